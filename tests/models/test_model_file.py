@@ -71,7 +71,7 @@ def test_a_model_comes_back_with_the_same_scores(model, recording, tmp_path):
 
 @pytest.mark.parametrize("name", ["default", "knn-dtw", "svm-rbf"])
 def test_a_version_1_file_gives_the_scores_that_it_gave_when_it_was_written(name):
-    folder = Path(__file__).with_name("version1")
+    folder = Path(__file__).parents[1] / "releases/1.0.0/models"
     detector = Detector.load(folder / f"{name}.eegclf")
     scores = detector.detect(folder / "simulated.edf").windows["score"]
     np.testing.assert_allclose(scores, pd.read_csv(folder / "scores.csv")[name], atol=1e-3)

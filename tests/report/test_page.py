@@ -11,7 +11,7 @@ from eegclf.results import read_results, write_results
 from tests.report.dom import render, select, table, text
 from tests.report.synthetic import END, ONSET, make_example, make_results, make_windows
 
-VERSION_1 = Path(__file__).parent / "version-1"
+VERSION_1 = Path(__file__).parents[1] / "releases/1.0.0/results"
 
 
 def during(windows, file, start, end):

@@ -1,0 +1,87 @@
+"""What programs can rely on, as plain data: public names, their signatures, and the flags.
+
+`python -m tests.releases.interface > tests/releases/VERSION/interface.json` pins a release.
+"""
+
+import dataclasses
+import importlib
+import inspect
+import json
+import pkgutil
+import sys
+
+import typer
+from pydantic import BaseModel
+
+import eegclf
+from eegclf.cli._app import app
+
+REQUIRED = "required"
+PLAIN = (type(None), bool, int, float, str, tuple)
+
+
+def public_names():
+    """A description of each public name, and of each public member of a class."""
+    found = [module.name for module in pkgutil.iter_modules(eegclf.__path__, "eegclf.")]
+    described = {}
+    for module in (importlib.import_module(n) for n in ["eegclf", *found] if "._" not in n):
+        for name in module.__all__:
+            value, path = getattr(module, name), f"{module.__name__}.{name}"
+            described[path] = describe(value) if name != "__version__" else {}
+            if inspect.isclass(value):
+                described |= {f"{path}.{key}": item for key, item in members(value).items()}
+    return described
+
+
+def describe(value):
+    if isinstance(value, tuple | dict):
+        return {"holds": list(value)}
+    if inspect.isclass(value) and issubclass(value, Exception):
+        return {"holds": [base.__name__ for base in value.__mro__]}
+    if inspect.isfunction(value) or inspect.ismethod(value) or is_ours(value):
+        parameters = [p for p in inspect.signature(value).parameters.values() if p.name[0] != "_"]
+        return {"parameters": [f"{p.name} {p.kind.name} {default(p)}" for p in parameters]}
+    return {}
+
+
+def is_ours(value):
+    return inspect.isclass(value) and value.__module__.startswith("eegclf")
+
+
+def default(parameter):
+    if parameter.default is parameter.empty:
+        return REQUIRED
+    return repr(parameter.default) if isinstance(parameter.default, PLAIN) else "optional"
+
+
+def members(kind):
+    names = {name for base in kind.__mro__ if is_ours(base) for name in vars(base)}
+    if dataclasses.is_dataclass(kind):
+        names |= {field.name for field in dataclasses.fields(kind)}
+    if issubclass(kind, BaseModel):
+        names = {name for name in names if name != "model_config"} | set(kind.model_fields)
+    found = {name: getattr(kind, name, None) for name in sorted(names) if name[0] != "_"}
+    return {name: describe(value) if callable(value) else {} for name, value in found.items()}
+
+
+def commands():
+    """Each command's flags, with whether they are required and take a value."""
+    root = typer.main.get_command(app)
+    return {
+        name: {
+            flag: {
+                "required": parameter.required,
+                "switch": parameter.is_flag,
+                "repeatable": parameter.multiple,
+            }
+            for parameter in command.params
+            for flag in parameter.opts
+            if flag.startswith("-")
+        }
+        for name, command in {"": root, **root.commands}.items()
+    }
+
+
+if __name__ == "__main__":
+    json.dump({"names": public_names(), "commands": commands()}, sys.stdout, indent=1)
+    sys.stdout.write("\n")
