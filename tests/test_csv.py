@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from eegclf._csv import read_csv, write_csv
+from eegclf._core.tables import read_csv, write_csv
 
 NAMES = ["=1+1", "'=1+1", "'plain", "-x", "@a", "007", "NA", "", "a,b", "a\rb", "Zoë"]
 

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture
 def pipeline(monkeypatch, capsys):
-    monkeypatch.setattr("eegclf._parallel.cpu_count", lambda: 1)
+    monkeypatch.setattr("eegclf._core.parallel.cpu_count", lambda: 1)
 
     def run(name, *arguments):
         monkeypatch.setattr("sys.argv", [name, *map(str, arguments)])

@@ -9,6 +9,7 @@ from eegclf.classifiers._knn import KNNClassifier
 from eegclf.classifiers._linear_svm import LinearSVM
 from eegclf.classifiers._mercer import MercerCheck, check_mercer
 from eegclf.classifiers._perceptron import Perceptron
+from eegclf.classifiers._registry import CLASSIFIERS
 
 __all__ = [
     "KNNClassifier",

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from eegclf._settings import check_choice, check_number, check_real
+from eegclf._core.checks import check_choice, check_number, check_real
 from eegclf.classifiers._dual import margin_width, solve_dual
 from eegclf.classifiers._gram import FittedKernel, SquaredDistances, fit_kernel
 from eegclf.classifiers._kernels import KernelLike, KernelPart, KernelSum, kernel_parts
 from eegclf.classifiers._margin import MarginClassifier
 from eegclf.classifiers._mercer import REPAIRS, MercerCheck, repair_map
 from eegclf.classifiers._rows import ClassWeight, Floats, Indices, Rows, blocks
-from eegclf.distances._checks import thread_count
+from eegclf.distances import thread_count
 from eegclf.errors import InputError
 
 _PART_SETTINGS = ("gamma", "degree", "coef0", "radius", "channels")

@@ -5,9 +5,8 @@ from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from typing import Any
 
-from eegclf._settings import check_choice, check_count, check_flag, check_number, check_real
-from eegclf.distances import KERNELS
-from eegclf.distances._checks import checked_radius
+from eegclf._core.checks import check_choice, check_count, check_flag, check_number, check_real
+from eegclf.distances import KERNELS, checked_radius
 from eegclf.errors import InputError
 
 

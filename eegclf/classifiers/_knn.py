@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eegclf._settings import check_choice, check_count, check_flag, check_number
+from eegclf._core.checks import check_choice, check_count, check_flag, check_number
 from eegclf.classifiers._gram import fit_kernel
 from eegclf.classifiers._kernels import KernelLike, KernelPart, kernel_parts
 from eegclf.classifiers._rows import (
@@ -22,8 +22,7 @@ from eegclf.classifiers._rows import (
 )
 from eegclf.classifiers._spaces import Space, Whitening
 from eegclf.classifiers._thinning import condensed, edited
-from eegclf.distances import METRICS
-from eegclf.distances._checks import thread_count
+from eegclf.distances import METRICS, thread_count
 from eegclf.errors import InputError
 
 _WEIGHTS = ("uniform", "distance", "kernel", "class-distance")

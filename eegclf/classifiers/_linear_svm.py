@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eegclf._settings import check_choice, check_count, check_number
+from eegclf._core.checks import check_choice, check_count, check_number
 from eegclf.classifiers._dual import margin_width, solve_dual
 from eegclf.classifiers._margin import MarginClassifier
 from eegclf.classifiers._rows import ClassWeight, Floats, Rows, flat

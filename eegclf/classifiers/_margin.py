@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
-from eegclf._settings import check_choice
+from eegclf._core.checks import check_choice
 from eegclf.classifiers._rows import (
     ClassWeight,
     Floats,

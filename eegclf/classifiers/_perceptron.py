@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.utils import check_random_state
 
-from eegclf._settings import check_count, check_flag, check_number
+from eegclf._core.checks import check_count, check_flag, check_number
 from eegclf.classifiers._margin import MarginClassifier
 from eegclf.classifiers._rows import ClassWeight, Floats, Indices, Rows, flat
 from eegclf.distances._compile import compiled

@@ -9,7 +9,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from eegclf._settings import check_choice, check_number
+from eegclf._core.checks import check_choice, check_number
 from eegclf.errors import InputError
 
 Rows = NDArray[np.floating[Any]]

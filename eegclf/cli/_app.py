@@ -74,5 +74,7 @@ def main() -> None:
 
 
 def _fail(message: str, *, status: int) -> NoReturn:
-    typer.echo(f"Error: {message}", err=True)
+    from eegclf.cli._console import note
+
+    note(f"Error: {message}")
     sys.exit(status)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.errors import InputError
 
 _ACTIONS = ("show", "clear")
@@ -18,7 +18,7 @@ def cache(
 
     EEGCLF_CACHE moves it, and EEGCLF_CACHE_GB sets its cap.
     """
-    from eegclf._wording import show_bytes
+    from eegclf._core.messages import show_bytes
     from eegclf.cli._console import say
     from eegclf.features._cache import FeatureCache
 

@@ -5,7 +5,7 @@ from math import isnan
 from pathlib import Path
 from typing import Any
 
-from eegclf._wording import count
+from eegclf._core.messages import count
 from eegclf.cli._console import note, print_table, say
 from eegclf.experiments._job import describe_failures
 from eegclf.experiments._workspace import REPORT

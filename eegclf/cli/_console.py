@@ -1,5 +1,6 @@
 """Results on stdout; notes and progress on stderr. Import it inside a command: Rich is slow."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,19 +11,30 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from eegclf._progress import Progress
+from eegclf._core.messages import Progress
 
 _WIDTH_IN_A_PIPE = 200
+_SETTING = re.compile(r'`([a-z_]+)=\\?"?([\w.-]*)\\?"?`')  # Quotes are escaped in JSON.
+
+
+def with_flags(message: str) -> str:
+    """`message` with the settings that it names, such as `skip_bad=True`, written as flags."""
+
+    def flag(setting: re.Match[str]) -> str:
+        name, value = setting[1].replace("_", "-"), setting[2]
+        return f"--{name}" if value in ("", "True") else f"--{name} {value}"
+
+    return _SETTING.sub(flag, message)
 
 
 def say(message: str) -> None:
     """Print a result."""
-    print(message, flush=True)  # noqa: T201
+    print(with_flags(message), flush=True)  # noqa: T201
 
 
 def note(message: str) -> None:
     """Print something that the user should know, apart from the results."""
-    print(message, file=sys.stderr, flush=True)  # noqa: T201
+    print(with_flags(message), file=sys.stderr, flush=True)  # noqa: T201
 
 
 def print_table(
@@ -34,7 +46,7 @@ def print_table(
         is_text = position < text_columns
         table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(with_flags(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE).print(table)
 
 

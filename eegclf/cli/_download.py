@@ -22,7 +22,7 @@ def download(
     ] = False,
 ) -> None:
     """Download a public database from PhysioNet. Safe to interrupt and repeat."""
-    from eegclf._wording import count, show_bytes
+    from eegclf._core.messages import count, show_bytes
     from eegclf.cli._console import note, progress_bars, say
     from eegclf.datasets._download import plan_download
 

@@ -26,9 +26,7 @@ def inspect(
     """Check recordings and their labels before a run."""
     from eegclf.cli._console import progress_bars
     from eegclf.cli._inspect_views import print_json, print_tables
-    from eegclf.datasets import load_cohort
-    from eegclf.datasets._cohort import problems_error
-    from eegclf.datasets._inspection import inspect_cohort
+    from eegclf.datasets import inspect_cohort, load_cohort, problems_error
 
     options = flags.cohort_options(
         channels=channels,

@@ -10,11 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from eegclf._wording import count, elapsed, some
+from eegclf._core.messages import count, elapsed, some
 from eegclf.cli._console import print_table, say
-from eegclf.datasets import Cohort
-from eegclf.datasets._cohort import UNGROUPED
-from eegclf.datasets._inspection import Inspected, Inspection
+from eegclf.datasets import UNGROUPED, Cohort, Inspected, Inspection
 
 _Named = Sequence[tuple[str, Inspected]]
 _MOST_TEXTS = 30

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from eegclf._destination import require_writable
+from eegclf._core.files import require_writable
 from eegclf.cli import _options as flags
 from eegclf.errors import InputError
 
@@ -35,7 +35,7 @@ def train(
 ) -> None:
     """Train a detector on all of the data, and save it."""
     from eegclf import models
-    from eegclf._wording import count
+    from eegclf._core.messages import count
     from eegclf.cli._console import note, progress_bars, say
 
     if out.is_dir():

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from eegclf._names import unknown_name
-from eegclf._progress import Progress, silent
-from eegclf._wording import count, some
+from eegclf._core.checks import unknown_name
+from eegclf._core.messages import Progress, count, silent, some
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import Recording

@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from eegclf._atomic import PARTIAL_SUFFIX, atomic_path
-from eegclf._names import unknown_name
-from eegclf._progress import Progress, silent
-from eegclf._wording import show_bytes
+from eegclf._core.checks import unknown_name
+from eegclf._core.files import PARTIAL_SUFFIX, atomic_path
+from eegclf._core.messages import Progress, show_bytes, silent
 from eegclf.datasets._transfer import fetch, read_url, remote_size, sha256
 from eegclf.errors import InputError
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf._progress import Progress, silent
+from eegclf._core.messages import Progress, silent
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 

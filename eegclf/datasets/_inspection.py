@@ -4,8 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from eegclf._progress import Progress, silent
-from eegclf._wording import seconds, some
+from eegclf._core.messages import Progress, seconds, silent, some
 from eegclf.datasets._cohort import (
     UNGROUPED,
     Cohort,

@@ -8,8 +8,7 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
-from eegclf._progress import Progress, silent
-from eegclf._wording import count, printable, some
+from eegclf._core.messages import Progress, count, printable, silent, some
 from eegclf.datasets._cohort import Cohort, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS
 from eegclf.datasets._layouts._table import unused_tables
@@ -25,8 +24,7 @@ from eegclf.datasets._patients import (
 from eegclf.datasets._seizures import place_seizures, uncounted_mark_notes
 from eegclf.datasets._sources import dataset_names, open_sources
 from eegclf.errors import InputError
-from eegclf.recordings import open_recording
-from eegclf.recordings._formats import header_file
+from eegclf.recordings import header_file, open_recording
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from eegclf._wording import seconds
+from eegclf._core.messages import seconds
 from eegclf.errors import InputError
 from eegclf.recordings import Annotation
 

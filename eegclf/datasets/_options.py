@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from eegclf._wording import some
+from eegclf._core.messages import some
 from eegclf.datasets._cohort import UNGROUPED, Entry, is_grouped
 from eegclf.datasets._layouts._clips import CLASS_FOLDERS
 from eegclf.datasets._listing import Listing, Source

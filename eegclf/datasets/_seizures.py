@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from eegclf._wording import seconds, some
+from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Seizure
 from eegclf.datasets._marks import names_seizure
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
-from eegclf.windows._intervals import merge_intervals
+from eegclf.windows import merge_intervals
 
 # Labels in whole seconds may round past the last sample.
 _ROUNDING_S = 1.0

@@ -10,10 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from eegclf._atomic import atomic_path
-from eegclf._destination import nearest_existing
-from eegclf._progress import Progress, silent
-from eegclf._wording import show_bytes
+from eegclf._core.files import atomic_path, nearest_existing
+from eegclf._core.messages import Progress, show_bytes, silent
 from eegclf.errors import InputError
 
 _FEWEST_SEIZURES = 3

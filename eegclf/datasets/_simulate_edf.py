@@ -11,7 +11,7 @@ from pathlib import Path
 import edfio
 import numpy as np
 
-from eegclf._atomic import atomic_path
+from eegclf._core.files import atomic_path
 from eegclf.datasets._simulate_background import Signal
 from eegclf.datasets._simulate_patient import ELECTRODES
 

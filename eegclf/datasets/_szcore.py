@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from eegclf._atomic import atomic_path
+from eegclf._core.files import atomic_path
 from eegclf.datasets._marks import names_seizure, pair_marks
 from eegclf.datasets._text import read_text, split_rows
 from eegclf.errors import InputError

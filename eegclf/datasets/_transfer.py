@@ -13,7 +13,7 @@ import pooch
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from eegclf._atomic import PARTIAL_SUFFIX
+from eegclf._core.files import PARTIAL_SUFFIX
 
 RETRIES = 4
 _TIMEOUT_S = 60

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.distances._blocks import Floats
 from eegclf.distances._compile import compiled
 from eegclf.errors import InputError

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.distances._blas import dot_products
 from eegclf.distances._blocks import Matrix
 from eegclf.distances._checks import as_floats, paired_rows

@@ -7,16 +7,15 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from eegclf._progress import Progress, silent
-from eegclf.datasets._cohort import UNGROUPED
-from eegclf.datasets._szcore import EventTable, read_events
+from eegclf._core.messages import Progress, silent
+from eegclf.datasets import UNGROUPED, EventTable, read_events
 from eegclf.errors import InputError
 from eegclf.evaluation._excerpts import EXCERPTS, LEAST_BACKGROUND_S
 from eegclf.evaluation._patient import szcore_columns
 from eegclf.evaluation._scoring import SZCORE, Counts, score_events, score_samples, united
 from eegclf.evaluation._summary import SZCORE_FIGURES, means
-from eegclf.recordings._discovery import _visible_files
-from eegclf.windows._intervals import merge_intervals
+from eegclf.recordings import _visible_files
+from eegclf.windows import merge_intervals
 
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^\W_]+)")
 _TOTALS = ("recordings", "hours", "events", "events_detected", "false_alarms")

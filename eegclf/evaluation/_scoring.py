@@ -10,7 +10,7 @@ from timescoring.scoring import EventScoring, SampleScoring
 
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
-from eegclf.windows._intervals import merge_intervals
+from eegclf.windows import merge_intervals
 
 SZCORE = EventScoring.Parameters()
 """Tolerances of 30 s before and 60 s after; events merge under 90 s and split past 300 s."""

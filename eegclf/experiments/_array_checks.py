@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.datasets._cohort import UNGROUPED
+from eegclf.datasets import UNGROUPED
 from eegclf.errors import InputError
-from eegclf.features._input import Batch, as_batch
+from eegclf.features import Batch, as_batch
 from eegclf.windows import usable_windows
 
 # Starts in samples or milliseconds put even neighbouring windows this many lengths apart.

@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from eegclf import __version__
-from eegclf._fingerprint import fingerprint
-from eegclf._names import unknown_name
-from eegclf._progress import Notify, Progress, silent, unheard
+from eegclf._core.checks import unknown_name
+from eegclf._core.fingerprint import fingerprint
+from eegclf._core.messages import Notify, Progress, ignore, silent
 from eegclf.errors import InputError
 from eegclf.experiments._array_checks import (
     checked_batch,
@@ -26,12 +26,12 @@ from eegclf.experiments._job import Job
 from eegclf.experiments._run import PathLike, announce, workplace
 from eegclf.experiments._subject import Subject, with_default_schemes
 from eegclf.experiments._workspace import Workspace
+from eegclf.features import Batch
 from eegclf.features._cache import FeatureCache
-from eegclf.features._input import Batch
 from eegclf.models._corpus import Corpus, Member, build_corpus
 from eegclf.models._sources import ArrayWindows
 from eegclf.results import Provenance, Results
-from eegclf.windows._intervals import merge_intervals
+from eegclf.windows import merge_intervals
 
 _DATASET = "arrays"
 _UNTIMED = (
@@ -65,7 +65,7 @@ def evaluate(
     jobs: int | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-    notify: Notify = unheard,
+    notify: Notify = ignore,
     **settings: Any,
 ) -> Results:
     """The tables and, with `out`, the report of `run`, for windows that are already cut.

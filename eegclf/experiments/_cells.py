@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from eegclf._fingerprint import fingerprint
+from eegclf._core.fingerprint import fingerprint
 from eegclf.errors import InputError
-from eegclf.evaluation import CrossPatient, Fold, Plan
-from eegclf.evaluation._splitters import SCHEMES
+from eegclf.evaluation import SCHEMES, CrossPatient, Fold, Plan
 from eegclf.experiments._experiment import TRANSFER, Experiment, training_options
 from eegclf.experiments._variants import expand_models
 from eegclf.models import Model

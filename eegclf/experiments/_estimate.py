@@ -10,12 +10,12 @@ from time import process_time
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf._wording import count, show_bytes
+from eegclf._core.messages import count, show_bytes
 from eegclf.errors import InputError
 from eegclf.evaluation import Fold
 from eegclf.experiments._cells import Cell
 from eegclf.experiments._folds import describe_failure
-from eegclf.features._base import Stage
+from eegclf.features import Stage
 from eegclf.models import Model
 from eegclf.models._scores import window_scores
 from eegclf.models._sources import Signal

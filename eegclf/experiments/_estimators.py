@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eegclf._names import unknown_name
-from eegclf.classifiers._registry import CLASSIFIERS
+from eegclf._core.checks import unknown_name
+from eegclf.classifiers import CLASSIFIERS
 from eegclf.errors import InputError
-from eegclf.features._stage import STAGES
+from eegclf.features import STAGES
 
 Description = str | dict[str, Any] | list[str | dict[str, Any]]
 """A type's name; a table of `type` and parameters; or a list of those, which makes a pipeline."""

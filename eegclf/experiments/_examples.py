@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from eegclf._atomic import atomic_path
-from eegclf._parallel import run_tracked
-from eegclf._progress import Progress
+from eegclf._core.files import atomic_path
+from eegclf._core.messages import Progress
+from eegclf._core.parallel import run_tracked
 from eegclf.experiments._cells import Cell
 from eegclf.experiments._folds import failure_as_text
 from eegclf.experiments._tables import Outcome
@@ -20,8 +20,7 @@ from eegclf.experiments._workspace import Workspace
 from eegclf.models._explain import Explanation, explain
 from eegclf.models._training import fit_sample
 from eegclf.models._windowset import WindowSet
-from eegclf.results import Example, Results
-from eegclf.results._results import ExampleKind
+from eegclf.results import Example, ExampleKind, Results
 
 _MOST_EXAMPLES = 120
 _MARGIN_S = 5.0

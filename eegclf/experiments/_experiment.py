@@ -16,13 +16,13 @@ from pydantic import (
     ValidationError,
 )
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.datasets import CohortOptions
 from eegclf.errors import InputError
-from eegclf.evaluation._splitters import SCHEMES
+from eegclf.evaluation import SCHEMES
 from eegclf.experiments._toml import read_settings
 from eegclf.experiments._variants import ModelTable, as_list, expand_models
-from eegclf.features._input import SHORTEST_WINDOW_S
+from eegclf.features import SHORTEST_WINDOW_S
 from eegclf.models import Model
 from eegclf.models._corpus import SHORTEST_STEP_S
 from eegclf.models._training import DEFAULTS, LARGEST_SEED, TrainingOptions

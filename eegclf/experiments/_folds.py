@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from eegclf._atomic import atomic_path
+from eegclf._core.files import atomic_path
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.experiments._cells import Cell

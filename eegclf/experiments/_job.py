@@ -7,12 +7,11 @@ from functools import partial
 from importlib.metadata import version
 
 from eegclf import __version__
-from eegclf._fingerprint import fingerprint
-from eegclf._parallel import run_tracked
-from eegclf._progress import Progress
+from eegclf._core.fingerprint import fingerprint
+from eegclf._core.messages import Progress
+from eegclf._core.parallel import run_tracked
 from eegclf.errors import InputError, ModelError
-from eegclf.evaluation import Plan
-from eegclf.evaluation._excerpts import is_excerpt
+from eegclf.evaluation import Plan, is_excerpt
 from eegclf.experiments._cells import Cell, Split, list_cells, plan_splits
 from eegclf.experiments._estimate import Estimate, measure_cost
 from eegclf.experiments._examples import with_examples
@@ -23,8 +22,7 @@ from eegclf.experiments._toml import write_experiment
 from eegclf.experiments._workspace import EXPERIMENT, REPORT, Workspace, describe_run
 from eegclf.models._corpus import Corpus, count_windows
 from eegclf.models._windowset import WindowSet, stage_name
-from eegclf.results import Provenance, Results, read_results, write_results
-from eegclf.results._results import Failure
+from eegclf.results import Failure, Provenance, Results, read_results, write_results
 
 # What all cells of a folder share, and an error can name when it differs.
 _SHARED_SETTINGS = {

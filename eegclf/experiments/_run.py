@@ -7,10 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from eegclf._destination import nearest_existing
-from eegclf._parallel import count_jobs, workers
-from eegclf._progress import Notify, Progress, silent, unheard
-from eegclf._wording import show_bytes
+from eegclf._core.files import nearest_existing
+from eegclf._core.messages import Notify, Progress, ignore, show_bytes, silent
+from eegclf._core.parallel import count_jobs, workers
 from eegclf.errors import InputError, ModelError
 from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._experiment import Experiment, anchored, split_into_parts
@@ -32,7 +31,7 @@ def run(
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-    notify: Notify = unheard,
+    notify: Notify = ignore,
 ) -> Results:
     """Run an experiment, or the experiment file at a path, and return its tables.
 
@@ -70,7 +69,7 @@ def run_study(
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-    notify: Notify = unheard,
+    notify: Notify = ignore,
 ) -> dict[str, Results]:
     """`run` for each cohort, window length and step: results by the name of their subfolder."""
     settings = _as_experiment(experiment, out)
@@ -91,7 +90,7 @@ def estimate(
     jobs: int | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-    notify: Notify = unheard,
+    notify: Notify = ignore,
 ) -> dict[str, Estimate]:
     """Check an experiment and its files, and say what each result folder would cost."""
     settings = _as_experiment(experiment, out)

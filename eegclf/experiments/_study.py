@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from eegclf._csv import write_csv
+from eegclf._core.tables import write_csv
 from eegclf.errors import InputError
 from eegclf.experiments._experiment import Experiment
 from eegclf.experiments._toml import is_resolved, write_experiment

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from eegclf._fingerprint import fingerprint
-from eegclf._progress import Progress
-from eegclf.datasets import CohortOptions, load_cohort
-from eegclf.datasets._sources import dataset_names, open_sources
+from eegclf._core.fingerprint import fingerprint
+from eegclf._core.messages import Progress
+from eegclf.datasets import CohortOptions, dataset_names, load_cohort, open_sources
 from eegclf.errors import InputError
 from eegclf.experiments._experiment import Experiment, cohort_options
 from eegclf.features._cache import FeatureCache
 from eegclf.models._corpus import Corpus, cut_cohort
-from eegclf.results import Provenance
-from eegclf.results._results import SkippedFile
+from eegclf.results import Provenance, SkippedFile
 
 _UNGROUPED = (
     "it is not known which recordings come from one patient. Put each patient's files in a folder "

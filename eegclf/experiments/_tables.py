@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import Plan, compare_models
-from eegclf.evaluation._figures import Figures, compute_figures
+from eegclf.evaluation import Figures, Plan, compare_models, compute_figures
 from eegclf.experiments._cells import Cell
 from eegclf.experiments._experiment import TRANSFER
 from eegclf.experiments._folds import FoldResult

@@ -8,8 +8,8 @@ import numpy as np
 import tomli_w
 from pydantic import BaseModel
 
-from eegclf._atomic import atomic_path
-from eegclf._wording import printable
+from eegclf._core.files import atomic_path
+from eegclf._core.messages import printable
 from eegclf.errors import InputError
 from eegclf.models import Model
 

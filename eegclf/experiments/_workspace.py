@@ -11,11 +11,16 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from eegclf import __version__
-from eegclf._atomic import PARTIAL_SUFFIX, atomic_path
-from eegclf._destination import DISK_FULL, naming_a_full_disk, require_writable
+from eegclf._core.files import (
+    DISK_FULL,
+    PARTIAL_SUFFIX,
+    atomic_path,
+    naming_a_full_disk,
+    require_writable,
+)
 from eegclf.errors import InputError
 from eegclf.experiments._cells import Cell
-from eegclf.results._folder import EXAMPLES, PROVENANCE, TABLES, TRACES
+from eegclf.results import EXAMPLES, PROVENANCE, TABLES, TRACES
 
 REPORT = "report.html"
 EXPERIMENT = "experiment.toml"

@@ -5,8 +5,19 @@ its `sfreq` in Hz and, unless they are the montage's 18 pairs in order, its `ch_
 """
 
 from eegclf.features._bands import BandEnergies, BandTrajectories, StackedEnergies
+from eegclf.features._base import Stage
+from eegclf.features._input import (
+    SHORTEST_WINDOW_S,
+    Batch,
+    as_batch,
+)
 from eegclf.features._named import Asymmetry, ChannelFeatures, PooledFeatures
-from eegclf.features._seizure import SeizureFeatures
+from eegclf.features._seizure import N_SUMMARY, SeizureFeatures
+from eegclf.features._stage import (
+    FEATURE_VERSION,
+    STAGES,
+    apply_stage,
+)
 from eegclf.features._waveform import Symbols, Waveform
 
 __all__ = [

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from eegclf._settings import check_count, check_number
+from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
 from eegclf.features._base import SeriesStage, Stage
 from eegclf.features._signal import Floats, Signal

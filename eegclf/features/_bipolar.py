@@ -6,9 +6,7 @@ import numpy as np
 
 from eegclf.errors import InputError
 from eegclf.features._signal import Signal
-from eegclf.recordings import PAIRS, ReadOptions
-from eegclf.recordings._header import Channel
-from eegclf.recordings._montage import SFREQ_LIMITS, Derivation, choose_montage
+from eegclf.recordings import PAIRS, SFREQ_LIMITS, Channel, Derivation, ReadOptions, choose_montage
 
 
 def bipolar_names(ch_names: tuple[str, ...]) -> tuple[str, ...]:

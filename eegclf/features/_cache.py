@@ -19,9 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from eegclf._atomic import PARTIAL_SUFFIX, atomic_path
-from eegclf._destination import DISK_FULL, naming_a_full_disk
-from eegclf._fingerprint import fingerprint
+from eegclf._core.files import DISK_FULL, PARTIAL_SUFFIX, atomic_path, naming_a_full_disk
+from eegclf._core.fingerprint import fingerprint
 from eegclf.errors import InputError
 
 _GIGABYTE = 10**9

@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from eegclf._settings import check_choice
+from eegclf._core.checks import check_choice
 from eegclf.errors import InputError
 from eegclf.features._base import Stage
 from eegclf.features._measures import MEASURES

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from eegclf._settings import check_count, check_number
+from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
 from eegclf.features._base import SeriesStage
 from eegclf.features._signal import PASSBAND, PASSBAND_FLOOR, TRACE_RATE, Floats, Signal

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf._atomic import atomic_path
+from eegclf._core.files import atomic_path
 
 DOCUMENT = "model.json"
 LARGEST_DOCUMENT = 2**25

@@ -8,10 +8,9 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from eegclf._csv import write_csv
-from eegclf._parallel import count_jobs, run_tasks, workers
-from eegclf._progress import Progress, silent
-from eegclf._wording import printable, some
+from eegclf._core.messages import Progress, printable, silent, some
+from eegclf._core.parallel import count_jobs, run_tasks, workers
+from eegclf._core.tables import write_csv
 from eegclf.errors import InputError
 from eegclf.models._detector import Detection, Detector
 from eegclf.models._inputs import Input, find_inputs

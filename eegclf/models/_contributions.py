@@ -12,8 +12,7 @@ from sklearn.base import clone
 from eegclf.classifiers._influence import Influence, influence, whole_row_space
 from eegclf.classifiers._rows import Floats, Indices, Rows
 from eegclf.classifiers._spaces import Space
-from eegclf.features._base import Stage
-from eegclf.features._stage import apply_stage
+from eegclf.features import Stage, apply_stage
 from eegclf.models._model import Model
 from eegclf.models._scores import window_scores
 from eegclf.models._steps import only_scales, split_steps

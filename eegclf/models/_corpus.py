@@ -9,9 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eegclf import __version__
-from eegclf._fingerprint import fingerprint
-from eegclf._progress import Progress
-from eegclf._wording import some
+from eegclf._core.fingerprint import fingerprint
+from eegclf._core.messages import Progress, some
 from eegclf.datasets import Cohort, Entry
 from eegclf.errors import InputError
 from eegclf.features._cache import FeatureCache

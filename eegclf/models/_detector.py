@@ -12,19 +12,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf._progress import Progress, silent
-from eegclf.datasets._szcore import write_events
+from eegclf._core.messages import Progress, silent
+from eegclf.datasets import write_events
 from eegclf.errors import InputError
-from eegclf.evaluation._alarms import AlarmRule, added_seconds
-from eegclf.features._stage import apply_stage
+from eegclf.evaluation import AlarmRule, added_seconds
+from eegclf.features import apply_stage
 from eegclf.models._explain import Explanation, explain
 from eegclf.models._model import Model
 from eegclf.models._model_file import read_model_file, write_model_file
 from eegclf.models._profile import WARNING, SignalProfile, window_spectra
 from eegclf.models._scores import window_scores
 from eegclf.recordings import Interval, ReadOptions, Recording, open_recording
-from eegclf.windows import iter_windows, read_windows, window_starts
-from eegclf.windows._silence import UNSCORABLE, scorable_windows
+from eegclf.windows import UNUSABLE, iter_windows, read_windows, usable_windows, window_starts
 
 if TYPE_CHECKING:
     import mne
@@ -147,9 +146,9 @@ class Detector:
         recording = self._open(source, options)
         pairs = self._pairs_of(recording)
         windows = read_windows(recording, [start], window=self.window, pairs=pairs)
-        if not scorable_windows(windows, recording.sfreq)[0]:
+        if not usable_windows(windows, recording.sfreq)[0]:
             raise InputError(
-                f"{recording.name}: the window at {start:g} s is {UNSCORABLE}, so it has no score "
+                f"{recording.name}: the window at {start:g} s is {UNUSABLE}, so it has no score "
                 "to explain. Choose a usable window."
             )
         return explain(
@@ -195,7 +194,7 @@ class Detector:
         scores, spectra = np.full(len(starts), np.nan), []
         stride, done = max(1, len(starts) // _PROFILED_WINDOWS), 0
         for block in iter_windows(recording, starts, window=self.window, pairs=pairs):
-            usable = scorable_windows(block, recording.sfreq)
+            usable = usable_windows(block, recording.sfreq)
             if usable.any():
                 alive = block if usable.all() else block[usable]
                 features = apply_stage(
@@ -215,7 +214,7 @@ class Detector:
             notes.append(f"It holds no whole window of {self.window:g} s, so nothing was scored.")
         if unusable := int(np.isnan(scores).sum()):
             notes.append(
-                f"{unusable} of {len(scores)} windows are {UNSCORABLE}. They were not scored, and "
+                f"{unusable} of {len(scores)} windows are {UNUSABLE}. They were not scored, and "
                 "a seizure in them raises no alarm."
             )
         return notes

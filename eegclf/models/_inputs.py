@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from eegclf._progress import Progress
-from eegclf.datasets import CohortOptions, load_cohort
-from eegclf.datasets._tables import TABLE_SUFFIXES
+from eegclf._core.messages import Progress
+from eegclf.datasets import TABLE_SUFFIXES, CohortOptions, load_cohort
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording, find_recordings, open_recording
 

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eegclf import __version__
 from eegclf.errors import InputError
-from eegclf.evaluation._alarms import AlarmRule
-from eegclf.features._stage import apply_stage
+from eegclf.evaluation import AlarmRule
+from eegclf.features import apply_stage
 from eegclf.models._archive import (
     DOCUMENT,
     UNREADABLE,

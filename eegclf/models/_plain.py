@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eegclf.classifiers import KernelPart, KernelSum, MercerCheck
+from eegclf.classifiers import CLASSIFIERS, KernelPart, KernelSum, MercerCheck
 from eegclf.classifiers._gram import FittedKernel, FittedPart
-from eegclf.classifiers._registry import CLASSIFIERS
 from eegclf.classifiers._spaces import Space, Whitening
 from eegclf.errors import InputError
-from eegclf.features._stage import STAGES
+from eegclf.features import STAGES
 from eegclf.models._steps import Flatten, StoredScaler
 
 Arrays = list[NDArray[Any]]

@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.classifiers import (
     KernelPart,
     KernelSum,
@@ -16,13 +16,13 @@ from eegclf.classifiers import (
 )
 from eegclf.errors import InputError
 from eegclf.features import (
+    N_SUMMARY,
     BandEnergies,
     BandTrajectories,
     SeizureFeatures,
     StackedEnergies,
     Waveform,
 )
-from eegclf.features._seizure import N_SUMMARY
 from eegclf.models._model import Model
 
 

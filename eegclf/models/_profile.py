@@ -7,13 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.windows import Windows
-from eegclf.windows._silence import frame_spectra
+from eegclf.windows import SPECTRUM_HERTZ, Windows, assess_windows
 
 WARNING = "Warning: "
 """How a note begins that casts doubt on the scores."""
 
-_HERTZ = np.arange(1, 46)  # they end below either mains frequency
 _AMPLITUDE_BAND = slice(0, 25)
 _MIDDLE_BAND = slice(3, 12)
 _FLOOR_UV2 = 1e-9
@@ -72,7 +70,7 @@ class SignalProfile:
     def _bandwidth_departure(self, recording: "SignalProfile") -> str | None:
         difference = np.subtract(recording.spectrum_db, self.spectrum_db)
         for sign, amount in ((-1, "less"), (1, "more")):
-            far = _HERTZ[sign * difference > _SPECTRUM_DB]
+            far = SPECTRUM_HERTZ[sign * difference > _SPECTRUM_DB]
             if len(far):
                 band = f"{far[0]}-{far[-1]}" if len(far) > 1 else str(far[0])
                 return (
@@ -84,5 +82,4 @@ class SignalProfile:
 
 def window_spectra(windows: Windows, sfreq: float) -> NDArray[np.float64]:
     """The median channel's power at 1, 2, ... 45 Hz, in µV² a hertz: (n_windows, 45)."""
-    power = frame_spectra(windows, sfreq, _HERTZ).mean(axis=2, dtype=np.float64)
-    return np.asarray(np.median(power, axis=1) + _FLOOR_UV2)
+    return assess_windows(windows, sfreq)[1].astype(np.float64) + _FLOOR_UV2

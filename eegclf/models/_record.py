@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from eegclf import __version__
-from eegclf._atomic import PARTIAL_SUFFIX, atomic_path
+from eegclf._core.files import PARTIAL_SUFFIX, atomic_path
 from eegclf.errors import InputError
 from eegclf.models._inputs import Input
 from eegclf.recordings import ReadOptions

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from eegclf._parallel import workers
-from eegclf._progress import Notify, Progress, silent, unheard
-from eegclf.datasets import CohortOptions, load_cohort
-from eegclf.datasets._load import Data
+from eegclf._core.messages import Notify, Progress, ignore, silent
+from eegclf._core.parallel import workers
+from eegclf.datasets import CohortOptions, Data, load_cohort
 from eegclf.errors import InputError
+from eegclf.features import SHORTEST_WINDOW_S
 from eegclf.features._cache import FeatureCache
-from eegclf.features._input import SHORTEST_WINDOW_S
 from eegclf.models._corpus import SHORTEST_STEP_S, cut_cohort
 from eegclf.models._detector import Detector
 from eegclf.models._model import Model
@@ -38,7 +37,7 @@ def train(
     merge_gap: float = DEFAULTS.merge_gap,
     jobs: int | None = None,
     progress: Progress = silent,
-    notify: Notify = unheard,
+    notify: Notify = ignore,
 ) -> Detector:
     """A detector trained on all labelled recordings of `data`, or on those of `patients`.
 

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from eegclf.classifiers._registry import CLASSIFIERS
+from eegclf.classifiers import CLASSIFIERS
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule
-from eegclf.evaluation._calibration import (
+from eegclf.evaluation import (
     MAX_CALIBRATION_HOURS,
+    AlarmRule,
     Calibration,
     calibrate_out_of_fold,
+    inner_splits,
+    training_sample,
 )
-from eegclf.evaluation._sample import training_sample
-from eegclf.evaluation._splitters import inner_splits
 from eegclf.models._model import Model
 from eegclf.models._sources import Positions
 from eegclf.models._steps import Flatten

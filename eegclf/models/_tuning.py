@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.classifiers import KernelSVM, KNNClassifier
 from eegclf.classifiers._gram import SquaredDistances
 from eegclf.errors import InputError

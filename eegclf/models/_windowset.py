@@ -10,16 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
-from eegclf._fingerprint import fingerprint
-from eegclf._parallel import run_tracked
-from eegclf._progress import Progress
+from eegclf._core.fingerprint import fingerprint
+from eegclf._core.messages import Progress
+from eegclf._core.parallel import run_tracked
 from eegclf.errors import InputError
-from eegclf.features._base import Stage
+from eegclf.features import FEATURE_VERSION, Stage, apply_stage
 from eegclf.features._cache import FeatureCache
-from eegclf.features._stage import FEATURE_VERSION, apply_stage
 from eegclf.models._scores import window_scores
 from eegclf.models._sources import Positions, Signal, WindowSource
-from eegclf.windows._silence import scorable_windows
+from eegclf.windows import usable_windows
 
 _SCORING_BLOCK = 1024
 
@@ -95,7 +94,7 @@ class WindowSet:
                 raise
             except Exception:  # It is raised again in its model's folds, and costs no other model.
                 continue
-        judge = partial(scorable_windows, sfreq=source.sfreq)
+        judge = partial(usable_windows, sfreq=source.sfreq)
         usable: NDArray[np.bool_] = self._cached(source, "scorable", judge)[positions]
         return usable
 

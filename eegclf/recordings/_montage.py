@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from eegclf._wording import some
+from eegclf._core.messages import some
 from eegclf.errors import InputError
 from eegclf.recordings._electrodes import Lead, find_leads, names_other_signal, renamed
 from eegclf.recordings._header import Channel

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from eegclf._names import unknown_name
+from eegclf._core.checks import unknown_name
 from eegclf.errors import InputError
 from eegclf.recordings._units import MICROVOLTS, unit_name
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from eegclf.evaluation._excerpts import is_excerpt
+from eegclf.evaluation import is_excerpt
 from eegclf.report._rows import Row, grouped, rows
 from eegclf.results import Results
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from eegclf.evaluation._summary import RATES
+from eegclf.evaluation import RATES
 from eegclf.report._geometry import Scale, Tick, line
 from eegclf.report._rows import Row
 

@@ -7,8 +7,7 @@ from itertools import product
 
 import pandas as pd
 
-from eegclf.evaluation._patient import LEAST_WINDOWS
-from eegclf.evaluation._summary import RATES
+from eegclf.evaluation import LEAST_WINDOWS, RATES
 from eegclf.report._rows import Row
 from eegclf.report._text import amount, decimal, percent, seconds
 

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from eegclf._atomic import atomic_path
-from eegclf._wording import count, elapsed
-from eegclf.evaluation._summary import RATES
+from eegclf._core.files import atomic_path
+from eegclf._core.messages import count, elapsed
+from eegclf.evaluation import RATES
 from eegclf.report import _schemes, _text, _time_axis, _timeline, _trace
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._explanation import ELECTRODES
@@ -19,7 +19,7 @@ from eegclf.report._measures import MEASURES, empty_figures
 from eegclf.report._patients import PatientPages
 from eegclf.report._rows import grouped, rows
 from eegclf.results import Results
-from eegclf.windows._silence import UNSCORABLE
+from eegclf.windows import UNUSABLE
 
 _FORMATS = (
     *(_text.amount, count, _text.decimal, elapsed, _text.percent),
@@ -81,7 +81,7 @@ def _environment() -> Environment:
         "ELECTRODES": ELECTRODES,
         "MEASURES": MEASURES,
         "SENSITIVITIES_AT_RATES": [f"sensitivity_at_{rate}" for rate in RATES],
-        "UNSCORABLE": UNSCORABLE,
+        "UNUSABLE": UNUSABLE,
         "empty_figures": empty_figures,
         "scheme_rules": _schemes,
         "time_axis": _time_axis,

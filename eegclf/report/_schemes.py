@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from eegclf._wording import count
+from eegclf._core.messages import count
 from eegclf.report._geometry import Scale
 from eegclf.report._rows import Row, grouped, rows
 from eegclf.report._text import amount, decimal, percent, span

@@ -11,7 +11,7 @@ import pandas as pd
 from eegclf.recordings import Interval
 from eegclf.report._geometry import Floats, Scale, Tick
 from eegclf.report._rows import Row, grouped
-from eegclf.windows._intervals import merge_intervals
+from eegclf.windows import merge_intervals
 
 LEFT, RIGHT = 76, 996
 

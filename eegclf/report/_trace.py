@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from eegclf._wording import elapsed
+from eegclf._core.messages import elapsed
 from eegclf.recordings import PAIRS, Interval
 from eegclf.report._geometry import Floats, Scale, Tick, round_up
 from eegclf.report._ink import Strip, display_filter, ink

@@ -1,6 +1,20 @@
 """The result folder: the tables of a run, written and read."""
 
-from eegclf.results._folder import read_results, write_results
-from eegclf.results._results import Example, Provenance, Results
+from eegclf.results._folder import (
+    EXAMPLES,
+    PROVENANCE,
+    TABLES,
+    TRACES,
+    read_results,
+    write_results,
+)
+from eegclf.results._results import (
+    Example,
+    ExampleKind,
+    Failure,
+    Provenance,
+    Results,
+    SkippedFile,
+)
 
 __all__ = ["Example", "Provenance", "Results", "read_results", "write_results"]

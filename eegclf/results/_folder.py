@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from eegclf._atomic import atomic_path
+from eegclf._core.files import atomic_path
 from eegclf.errors import InputError
 from eegclf.results._examples import read_examples, read_traces, write_facts, write_traces
 from eegclf.results._results import FORMAT_VERSION, Provenance, Results

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel
 
-from eegclf._csv import read_csv, write_csv
+from eegclf._core.tables import read_csv, write_csv
 
 _TEXT, _CATEGORY = "text", "category"
 

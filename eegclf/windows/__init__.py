@@ -5,8 +5,18 @@ recording's start, gaps included.
 """
 
 from eegclf.windows._cutting import Windows, iter_windows, read_windows, window_starts
-from eegclf.windows._labels import PHASES, label_windows, window_phases
-from eegclf.windows._usability import usable_windows
+from eegclf.windows._labels import (
+    PHASES,
+    label_windows,
+    merge_intervals,
+    window_phases,
+)
+from eegclf.windows._usability import (
+    SPECTRUM_HERTZ,
+    UNUSABLE,
+    assess_windows,
+    usable_windows,
+)
 
 __all__ = [
     "PHASES",

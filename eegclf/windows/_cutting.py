@@ -8,11 +8,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.checks import check_number
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording
-from eegclf.windows._intervals import TOLERANCE
 
 Windows: TypeAlias = NDArray[np.float32]
+
+# Seconds. Far above the rounding error of a time, and far below one sample.
+TOLERANCE = 1e-6
 
 # Samples of all channels together in one block: 16 MB, or 15 minutes of 18 pairs at 256 Hz.
 _BLOCK_SAMPLES = 2**22
@@ -22,21 +25,34 @@ _READ_SAMPLES = 3 * 2**19
 _LONGEST_PAUSE_SAMPLES = 2**14
 
 
-def check_seconds(name: str, value: float) -> None:
-    """Refuse a window length or step that is not a positive number."""
-    if not (math.isfinite(value) and value > 0):
-        raise InputError(f"The {name} must be a positive number of seconds, not {value}.")
-
-
 def window_starts(
     segments: Iterable[Interval], *, window: float = 10.0, step: float = 10.0
 ) -> NDArray[np.float64]:
-    """The start of every window, in seconds: (n_windows,).
+    """The start of every window that fits into the segments.
 
     Windows begin at each segment's start and never leave their segment.
+
+    Parameters
+    ----------
+    segments : iterable of (float, float)
+        The start and end of each gapless part, in seconds, such as `Recording.segments`.
+    window : float, default=10.0
+        The length of a window, in seconds.
+    step : float, default=10.0
+        Seconds from one window's start to the next.
+
+    Returns
+    -------
+    ndarray of shape (n_windows,)
+        Seconds from the recording's start.
+
+    Examples
+    --------
+    >>> window_starts([(0, 25), (100, 110)]).tolist()
+    [0.0, 10.0, 100.0]
     """
-    check_seconds("window", window)
-    check_seconds("step", step)
+    check_number("window", window)
+    check_number("step", step)
     starts = [np.empty(0)]
     for start, end in segments:
         count = math.floor((end - start - window + TOLERANCE) / step) + 1
@@ -52,10 +68,25 @@ def iter_windows(
     pairs: Sequence[str] | None = None,
     chunk: int | None = None,
 ) -> Iterator[Windows]:
-    """Yield the windows at `starts` in order, as blocks of µV: (n, n_pairs, n_times).
+    """Read windows a block at a time, so that a long recording never sits in memory.
 
-    A block holds at most `chunk` windows, by default as many as fill 16 MB. The samples do not
-    depend on it.
+    Parameters
+    ----------
+    recording : Recording
+        From `open_recording`.
+    starts : array-like of shape (n_windows,)
+        Each window's start, in seconds.
+    window : float, default=10.0
+        The length of a window, in seconds.
+    pairs : sequence of str, default=None
+        The channels to read, in this order. None reads all of `recording.pairs`.
+    chunk : int, default=None
+        The most windows in a block. None takes as many as fill 16 MB.
+
+    Yields
+    ------
+    ndarray of shape (n, n_pairs, n_times)
+        The next windows, in float32 µV.
     """
     n_pairs, n_times = _window_shape(recording, window, pairs)
     if chunk is None:
@@ -82,9 +113,23 @@ def read_windows(
     window: float = 10.0,
     pairs: Sequence[str] | None = None,
 ) -> Windows:
-    """The windows at `starts` in one array of µV: (n_windows, n_pairs, n_times).
+    """Read windows into one array.
 
-    Without `starts`, the windows follow one another through the whole recording.
+    Parameters
+    ----------
+    recording : Recording
+        From `open_recording`.
+    starts : array-like of shape (n_windows,), default=None
+        Each window's start, in seconds. None cuts the whole recording, without overlap.
+    window : float, default=10.0
+        The length of a window, in seconds.
+    pairs : sequence of str, default=None
+        The channels to read, in this order. None reads all of `recording.pairs`.
+
+    Returns
+    -------
+    ndarray of shape (n_windows, n_pairs, n_times)
+        In float32 µV.
     """
     if starts is None:
         starts = window_starts(recording.segments, window=window, step=window)
@@ -100,7 +145,7 @@ def read_windows(
 def _window_shape(
     recording: Recording, window: float, pairs: Sequence[str] | None
 ) -> tuple[int, int]:
-    check_seconds("window", window)
+    check_number("window", window)
     n_times = round(window * recording.sfreq)
     if n_times < 1:
         raise InputError(

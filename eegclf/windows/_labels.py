@@ -1,13 +1,13 @@
-"""Seizure labels and phases of windows."""
+"""From the intervals of seizures to the labels and phases of windows."""
 
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.checks import check_number
 from eegclf.recordings import Interval
-from eegclf.windows._cutting import check_seconds
-from eegclf.windows._intervals import TOLERANCE, merge_intervals, seconds_covered
+from eegclf.windows._cutting import TOLERANCE
 
 PHASES = ("normal", "pre-seizure", "seizure", "post-seizure")
 
@@ -15,23 +15,70 @@ PHASES = ("normal", "pre-seizure", "seizure", "post-seizure")
 PHASE_REACH = 300.0
 
 
+def merge_intervals(intervals: Iterable[Interval], *, gap: float = 0.0) -> tuple[Interval, ...]:
+    """The sorted union of intervals. Those that touch, or lie under `gap` s apart, become one."""
+    merged: list[Interval] = []
+    for start, end in sorted((float(start), float(end)) for start, end in intervals):
+        if merged and (start <= merged[-1][1] or start - merged[-1][1] < gap):
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return tuple(merged)
+
+
 def label_windows(
     starts: ArrayLike, seizures: Iterable[Interval], *, window: float = 10.0
 ) -> NDArray[np.int8]:
-    """1 where at least half of the window lies in seizures, else 0: (n_windows,)."""
-    check_seconds("window", window)
+    """Label the windows that lie at least half in seizures.
+
+    Parameters
+    ----------
+    starts : array-like of shape (n_windows,)
+        Each window's start, in seconds.
+    seizures : iterable of (float, float)
+        The onset and end of each seizure, in seconds. They may overlap.
+    window : float, default=10.0
+        The length of a window, in seconds.
+
+    Returns
+    -------
+    ndarray of shape (n_windows,)
+        1 for seizure, and 0 for normal.
+
+    Examples
+    --------
+    >>> label_windows([0, 10, 20], [(15, 24)]).tolist()
+    [0, 1, 0]
+    """
+    check_number("window", window)
     times = np.asarray(starts, dtype=np.float64)
-    covered = seconds_covered(times, times + window, seizures)
+    covered = np.zeros(len(times))
+    for onset, end in merge_intervals(seizures):
+        covered += np.maximum(np.minimum(times + window, end) - np.maximum(times, onset), 0.0)
     return (covered >= window / 2 - TOLERANCE).astype(np.int8)
 
 
 def window_phases(
     starts: ArrayLike, seizures: Iterable[Interval], *, window: float = 10.0
 ) -> NDArray[np.int8]:
-    """Each window's index into `PHASES`: (n_windows,).
+    """Tell normal, pre-seizure, seizure and post-seizure windows apart.
 
     A window that is not a seizure is pre- or post-seizure when it lies wholly within 300 s of
     one. Between two seizures, post-seizure wins.
+
+    Parameters
+    ----------
+    starts : array-like of shape (n_windows,)
+        Each window's start, in seconds.
+    seizures : iterable of (float, float)
+        The onset and end of each seizure, in seconds. They may overlap.
+    window : float, default=10.0
+        The length of a window, in seconds.
+
+    Returns
+    -------
+    ndarray of shape (n_windows,)
+        Each window's index into `PHASES`.
     """
     merged = merge_intervals(seizures)
     times = np.asarray(starts, dtype=np.float64)

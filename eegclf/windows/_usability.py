@@ -1,29 +1,114 @@
-"""Which windows hold EEG, and which come from disconnected electrodes."""
+"""Which windows hold EEG, and which come from disconnected or floating electrodes."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.checks import check_number
 from eegclf.errors import InputError
-from eegclf.recordings._faults import find_faults
+from eegclf.recordings import find_faults
+from eegclf.windows._cutting import Windows
 
-_MOST_FRAMES = 20
+UNUSABLE = "mostly flat, clipped, not finite or without EEG"
+"""What is wrong with a window that gets no score, for messages."""
+
+SPECTRUM_HERTZ = np.arange(1, 46)
+"""The frequencies of `assess_windows`. They end below either mains frequency."""
+
+_MAINS_HERTZ = np.array([50, 60])
+_EEG_BAND = slice(1, 30)  # 2-30 Hz
+_SPECTRUM_FRAMES = 4
+_MOST_FAULT_FRAMES = 20
 # Shorter frames of real EEG would pass for flat.
 _FEWEST_FRAME_SAMPLES = 64
+# Root mean square in 2-30 Hz. The quietest window in the CHB-MIT and Siena excerpts has 2.6.
+_SILENT_UV = 1.5
+# Root mean square of mains that only a floating input picks up. It saturates amplifiers, and the
+# harmonics of that fold down among the EEG's frequencies as a perfect rhythm.
+_FLOATING_UV = 400.0
+_MAINS_OVER_NOISE = 20.0
+# EEG's power falls with frequency: this is the least ratio of that in 2-9 Hz to that in 23-30 Hz.
+_LEAST_EEG_FALL = 3.0
+_TAPER_WIDTH_HZ = 1.5
 
 
-def usable_windows(X: ArrayLike) -> NDArray[np.bool_]:
-    """Whether each window, of µV (n_windows, n_channels, n_times), is mostly alive: (n_windows,).
+def usable_windows(X: ArrayLike, sfreq: float | None = None) -> NDArray[np.bool_]:
+    """Whether each window holds EEG. With `sfreq`, this is the rule that every command applies.
 
-    Every channel is cut into up to 20 frames. A frame is dead when it is flat, railed or not
-    finite, and a window is unusable when at least half of its frames are dead.
+    Each channel is cut into frames. A window is unusable if at least half of its frames are flat,
+    clipped or not finite, or if over half hold no EEG: they are nearly silent in 2-30 Hz, or all
+    mains, as from a floating electrode.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_windows, n_channels, n_times)
+        In µV.
+    sfreq : float, default=None
+        In Hz. Without it there is no spectrum, so silence and mains go unnoticed.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n_windows,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(3, 18, 2560)) * [[[20]], [[1]], [[0]]]
+    >>> usable_windows(X, sfreq=256).tolist()
+    [True, False, False]
     """
     windows = np.asarray(X)
     if windows.ndim != 3 or 0 in windows.shape[1:]:
         raise InputError(
             f"Windows have the shape (n_windows, n_channels, n_times), not {windows.shape}."
         )
+    if sfreq is None:
+        return _mostly_alive(windows)
+    check_number("sfreq", sfreq)
+    return assess_windows(windows.astype(np.float32, copy=False), sfreq)[0]
+
+
+def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+    """Whether each window is usable, (n,), and its median channel's µV² a hertz, (n, 45)."""
+    power = _frame_spectra(windows, sfreq, np.append(SPECTRUM_HERTZ, _MAINS_HERTZ))
+    spectra, mains = np.split(power, [len(SPECTRUM_HERTZ)], axis=-1)
+    eeg = spectra[..., _EEG_BAND]
+    silent = eeg.sum(axis=-1) < _SILENT_UV**2
+    empty = silent | _floating(eeg, _TAPER_WIDTH_HZ * mains.max(axis=-1))
+    usable = _mostly_alive(windows) & (empty.mean(axis=(1, 2)) <= 0.5)
+    return usable, np.median(spectra.mean(axis=2), axis=1)
+
+
+def _mostly_alive(windows: Windows) -> NDArray[np.bool_]:
     n_windows, n_channels, n_times = windows.shape
-    n_frames = min(max(n_times // _FEWEST_FRAME_SAMPLES, 1), _MOST_FRAMES)
+    n_frames = min(max(n_times // _FEWEST_FRAME_SAMPLES, 1), _MOST_FAULT_FRAMES)
     length = n_times // n_frames
     frames = windows[..., : n_frames * length].reshape(n_windows, n_channels, n_frames, length)
     return np.asarray(find_faults(frames).dead.mean(axis=(1, 2)) < 0.5)
+
+
+def _floating(eeg: NDArray[np.float32], mains_uv2: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """The frames, (n, channels, 4), whose mains is huge, or dwarfs what is only white noise."""
+    spectrum = eeg.mean(axis=2, keepdims=True)
+    white = spectrum[..., :8].mean(axis=-1) < _LEAST_EEG_FALL * spectrum[..., -8:].mean(axis=-1)
+    dwarfed = mains_uv2 > _MAINS_OVER_NOISE**2 * eeg.sum(axis=-1)
+    return np.asarray((mains_uv2 > _FLOATING_UV**2) | (white & dwarfed))
+
+
+def _frame_spectra(windows: Windows, sfreq: float, hertz: NDArray[np.int_]) -> NDArray[np.float32]:
+    """µV² a hertz, in four 1 s frames spread over each window: (n, channels, 4, len(hertz)).
+
+    It is 0 above the Nyquist frequency, and in a frame that is not finite.
+    """
+    length = min(round(sfreq), windows.shape[-1])
+    starts = np.linspace(0, windows.shape[-1] - length, _SPECTRUM_FRAMES).astype(int)
+    frames = np.stack([windows[..., start : start + length] for start in starts], axis=2)
+    taper = np.hanning(length + 1)[:-1]
+    angles = 2 * np.pi * np.outer(np.arange(length), hertz) / sfreq
+    weights = np.outer(taper * np.sqrt(2 / (sfreq * (taper**2).sum())), sfreq > 2 * hertz)
+    basis = np.hstack([np.cos(angles) * weights, np.sin(angles) * weights]).astype(np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        frames -= frames.mean(axis=-1, keepdims=True)
+        squares = np.square(frames.reshape(-1, length) @ basis)
+        power = squares[:, : len(hertz)] + squares[:, len(hertz) :]
+    power[~np.isfinite(power)] = 0
+    return np.asarray(power.reshape(*frames.shape[:3], len(hertz)))

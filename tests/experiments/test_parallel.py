@@ -11,7 +11,7 @@ import pytest
 from joblib import Parallel, delayed
 
 import eegclf
-from eegclf._parallel import run_tasks, workers
+from eegclf._core.parallel import run_tasks, workers
 from tests.experiments.runs import Tally, assert_same_predictions
 
 N_FOLDS = 24
@@ -134,7 +134,7 @@ def test_a_cluster_of_one_worker_still_does_the_work(cluster):
 
 
 def test_workers_with_another_eegclf_are_refused(cluster, monkeypatch):
-    monkeypatch.setattr("eegclf._cluster.__version__", "0.1")
+    monkeypatch.setattr("eegclf._core.cluster.__version__", "0.1")
     with pytest.raises(eegclf.InputError, match="Install eegclf"), workers(None, cluster[0]):
         pass
 

@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import StandardScaler
 
 from eegclf import InputError
-from eegclf._fingerprint import fingerprint
+from eegclf._core.fingerprint import fingerprint
 from eegclf.features import Waveform
 from eegclf.features._cache import FeatureCache
 

@@ -13,7 +13,6 @@ from eegclf.models import Model
 from eegclf.models._profile import SignalProfile
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.windows import _cutting, read_windows, usable_windows
-from eegclf.windows._silence import scorable_windows
 from tests.models.synthetic import SFREQ, eeg, trained, write_edf
 
 SEIZURES = ((40.0, 60.0), (200.0, 210.0))
@@ -102,13 +101,13 @@ def test_disconnected_electrodes_raise_no_alarm_at_any_threshold(detector, dead)
 @pytest.mark.parametrize(("rms", "scorable"), [(380, True), (420, False)])
 def test_eeg_is_scored_under_mains_of_up_to_400_microvolts(rms, scorable):
     hum = rms * np.sqrt(2) * np.sin(2 * np.pi * 60 * np.arange(2560) / 256)
-    assert scorable_windows(np.float32(eeg(10, sfreq=256) + hum)[None], 256) == [scorable]
+    assert usable_windows(np.float32(eeg(10, sfreq=256) + hum)[None], 256) == [scorable]
 
 
 def test_real_eeg_is_never_taken_for_floating_electrodes(real_data):
     for path in sorted((real_data / "siena-excerpts").rglob("*.edf")):
         windows = read_windows(recording := open_recording(path))
-        scorable = scorable_windows(windows, recording.sfreq)
+        scorable = usable_windows(windows, recording.sfreq)
         np.testing.assert_array_equal(scorable, usable_windows(windows))
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from eegclf._wording import elapsed
+from eegclf._core.messages import elapsed
 from eegclf.report import _text
 from eegclf.report._curves import draw_roc, draw_tradeoff
 from eegclf.report._rows import rows

@@ -29,7 +29,7 @@ def test_rounding_does_not_lose_the_last_window():
 @pytest.mark.parametrize("name", ["window", "step"])
 @pytest.mark.parametrize("value", [0, -1, np.nan, np.inf])
 def test_lengths_must_be_positive(name, value):
-    with pytest.raises(InputError, match=f"The {name} must be"):
+    with pytest.raises(InputError, match=f"{name} must be a finite number above 0"):
         window_starts([(0, 30)], **{name: value})
 
 

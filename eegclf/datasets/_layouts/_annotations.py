@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from eegclf._wording import seconds, some
+from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
 from eegclf.datasets._marks import is_doubtful, names_seizure, pair_marks
 from eegclf.errors import InputError

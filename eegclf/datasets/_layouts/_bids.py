@@ -4,12 +4,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-from eegclf._wording import count, seconds
+from eegclf._core.messages import count, seconds
 from eegclf.datasets._layouts._annotations import annotated_seizures
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
 from eegclf.datasets._szcore import read_events
-from eegclf.recordings import Recording
-from eegclf.recordings._header import real_start
+from eegclf.recordings import Recording, real_start
 
 _SUBJECT = re.compile(r"(sub-[a-zA-Z0-9+]+)(?:_(ses-[a-zA-Z0-9+]+))?(?=_|$)")
 _NOT_RAW = frozenset({"derivatives", "sourcedata"})

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf._wording import seconds
+from eegclf._core.messages import seconds
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
 from eegclf.datasets._options import Consensus
 from eegclf.datasets._text import read_text, split_rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from eegclf._wording import seconds, some
+from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
 from eegclf.datasets._text import read_text
 from eegclf.errors import InputError

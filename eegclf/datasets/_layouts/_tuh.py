@@ -4,13 +4,13 @@ import re
 from functools import partial
 from pathlib import Path
 
-from eegclf._wording import some
+from eegclf._core.messages import some
 from eegclf.datasets._layouts._annotations import annotated_seizures
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
 from eegclf.datasets._text import read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
-from eegclf.windows._intervals import merge_intervals
+from eegclf.windows import merge_intervals
 
 _RECORD = re.compile(r"(.+)_(s\d{3,})_t\d{3,}")
 _SUFFIXES = (".csv_bi", ".tse_bi", ".csv", ".tse")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from eegclf._wording import some
+from eegclf._core.messages import some
 from eegclf.datasets._tables._cells import Grid, read_grids
 from eegclf.datasets._tables._numbers import UNITS, decimal_mark
 from eegclf.errors import InputError

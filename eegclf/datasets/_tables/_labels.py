@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 
-from eegclf._wording import seconds, some
+from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Labels, Seizure
 from eegclf.datasets._marks import denies_seizure, names_seizure
 from eegclf.datasets._tables._columns import Row, Table

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from eegclf._wording import seconds
+from eegclf._core.messages import seconds
 from eegclf.errors import InputError
 
 UNITS: dict[str, float] = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from eegclf._wording import seconds
+from eegclf._core.messages import seconds
 from eegclf.datasets._tables._dates import date_readings, split_moment
 from eegclf.errors import InputError
 from eegclf.recordings import Recording

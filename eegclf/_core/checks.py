@@ -1,13 +1,21 @@
-"""Checks on an estimator's settings, whose messages name the setting and its value."""
+"""Checks on settings, whose messages name the setting and its value."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from numbers import Integral, Real
 
 import numpy as np
 
-from eegclf._names import unknown_name
 from eegclf.errors import InputError
+
+
+def unknown_name(kind: str, name: object, choices: Iterable[str]) -> str:
+    """A message that gives the nearest valid name, where one is near, and then all of them."""
+    valid = list(choices)
+    nearest = get_close_matches(str(name), valid, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(valid)}."
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

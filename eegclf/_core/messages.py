@@ -1,7 +1,25 @@
-"""Counts, sizes, times and lists of names, as they appear in messages."""
+"""How the library, which never prints, tells its caller things, and how it words them.
+
+A message names a setting as a Python caller writes it, in backticks and with an equals sign:
+`unit=`, or `skip_bad=True`. The command line shows these as its flags, --unit and --skip-bad.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+Progress = Callable[[str, int, int], None]
+"""Called with what is being done, the steps finished and the steps in all."""
+
+Notify = Callable[[str], None]
+"""Called with something that the user should know before the work is over."""
+
+
+def silent(task: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
+
+
+def ignore(message: str) -> None:
+    """The `Notify` that shows nothing."""
 
 
 def printable(text: str) -> str:

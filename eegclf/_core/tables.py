@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from eegclf._atomic import atomic_path
+from eegclf._core.files import atomic_path
 
 TEXT_COLUMNS = ("model", "cv", "fold", "dataset", "patient", "session", "file", "note", "notes")
 

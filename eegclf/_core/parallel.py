@@ -12,7 +12,7 @@ from typing import TypeVar
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from eegclf._progress import Progress
+from eegclf._core.messages import Progress
 from eegclf.errors import InputError
 
 Item = TypeVar("Item")
@@ -103,6 +103,6 @@ def _end_with(parent: int) -> None:
 def _on_cluster(address: str) -> AbstractContextManager[int]:
     if find_spec("distributed") is None:
         raise InputError('--scheduler needs Dask. Install it with: pip install ".[cluster]"')
-    from eegclf._cluster import on_cluster
+    from eegclf._core.cluster import on_cluster
 
     return on_cluster(address)

@@ -1,0 +1,1 @@
+"""What every package shares: files, checks on settings, messages and parallel work."""

@@ -1,0 +1,81 @@
+"""Files and folders: atomic writes, folders for output, and bytes as text."""
+
+import errno
+import os
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eegclf.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+PARTIAL_SUFFIX = ".partial"
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def atomic_path(target: Path) -> Iterator[Path]:
+    """A scratch path beside `target`, which replaces it once the block ends without an error."""
+    scratch = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 atomically."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def decode_text(content: bytes) -> str:
+    """The text in the encoding that a byte order mark names, else in UTF-8 or Windows-1252."""
+    from bs4 import UnicodeDammit  # Here, so that `eegclf --help` does not wait for it.
+
+    # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never has to guess.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
+    return decoded.unicode_markup or ""
+
+
+@contextmanager
+def naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """Put `folder` into the error of a full disk, since results and cache may be on two disks."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in DISK_FULL and error.filename is None:
+            error.filename = str(folder)
+        raise
+
+
+def nearest_existing(path: Path) -> Path:
+    """`path`, or the nearest folder above it that exists."""
+    path = path.absolute()
+    return next(place for place in (path, *path.parents) if os.path.lexists(place))
+
+
+def require_writable(folder: Path) -> None:
+    """Raise InputError unless files can be made in `folder`, which need not exist yet."""
+    place = nearest_existing(folder)
+    if not place.is_dir():
+        raise InputError(f"{place} is not a folder. Choose another folder to write in.")
+    if not os.access(place, os.W_OK | os.X_OK):
+        raise InputError(f"{place} cannot be written. Choose another folder to write in.")
+
+
+def is_empty(folder: Path, ignore: Collection[Path] = ()) -> bool:
+    """Whether `folder` is missing, or holds only `ignore` and what a killed write left."""
+    return all(path in ignore or path.name.endswith(PARTIAL_SUFFIX) for path in folder.rglob("*"))
+
+
+def require_empty(folder: Path, holds: str = "other files", ignore: Collection[Path] = ()) -> None:
+    """Raise InputError unless `folder` is new or empty, and can be written."""
+    require_writable(folder)
+    if not is_empty(folder, ignore):
+        raise InputError(f"{folder} is not empty: it holds {holds}. Choose a new or empty folder.")
