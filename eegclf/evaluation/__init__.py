@@ -1,6 +1,6 @@
 """Splits, the training sample, the alarm rule, figures and the comparison of models."""
 
-from eegclf.evaluation._alarms import AlarmRule, added_seconds
+from eegclf.evaluation._alarms import AlarmRule, added_seconds, infer_segments, segment_numbers
 from eegclf.evaluation._calibration import (
     MAX_CALIBRATION_HOURS,
     Calibration,
@@ -8,8 +8,7 @@ from eegclf.evaluation._calibration import (
 )
 from eegclf.evaluation._comparison import compare_models
 from eegclf.evaluation._excerpts import is_excerpt
-from eegclf.evaluation._figures import Figures
-from eegclf.evaluation._figures import compute_figures as compute_figures
+from eegclf.evaluation._figures import Metrics, compute_metrics
 from eegclf.evaluation._folders import FolderScores, score_folders
 from eegclf.evaluation._folds import Fold, Plan
 from eegclf.evaluation._patient import LEAST_WINDOWS
@@ -23,6 +22,7 @@ from eegclf.evaluation._splitters import (
     inner_splits,
 )
 from eegclf.evaluation._summary import RATES
+from eegclf.evaluation._timeline import recording_rows
 
 __all__ = [
     "AlarmRule",

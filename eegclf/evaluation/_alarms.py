@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from eegclf._core.checks import check_count, check_number, check_real
 from eegclf.errors import InputError
 from eegclf.evaluation._timeline import Flags, Rows, Seconds
 from eegclf.recordings import Interval
@@ -34,23 +35,29 @@ class AlarmRule:
     merge_gap: float = 90.0
 
     def __post_init__(self) -> None:
-        if math.isnan(self.threshold):
-            raise InputError("The alarm threshold must be a number, not NaN.")
-        if not isinstance(self.smoothing, Integral) or self.smoothing < 1:
-            raise InputError(f"`smoothing` counts windows, from 1 up; it is {self.smoothing!r}.")
-        if not 0 <= self.merge_gap < math.inf:
-            raise InputError(f"`merge_gap` is in seconds, from 0 up; it is {self.merge_gap!r}.")
+        if self.threshold not in (-math.inf, math.inf):
+            check_real("threshold", self.threshold)
+        check_count("smoothing", self.smoothing)
+        check_number("merge_gap", self.merge_gap, zero=True)
 
-    def smoothed(self, starts: ArrayLike, ends: ArrayLike, scores: ArrayLike) -> Seconds:
+    def smoothed(
+        self,
+        starts: ArrayLike,
+        ends: ArrayLike,
+        scores: ArrayLike,
+        segments: ArrayLike | None = None,
+    ) -> Seconds:
         """The scores that are compared with the threshold: (n,).
 
         They are NaN where unusable, and minus infinity at the edge of a disconnection.
         """
-        first, last, values = _checked(starts, ends, scores)
-        values = np.where(_beside_disconnection(first, last, np.isnan(values)), -np.inf, values)
+        first, last, values, segment = _checked(starts, ends, scores, segments)
+        values = np.where(
+            _beside_disconnection(first, last, segment, np.isnan(values)), -np.inf, values
+        )
         usable = values > -np.inf
         # An unusable window restarts the mean as a gap does.
-        run = stretch_numbers(first, last) + np.cumsum(~usable)
+        run = segment + np.cumsum(~usable)
         total, count = values.copy(), np.ones(len(values))
         for lag in range(1, min(self.smoothing, len(values))):
             counts = (run[lag:] == run[:-lag]) & usable[:-lag]
@@ -58,20 +65,39 @@ class AlarmRule:
             count[lag:] += counts
         return total / count
 
-    def alarms(self, starts: ArrayLike, ends: ArrayLike, scores: ArrayLike) -> Flags:
+    def alarms(
+        self,
+        starts: ArrayLike,
+        ends: ArrayLike,
+        scores: ArrayLike,
+        segments: ArrayLike | None = None,
+    ) -> Flags:
         """Whether each window alarms: (n,)."""
-        return self.smoothed(starts, ends, scores) > self.threshold
+        return self.smoothed(starts, ends, scores, segments) > self.threshold
 
-    def events(self, starts: ArrayLike, ends: ArrayLike, scores: ArrayLike) -> tuple[Interval, ...]:
+    def events(
+        self,
+        starts: ArrayLike,
+        ends: ArrayLike,
+        scores: ArrayLike,
+        segments: ArrayLike | None = None,
+    ) -> tuple[Interval, ...]:
         """The start and end of each alarm event, in seconds."""
-        first, last, values = _checked(starts, ends, scores)
-        alarm = self.alarms(first, last, values)
-        return join_windows(
-            first[alarm], last[alarm], stretch_numbers(first, last)[alarm], self.merge_gap
-        )
+        first, last, values, segment = _checked(starts, ends, scores, segments)
+        alarm = self.alarms(first, last, values, segment)
+        return join_windows(first[alarm], last[alarm], segment[alarm], self.merge_gap)
 
 
-def stretch_numbers(starts: Seconds, ends: Seconds) -> Rows:
+def segment_numbers(rows: pd.DataFrame) -> Rows:
+    """The gapless run, from 0, of each of one recording's rows in order of time: (n,)."""
+    if not {"segment", "position"} <= set(rows):
+        return infer_segments(rows["start"].to_numpy(float), rows["end"].to_numpy(float))
+    numbers = np.zeros(len(rows), dtype=np.intp)
+    numbers[1:] = np.cumsum((np.diff(rows["segment"]) != 0) | (np.diff(rows["position"]) != 1))
+    return numbers
+
+
+def infer_segments(starts: Seconds, ends: Seconds) -> Rows:
     """Each window's stretch, from 0: a new one begins after every gap in the recording.
 
     Windows that are further apart than they are long leave regular holes, which are not gaps.
@@ -96,9 +122,8 @@ def join_windows(starts: Seconds, ends: Seconds, stretch: Rows, gap: float) -> t
     return tuple(zip(starts[first].tolist(), ends[last].tolist(), strict=True))
 
 
-def _beside_disconnection(starts: Seconds, ends: Seconds, unusable: Flags) -> Flags:
+def _beside_disconnection(starts: Seconds, ends: Seconds, stretch: Rows, unusable: Flags) -> Flags:
     """The usable windows that touch or overlap a long run of unusable ones: (n,)."""
-    stretch = stretch_numbers(starts, ends)
     beside = np.zeros(len(starts), dtype=bool)
     for off, on in join_windows(starts[unusable], ends[unusable], stretch[unusable], 0):
         if on - off >= _DISCONNECTED_S - _ROUNDING_S:
@@ -112,11 +137,16 @@ def added_seconds(starts: Seconds, ends: Seconds) -> Seconds:
     return added
 
 
-def _checked(*arrays: ArrayLike) -> tuple[Seconds, Seconds, Seconds]:
-    starts, ends, scores = (np.asarray(values, dtype=np.float64) for values in arrays)
-    if starts.ndim != 1 or not starts.shape == ends.shape == scores.shape:
-        shapes = f"{starts.shape}, {ends.shape} and {scores.shape}"
+def _checked(
+    starts: ArrayLike, ends: ArrayLike, scores: ArrayLike, segments: ArrayLike | None
+) -> tuple[Seconds, Seconds, Seconds, Rows]:
+    first, last, values = (np.asarray(each, dtype=np.float64) for each in (starts, ends, scores))
+    if first.ndim != 1 or not first.shape == last.shape == values.shape:
+        shapes = f"{first.shape}, {last.shape} and {values.shape}"
         raise InputError(f"Starts, ends and scores need one value a window, not shapes {shapes}.")
-    if (np.diff(starts) < 0).any():
+    if (np.diff(first) < 0).any():
         raise InputError("The windows are out of order. Pass one recording's, sorted by start.")
-    return starts, ends, scores
+    segment = infer_segments(first, last) if segments is None else np.asarray(segments)
+    if segment.shape != first.shape:
+        raise InputError(f"Segments need one number a window, not shape {segment.shape}.")
+    return first, last, values, np.cumsum(np.diff(segment, prepend=segment[:1]) != 0)

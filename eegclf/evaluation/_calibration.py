@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.errors import InputError
-from eegclf.evaluation._alarms import AlarmRule, join_windows, stretch_numbers
+from eegclf.evaluation._alarms import AlarmRule, join_windows, segment_numbers
 from eegclf.evaluation._excerpts import EXCERPTS, continuous_seconds
 from eegclf.evaluation._splitters import inner_folds
 from eegclf.evaluation._stretches import Stretch, cut_stretches
@@ -62,9 +61,6 @@ def calibrate_out_of_fold(
     It is called up to three times, for `max_hours` of windows in all, and never when the hours are
     too few. Nothing outside `rows` affects the result.
     """
-    _check_target(false_alarms_per_day)
-    if not max_hours > 0:
-        raise InputError(f"The hours for calibration must be positive, not {max_hours!r}.")
     positions = np.sort(np.asarray(rows, dtype=np.intp))
     own = table.iloc[positions]
     if not {"start", "end"} <= set(own):
@@ -99,7 +95,6 @@ def calibrate(
     `scored` holds rows of a window table with out-of-fold scores in a column `score`; their labels
     are the reference. With None for the rate, the default applies if the hours suffice.
     """
-    _check_target(false_alarms_per_day)
     continuous = scored[continuous_seconds(scored) > 0]
     stretches = [
         stretch
@@ -157,7 +152,7 @@ def _whole_sessions(windows: Timeline, seconds: Seconds, most_s: float, seed: in
 def _labelled_stretches(recording: pd.DataFrame, rule: AlarmRule) -> list[Stretch]:
     starts, ends = recording["start"].to_numpy(np.float64), recording["end"].to_numpy(np.float64)
     inside = recording["label"].to_numpy() > 0
-    seizures = join_windows(starts[inside], ends[inside], stretch_numbers(starts, ends)[inside], 0)
+    seizures = join_windows(starts[inside], ends[inside], segment_numbers(recording)[inside], 0)
     return cut_stretches(recording, seizures, rule)
 
 
@@ -172,8 +167,3 @@ def _why_too_few(hours: float, requested: float | None) -> str:
 
 def _uncalibrated(rule: AlarmRule, hours: float, reason: str) -> Calibration:
     return Calibration(rule, None, math.nan, hours, f"{_OWN_THRESHOLD}: {reason}.")
-
-
-def _check_target(false_alarms_per_day: float | None) -> None:
-    if false_alarms_per_day is not None and not 0 <= false_alarms_per_day < math.inf:
-        raise InputError(f"False alarms a day must be 0 or more, not {false_alarms_per_day!r}.")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation._alarms import added_seconds, stretch_numbers
+from eegclf.evaluation._alarms import added_seconds, segment_numbers
 from eegclf.evaluation._timeline import Flags, Seconds, flag_column, recording_rows
 
 # SzCORE forgives alarms from 30 s before a seizure to 60 s after it. Little more than that leaves
@@ -36,7 +36,7 @@ def continuous_seconds(table: pd.DataFrame) -> Seconds:
     seconds = np.zeros(len(table))
     for rows in recording_rows(table):
         added = added_seconds(starts[rows], ends[rows])
-        stretch = stretch_numbers(starts[rows], ends[rows])
+        stretch = segment_numbers(table.iloc[rows])
         background_s = np.bincount(stretch, weights=added * outside[rows]).max()
         if background_s >= LEAST_BACKGROUND_S and not clip[rows].any():
             seconds[rows] = added

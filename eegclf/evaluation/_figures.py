@@ -37,7 +37,7 @@ _Recordings = dict[tuple[str, str, str], ScoredRecording]
 
 
 @dataclass(frozen=True, eq=False)
-class Figures:
+class Metrics:
     """The tables of one model under one scheme. An undefined figure is NaN; `note` says why."""
 
     patients: pd.DataFrame
@@ -47,7 +47,7 @@ class Figures:
     tradeoff: pd.DataFrame
 
 
-def compute_figures(
+def compute_metrics(
     predictions: pd.DataFrame,
     recordings: pd.DataFrame,
     seizures: pd.DataFrame,
@@ -58,7 +58,7 @@ def compute_figures(
     merge_gap: float = AlarmRule.merge_gap,
     smoothing: int = AlarmRule.smoothing,
     targets: Mapping[str, float] | None = None,
-) -> Figures:
+) -> Metrics:
     """The figures for every patient in `recordings`, from the predictions of one model and scheme.
 
     `skipped` gives the reason for a patient without predictions, and `targets` the false alarms a
@@ -93,12 +93,13 @@ def compute_figures(
     for table in tables:
         table.insert(0, "model", model)
         table.insert(1, "cv", cv)
-    return Figures(*tables)
+    return Metrics(*tables)
 
 
 def _checked(predictions: pd.DataFrame) -> pd.DataFrame:
     """The columns that figures need, in order of time, with NaN for every unusable score."""
     columns = [*_KEY, "start", "end", "label", "score", "predicted", "alarm"]
+    columns += [name for name in ("segment", "position") if name in predictions]
     if predictions.empty:
         return pd.DataFrame(columns=columns)
     table = predictions[columns].astype({**dict.fromkeys(_KEY, str), "score": float})
@@ -126,7 +127,7 @@ def _score_recordings(
     keys = _keys(recordings)
     if strays := (set(rows_of) | set(seizures_of)) - set(keys):
         raise InputError(f"{min(strays)[1]} has predictions or seizures, but is not a recording.")
-    windows = predictions[["start", "end", "score", "alarm"]]
+    windows = predictions.drop(columns=list(_KEY))
     return {
         key: score_recording(
             windows.iloc[rows_of.get(key, [])],

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.errors import InputError
 from eegclf.evaluation._timeline import Rows, timeline
 
 # Shares of the windows outside seizures, indexed by phase: normal, pre-seizure, (seizure),
@@ -21,8 +20,6 @@ def training_sample(
     and seizures. The others are spread over phases, patients and hours. Nothing outside `rows`
     affects the choice.
     """
-    if size < 2:
-        raise InputError(f"The training sample needs a window of each class: {size} is too few.")
     positions = np.sort(np.asarray(rows, dtype=np.intp))
     if "usable" in table:
         positions = positions[table["usable"].to_numpy(bool)[positions]]

@@ -10,7 +10,7 @@ from eegclf.evaluation._alarms import (
     AlarmRule,
     added_seconds,
     join_windows,
-    stretch_numbers,
+    segment_numbers,
 )
 from eegclf.evaluation._scoring import Counts, score_events, score_samples
 from eegclf.evaluation._timeline import Flags, Rows, Seconds, split_where_changed
@@ -77,7 +77,8 @@ def cut_stretches(
     starts, ends, scores = (
         windows[name].to_numpy(np.float64) for name in ("start", "end", "score")
     )
-    smoothed, piece = rule.smoothed(starts, ends, scores), stretch_numbers(starts, ends)
+    piece = segment_numbers(windows)
+    smoothed = rule.smoothed(starts, ends, scores, piece)
     opens = np.append(False, np.diff(piece) > 0)
     touched = []
     for onset, end in seizures:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import Figures, Plan, compare_models, compute_figures
+from eegclf.evaluation import Metrics, Plan, compare_models, compute_metrics
 from eegclf.experiments._cells import Cell
 from eegclf.experiments._experiment import TRANSFER
 from eegclf.experiments._folds import FoldResult
@@ -68,7 +68,7 @@ def tabulate(outcomes: Sequence[Outcome], corpus: Corpus, provenance: Provenance
     )
 
 
-def _figures(outcome: Outcome, predictions: pd.DataFrame, corpus: Corpus) -> Figures:
+def _figures(outcome: Outcome, predictions: pd.DataFrame, corpus: Corpus) -> Metrics:
     cell, patients = outcome.cell, corpus.windows.table["patient"]
     recordings, seizures = corpus.recordings, corpus.seizures
     if cell.split.cv == TRANSFER:
@@ -81,7 +81,7 @@ def _figures(outcome: Outcome, predictions: pd.DataFrame, corpus: Corpus) -> Fig
     for fold, target in zip(outcome.plan.folds, asked, strict=True):
         for patient in patients.iloc[fold.test].unique():
             of_patient[patient].append(target)
-    figures = compute_figures(
+    figures = compute_metrics(
         predictions.reset_index(drop=True),
         recordings,
         seizures,

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import AlarmRule
-from eegclf.evaluation._figures import compute_figures
+from eegclf.evaluation import AlarmRule, compute_metrics
 
 
 def recording(
@@ -50,7 +49,7 @@ def figures(windows, seizures, *, tested=None, recordings=None, **options):
     rows = [("d", file, patient_of[file], *each) for file, own in seizures.items() for each in own]
     alarm = windows["score"] > AlarmRule().threshold
     predictions = windows.assign(predicted=alarm.astype(int), alarm=alarm)
-    return compute_figures(
+    return compute_metrics(
         predictions if tested is None else predictions[tested],
         recordings_table(windows) if recordings is None else recordings,
         pd.DataFrame(rows, columns=["dataset", "file", "patient", "onset", "end"]),

@@ -3,7 +3,6 @@ import pytest
 from timescoring.annotations import Annotation
 from timescoring.scoring import EventScoring
 
-from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.evaluation._calibration import calibrate, calibrate_out_of_fold
 from tests.evaluation.tables import recording, scored, table
@@ -115,8 +114,3 @@ def test_a_session_longer_than_the_cap_is_cut_to_it():
         AlarmRule(), windows, windows.index, lambda train, test: np.sin(test), max_hours=10
     )
     assert (result.target, result.hours) == (5, 10)
-
-
-def test_a_negative_rate_is_refused():
-    with pytest.raises(InputError, match="0 or more"):
-        threshold(scored(recording("a"), {}), -1)

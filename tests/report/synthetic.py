@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import compare_models
-from eegclf.evaluation._figures import compute_figures
+from eegclf.evaluation import compare_models, compute_metrics
 from eegclf.models._explain import Explanation, Source, Warping
 from eegclf.recordings import PAIRS
 from eegclf.results import Example, Provenance, Results
@@ -46,7 +45,7 @@ def make_results(cells, *, windows=None, clip=False, examples=(), target=None, *
         for (model, cv), own in cells.items()
     ]
     figures = [
-        compute_figures(own, recordings, seizures, model=model, cv=cv, targets=targets)
+        compute_metrics(own, recordings, seizures, model=model, cv=cv, targets=targets)
         for (model, cv), own in zip(cells, predictions, strict=True)
     ]
     tables = {name: pd.concat([getattr(each, name) for each in figures]) for name in _TABLES}
