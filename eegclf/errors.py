@@ -1,6 +1,6 @@
-"""The errors that eegclf raises."""
+"""The errors and warnings that eegclf raises."""
 
-__all__ = ["InputError", "ModelError"]
+__all__ = ["InputError", "ModelError", "SuspiciousInputWarning"]
 
 
 class InputError(ValueError):
@@ -9,3 +9,7 @@ class InputError(ValueError):
 
 class ModelError(RuntimeError):
     """No model of an experiment could be fitted. The message gives each one's reason."""
+
+
+class SuspiciousInputWarning(UserWarning):
+    """Input that can be used, but whose unit or order of axes looks wrong."""

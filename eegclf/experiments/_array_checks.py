@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from eegclf.datasets import UNGROUPED
-from eegclf.errors import InputError
+from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features import Batch, as_batch
 from eegclf.windows import usable_windows
 
@@ -21,10 +21,10 @@ _DOUBTFUL_SPACING = 20
 def checked_batch(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> Batch:
     """A feature stage only warns of doubtful units and axes; figures must not rest on them."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", "(These (windows|Epochs) look|An array of shape)")
+        warnings.simplefilter("error", SuspiciousInputWarning)
         try:
             return as_batch(X, sfreq, ch_names)
-        except UserWarning as doubt:
+        except SuspiciousInputWarning as doubt:
             raise InputError(str(doubt)) from None
 
 

@@ -7,17 +7,14 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from eegclf._core.checks import unknown_name
-from eegclf.classifiers import CLASSIFIERS
 from eegclf.errors import InputError
 from eegclf.features import STAGES
+from eegclf.models._steps import CLASSIFIER_STEPS
 
 Description = str | dict[str, Any] | list[str | dict[str, Any]]
 """A type's name; a table of `type` and parameters; or a list of those, which makes a pipeline."""
-
-CLASSIFIER_TYPES = {**CLASSIFIERS, "standard-scaler": StandardScaler}
 
 
 def build_stage(description: Description) -> BaseEstimator:
@@ -27,21 +24,7 @@ def build_stage(description: Description) -> BaseEstimator:
 
 def build_classifier(description: Description) -> BaseEstimator:
     """The classifier that `description` stands for."""
-    return _build(description, CLASSIFIER_TYPES)
-
-
-def parameter_path(estimator: BaseEstimator, name: str) -> str:
-    """The name that `set_params` knows: `C` stands for `svm__C` if no other step has a `C`."""
-    paths: list[str] = list(estimator.get_params())
-    if name in paths:
-        return name
-    matches = [path for path in paths if path.endswith(f"__{name}")]
-    if len(matches) > 1:
-        raise InputError(f"Parameter {name!r} is ambiguous. Write one of: {', '.join(matches)}.")
-    if not matches:
-        short = dict.fromkeys(path.rpartition("__")[2] for path in paths)
-        raise InputError(unknown_name("parameter", name, short))
-    return matches[0]
+    return _build(description, CLASSIFIER_STEPS)
 
 
 def check_parameters(estimator: BaseEstimator) -> None:

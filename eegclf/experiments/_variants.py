@@ -16,11 +16,10 @@ from eegclf.experiments._estimators import (
     build_classifier,
     build_stage,
     check_parameters,
-    parameter_path,
 )
 from eegclf.models import Model, preset
 from eegclf.models._steps import split_steps
-from eegclf.models._tuning import qualified_grid
+from eegclf.models._tuning import parameter_path, qualified_grid
 
 _OF_FEATURES = "features."
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eegclf.errors import InputError
+from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features._signal import Floats
 from eegclf.recordings import PAIRS
 
@@ -144,4 +144,4 @@ def _typical_span(windows: Floats) -> float:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=4)
+    warnings.warn(message, SuspiciousInputWarning, stacklevel=4)

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eegclf.classifiers import CLASSIFIERS, KernelPart, KernelSum, MercerCheck
+from eegclf.classifiers import KernelPart, KernelSum, MercerCheck
 from eegclf.classifiers._gram import FittedKernel, FittedPart
 from eegclf.classifiers._spaces import Space, Whitening
 from eegclf.errors import InputError
 from eegclf.features import STAGES
-from eegclf.models._steps import Flatten, StoredScaler
+from eegclf.models._steps import CLASSIFIER_STEPS, Flatten, StoredScaler
 
 Arrays = list[NDArray[Any]]
 
@@ -34,9 +34,8 @@ _RECORDS: dict[str, type] = {
 }
 _ESTIMATORS: dict[str, type] = {
     **STAGES,
-    **CLASSIFIERS,
+    **CLASSIFIER_STEPS,
     "flatten": Flatten,
-    "standard-scaler": StandardScaler,
     "stored-scaler": StoredScaler,
 }
 _NAMES = {kind: name for name, kind in (_RECORDS | _ESTIMATORS).items()}

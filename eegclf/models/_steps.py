@@ -8,6 +8,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from eegclf.classifiers import CLASSIFIERS
+
+CLASSIFIER_STEPS: dict[str, type] = {**CLASSIFIERS, "standard-scaler": StandardScaler}
+"""What a classifier may be made of, by the names that experiment files and model files use."""
+
 
 class Flatten(TransformerMixin, BaseEstimator):
     """Series, (n, series, frames), as the vectors that scikit-learn's estimators take."""

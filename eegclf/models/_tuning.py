@@ -51,20 +51,36 @@ def tune(
     return dict(candidates[best])
 
 
+def parameter_path(estimator: Any, name: str) -> str:
+    """The name that `set_params` knows, such as "svm__C" for "C".
+
+    A short name means the last step's parameter if it has one, else the only step that has it.
+    """
+    paths: list[str] = list(estimator.get_params())
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        step, estimator = estimator.steps[-1]
+        prefix += f"{step}__"
+    for path in (prefix + name, name):
+        if path in paths:
+            return path
+    matches = [path for path in paths if path.endswith(f"__{name}")]
+    if len(matches) > 1:
+        raise InputError(f"Parameter {name!r} is ambiguous. Write one of: {', '.join(matches)}.")
+    if not matches:
+        short = dict.fromkeys(path.rpartition("__")[2] for path in paths)
+        raise InputError(unknown_name("parameter", name, short))
+    return matches[0]
+
+
 def qualified_grid(classifier: Any, grid: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
-    """The grid with checked keys; a bare name such as "C" means that of a pipeline's last step."""
-    known, prefix, last = classifier.get_params(), "", classifier
-    while isinstance(last, Pipeline):
-        name, last = last.steps[-1]
-        prefix += f"{name}__"
+    """The grid, checked, with each key as `parameter_path` gives it."""
     qualified = {}
     for key, values in grid.items():
-        full = prefix + key if prefix + key in known else key
-        if full not in known:
-            raise InputError(unknown_name("setting to tune", key, last.get_params()))
+        path = parameter_path(classifier, key)
         if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
             raise InputError(f"The grid's {key} must be a list of values, not {values!r}.")
-        qualified[full] = list(values)
+        qualified[path] = list(values)
     return qualified
 
 

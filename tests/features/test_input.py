@@ -6,7 +6,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 
 from eegclf.classifiers import KNNClassifier
-from eegclf.errors import InputError
+from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features import (
     Asymmetry,
     BandEnergies,
@@ -117,17 +117,17 @@ def test_channels_in_another_order_than_at_fit_are_refused_unless_pooled():
 
 
 def test_an_array_in_volts_is_pointed_out():
-    with pytest.warns(UserWarning, match="look like volts"):
+    with pytest.warns(SuspiciousInputWarning, match="look like volts"):
         BandEnergies(sfreq=200).transform(EEG * 1e-6)
 
 
 def test_epochs_in_microvolts_are_pointed_out():
-    with pytest.warns(UserWarning, match="look like µV"):
+    with pytest.warns(SuspiciousInputWarning, match="look like µV"):
         BandEnergies().transform(epochs(EEG * 1e6))
 
 
 def test_channels_on_the_first_axis_are_pointed_out():
-    with pytest.warns(UserWarning, match="swapaxes"):
+    with pytest.warns(SuspiciousInputWarning, match="swapaxes"):
         BandEnergies(sfreq=200).transform(np.zeros((18, 40, 400)))
 
 

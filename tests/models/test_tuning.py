@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid
@@ -10,7 +11,7 @@ from sklearn.svm import SVC
 from eegclf.classifiers import KernelSVM, KNNClassifier, _gram, _spaces
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
-from eegclf.models._tuning import grid_aucs, tune
+from eegclf.models._tuning import grid_aucs, parameter_path, tune
 
 SPLITS = list(KFold(3).split(range(60)))
 LABELS = np.arange(60) % 2
@@ -110,3 +111,16 @@ def test_splits_that_cannot_judge_choose_nothing(splits):
 def test_a_wrong_grid_is_named(grid, message):
     with pytest.raises(InputError, match=message):
         tune(KernelSVM(), grid, NOISY, LABELS, SPLITS)
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [("C", "svc__C"), ("tol", "svc__tol"), ("whiten", "pca__whiten"), ("pca__tol", "pca__tol")],
+)
+def test_a_short_name_means_the_last_step_or_else_the_only_step_that_has_it(name, path):
+    assert parameter_path(make_pipeline(StandardScaler(), PCA(), SVC()), name) == path
+
+
+def test_a_short_name_that_only_earlier_steps_share_is_refused():
+    with pytest.raises(InputError, match="standardscaler__copy, pca__copy"):
+        parameter_path(make_pipeline(StandardScaler(), PCA(), SVC()), "copy")
