@@ -12,16 +12,13 @@ from eegclf.datasets._inspection import (
     Inspection,
     inspect_cohort,
 )
-from eegclf.datasets._load import Data, load_cohort
+from eegclf.datasets._load import Data, load_cohort, open_recordings, tested_datasets
 from eegclf.datasets._options import CohortOptions
 from eegclf.datasets._simulate import simulate
-from eegclf.datasets._sources import dataset_names
-from eegclf.datasets._sources import open_sources as open_sources
 from eegclf.datasets._szcore import (
     EventTable,
     read_events,
     write_events,
 )
-from eegclf.datasets._tables import TABLE_SUFFIXES
 
 __all__ = ["Cohort", "CohortOptions", "Entry", "Problem", "load_cohort", "simulate"]

@@ -1,13 +1,14 @@
 """DATA arguments -> one cohort."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 
+from eegclf._core.files import PathLike
 from eegclf._core.messages import Progress, count, printable, silent, some
 from eegclf.datasets._cohort import Cohort, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS
@@ -22,9 +23,9 @@ from eegclf.datasets._patients import (
     without_false_starts,
 )
 from eegclf.datasets._seizures import place_seizures, uncounted_mark_notes
-from eegclf.datasets._sources import dataset_names, open_sources
+from eegclf.datasets._sources import dataset_names, open_source, open_sources
 from eegclf.errors import InputError
-from eegclf.recordings import header_file, open_recording
+from eegclf.recordings import ReadOptions, Recording, header_file, open_recording
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -180,3 +181,89 @@ def _declared_free(entries: list[Entry], notes: list[str]) -> list[Entry]:
     if files:
         notes.append(f"Declared seizure-free, {count(len(files), 'recording')}: {some(files)}.")
     return [replace(entry, seizures=entry.seizures or ()) for entry in entries]
+
+
+def tested_datasets(
+    data: Sequence[PathLike], test_data: Sequence[PathLike], options: CohortOptions
+) -> tuple[str, ...]:
+    """The `Entry.dataset` names that `test_data` gets in a cohort of `[*data, *test_data]`.
+
+    Raises `InputError` if the two share a file, or would merge into one dataset.
+    """
+    sides = [open_sources(paths, options) for paths in (data, test_data)]
+    trained, tested = (
+        {path.resolve() for source in side for path in (source.path, *source.recordings)}
+        for side in sides
+    )
+    if shared := trained & tested:
+        raise InputError(f"{min(shared)} is in both `data` and `test_data`. Keep it in one.")
+    loose = [{source.root for source in side if source.kind == "recording"} for side in sides]
+    if shared := loose[0] & loose[1]:
+        raise InputError(
+            f"`data` and `test_data` both name single recordings of {min(shared)}, which make one "
+            "dataset. Give each side a folder or a label table of its own."
+        )
+    return tuple(dataset_names([*sides[0], *sides[1]])[len(sides[0]) :])
+
+
+def open_recordings(
+    data: Sequence[PathLike],
+    read_options: ReadOptions,
+    check: Callable[[Recording], object],
+    progress: Progress = silent,
+) -> tuple[dict[str, Recording], list[str]]:
+    """The recordings in `data` by relative name, each once, and a message for each unusable one.
+
+    A recording is unusable if it does not open, or if `check` raises `InputError` for it. The
+    labels in a folder are not read. Names are relative to each one's own DATA or, if two would
+    then be alike, to the folder above them all.
+    """
+    problems: list[str] = []
+    paths: dict[Path, Path] = {}
+    roots: dict[Path, Path] = {}
+    for argument in data:
+        try:
+            root, listed = _list_recordings(argument, CohortOptions(read=read_options), problems)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        for path in listed:
+            paths.setdefault(_absolute(path), path)
+            roots.setdefault(_absolute(path), root)
+    names = [path.relative_to(root).as_posix() for path, root in roots.items()]
+    if len({str(PurePath(name).with_suffix("")).casefold() for name in names}) < len(names):
+        above = os.path.commonpath(list(roots.values()))
+        names = [path.relative_to(above).as_posix() for path in roots]
+    opened: dict[frozenset[Path], tuple[str, Recording]] = {}
+    for done, (name, path) in enumerate(zip(names, paths.values(), strict=True), start=1):
+        try:
+            recording = open_recording(path, read_options)
+            check(recording)
+            # A shell pattern may name both the header and the data of one recording.
+            opened.setdefault(frozenset(map(_absolute, recording.files)), (name, recording))
+        except InputError as error:
+            problems.append(str(error))
+        progress("Checking files", done, len(paths))
+    return dict(opened.values()), problems
+
+
+def _list_recordings(
+    argument: PathLike, options: CohortOptions, problems: list[str]
+) -> tuple[Path, list[Path]]:
+    """A folder above all recordings of one DATA, and their paths. A table's problems are added."""
+    source = open_source(argument, options)
+    if source.kind == "table":
+        cohort = load_cohort(argument, options)
+        problems.extend(problem.message for problem in cohort.problems)
+        found = [entry.recording.path for entry in cohort.entries if entry.recording.path]
+        # A table may name files outside its own folder, and no name may start with "..".
+        return Path(os.path.commonpath([source.root, *(path.parent for path in found)])), found
+    if not source.recordings:
+        raise InputError(f"{argument} holds no recording in a format that eegclf reads.")
+    typed = Path(argument).expanduser()  # Messages name a file as the user did.
+    return source.root, [typed / path.relative_to(source.path) for path in source.recordings]
+
+
+def _absolute(path: Path) -> Path:
+    """Without "..", but with links kept: labels lie beside a link, not beside its target."""
+    return Path(os.path.normpath(path.absolute()))

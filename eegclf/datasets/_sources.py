@@ -18,7 +18,7 @@ _OLD_SPREADSHEETS = (".xls", ".ods", ".numbers")
 def open_sources(data: Sequence[str | os.PathLike[str]], options: CohortOptions) -> list[Source]:
     """A source for each DATA. Single recordings of one folder, as from `*.edf`, make one."""
     sources: dict[tuple[str, Path], Source] = {}
-    for source in (_open_source(item, options) for item in data):
+    for source in (open_source(item, options) for item in data):
         key = source.kind, source.path if source.kind == "table" else source.root
         first = sources.get(key, source)
         recordings = dict.fromkeys((*first.recordings, *source.recordings))
@@ -26,7 +26,7 @@ def open_sources(data: Sequence[str | os.PathLike[str]], options: CohortOptions)
     return list(sources.values())
 
 
-def _open_source(data: str | os.PathLike[str], options: CohortOptions) -> Source:
+def open_source(data: str | os.PathLike[str], options: CohortOptions) -> Source:
     """A folder, a label table or a single recording, with the recordings that it offers."""
     # Links are not followed: a recording's labels lie beside the link, not beside its target.
     path = Path(os.path.abspath(Path(data).expanduser()))  # noqa: PTH100

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import Progress
-from eegclf.datasets import CohortOptions, dataset_names, load_cohort, open_sources
+from eegclf.datasets import load_cohort, tested_datasets
 from eegclf.errors import InputError
 from eegclf.experiments._experiment import Experiment, cohort_options
 from eegclf.features._cache import FeatureCache
@@ -49,7 +49,9 @@ def load_subject(experiment: Experiment, cache: FeatureCache, progress: Progress
     if not experiment.data:
         raise InputError("data: none is given. Name a folder, a label table or recordings.")
     options = cohort_options(experiment)
-    tested = _tested_datasets(experiment, options) if experiment.test_data else ()
+    tested: tuple[str, ...] = ()
+    if experiment.test_data:
+        tested = tested_datasets(experiment.data, experiment.test_data, options)
     cohort = load_cohort([*experiment.data, *experiment.test_data], options, progress=progress)
     cohort = cohort.for_training(
         skip_bad=experiment.skip_bad, patients=experiment.patients, progress=progress
@@ -78,21 +80,3 @@ def with_default_schemes(subject: Subject) -> Subject:
         provenance, schemes = provenance.model_copy(update={"notes": notes}), schemes[:1]
     experiment = subject.experiment.model_copy(update={"cv": schemes})
     return replace(subject, experiment=experiment, provenance=provenance)
-
-
-def _tested_datasets(experiment: Experiment, options: CohortOptions) -> tuple[str, ...]:
-    """The names that the cohort gives to `test_data`. Several paths may make one dataset."""
-    sides = [open_sources(paths, options) for paths in (experiment.data, experiment.test_data)]
-    trained, tested = (
-        {path.resolve() for source in side for path in (source.path, *source.recordings)}
-        for side in sides
-    )
-    if shared := trained & tested:
-        raise InputError(f"{min(shared)} is in both `data` and `test_data`. Keep it in one.")
-    loose = [{source.root for source in side if source.kind == "recording"} for side in sides]
-    if shared := loose[0] & loose[1]:
-        raise InputError(
-            f"`data` and `test_data` both name single recordings of {min(shared)}, which make one "
-            "dataset. Give each side a folder or a label table of its own."
-        )
-    return tuple(dataset_names([*sides[0], *sides[1]])[len(sides[0]) :])

@@ -11,12 +11,12 @@ import pandas as pd
 from eegclf._core.messages import Progress, printable, silent, some
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf._core.tables import write_csv
+from eegclf.datasets import open_recordings
 from eegclf.errors import InputError
 from eegclf.models._detector import Detection, Detector
-from eegclf.models._inputs import Input, find_inputs
 from eegclf.models._record import claim_folder, detection_identity, write_record
 from eegclf.models._steps import split_steps
-from eegclf.recordings import ReadOptions
+from eegclf.recordings import ReadOptions, Recording
 
 WINDOWS = "windows.csv"
 
@@ -70,19 +70,19 @@ def detect_files(
     """
     detector = Detector.load(model_file)
     options = ReadOptions(detector.channels, rename or {}, unit)
-    inputs, problems = find_inputs(data, options, detector._pairs_of, progress)
+    inputs, problems = open_recordings(data, options, detector._pairs_of, progress)
     _refuse(problems, _collisions(inputs), skip_bad=skip_bad and bool(inputs))
     identity = detection_identity(model_file, inputs, options)
     claim_folder(out, identity)
     detections = {}
-    for one, outcome in _detect_all(detector, inputs, count_jobs(jobs), progress):
+    for file, outcome in _detect_all(detector, inputs, count_jobs(jobs), progress):
         if isinstance(outcome, InputError):
             problems.append(str(outcome))
             continue
-        table = out / events_path(one.file)
+        table = out / events_path(file)
         table.parent.mkdir(parents=True, exist_ok=True)
         outcome.write_events(table)
-        detections[printable(one.file)] = outcome
+        detections[printable(file)] = outcome
     _refuse(problems, [], skip_bad=skip_bad and bool(detections))
     batch = Batch(detector, dict(sorted(detections.items())), tuple(problems))
     write_csv(_window_table(batch), out / WINDOWS)
@@ -97,14 +97,14 @@ def events_path(file: str) -> PurePath:
     return path.with_name(f"{stem.removesuffix('_eeg')}_events.tsv")
 
 
-def _collisions(inputs: list[Input]) -> list[str]:
+def _collisions(inputs: dict[str, Recording]) -> list[str]:
     # Names that differ only in case are one file on Windows and macOS.
     claims = defaultdict(list)
-    for one in inputs:
-        claims[str(events_path(one.file)).casefold()].append(one)
+    for file in inputs:
+        claims[str(events_path(file)).casefold()].append(file)
     return [
-        f"{' and '.join(one.recording.name for one in group)} would share the table "
-        f"{events_path(group[0].file)}. Rename one, or detect them into different folders."
+        f"{' and '.join(inputs[file].name for file in group)} would share the table "
+        f"{events_path(group[0])}. Rename one, or detect them into different folders."
         for group in claims.values()
         if len(group) > 1
     ]
@@ -121,28 +121,32 @@ def _refuse(problems: list[str], collisions: list[str], *, skip_bad: bool) -> No
 
 
 def _detect_all(
-    detector: Detector, inputs: list[Input], jobs: int, progress: Progress
-) -> Iterator[tuple[Input, Detection | InputError]]:
+    detector: Detector, inputs: dict[str, Recording], jobs: int, progress: Progress
+) -> Iterator[tuple[str, Detection | InputError]]:
     """Recordings go to processes, longest first; cores left over go to the classifier's threads."""
-    seconds = sum(one.recording.duration for one in inputs)
+    seconds = sum(recording.duration for recording in inputs.values())
     processes = max(1, min(jobs, len(inputs), int(seconds // _SECONDS_WORTH_A_PROCESS)))
     last = split_steps(detector.classifier)[1]
     if hasattr(last, "n_jobs"):
         last.n_jobs = jobs // processes
     inner = progress if len(inputs) == 1 else silent
-    ordered = sorted(inputs, key=lambda one: -one.recording.duration)
+    ordered = sorted(inputs, key=lambda file: -inputs[file].duration)
     progress("Recordings", 0, len(inputs))
     with workers(processes):
-        outcomes = run_tasks(lambda one: partial(_detect_one, detector, one, inner), ordered)
+        outcomes = run_tasks(
+            lambda file: partial(_detect_one, detector, inputs[file], inner), ordered
+        )
         for done, outcome in enumerate(outcomes, 1):
             progress("Recordings", done, len(inputs))
             yield outcome
 
 
-def _detect_one(detector: Detector, one: Input, progress: Progress) -> Detection | InputError:
+def _detect_one(
+    detector: Detector, recording: Recording, progress: Progress
+) -> Detection | InputError:
     """A file can prove unreadable after its header has passed; the others still get their turn."""
     try:
-        return detector.detect(one.recording, progress=progress)
+        return detector.detect(recording, progress=progress)
     except InputError as error:
         return error
 

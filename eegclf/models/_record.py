@@ -8,23 +8,22 @@ from pathlib import Path
 from eegclf import __version__
 from eegclf._core.files import PARTIAL_SUFFIX, atomic_path
 from eegclf.errors import InputError
-from eegclf.models._inputs import Input
-from eegclf.recordings import ReadOptions
+from eegclf.recordings import ReadOptions, Recording
 
 _RECORD = "detection.json"
 _BYTES_DIGESTED = 2**16
 
 
-def detection_identity(model_file: Path, inputs: list[Input], options: ReadOptions) -> str:
+def detection_identity(model_file: Path, inputs: dict[str, Recording], options: ReadOptions) -> str:
     """A digest of the model, the options, and each file's name, size, start and end."""
     with model_file.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     digest.update(repr((sorted(options.rename.items()), options.unit)).encode())
-    for one in sorted(inputs, key=lambda one: one.file):
-        for path in one.recording.files:
+    for name in sorted(inputs):
+        for path in inputs[name].files:
             size = path.stat().st_size
             with path.open("rb") as file:
-                digest.update(os.fsencode(f"{one.file} {size}") + file.read(_BYTES_DIGESTED))
+                digest.update(os.fsencode(f"{name} {size}") + file.read(_BYTES_DIGESTED))
                 file.seek(max(0, size - _BYTES_DIGESTED))
                 digest.update(file.read())
     return digest.hexdigest()
