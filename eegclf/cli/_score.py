@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _Row = Mapping[str, Any]
 
 _COUNTS = {"events": "Events", "events_detected": "Detected", "false_alarms": "False alarms"}
-_FIGURES = {
+_METRICS = {
     "event_sensitivity": "Event sensitivity",
     "event_precision": "Event precision",
     "event_f1": "Event F1",
@@ -58,7 +58,7 @@ def score(
 
 
 def _rows(table: "pd.DataFrame") -> list[_Row]:
-    """Plain values, with None for an undefined figure."""
+    """Plain values, with None for an undefined metric."""
     return [
         {
             str(name): None if isinstance(value, float) and math.isnan(value) else value
@@ -95,10 +95,10 @@ def _print_means(summary: _Row) -> None:
             _interval(summary[f"{name}_low"], summary[f"{name}_high"], digits),
             summary[f"{name}_patients"],
         )
-        for name, title in _FIGURES.items()
+        for name, title in _METRICS.items()
         for digits in [1 if name == "false_alarms_per_day" else 3]
     ]
-    print_table(("Figure", "Mean", "95% interval", "Patients"), rows)
+    print_table(("Metric", "Mean", "95% interval", "Patients"), rows)
 
 
 def _number(value: float | None, digits: int) -> str:

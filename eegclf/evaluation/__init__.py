@@ -1,28 +1,28 @@
-"""Splits, the training sample, the alarm rule, figures and the comparison of models."""
+"""Splits, the training sample, the alarm rule, metrics and the comparison of models."""
 
-from eegclf.evaluation._alarms import AlarmRule, added_seconds, infer_segments, segment_numbers
-from eegclf.evaluation._calibration import (
-    MAX_CALIBRATION_HOURS,
-    Calibration,
-    calibrate_out_of_fold,
-)
-from eegclf.evaluation._comparison import compare_models
-from eegclf.evaluation._excerpts import is_excerpt
-from eegclf.evaluation._figures import Metrics, compute_metrics
-from eegclf.evaluation._folders import FolderScores, score_folders
-from eegclf.evaluation._folds import Fold, Plan
-from eegclf.evaluation._patient import LEAST_WINDOWS
-from eegclf.evaluation._sample import training_sample
-from eegclf.evaluation._scoring import Counts, score_events, score_samples
+from eegclf.evaluation._alarms import AlarmRule
+from eegclf.evaluation._events import Counts, score_events, score_samples
+from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES, Metrics, compute_metrics
 from eegclf.evaluation._splitters import (
     SCHEMES,
     CrossPatient,
+    Fold,
     Forward,
+    Plan,
     WithinPatient,
     inner_splits,
 )
-from eegclf.evaluation._summary import RATES
-from eegclf.evaluation._timeline import recording_rows
+from eegclf.evaluation._statistics import compare_models
+from eegclf.evaluation._szcore import FolderScores, score_folders
+from eegclf.evaluation._thresholds import MAX_CALIBRATION_HOURS, Calibration, calibrate_out_of_fold
+from eegclf.evaluation._training_sample import training_sample
+from eegclf.evaluation._window_table import (
+    added_seconds,
+    infer_segments,
+    is_excerpt,
+    recording_rows,
+    segment_numbers,
+)
 
 __all__ = [
     "AlarmRule",

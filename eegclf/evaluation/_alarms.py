@@ -4,30 +4,41 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from eegclf._core.checks import check_count, check_number, check_real
 from eegclf.errors import InputError
-from eegclf.evaluation._timeline import Flags, Rows, Seconds
+from eegclf.evaluation._window_table import ROUNDING_S, Flags, Floats, Rows, infer_segments
 from eegclf.recordings import Interval
 
-_ROUNDING_S = 1e-3
 # Unusable for this long, the electrodes are off. A seizure can saturate the amplifier for less.
 _DISCONNECTED_S = 60.0
 
 
 @dataclass(frozen=True)
 class AlarmRule:
-    """A window alarms when its smoothed score exceeds `threshold`.
+    """Turns window scores into alarms: smooth, compare with a threshold, and merge into events.
 
-    The smoothed score is the mean over the last `smoothing` windows, so it never looks ahead; with
-    the default of 1, one window can raise an alarm. Alarms under `merge_gap` seconds apart are one
-    event. Neither step reaches across a gap in the recording. A window that touches a minute or
-    more of unusable ones never alarms: it holds the electrodes coming off or going on.
+    Neither smoothing nor merging reaches across a gap in the recording. A window that touches a
+    minute or more of unusable ones never alarms: it holds the electrodes coming off or going on.
 
-    Every method takes one recording's windows in order of time, as three arrays of shape (n,):
-    starts and ends in seconds, and scores, with NaN for a window that is unusable.
+    Parameters
+    ----------
+    threshold : float, default=0.0
+        A window alarms when its smoothed score exceeds this.
+    smoothing : int, default=1
+        The smoothed score is the mean over this many windows, up to and including the current
+        one. With 1, a single window can raise an alarm.
+    merge_gap : float, default=90.0
+        Alarms under this many seconds apart are one event.
+
+    Examples
+    --------
+    >>> starts, ends, scores = [0, 10, 20, 30], [10, 20, 30, 40], [0.8, -1.0, 0.5, -1.0]
+    >>> AlarmRule().events(starts, ends, scores)
+    ((0.0, 30.0),)
+    >>> AlarmRule().events(starts, ends, scores, segments=[0, 0, 1, 1])
+    ((0.0, 10.0), (20.0, 30.0))
     """
 
     threshold: float = 0.0
@@ -46,15 +57,26 @@ class AlarmRule:
         ends: ArrayLike,
         scores: ArrayLike,
         segments: ArrayLike | None = None,
-    ) -> Seconds:
-        """The scores that are compared with the threshold: (n,).
+    ) -> Floats:
+        """The scores that are compared with the threshold.
 
-        They are NaN where unusable, and minus infinity at the edge of a disconnection.
+        Parameters
+        ----------
+        starts, ends : array-like of shape (n_windows,)
+            One recording's windows in order of time, in seconds.
+        scores : array-like of shape (n_windows,)
+            NaN for an unusable window.
+        segments : array-like of int of shape (n_windows,), default=None
+            The gapless segment of each window. None guesses the gaps from the spacing.
+
+        Returns
+        -------
+        ndarray of shape (n_windows,)
+            NaN where unusable, and minus infinity at the edge of a disconnection.
         """
         first, last, values, segment = _checked(starts, ends, scores, segments)
-        values = np.where(
-            _beside_disconnection(first, last, segment, np.isnan(values)), -np.inf, values
-        )
+        edge = _beside_disconnection(first, last, segment, np.isnan(values))
+        values = np.where(edge, -np.inf, values)
         usable = values > -np.inf
         # An unusable window restarts the mean as a gap does.
         run = segment + np.cumsum(~usable)
@@ -72,7 +94,21 @@ class AlarmRule:
         scores: ArrayLike,
         segments: ArrayLike | None = None,
     ) -> Flags:
-        """Whether each window alarms: (n,)."""
+        """Whether each window alarms.
+
+        Parameters
+        ----------
+        starts, ends : array-like of shape (n_windows,)
+            One recording's windows in order of time, in seconds.
+        scores : array-like of shape (n_windows,)
+            NaN for an unusable window.
+        segments : array-like of int of shape (n_windows,), default=None
+            The gapless segment of each window. None guesses the gaps from the spacing.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_windows,)
+        """
         return self.smoothed(starts, ends, scores, segments) > self.threshold
 
     def events(
@@ -82,64 +118,49 @@ class AlarmRule:
         scores: ArrayLike,
         segments: ArrayLike | None = None,
     ) -> tuple[Interval, ...]:
-        """The start and end of each alarm event, in seconds."""
+        """The alarm events that the alarming windows merge into.
+
+        Parameters
+        ----------
+        starts, ends : array-like of shape (n_windows,)
+            One recording's windows in order of time, in seconds.
+        scores : array-like of shape (n_windows,)
+            NaN for an unusable window.
+        segments : array-like of int of shape (n_windows,), default=None
+            The gapless segment of each window. None guesses the gaps from the spacing.
+
+        Returns
+        -------
+        tuple of (float, float)
+            The start and end of each event, in seconds.
+        """
         first, last, values, segment = _checked(starts, ends, scores, segments)
         alarm = self.alarms(first, last, values, segment)
         return join_windows(first[alarm], last[alarm], segment[alarm], self.merge_gap)
 
 
-def segment_numbers(rows: pd.DataFrame) -> Rows:
-    """The gapless run, from 0, of each of one recording's rows in order of time: (n,)."""
-    if not {"segment", "position"} <= set(rows):
-        return infer_segments(rows["start"].to_numpy(float), rows["end"].to_numpy(float))
-    numbers = np.zeros(len(rows), dtype=np.intp)
-    numbers[1:] = np.cumsum((np.diff(rows["segment"]) != 0) | (np.diff(rows["position"]) != 1))
-    return numbers
-
-
-def infer_segments(starts: Seconds, ends: Seconds) -> Rows:
-    """Each window's stretch, from 0: a new one begins after every gap in the recording.
-
-    Windows that are further apart than they are long leave regular holes, which are not gaps.
-    """
-    steps = np.diff(starts)
-    numbers = np.zeros(len(starts), dtype=np.intp)
-    if len(steps):
-        holes = starts[1:] - ends[:-1] > _ROUNDING_S
-        if holes.all() and np.count_nonzero(steps <= steps.min() + _ROUNDING_S) > 1:
-            holes = steps > steps.min() + _ROUNDING_S
-        numbers[1:] = np.cumsum(holes)
-    return numbers
-
-
-def join_windows(starts: Seconds, ends: Seconds, stretch: Rows, gap: float) -> tuple[Interval, ...]:
+def join_windows(starts: Floats, ends: Floats, segment: Rows, gap: float) -> tuple[Interval, ...]:
     """Windows in order of time, united where they touch or lie under `gap` seconds apart."""
     if len(starts) == 0:
         return ()
     apart = starts[1:] - ends[:-1]
-    breaks = ((apart >= gap) & (apart > _ROUNDING_S)) | (stretch[1:] != stretch[:-1])
+    breaks = ((apart >= gap) & (apart > ROUNDING_S)) | (segment[1:] != segment[:-1])
     first, last = np.append(True, breaks), np.append(breaks, True)
     return tuple(zip(starts[first].tolist(), ends[last].tolist(), strict=True))
 
 
-def _beside_disconnection(starts: Seconds, ends: Seconds, stretch: Rows, unusable: Flags) -> Flags:
+def _beside_disconnection(starts: Floats, ends: Floats, segment: Rows, unusable: Flags) -> Flags:
     """The usable windows that touch or overlap a long run of unusable ones: (n,)."""
     beside = np.zeros(len(starts), dtype=bool)
-    for off, on in join_windows(starts[unusable], ends[unusable], stretch[unusable], 0):
-        if on - off >= _DISCONNECTED_S - _ROUNDING_S:
-            beside |= (ends >= off - _ROUNDING_S) & (starts <= on + _ROUNDING_S)
+    for off, on in join_windows(starts[unusable], ends[unusable], segment[unusable], 0):
+        if on - off >= _DISCONNECTED_S - ROUNDING_S:
+            beside |= (ends >= off - ROUNDING_S) & (starts <= on + ROUNDING_S)
     return beside & ~unusable
-
-
-def added_seconds(starts: Seconds, ends: Seconds) -> Seconds:
-    """The time that each window covers beyond the one before it: (n,)."""
-    added: Seconds = ends - np.maximum(starts, np.append(-np.inf, ends[:-1]))
-    return added
 
 
 def _checked(
     starts: ArrayLike, ends: ArrayLike, scores: ArrayLike, segments: ArrayLike | None
-) -> tuple[Seconds, Seconds, Seconds, Rows]:
+) -> tuple[Floats, Floats, Floats, Rows]:
     first, last, values = (np.asarray(each, dtype=np.float64) for each in (starts, ends, scores))
     if first.ndim != 1 or not first.shape == last.shape == values.shape:
         shapes = f"{first.shape}, {last.shape} and {values.shape}"

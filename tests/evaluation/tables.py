@@ -11,7 +11,8 @@ def recording(
 ):
     """One recording's windows. `seconds` is its length, or its segments."""
     segments = [(0, seconds)] if np.isscalar(seconds) else seconds
-    start = np.concatenate([np.arange(a, b - 9.999, step, dtype=float) for a, b in segments])
+    starts = [np.arange(a, b - 9.999, step, dtype=float) for a, b in segments]
+    start, segment = np.concatenate(starts), np.repeat(range(len(starts)), list(map(len, starts)))
     label, phase = np.zeros(len(start), int), np.zeros(len(start), np.int8)
     for onset, end in seizures:
         phase[(start >= onset - 300) & (start < onset)] = 1
@@ -20,6 +21,7 @@ def recording(
     phase[label == 1] = 2
     names = {"dataset": "d", "patient": patient, "session": session or file, "file": file}
     times = {"start": start, "end": start + 10, "origin": origin}
+    times |= {"segment": segment, "position": np.arange(len(start))}
     return pd.DataFrame({**names, **times, "label": label, "phase": phase, "usable": True})
 
 
@@ -36,15 +38,15 @@ def scored(windows, peaks):
 def recordings_table(windows):
     rows = []
     for (file, patient), own in windows.groupby(["file", "patient"], sort=False, observed=True):
-        stretches = 1 + int((own["start"].diff() > 10).sum())
+        stretches = own["segment"].nunique()
         recorded_s = own["start"].diff().clip(upper=10).sum() + 10
         rows.append(("d", file, patient, recorded_s, stretches, len(own), own["label"].sum()))
     columns = ["dataset", "file", "patient", "recorded_s", "stretches", "windows"]
     return pd.DataFrame(rows, columns=[*columns, "seizure_windows"]).assign(clip=False)
 
 
-def figures(windows, seizures, *, tested=None, recordings=None, **options):
-    """The figures of scored windows. `seizures` maps a file to its (onset, end) pairs."""
+def metrics(windows, seizures, *, tested=None, recordings=None, **options):
+    """The metrics of scored windows. `seizures` maps a file to its (onset, end) pairs."""
     patient_of = dict(zip(windows["file"], windows["patient"], strict=True))
     rows = [("d", file, patient_of[file], *each) for file, own in seizures.items() for each in own]
     alarm = windows["score"] > AlarmRule().threshold

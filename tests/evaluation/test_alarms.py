@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule
+from eegclf.evaluation import AlarmRule, segment_numbers
+from tests.evaluation.tables import recording
 
 
 def windows(scores, starts=None):
@@ -63,6 +64,10 @@ def test_no_windows_give_no_events():
         lambda: AlarmRule(smoothing=0),
         lambda: AlarmRule(threshold=np.nan),
         lambda: AlarmRule(merge_gap=-1),
+        lambda: AlarmRule(smoothing=2.5),
+        lambda: AlarmRule(threshold="high"),
+        lambda: AlarmRule(merge_gap="90"),
+        lambda: AlarmRule().alarms([0, 10], [10, 20], [1, 1], segments=[0]),
         lambda: AlarmRule().alarms([10, 0], [20, 10], [1, 1]),
         lambda: AlarmRule().alarms([0, 10], [10, 20], [1]),
     ],
@@ -70,3 +75,28 @@ def test_no_windows_give_no_events():
 def test_impossible_rules_and_windows_are_refused(call):
     with pytest.raises(InputError):
         call()
+
+
+def test_segments_whose_windows_abut_are_neither_merged_nor_smoothed_together():
+    arrays, segments = windows([2, 4, 8, 2]), [3, 3, 7, 7]
+    assert AlarmRule().events(*arrays, segments) == ((0, 20), (20, 40))
+    assert list(AlarmRule(smoothing=2).smoothed(*arrays, segments)) == [2, 3, 8, 5]
+    assert list(AlarmRule(7, smoothing=2).alarms(*arrays, segments)) == [False, False, True, False]
+
+
+def test_a_step_longer_than_the_window_is_no_gap_within_a_segment():
+    # The spacing of two windows cannot tell a long step from a gap.
+    arrays = windows([2, 4], [0, 30])
+    assert AlarmRule().events(*arrays, [0, 0]) == ((0, 40),)
+    assert list(AlarmRule(smoothing=2).smoothed(*arrays, [0, 0])) == [2, 3]
+    assert AlarmRule().events(*arrays, [0, 1]) == ((0, 10), (30, 40))
+
+
+def test_a_new_segment_or_a_missing_window_begins_a_new_run():
+    rows = recording("a", [(0, 40), (40, 60)]).drop(index=1)
+    assert list(segment_numbers(rows)) == [0, 1, 1, 2, 2]
+
+
+def test_a_table_without_segments_has_its_gaps_guessed_from_the_spacing():
+    rows = recording("a", [(0, 20), (50, 70)])[["start", "end"]]
+    assert list(segment_numbers(rows)) == [0, 0, 1, 1]

@@ -64,7 +64,7 @@ def folders(tmp_path):
     return tmp_path / "ref", tmp_path / "hyp"
 
 
-def test_counts_are_summed_within_a_patient_and_figures_averaged_over_patients(folders):
+def test_counts_are_summed_within_a_patient_and_metrics_averaged_over_patients(folders):
     scores = score_folders(*folders)
     counts = scores.patients[["patient", "events", "events_detected", "false_alarms", "hours"]]
     assert counts.to_numpy().tolist() == [["sub-01", 5, 2, 16, 7], ["sub-02", 2, 1, 0, 1]]

@@ -4,7 +4,6 @@ import pytest
 from scipy import stats
 
 from eegclf.evaluation import compare_models
-from eegclf.evaluation._comparison import holm
 
 BASE = np.linspace(0.5, 0.85, 8)
 GAIN = np.linspace(0.01, 0.08, 8)
@@ -27,8 +26,13 @@ def test_differences_are_paired_by_patient_whatever_the_row_order():
 
 
 def test_holms_correction_steps_down_and_never_reorders():
-    corrected = holm(np.array([0.01, 0.04, np.nan, 0.03, 0.005]))
-    np.testing.assert_allclose(corrected, [0.03, 0.06, np.nan, 0.06, 0.02])
+    # When all n signs agree, p is 2 / 2**n. The pairs with `d` share one patient, so get no test.
+    table = patients(c=(BASE - GAIN)[:6], a=BASE + GAIN, b=BASE, d=[0.5])
+    result = compare_models(table).set_index(["model_a", "model_b"])
+    tested = result.loc[[("c", "a"), ("c", "b"), ("a", "b")]]
+    assert list(tested["p"]) == pytest.approx([2 / 64, 2 / 64, 2 / 256])
+    assert list(tested["p_holm"]) == pytest.approx([2 * 2 / 64, 2 * 2 / 64, 3 * 2 / 256])
+    assert result["p_holm"].isna().sum() == 3
 
 
 def test_each_scheme_is_corrected_for_its_own_pairs():
@@ -37,7 +41,7 @@ def test_each_scheme_is_corrected_for_its_own_pairs():
     assert list(result["p_holm"]) == pytest.approx([6 / 256] * 3 + [2 / 256])
 
 
-def test_only_patients_with_the_figure_under_both_models_count():
+def test_only_patients_with_the_metric_under_both_models_count():
     row = compare_models(patients(a=[0.9, 0.8, np.nan, 0.7], b=[0.8, 0.6, 0.1])).iloc[0]
     assert (row["patients"], row["difference"]) == (2, pytest.approx(0.15))
     assert "cannot reach" in row["note"]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.evaluation._timeline import Rows, timeline
+from eegclf.evaluation._window_table import Rows, window_arrays
 
 # Shares of the windows outside seizures, indexed by phase: normal, pre-seizure, (seizure),
 # post-seizure. Post-seizure EEG is the hard negative, and far rarer than its share here.
@@ -28,34 +28,36 @@ def training_sample(
     # After one shuffle, taking rows in turn from each group is a random choice within the groups.
     own = table.iloc[positions]
     shuffle = np.random.default_rng(seed).permutation(len(own))
-    windows = timeline(own)[shuffle]
+    windows = window_arrays(own)[shuffle]
     start = own["start"].to_numpy()[shuffle] if "start" in own else np.zeros(len(own))
     phase = own["phase"].to_numpy()[shuffle] if "phase" in own else np.zeros(len(own), np.intp)
 
-    inside = _in_turns(np.flatnonzero(windows.seizure), windows.seizure_numbers(), windows.person)
-    hour = _pairs(_pairs(windows.recording, (start // 3600).astype(np.intp)), phase)
-    outside = _in_turns(np.flatnonzero(~windows.seizure), hour, _pairs(windows.person, phase))
-    due = (_turns(phase[outside]) + 0.5) / _PHASE_SHARES[phase[outside]]
-    outside = outside[np.argsort(due, kind="stable")]
+    inside = _round_robin(
+        np.flatnonzero(windows.seizure), windows.seizure_numbers(), windows.patient
+    )
+    hour = _combine(_combine(windows.recording, (start // 3600).astype(np.intp)), phase)
+    outside = _round_robin(np.flatnonzero(~windows.seizure), hour, _combine(windows.patient, phase))
+    rank = (_rank_in_group(phase[outside]) + 0.5) / _PHASE_SHARES[phase[outside]]
+    outside = outside[np.argsort(rank, kind="stable")]
 
     n_inside = min(len(inside), max(size // 2, size - len(outside)))
     chosen = np.concatenate([inside[:n_inside], outside[: size - n_inside]])
     return np.sort(positions[shuffle[chosen]])
 
 
-def _in_turns(rows: Rows, inner: Rows, outer: Rows) -> Rows:
-    """`rows` so ordered that `outer` groups take turns, and within each its `inner` groups."""
+def _round_robin(rows: Rows, inner: Rows, outer: Rows) -> Rows:
+    """`rows` in round-robin order over the `outer` groups, and within each over the `inner`."""
     for group in (inner, outer):
-        rows = rows[np.argsort(_turns(group[rows]), kind="stable")]
+        rows = rows[np.argsort(_rank_in_group(group[rows]), kind="stable")]
     return rows
 
 
-def _turns(group: Rows) -> Rows:
+def _rank_in_group(group: Rows) -> Rows:
     """How many earlier entries share each entry's group."""
     return pd.Series(group).groupby(group, sort=False).cumcount().to_numpy()
 
 
-def _pairs(first: Rows, second: Rows) -> Rows:
+def _combine(first: Rows, second: Rows) -> Rows:
     """A number for each combination of two codes."""
     second = second.astype(np.intp) - second.min()
     pairs: Rows = first * (int(second.max()) + 1) + second

@@ -4,17 +4,18 @@ import pytest
 from scipy import stats
 
 from eegclf.errors import InputError
-from eegclf.evaluation._excerpts import is_excerpt
-from tests.evaluation.tables import figures, recording, recordings_table, scored, table
+from eegclf.evaluation import is_excerpt
+from eegclf.evaluation._metrics import METRICS, Metric
+from tests.evaluation.tables import metrics, recording, recordings_table, scored, table
 
 SEIZURE = [(1000, 1060)]
 
 
 def one_file(peaks, seconds=3600, seizures=SEIZURE, **options):
-    return figures(scored(recording("a", seconds, seizures), peaks), {"a": seizures}, **options)
+    return metrics(scored(recording("a", seconds, seizures), peaks), {"a": seizures}, **options)
 
 
-def test_a_worked_example_gives_every_figure():
+def test_a_worked_example_gives_every_metric():
     result = one_file({1020: 2, 1030: 3, 2000: 1}, targets={"p": 5})
     expected = {
         "windows": 360,
@@ -85,7 +86,7 @@ def test_alarms_do_not_merge_across_gaps_or_files():
         scored(recording("a", [(0, 600), (620, 1200)], origin=0), {590: 1, 620: 1, 1190: 1}),
         scored(recording("b", 600, origin=1200), {0: 1}),
     )
-    result = figures(windows, {})
+    result = metrics(windows, {})
     assert len(result.alarms) == 4
 
 
@@ -97,7 +98,7 @@ def test_a_seizure_that_runs_through_a_gap_counts_once():
 def test_unusable_hours_and_their_seizures_are_counted_apart():
     seizures = [*SEIZURE, (3000, 3060), (3700, 3705)]
     windows = scored(recording("a", 3600, seizures), {1000: 1, 2000: 9})
-    result = figures(windows.assign(usable=windows["start"] < 1800), {"a": seizures})
+    result = metrics(windows.assign(usable=windows["start"] < 1800), {"a": seizures})
     assert list(result.seizures["status"]) == ["caught", "unscored", "unscored"]
     assert "unusable" in result.seizures["note"][1]
     columns = ["hours", "unusable_hours", "seizures", "unscored_seizures", "false_alarms"]
@@ -119,7 +120,7 @@ def test_an_excerpt_is_a_recording_with_little_eeg_outside_seizures(seconds, sei
     assert list(is_excerpt(recordings_table(recording("a", seconds, seizures)))) == [excerpt]
 
 
-def test_excerpts_give_window_figures_but_no_rate_or_latency():
+def test_excerpts_give_window_metrics_but_no_rate_or_latency():
     result = one_file({0: 1}, 120, [(0, 60)])
     for row in (result.patients.iloc[0], result.summary.iloc[0]):
         assert (
@@ -133,7 +134,7 @@ def test_excerpts_give_window_figures_but_no_rate_or_latency():
 def test_clips_beside_long_recordings_do_not_dilute_the_rate():
     windows = table(scored(recording("a"), {100: 1}), scored(recording("b"), {}))
     recordings = recordings_table(windows).assign(clip=[False, True])
-    patient = figures(windows, {}, recordings=recordings).patients.iloc[0]
+    patient = metrics(windows, {}, recordings=recordings).patients.iloc[0]
     assert (patient["false_alarms_per_day"], patient["hours"]) == (24, 1)
 
 
@@ -151,10 +152,10 @@ def cohort():
         )
     )
     tested = windows["patient"] != "skipped"
-    return figures(windows, seizures, tested=tested, skipped={"skipped": "One seizure."})
+    return metrics(windows, seizures, tested=tested, skipped={"skipped": "One seizure."})
 
 
-def test_an_undefined_figure_is_empty_with_its_reason(cohort):
+def test_an_undefined_metric_is_empty_with_its_reason(cohort):
     patients = cohort.patients.set_index("patient")
     assert patients.loc[["few", "free", "skipped"], ["auc", "sensitivity"]].isna().all(axis=None)
     assert "4 of seizure" in patients["note"]["few"]
@@ -170,7 +171,7 @@ def test_each_mean_shows_its_own_number_of_patients(cohort):
     assert list(summary[[*counts, "false_alarms_per_day_patients"]]) == [3, 3, 4, 5]
 
 
-def test_intervals_are_students_and_stay_inside_the_figures_range(cohort):
+def test_intervals_are_students_and_stay_inside_the_metrics_range(cohort):
     summary, auc = cohort.summary.iloc[0], [1, 11 / 12, 9 / 12]
     low, high = stats.ttest_1samp(auc, 0).confidence_interval()
     assert high > 1
@@ -194,14 +195,40 @@ def test_a_scheme_that_tested_nothing_still_gives_every_table():
 def test_predictions_of_two_models_at_once_are_refused():
     windows = scored(recording("a"), {})
     with pytest.raises(InputError, match="twice"):
-        figures(pd.concat([windows, windows]), {})
+        metrics(pd.concat([windows, windows]), {})
 
 
 @pytest.mark.parametrize(("usable_s", "hours"), [(600, 1 / 6), (10, 1 / 360)])
 def test_the_edge_of_a_disconnection_is_scored_time_that_no_threshold_alarms_on(usable_s, hours):
     windows = scored(recording("a", 1200, [(0, 10)]), {usable_s - 10: -0.5})
     windows.loc[windows["start"] >= usable_s, "score"] = np.nan
-    result = figures(windows, {"a": [(0, 10)]})
+    result = metrics(windows, {"a": [(0, 10)]})
     assert result.patients["hours"][0] == pytest.approx(hours)
     assert result.patients["sensitivity_at_24"][0] == 0
     assert not result.tradeoff["false_alarms_per_day"].any()
+
+
+def test_an_alarm_is_not_credited_across_segments_whose_windows_abut():
+    patient = one_file({990: 1}, [(0, 1000), (1000, 3600)]).patients.iloc[0]
+    assert (patient["detected"], patient["false_alarms"], patient["hours"]) == (0, 1, 1)
+
+
+def test_with_a_step_longer_than_the_window_only_segments_end_an_event():
+    # The second segment begins sooner than a step after the first, so the spacing would mislead.
+    windows = scored(
+        recording("a", [(0, 1810), (1815, 3600)], step=30), dict.fromkeys([0, 30, 1800, 1815], 1)
+    )
+    alarms = metrics(windows, {}).alarms[["start", "end"]]
+    assert alarms.to_numpy().tolist() == [[0, 40], [1800, 1810], [1815, 1825]]
+
+
+def test_a_line_in_the_table_of_metrics_gives_a_column_and_a_mean(monkeypatch):
+    highest = Metric(lambda patient: patient.usable["score"].max(), (-np.inf, np.inf))
+    monkeypatch.setitem(METRICS, "highest", highest)
+    peaks = {"p": 3, "q": 5}
+    windows = table(*(scored(recording(p, patient=p), {0: peak}) for p, peak in peaks.items()))
+    result = metrics(windows, {})
+    assert list(result.patients["highest"]) == [3, 5]
+    low, high = stats.ttest_1samp([3, 5], 0).confidence_interval()
+    means = result.summary.loc[0, ["highest", "highest_low", "highest_high"]]
+    assert list(means) == pytest.approx([4, low, high])

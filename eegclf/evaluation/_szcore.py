@@ -10,10 +10,10 @@ import pandas as pd
 from eegclf._core.messages import Progress, silent
 from eegclf.datasets import UNGROUPED, EventTable, read_events
 from eegclf.errors import InputError
-from eegclf.evaluation._excerpts import EXCERPTS, LEAST_BACKGROUND_S
-from eegclf.evaluation._patient import szcore_columns
-from eegclf.evaluation._scoring import SZCORE, Counts, score_events, score_samples, united
-from eegclf.evaluation._summary import SZCORE_FIGURES, means
+from eegclf.evaluation._events import SZCORE, Counts, score_events, score_samples, united
+from eegclf.evaluation._metrics import SZCORE_LIMITS, szcore_columns
+from eegclf.evaluation._statistics import means
+from eegclf.evaluation._window_table import EXCERPTS, LEAST_BACKGROUND_S
 from eegclf.recordings import _visible_files
 from eegclf.windows import merge_intervals
 
@@ -27,7 +27,17 @@ _MOST_LISTED = 10
 
 @dataclass(frozen=True, eq=False)
 class FolderScores:
-    """A row a patient, one row of means over patients, and remarks on the tables."""
+    """What `score_folders` found. An undefined metric is NaN.
+
+    Attributes
+    ----------
+    patients : DataFrame
+        Each patient's counts and metrics, with a `note` on those that are undefined.
+    summary : DataFrame
+        One row: the total counts, and each metric's mean over patients with its 95% interval.
+    notes : tuple of str
+        Remarks on the tables, such as event types that were not counted.
+    """
 
     patients: pd.DataFrame
     summary: pd.DataFrame
@@ -35,7 +45,7 @@ class FolderScores:
 
 
 @dataclass(frozen=True)
-class _Scored:
+class _RecordingCounts:
     events: Counts
     samples: Counts
     seconds: float
@@ -50,14 +60,38 @@ def score_folders(
     *,
     progress: Progress = silent,
 ) -> FolderScores:
-    """SzCORE's event and sample figures for tables that are paired by their relative paths.
+    r"""SzCORE's event and sample metrics for tables that are paired by their relative paths.
 
     Counts are summed within a patient, who is the path's `sub-XX` or else its first folder, and
-    figures are then averaged over patients. A table without a partner is refused.
+    metrics are then averaged over patients. A table without a partner is refused.
+
+    Parameters
+    ----------
+    reference : path-like
+        A folder of SzCORE event tables (`*_events.tsv`) with the true seizures.
+    hypothesis : path-like
+        A folder with a detector's tables, at the same relative paths.
+    progress : callable, optional
+        Called as `progress(label, done, total)` after each pair of tables.
+
+    Returns
+    -------
+    FolderScores
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> header = "onset\tduration\teventType\trecordingDuration\n"
+    >>> for folder, onset in [(Path("truth"), 1000), (Path("found"), 1020)]:
+    ...     folder.mkdir()
+    ...     _ = (folder / "sub-01_events.tsv").write_text(f"{header}{onset}\t60\tsz\t3600\n")
+    >>> score_folders("truth", "found").patients[["patient", "events_detected", "false_alarms"]]
+      patient  events_detected  false_alarms
+    0  sub-01                1             0
     """
     reference, hypothesis = Path(reference), Path(hypothesis)
     names = _paired_names(reference, hypothesis)
-    by_patient: dict[str, list[_Scored]] = {}
+    by_patient: dict[str, list[_RecordingCounts]] = {}
     for done, name in enumerate(names, 1):
         scored = _score_pair(reference / name, hypothesis / name)
         by_patient.setdefault(_patient(name), []).append(scored)
@@ -70,7 +104,7 @@ def score_folders(
         )
     patients = pd.DataFrame([_patient_row(name, own) for name, own in by_patient.items()])
     totals = {name: patients[name].sum() for name in _TOTALS}
-    summary = {"patients": len(patients), **totals, **means(patients, SZCORE_FIGURES)}
+    summary = {"patients": len(patients), **totals, **means(patients, SZCORE_LIMITS)}
     return FolderScores(patients, pd.DataFrame([summary]), tuple(notes))
 
 
@@ -117,7 +151,7 @@ def _patient(name: str) -> str:
     return first if rest else UNGROUPED
 
 
-def _score_pair(reference_path: Path, hypothesis_path: Path) -> _Scored:
+def _score_pair(reference_path: Path, hypothesis_path: Path) -> _RecordingCounts:
     reference, hypothesis = read_events(reference_path), read_events(hypothesis_path)
     seconds = reference.duration or hypothesis.duration
     if seconds is None or seconds > _MOST_DAYS * 86_400:
@@ -137,7 +171,7 @@ def _score_pair(reference_path: Path, hypothesis_path: Path) -> _Scored:
             notes.append(f"{path}: not counted as seizures: {', '.join(map(repr, ignored))}.")
     seizures, alarms = united(reference.seizures, seconds), united(hypothesis.seizures, seconds)
     merged = merge_intervals(alarms, gap=SZCORE.minDurationBetweenEvents)
-    return _Scored(
+    return _RecordingCounts(
         events=score_events(seizures, alarms, seconds),
         samples=score_samples(seizures, alarms, seconds),
         seconds=seconds,
@@ -156,7 +190,7 @@ def _check_inside(path: Path, table: EventTable, seconds: float) -> None:
             )
 
 
-def _patient_row(patient: str, recordings: list[_Scored]) -> dict[str, object]:
+def _patient_row(patient: str, recordings: list[_RecordingCounts]) -> dict[str, object]:
     events = sum((each.events for each in recordings), Counts())
     samples = sum((each.samples for each in recordings), Counts())
     in_alarm_s = sum(each.in_alarm_s for each in recordings)

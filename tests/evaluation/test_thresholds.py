@@ -3,11 +3,19 @@ import pytest
 from timescoring.annotations import Annotation
 from timescoring.scoring import EventScoring
 
-from eegclf.evaluation import AlarmRule
-from eegclf.evaluation._calibration import calibrate, calibrate_out_of_fold
+from eegclf.evaluation import AlarmRule, calibrate_out_of_fold
 from tests.evaluation.tables import recording, scored, table
 
 DAY = 86_400
+
+
+def calibrate(rule, windows, **options):
+    """Calibrate on the scores of `windows`. Their fold trains on another patient's clip."""
+    clip = recording("clip", 60, [(0, 20)], patient="other").assign(clip=True)
+    both = table(windows.assign(clip=False), clip)
+    return calibrate_out_of_fold(
+        rule, both, both.index, lambda train, test: both["score"][test], **options
+    )
 
 
 def threshold(windows, per_day):
@@ -114,3 +122,17 @@ def test_a_session_longer_than_the_cap_is_cut_to_it():
         AlarmRule(), windows, windows.index, lambda train, test: np.sin(test), max_hours=10
     )
     assert (result.target, result.hours) == (5, 10)
+
+
+@pytest.mark.parametrize(
+    ("segments", "low", "high"), [(DAY, -1, 8), ([(0, 1010), (1010, DAY)], 8, 9)]
+)
+def test_alarms_in_segments_that_abut_count_as_two_false_alarms(segments, low, high):
+    windows = scored(recording("a", segments), {1000: 9, 1010: 8})
+    assert low <= threshold(windows, 1) < high
+
+
+def test_a_step_longer_than_the_window_leaves_a_recording_continuous():
+    windows = scored(recording("a", [(0, 40), (45, 4 * 3600 + 45)], step=30), {45: 9})
+    result = calibrate(AlarmRule(), windows, false_alarms_per_day=24)
+    assert (result.target, result.hours) == (24, pytest.approx(482 * 10 / 3600))

@@ -1,0 +1,289 @@
+"""Alarms scored against seizures by SzCORE's rules, with the counts from timescoring."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from timescoring.annotations import Annotation
+from timescoring.scoring import EventScoring, SampleScoring
+
+from eegclf.errors import InputError
+from eegclf.evaluation._alarms import AlarmRule, join_windows
+from eegclf.evaluation._window_table import (
+    Flags,
+    Floats,
+    Rows,
+    added_seconds,
+    segment_numbers,
+    split_where_changed,
+)
+from eegclf.recordings import Interval
+from eegclf.windows import merge_intervals
+
+SZCORE = EventScoring.Parameters()
+"""Tolerances of 30 s before and 60 s after; events merge under 90 s and split past 300 s."""
+
+DAY_S = 86_400.0
+
+SEIZURE_COLUMNS = {
+    "onset": float,
+    "end": float,
+    "status": str,
+    "latency_s": float,
+    "peak_score": float,
+    "note": str,
+}
+ALARM_COLUMNS = {
+    "start": float,
+    "end": float,
+    "true_alarm": bool,
+    "peak_score": float,
+    "peak_start": float,
+}
+
+_EVENT_HZ = 10
+_SAMPLE_HZ = 1
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The outcome of scoring, in events or, from `score_samples`, in seconds.
+
+    Counts add up over recordings with `+`. A ratio without a denominator is NaN.
+
+    Attributes
+    ----------
+    events : int
+        Reference events.
+    detected : int
+        Reference events with an alarm.
+    false_alarms : int
+        Alarms at no reference event.
+    """
+
+    events: int = 0
+    detected: int = 0
+    false_alarms: int = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.events + other.events,
+            self.detected + other.detected,
+            self.false_alarms + other.false_alarms,
+        )
+
+    @property
+    def sensitivity(self) -> float:
+        """The share of reference events that were detected."""
+        return ratio(self.detected, self.events)
+
+    @property
+    def precision(self) -> float:
+        """Detections as a share of detections and false alarms."""
+        return ratio(self.detected, self.detected + self.false_alarms)
+
+    @property
+    def f1(self) -> float:
+        """The harmonic mean of sensitivity and precision."""
+        return ratio(2 * self.detected, self.detected + self.false_alarms + self.events)
+
+
+def score_events(
+    reference: Iterable[Interval], hypothesis: Iterable[Interval], duration: float
+) -> Counts:
+    """SzCORE's event counts for one recording.
+
+    Events under 90 s apart merge, and those over 300 s split. An alarm from 30 s before a seizure
+    to 60 s after it detects that seizure.
+
+    Parameters
+    ----------
+    reference, hypothesis : iterable of (float, float)
+        The start and end of the true seizures and of the alarms, in seconds. They may be in any
+        order and may overlap, and are cut to the recording.
+    duration : float
+        The recording's length, in seconds.
+
+    Returns
+    -------
+    Counts
+
+    Examples
+    --------
+    >>> score_events([(1000, 1060)], [(1020, 1050), (2500, 2510)], duration=3600)
+    Counts(events=1, detected=1, false_alarms=1)
+    """
+    return _counts(EventScoring(*_annotations(reference, hypothesis, duration, _EVENT_HZ), SZCORE))
+
+
+def score_samples(
+    reference: Iterable[Interval], hypothesis: Iterable[Interval], duration: float
+) -> Counts:
+    """SzCORE's sample counts for one recording: whole seconds, without tolerance or merging.
+
+    Parameters
+    ----------
+    reference, hypothesis : iterable of (float, float)
+        The start and end of the true seizures and of the alarms, in seconds. They may be in any
+        order and may overlap, and are cut to the recording.
+    duration : float
+        The recording's length, in seconds.
+
+    Returns
+    -------
+    Counts
+
+    Examples
+    --------
+    >>> score_samples([(1000, 1060)], [(1020, 1050), (2500, 2510)], duration=3600)
+    Counts(events=60, detected=30, false_alarms=10)
+    """
+    annotations = _annotations(reference, hypothesis, duration, _SAMPLE_HZ)
+    return _counts(SampleScoring(*annotations, _SAMPLE_HZ))
+
+
+def ratio(part: float, whole: float) -> float:
+    """`part / whole`, and NaN for 0 / 0."""
+    return part / whole if whole else math.nan
+
+
+def united(events: Iterable[Interval], duration: float) -> list[Interval]:
+    """Sorted events that do not overlap, cut to the recording; timescoring needs them so."""
+    inside = []
+    for start, end in events:
+        if not -math.inf < start <= end < math.inf:
+            raise InputError(f"The event ({start:g}, {end:g}) is not a start and a later end.")
+        if start < duration and end >= 0:
+            inside.append((max(start, 0.0), min(end, duration)))
+    return list(merge_intervals(inside))
+
+
+def _annotations(
+    reference: Iterable[Interval], hypothesis: Iterable[Interval], duration: float, rate: int
+) -> list[Any]:
+    if not 0 < duration < math.inf:
+        raise InputError(f"A recording's duration must be positive, not {duration!r} s.")
+    n_samples = max(1, round(duration * rate))
+    return [
+        Annotation(united(events, duration), rate, n_samples) for events in (reference, hypothesis)
+    ]
+
+
+def _counts(scoring: Any) -> Counts:
+    return Counts(int(scoring.refTrue), int(scoring.tp), int(scoring.fp))
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """Windows that are scored as one recording, so that no alarm is credited across a gap.
+
+    A span is one segment, or several if a seizure runs through their gaps, since it must count
+    once. Arrays have shape (n_windows,), and times are seconds from the recording's start.
+    """
+
+    starts: Floats
+    ends: Floats
+    segment: Rows
+    scores: Floats  # NaN where unusable
+    smoothed: Floats
+    alarm: Flags
+    seizures: tuple[Interval, ...]  # those that a usable window touches
+    merge_gap: float
+
+    def at(self, threshold: float) -> Self:
+        """The same windows, with the alarms that `threshold` would raise."""
+        return replace(self, alarm=self.smoothed > threshold)
+
+    def seconds(self, chosen: Flags | bool = True) -> float:
+        """The time that the usable windows cover, or the `chosen` among them."""
+        rows = chosen & ~np.isnan(self.scores)
+        return float(added_seconds(self.starts[rows], self.ends[rows]).sum())
+
+    def overlapping(self, interval: Interval) -> Flags:
+        return (self.starts < interval[1]) & (self.ends > interval[0])
+
+    @cached_property
+    def alarm_events(self) -> tuple[Interval, ...]:
+        rows = self.alarm
+        return join_windows(self.starts[rows], self.ends[rows], self.segment[rows], self.merge_gap)
+
+    def seconds_in_alarm(self) -> float:
+        """The usable time within alarm events, the quiet windows that they bridge included."""
+        if not self.alarm_events:
+            return 0.0
+        starts, ends = np.transpose(self.alarm_events)
+        latest = np.searchsorted(starts, self.starts, side="right") - 1
+        return self.seconds((latest >= 0) & (self.ends <= ends[latest]))
+
+    def as_recording(self) -> tuple[list[Interval], list[Interval], float]:
+        """The arguments of `score_events` and `score_samples`, timed from the span's start."""
+        zero = float(self.starts[0])
+        reference, hypothesis = (
+            [(start - zero, end - zero) for start, end in events]
+            for events in (self.seizures, self.alarm_events)
+        )
+        return reference, hypothesis, float(self.ends[-1]) - zero
+
+
+def cut_spans(windows: pd.DataFrame, seizures: Sequence[Interval], rule: AlarmRule) -> list[Span]:
+    """The spans of one recording's rows in order of time, which have a `score` and an `alarm`."""
+    starts, ends, scores = (windows[name].to_numpy(float) for name in ("start", "end", "score"))
+    segment = segment_numbers(windows)
+    alarm = windows["alarm"].to_numpy(bool) & ~np.isnan(scores)
+    smoothed = rule.smoothed(starts, ends, scores, segment)
+    begins_span = np.diff(segment, prepend=0) > 0
+    touched = []
+    for onset, end in seizures:
+        rows = np.flatnonzero((starts < end) & (ends > onset) & ~np.isnan(scores))
+        if len(rows):
+            begins_span[rows[0] + 1 : rows[-1] + 1] = False
+            touched.append((rows[0], (onset, end)))
+    return [
+        Span(
+            starts[rows],
+            ends[rows],
+            segment[rows],
+            scores[rows],
+            smoothed[rows],
+            alarm[rows],
+            seizures=tuple(seizure for row, seizure in touched if rows[0] <= row <= rows[-1]),
+            merge_gap=rule.merge_gap,
+        )
+        for rows in split_where_changed(np.arange(len(starts)), np.cumsum(begins_span))
+    ]
+
+
+def seizure_row(seizure: Interval, spans: Sequence[Span], *, excerpt: bool) -> tuple[Any, ...]:
+    """The `SEIZURE_COLUMNS` of a seizure in the recording of these `spans`."""
+    span = next((span for span in spans if seizure in span.seizures), None)
+    if span is None:
+        tested = any(span.overlapping(seizure).any() for span in spans)
+        note = "All its windows are unusable." if tested else "No tested window covers it."
+        return *seizure, "unscored", math.nan, math.nan, note
+    peak = np.nanmax(span.scores[span.overlapping(seizure)])
+    if not any(_detects(event, seizure) for event in span.alarm_events):
+        return *seizure, "missed", math.nan, peak, ""
+    if excerpt:
+        return *seizure, "caught", math.nan, peak, "No latency on a clip or excerpt."
+    onset, end = seizure
+    raised = span.ends[span.alarm & (span.starts < end + SZCORE.toleranceEnd)]
+    # With a long merge gap, an event can bridge the seizure without a window near it.
+    raised_at = raised[raised > onset - SZCORE.toleranceStart].min(initial=raised[-1])
+    return *seizure, "caught", raised_at - onset, peak, ""
+
+
+def alarm_row(event: Interval, span: Span) -> tuple[Any, ...]:
+    """The `ALARM_COLUMNS` of one of the span's alarm events."""
+    within = np.flatnonzero((span.starts >= event[0]) & (span.ends <= event[1]))
+    peak = within[np.nanargmax(span.scores[within])]
+    true = any(_detects(event, seizure) for seizure in span.seizures)
+    return *event, true, span.scores[peak], span.starts[peak]
+
+
+def _detects(event: Interval, seizure: Interval) -> bool:
+    early, late = seizure[0] - SZCORE.toleranceStart, seizure[1] + SZCORE.toleranceEnd
+    return bool(event[0] < late and event[1] > early)

@@ -1,0 +1,417 @@
+"""The metrics of one model under one scheme, for each patient and over patients.
+
+To add a metric, write a function of `PatientScores` and give it a line in `METRICS`.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import groupby, takewhile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from eegclf.errors import InputError
+from eegclf.evaluation._alarms import AlarmRule
+from eegclf.evaluation._events import (
+    ALARM_COLUMNS,
+    DAY_S,
+    SEIZURE_COLUMNS,
+    SZCORE,
+    Counts,
+    Span,
+    alarm_row,
+    cut_spans,
+    ratio,
+    score_events,
+    score_samples,
+    seizure_row,
+)
+from eegclf.evaluation._statistics import Bounds, daily_rate_interval, means, patients_in_mean
+from eegclf.evaluation._thresholds import OperatingPoint, operating_point, sweep_thresholds
+from eegclf.evaluation._window_table import NOT_ON_EXCERPTS, added_seconds, is_excerpt
+
+RATES = (1, 5, 24)
+"""The false alarms a day at which sensitivity is reported."""
+
+LEAST_WINDOWS = 5
+"""The usable windows of a class that a window-level metric needs."""
+
+# The shares of windows in alarm at which the trade-off curve is sampled past the highest rate.
+_CURVE_SHARES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+
+_KEY = ["dataset", "file", "patient"]
+_TOTALS = ("windows", "seizure_windows", "seizures", "detected", "unscored_seizures")
+_FIRST_COLUMNS = (
+    *("patient", "windows", "seizure_windows", "auc", "sensitivity", "specificity"),
+    *("balanced_accuracy", "seizures", "detected", "false_alarms_per_day", "event_f1"),
+    *("latency_s", "hours", "unusable_hours", "false_alarms", "false_alarms_low"),
+    *("false_alarms_high", "false_alarms_target", "unscored_seizures", "events", "events_detected"),
+)
+_TRADEOFF_COLUMNS = dict.fromkeys(
+    ("threshold", "event_sensitivity", "false_alarms_per_day", "time_in_alarm"), float
+)
+
+
+@dataclass(frozen=True, eq=False)
+class PatientScores:
+    """One patient's out-of-fold scores, from which every metric is computed."""
+
+    windows: pd.DataFrame  # the tested ones: `label`, `predicted`, and `score`, NaN if unusable
+    seizures: pd.DataFrame  # the patient's rows of the seizures table
+    continuous: list[Span]  # of the recordings on which false alarms can be measured
+    excerpts: list[list[Span]]  # of each tested clip or excerpt
+
+    @property
+    def spans(self) -> list[Span]:
+        return self.continuous + [span for excerpt in self.excerpts for span in excerpt]
+
+    @cached_property
+    def usable(self) -> pd.DataFrame:
+        return self.windows.dropna(subset="score")
+
+    @cached_property
+    def class_sizes(self) -> tuple[int, int]:
+        """The numbers of usable windows inside and outside seizures."""
+        inside = int((self.usable["label"] > 0).sum())
+        return inside, len(self.usable) - inside
+
+    @cached_property
+    def events(self) -> Counts:
+        """The event counts of all recordings, excerpts included."""
+        return sum((score_events(*span.as_recording()) for span in self.spans), Counts())
+
+    @cached_property
+    def szcore(self) -> dict[str, float]:
+        """The `szcore_columns` of the continuous recordings; empty without any usable time."""
+        if not (scored_s := sum(span.seconds() for span in self.continuous)):
+            return {}
+        events, samples = (
+            sum((score(*span.as_recording()) for span in self.continuous), Counts())
+            for score in (score_events, score_samples)
+        )
+        in_alarm_s = sum(span.seconds_in_alarm() for span in self.continuous)
+        return szcore_columns(events, samples, in_alarm_s, scored_s)
+
+    @cached_property
+    def sweep(self) -> list[OperatingPoint]:
+        """The continuous recordings' outcomes up to the highest rate; empty without a seizure."""
+        has_seizure = any(span.seizures for span in self.continuous)
+        return sweep_thresholds(self.continuous, max(RATES)) if has_seizure else []
+
+
+def _ranking(measure: Callable[..., float], patient: PatientScores) -> float:
+    if min(patient.class_sizes) < LEAST_WINDOWS:
+        return math.nan
+    return measure(patient.usable["label"] > 0, patient.usable["score"])
+
+
+def _share_flagged(patient: PatientScores, *, seizure: bool) -> float:
+    """The share of a class's usable windows that the classifier itself calls seizure."""
+    flagged = patient.usable["predicted"][(patient.usable["label"] > 0) == seizure] > 0
+    return float(flagged.mean()) if len(flagged) >= LEAST_WINDOWS else math.nan
+
+
+def _sensitivity(patient: PatientScores) -> float:
+    return _share_flagged(patient, seizure=True)
+
+
+def _specificity(patient: PatientScores) -> float:
+    return 1 - _share_flagged(patient, seizure=False)
+
+
+def _szcore_column(name: str, patient: PatientScores) -> float:
+    return patient.szcore.get(name, math.nan)
+
+
+def _sensitivity_at(rate: float, patient: PatientScores) -> float:
+    """Event sensitivity at the last threshold before the false alarms a day exceed `rate`."""
+    allowed = list(takewhile(lambda point: not point.exceeds(rate), patient.sweep))
+    return allowed[-1].counts.sensitivity if allowed else math.nan
+
+
+def _chance_at(rate: float, patient: PatientScores) -> float:
+    """The sensitivity of one-window alarms at random times: a Poisson process of `rate` a day."""
+    tolerance = SZCORE.toleranceStart + SZCORE.toleranceEnd
+    targets_s = [
+        min(end - onset, SZCORE.maxEventDuration) + tolerance + span.ends[0] - span.starts[0]
+        for span in patient.continuous
+        for onset, end in span.seizures
+    ]
+    return float(-np.expm1(-rate / DAY_S * np.array(targets_s)).mean()) if targets_s else math.nan
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A function that gives a patient's value, or NaN, and the range that the value can take."""
+
+    compute: Callable[[PatientScores], float]
+    limits: Bounds = (0.0, 1.0)
+
+
+# SzCORE's metrics and their ranges. `score_folders` reports these alone.
+SZCORE_LIMITS = {
+    **dict.fromkeys(("event_sensitivity", "event_precision", "event_f1"), Metric.limits),
+    "false_alarms_per_day": (0.0, math.inf),
+    "time_in_alarm": Metric.limits,
+    **dict.fromkeys(("sample_sensitivity", "sample_precision", "sample_f1"), Metric.limits),
+}
+
+# Each becomes a column of the patients table, and a mean with its interval in the summary.
+METRICS = {
+    "auc": Metric(partial(_ranking, roc_auc_score)),
+    "sensitivity": Metric(_sensitivity),
+    "specificity": Metric(_specificity),
+    "balanced_accuracy": Metric(lambda own: (_sensitivity(own) + _specificity(own)) / 2),
+    "average_precision": Metric(partial(_ranking, average_precision_score)),
+    **{
+        name: Metric(partial(_szcore_column, name), limits)
+        for name, limits in SZCORE_LIMITS.items()
+    },
+    # Of SzCORE's metrics, this one alone can be measured on excerpts too.
+    "event_sensitivity": Metric(lambda own: own.events.sensitivity),
+    "latency_s": Metric(
+        lambda own: own.seizures["latency_s"].mean(), (-SZCORE.toleranceStart, math.inf)
+    ),
+    **{f"sensitivity_at_{rate}": Metric(partial(_sensitivity_at, rate)) for rate in RATES},
+    **{f"chance_at_{rate}": Metric(partial(_chance_at, rate)) for rate in RATES},
+}
+
+
+def szcore_columns(
+    events: Counts, samples: Counts, in_alarm_s: float, scored_s: float
+) -> dict[str, float]:
+    """The columns that follow from SzCORE's counts over `scored_s` seconds."""
+    low, high = daily_rate_interval(events.false_alarms, scored_s / 3600)
+    return {
+        "hours": scored_s / 3600,
+        "false_alarms": events.false_alarms,
+        "false_alarms_per_day": events.false_alarms * DAY_S / scored_s,
+        "false_alarms_low": low,
+        "false_alarms_high": high,
+        "event_precision": events.precision,
+        "event_f1": events.f1,
+        "time_in_alarm": ratio(in_alarm_s, scored_s),
+        "sample_sensitivity": samples.sensitivity,
+        "sample_precision": samples.precision,
+        "sample_f1": samples.f1,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Metrics:
+    """The tables of one model under one scheme. An undefined metric is NaN; `note` says why."""
+
+    patients: pd.DataFrame
+    summary: pd.DataFrame
+    seizures: pd.DataFrame
+    alarms: pd.DataFrame
+    tradeoff: pd.DataFrame
+
+
+def compute_metrics(
+    predictions: pd.DataFrame,
+    recordings: pd.DataFrame,
+    seizures: pd.DataFrame,
+    *,
+    model: str,
+    cv: str,
+    skipped: Mapping[str, str] | None = None,
+    merge_gap: float = AlarmRule.merge_gap,
+    smoothing: int = AlarmRule.smoothing,
+    targets: Mapping[str, float] | None = None,
+) -> Metrics:
+    """The metrics for every patient in `recordings`, from the predictions of one model and scheme.
+
+    `skipped` gives the reason for a patient without predictions, and `targets` the false alarms a
+    day that a patient's thresholds were set for.
+    """
+    rule = AlarmRule(smoothing=smoothing, merge_gap=merge_gap)
+    scores, seizure_table, alarm_table = _score_patients(
+        _checked(predictions), recordings, seizures, rule
+    )
+    n_windows = recordings.groupby(recordings["patient"].astype(str))["windows"].sum()
+    rows, curves = [], []
+    for name, patient in scores.items():
+        reason = (skipped or {}).get(name) or ("" if len(patient.windows) else "Not tested.")
+        note = " ".join([reason, *_notes(patient, n_windows[name])]).strip()
+        target = (targets or {}).get(name, math.nan)
+        rows.append({"patient": name, **_row(patient), "false_alarms_target": target, "note": note})
+        curves += [
+            (name, at.threshold, at.counts.sensitivity, at.false_alarms_per_day, at.time_in_alarm)
+            for at in _tradeoff(patient)
+        ]
+    patients = pd.DataFrame(rows, columns=[*dict.fromkeys([*_FIRST_COLUMNS, *METRICS]), "note"])
+    tradeoff = _frame(curves, ["patient"], _TRADEOFF_COLUMNS)
+    tables = patients, _summary(patients), seizure_table, alarm_table, tradeoff
+    for table in tables:
+        table.insert(0, "model", model)
+        table.insert(1, "cv", cv)
+    return Metrics(*tables)
+
+
+def _checked(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The columns that metrics need, in order of time, with NaN for every unusable score."""
+    columns = [*_KEY, "start", "end", "label", "score", "predicted", "alarm"]
+    columns += [name for name in ("segment", "position") if name in predictions]
+    if predictions.empty:
+        return pd.DataFrame(columns=columns)
+    table = predictions[columns].astype({**dict.fromkeys(_KEY, str), "score": float})
+    if "usable" in predictions:
+        table["score"] = table["score"].where(predictions["usable"].to_numpy(bool))
+    if np.isinf(table["score"]).any():
+        raise InputError("The predictions hold an infinite score. Scores must be finite or NaN.")
+    if table.duplicated([*_KEY, "start"]).any():
+        raise InputError(
+            "The predictions hold a window twice. Pass those of one model under one scheme."
+        )
+    return table.sort_values("start", kind="stable")
+
+
+def _score_patients(
+    predictions: pd.DataFrame, recordings: pd.DataFrame, seizures: pd.DataFrame, rule: AlarmRule
+) -> tuple[dict[str, PatientScores], pd.DataFrame, pd.DataFrame]:
+    """Each patient's scores, the table of seizures, and the table of alarms."""
+    seizures_of = defaultdict(list)
+    for row in seizures.to_dict("records"):
+        key = tuple(str(row[name]) for name in _KEY)
+        seizures_of[key].append((float(row["onset"]), float(row["end"])))
+    rows_of: Mapping[Any, Any] = predictions.groupby(_KEY).indices
+    keys = list(recordings[_KEY].astype(str).itertuples(index=False, name=None))
+    if strays := (set(rows_of) | set(seizures_of)) - set(keys):
+        raise InputError(f"{min(strays)[1]} has predictions or seizures, but is not a recording.")
+    continuous: dict[str, list[Span]] = {patient: [] for _, _, patient in keys}
+    excerpts = defaultdict(list)
+    seizure_rows, alarm_rows = [], []
+    for key, excerpt in dict(zip(keys, is_excerpt(recordings), strict=True)).items():
+        own = sorted(seizures_of[key])
+        spans = cut_spans(predictions.iloc[rows_of.get(key, [])], own, rule)
+        seizure_rows += [key + seizure_row(seizure, spans, excerpt=excerpt) for seizure in own]
+        alarm_rows += [key + alarm_row(each, span) for span in spans for each in span.alarm_events]
+        if not excerpt:
+            continuous[key[-1]] += spans
+        elif spans:
+            excerpts[key[-1]].append(spans)
+    table = _frame(seizure_rows, _KEY, SEIZURE_COLUMNS)
+    windows_of = predictions.groupby("patient").indices
+    scores = {
+        name: PatientScores(
+            predictions.iloc[windows_of.get(name, [])],
+            table[table["patient"] == name],
+            spans,
+            excerpts[name],
+        )
+        for name, spans in continuous.items()
+    }
+    return scores, table, _frame(alarm_rows, _KEY, ALARM_COLUMNS)
+
+
+def _row(patient: PatientScores) -> dict[str, float]:
+    """A patient's counts and metrics. A column that is left out stays empty."""
+    scored_s = sum(span.seconds() for span in patient.spans)
+    tested_s = sum(added_seconds(span.starts, span.ends).sum() for span in patient.spans)
+    status = list(patient.seizures["status"])
+    row = {
+        "windows": len(patient.windows),
+        "seizure_windows": int((patient.windows["label"] > 0).sum()),
+        "seizures": len(status) - status.count("unscored"),
+        "unscored_seizures": status.count("unscored"),
+        "hours": scored_s / 3600,
+        "unusable_hours": (tested_s - scored_s) / 3600,
+    }
+    if patient.usable.empty:
+        return row
+    return row | {
+        "detected": status.count("caught"),
+        "events": patient.events.events,
+        "events_detected": patient.events.detected,
+        **patient.szcore,  # where there is a false-alarm rate, `hours` are those behind it
+        **{name: metric.compute(patient) for name, metric in METRICS.items()},
+    }
+
+
+def _notes(patient: PatientScores, n_windows: int) -> Iterator[str]:
+    """Why a metric is empty or covers only part of the patient's `n_windows`."""
+    if not n_windows:
+        yield "No recording is as long as one window."
+    if 0 < len(patient.windows) < n_windows:
+        yield f"Windows tested: {len(patient.windows)} of {n_windows}."
+    if patient.usable.empty:
+        if len(patient.windows):
+            yield "Every tested window is unusable."
+        return
+    inside, outside = patient.class_sizes
+    if min(inside, outside) < LEAST_WINDOWS:
+        yield (
+            f"Left out of the window-level means, which need {LEAST_WINDOWS} scored windows of "
+            f"each class: there are {inside} of seizure and {outside} of other EEG."
+        )
+    status = list(patient.seizures["status"])
+    if unscored := status.count("unscored"):
+        yield f"Seizures without a scored window: {unscored} of {len(status)}."
+    if unscored == len(status):
+        yield "No scored seizure, so no sensitivity or latency."
+    elif "caught" not in status:
+        yield "No seizure was caught, so no latency."
+    yield from _false_alarm_notes(patient) if patient.szcore else [NOT_ON_EXCERPTS]
+
+
+def _false_alarm_notes(patient: PatientScores) -> Iterator[str]:
+    if patient.excerpts:
+        yield f"Clips or excerpts left out of false alarms and latency: {len(patient.excerpts)}."
+    if not patient.szcore["time_in_alarm"]:
+        yield "No alarm was raised, so no precision."
+    hours = patient.szcore["hours"]
+    if patient.sweep and (rates := [str(rate) for rate in RATES if rate * hours < 24 - 1e-9]):
+        yield (
+            f"{hours:.3g} h are too few to allow a false alarm at {' or '.join(rates)} a day, "
+            "so the sensitivity given for that rate is the one without any."
+        )
+
+
+def _tradeoff(patient: PatientScores) -> list[OperatingPoint]:
+    """The points of the sweep at which the counts change, continued coarsely to lower ones."""
+    scores = np.concatenate([[], *(span.smoothed for span in patient.continuous)])
+    scores = scores[np.isfinite(scores)]
+    if not patient.sweep or not len(scores):
+        return []
+    changes = [next(same) for _, same in groupby(patient.sweep, key=lambda point: point.counts)]
+    lower = np.unique(np.quantile(scores, 1 - np.array(_CURVE_SHARES)))[::-1]
+    lower = lower[lower < patient.sweep[-1].threshold]
+    return changes + [operating_point(patient.continuous, level) for level in lower.tolist()]
+
+
+def _summary(patients: pd.DataFrame) -> pd.DataFrame:
+    rated = patients_in_mean(patients, "false_alarms_per_day")
+    in_mean = len(patients_in_mean(patients, "auc"))
+    notes = []
+    if in_mean < len(patients):
+        notes.append(
+            f"The window-level means cover {in_mean} of {len(patients)} patients; the others were "
+            f"not tested, or have under {LEAST_WINDOWS} scored windows of a class."
+        )
+    if in_mean == 1:
+        notes.append("One patient gives no interval over patients.")
+    if rated.empty and patients["hours"].any():
+        notes.append(NOT_ON_EXCERPTS)
+    row = {
+        "patients": in_mean,
+        **means(patients, {name: metric.limits for name, metric in METRICS.items()}),
+        **{name: int(patients[name].sum()) for name in _TOTALS},
+        "false_alarms": rated["false_alarms"].sum(min_count=1),
+        "false_alarms_target": patients["false_alarms_target"].mean(),
+        "hours": (patients if rated.empty else rated)["hours"].sum(),
+        "unusable_hours": patients["unusable_hours"].sum(),
+        "note": " ".join(notes),
+    }
+    return pd.DataFrame([row])
+
+
+def _frame(rows: list[Any], names: list[str], types: Mapping[str, type]) -> pd.DataFrame:
+    """A table of text columns `names` and then `types`, which hold even when it has no rows."""
+    columns = {**dict.fromkeys(names, str), **types}
+    return pd.DataFrame(rows, columns=list(columns)).astype(columns)

@@ -1,0 +1,172 @@
+"""Statistics over patients: means, 95% confidence intervals, and paired comparisons of models."""
+
+import math
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincinv, gammaincinv, stdtrit
+
+from eegclf.evaluation._window_table import Floats
+
+Bounds = tuple[float, float]
+
+_TAIL = 0.025
+# These are averaged over the same patients as the AUC, so that the means can be read side by side.
+_WITH_AUC = ("sensitivity", "specificity", "balanced_accuracy", "average_precision")
+# The metrics in which models are compared, each with the largest possible difference.
+_COMPARED = {
+    **dict.fromkeys(("auc", "balanced_accuracy", "event_sensitivity", "event_f1"), 1.0),
+    "false_alarms_per_day": math.inf,
+}
+_COMPARISON_COLUMNS = {
+    **dict.fromkeys(("cv", "figure", "model_a", "model_b"), str),
+    "patients": int,
+    **dict.fromkeys(("difference", "low", "high", "p", "p_holm"), float),
+    "note": str,
+}
+_FEWEST_FOR_SIGNIFICANCE = 6  # 2 / 2**5 is above 0.05
+
+
+def patients_in_mean(patients: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """The rows of a patients table that enter a metric's mean."""
+    needed = [metric, "auc"] if metric in _WITH_AUC and "auc" in patients else [metric]
+    return patients.dropna(subset=needed)
+
+
+def means(patients: pd.DataFrame, limits: Mapping[str, Bounds]) -> dict[str, float]:
+    """The summary columns m, m_low, m_high and m_patients, for each metric m and its range."""
+    columns: dict[str, float] = {}
+    for metric, bounds in limits.items():
+        own = patients_in_mean(patients, metric)
+        values = own[metric].to_numpy(np.float64)
+        low, high = _mean_interval(values, bounds)
+        # Three patients without a false alarm agree perfectly, yet do not show that the rate is 0.
+        if len(own) and (pooled := _pooled_interval(own, metric)):
+            low, high = float(np.fmin(low, pooled[0])), float(np.fmax(high, pooled[1]))
+        columns[metric] = float(values.mean()) if len(own) else math.nan
+        columns |= {f"{metric}_low": low, f"{metric}_high": high, f"{metric}_patients": len(own)}
+    return columns
+
+
+def _mean_interval(values: Floats, limits: Bounds) -> Bounds:
+    """Student's interval for the mean, cut to `limits`; NaN for under two values."""
+    if len(values) < 2:
+        return math.nan, math.nan
+    margin = stdtrit(len(values) - 1, 1 - _TAIL) * values.std(ddof=1) / math.sqrt(len(values))
+    low, high = np.clip([values.mean() - margin, values.mean() + margin], *limits)
+    return float(low), float(high)
+
+
+def daily_rate_interval(count: float, hours: float) -> Bounds:
+    """The exact (Garwood) interval for a Poisson rate, in events a day."""
+    low = gammaincinv(count, _TAIL) if count else 0.0
+    return float(low * 24 / hours), float(gammaincinv(count + 1, 1 - _TAIL) * 24 / hours)
+
+
+def _share_interval(hits: float, trials: float) -> Bounds:
+    """The exact (Clopper-Pearson) interval for a proportion."""
+    low = betaincinv(hits, trials - hits + 1, _TAIL) if hits else 0.0
+    high = betaincinv(hits + 1, trials - hits, 1 - _TAIL) if hits < trials else 1.0
+    return float(low), float(high)
+
+
+def _pooled_interval(patients: pd.DataFrame, metric: str) -> Bounds | None:
+    """The exact interval of all patients' counts together, for a metric that has one."""
+    if metric == "false_alarms_per_day":
+        return daily_rate_interval(patients["false_alarms"].sum(), patients["hours"].sum())
+    if metric == "event_sensitivity":
+        return _share_interval(patients["events_detected"].sum(), patients["events"].sum())
+    return None
+
+
+def compare_models(patients: pd.DataFrame) -> pd.DataFrame:
+    """Compare each pair of models over the patients whom both were tested on.
+
+    Parameters
+    ----------
+    patients : DataFrame
+        Such as `Results.patients`: the columns `model`, `cv` and `patient`, and any of `auc`,
+        `balanced_accuracy`, `event_sensitivity`, `event_f1` and `false_alarms_per_day`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each scheme (`cv`), metric (`figure`) and pair of models. `difference` is the
+        mean of `model_a` minus `model_b`, and `low` and `high` are its 95% interval. `p` is from
+        Wilcoxon's two-sided signed-rank test; `p_holm` is corrected for all pairs of models with
+        the same scheme and metric.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> patients = pd.DataFrame({"model": list("aaabbb"), "cv": "x", "patient": list("pqrpqr")})
+    >>> patients["auc"] = [0.9, 0.8, 0.7, 0.8, 0.6, 0.4]
+    >>> compare_models(patients)[["model_a", "model_b", "patients", "difference", "p"]]
+      model_a model_b  patients  difference     p
+    0       a       b         3         0.2  0.25
+    """
+    rows = [
+        (str(cv), metric, *row)
+        for cv, own in patients.groupby("cv", sort=False, observed=True)
+        for metric in _COMPARED
+        if metric in patients
+        for row in _compare_pairs(patients_in_mean(own, metric), metric)
+    ]
+    return pd.DataFrame(rows, columns=list(_COMPARISON_COLUMNS)).astype(_COMPARISON_COLUMNS)
+
+
+def _compare_pairs(patients: pd.DataFrame, metric: str) -> list[tuple[object, ...]]:
+    values = {
+        str(model): own.set_index("patient")[metric].astype(float)
+        for model, own in patients.groupby("model", sort=False, observed=True)
+    }
+    pairs = {
+        (a, b): np.asarray((values[a] - values[b]).dropna(), dtype=np.float64)
+        for a, b in combinations(values, 2)
+    }
+    p = np.array([_wilcoxon(differences) for differences in pairs.values()])
+    return [
+        (
+            *(*pair, len(differences)),
+            differences.mean() if len(differences) else math.nan,
+            *_mean_interval(differences, (-_COMPARED[metric], _COMPARED[metric])),
+            *(raw, corrected, _note(differences)),
+        )
+        for (pair, differences), raw, corrected in zip(pairs.items(), p, _holm(p), strict=True)
+    ]
+
+
+def _holm(p: Floats) -> Floats:
+    """Holm's step-down correction. NaN marks a test that was not made, and does not count."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    corrected = np.full(len(p), np.nan)
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected
+
+
+def _wilcoxon(differences: Floats) -> float:
+    from scipy.stats import wilcoxon
+
+    if len(differences) < 2:
+        return math.nan
+    unequal = _unequal(differences)
+    return float(wilcoxon(unequal).pvalue) if len(unequal) > 1 else 1.0
+
+
+def _unequal(differences: Floats) -> Floats:
+    # Rounding keeps subtraction's noise from breaking ties, or making a difference of none.
+    rounded = differences.round(12)
+    return np.extract(rounded != 0, rounded)
+
+
+def _note(differences: Floats) -> str:
+    if len(differences) < 2:
+        return "A test needs at least 2 patients with this figure under both models."
+    if (unequal := len(_unequal(differences))) < _FEWEST_FOR_SIGNIFICANCE:
+        return (
+            f"The models differ in {unequal} of {len(differences)} patients; with fewer than "
+            f"{_FEWEST_FOR_SIGNIFICANCE}, the test cannot reach p < 0.05."
+        )
+    return ""
