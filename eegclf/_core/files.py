@@ -36,6 +36,8 @@ def write_text(path: Path, text: str) -> None:
 
 def decode_text(content: bytes) -> str:
     """The text in the encoding that a byte order mark names, else in UTF-8 or Windows-1252."""
+    if not content:  # The library would log that it cannot be decoded.
+        return ""
     from bs4 import UnicodeDammit  # Here, so that `eegclf --help` does not wait for it.
 
     # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never has to guess.

@@ -14,7 +14,7 @@ from eegclf.evaluation._events import SZCORE, Counts, score_events, score_sample
 from eegclf.evaluation._metrics import SZCORE_LIMITS, szcore_columns
 from eegclf.evaluation._statistics import means
 from eegclf.evaluation._window_table import EXCERPTS, LEAST_BACKGROUND_S
-from eegclf.recordings import _visible_files
+from eegclf.recordings import visible_files
 from eegclf.windows import merge_intervals
 
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^\W_]+)")
@@ -125,7 +125,7 @@ def _find_tables(folder: Path, other: Path) -> set[str]:
     """The relative paths of the event tables in `folder`, outside `other` if that lies in it."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give two folders of SzCORE event tables.")
-    files = _visible_files(folder, tuple({other.resolve()} - {folder.resolve()}))
+    files = visible_files(folder, tuple({other.resolve()} - {folder.resolve()}))
     names = {path.relative_to(folder).as_posix() for path in files if _is_event_table(path)}
     if not names:
         raise InputError(f"{folder} holds no SzCORE event table (*_events.tsv).")

@@ -4,14 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from eegclf.errors import InputError
 from eegclf.features._signal import Signal
-from eegclf.recordings import PAIRS, SFREQ_LIMITS, Channel, Derivation, ReadOptions, choose_montage
+from eegclf.recordings import PAIRS, bipolar_derivations
 
 
 def bipolar_names(ch_names: tuple[str, ...]) -> tuple[str, ...]:
     """The names of the channels that `as_bipolar` gives."""
-    return tuple(pair.name for pair in _derivations(ch_names)) or ch_names
+    return tuple(_derivations(ch_names)) or ch_names
 
 
 def as_bipolar(signal: Signal) -> Signal:
@@ -23,22 +22,15 @@ def as_bipolar(signal: Signal) -> Signal:
     windows = np.zeros((n_windows, len(pairs), n_times), np.float32)
     # A sample that is not finite stays so, and `Signal` deals with it.
     with np.errstate(invalid="ignore", over="ignore"):
-        for place, pair in enumerate(pairs):
-            if pair.plus is not None:
-                windows[:, place] += signal.windows[:, pair.plus]
-            if pair.minus is not None:
-                windows[:, place] -= signal.windows[:, pair.minus]
+        for place, (plus, minus) in enumerate(pairs.values()):
+            if plus is not None:
+                windows[:, place] += signal.windows[:, plus]
+            if minus is not None:
+                windows[:, place] -= signal.windows[:, minus]
     return Signal(windows, signal.sfreq, bipolar_names(signal.ch_names))
 
 
 @lru_cache
-def _derivations(ch_names: tuple[str, ...]) -> tuple[Derivation, ...]:
+def _derivations(ch_names: tuple[str, ...]) -> dict[str, tuple[int | None, int | None]]:
     """Nothing for channels that are pairs already, or that give too few."""
-    if set(ch_names) <= set(PAIRS):
-        return ()
-    # Only the labels matter here, so any readable rate will do.
-    channels = [Channel(name, "uV", SFREQ_LIMITS[0]) for name in ch_names]
-    try:
-        return choose_montage(channels, ReadOptions()).derivations
-    except InputError:
-        return ()
+    return {} if set(ch_names) <= set(PAIRS) else bipolar_derivations(ch_names)

@@ -1,15 +1,20 @@
-"""What every format's reader hands on: channels, timing, annotations and a way to the samples."""
+"""What every format's reader returns: channels, timing, annotations and a sample decoder."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from eegclf.errors import InputError
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -24,10 +29,22 @@ PLACEHOLDER_DAYS = (
 )
 _MNE_ANONYMISED = datetime(2000, 1, 1)
 
+_WARNINGS_LOCK = threading.RLock()
+
 
 @dataclass(frozen=True, order=True)
 class Annotation:
-    """A text in the recording. Onset and duration are seconds; onset counts gaps."""
+    """A text in the recording.
+
+    Attributes
+    ----------
+    onset : float
+        Seconds from the first sample, gaps included.
+    duration : float
+        In seconds; 0 for a moment.
+    text : str
+        As stored, without surrounding spaces.
+    """
 
     onset: float
     duration: float
@@ -48,7 +65,7 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """Contiguous signal: when it starts, and how many stored seconds precede and fill it."""
 
     start: float
@@ -82,7 +99,7 @@ class Header:
 
     files: tuple[Path, ...]
     channels: tuple[Channel, ...]
-    stretches: tuple[Stretch, ...]
+    segments: tuple[Segment, ...]
     decoder: Decoder
     start: datetime | None = None
     clock: float | None = None
@@ -95,7 +112,7 @@ class Header:
 
 
 def real_start(start: datetime | None) -> datetime | None:
-    """The start, unless it is one that anonymisers write."""
+    """`start`, or None if it is a placeholder that anonymisers write."""
     if start is None or start.year <= 1900 or start == _MNE_ANONYMISED:
         return None
     return None if start.date() in PLACEHOLDER_DAYS else start
@@ -135,9 +152,58 @@ def truncation_notes(held: float, declared: float) -> list[str]:
     return [note] if held < declared else []
 
 
-def decode_text(text: bytes) -> str:
-    """Text that is UTF-8 or, failing that, Windows-1252, which contains Latin-1's letters."""
+def cut_at_joins(
+    joins: Iterable[int], n_times: int, sfreq: float, skipped: Sequence[range] = ()
+) -> tuple[Segment, ...]:
+    """Segments between the samples that start a new piece, without the `skipped` samples."""
+    edges = {0, n_times, *joins, *(edge for skip in skipped for edge in (skip.start, skip.stop))}
+    return tuple(
+        Segment(first / sfreq, first / sfreq, (stop - first) / sfreq)
+        for first, stop in pairwise(sorted(edge for edge in edges if 0 <= edge <= n_times))
+        if not any(first in skip for skip in skipped)
+    )
+
+
+def sample_at(seconds: float, n_times: int, sfreq: float) -> int:
+    """The sample, from 0 to `n_times`, that a mark at this time comes before."""
+    # EEGLAB puts a boundary midway between two samples; the later one starts the segment.
+    return int(min(max(seconds * sfreq + 0.75, 0), n_times))
+
+
+def find_pauses(
+    joins: Iterable[int], times: Mapping[int, float], n_times: int, sfreq: float
+) -> tuple[Pause, ...]:
+    """The pause before each of the samples `joins`, from the clock `times` that some have."""
+    pauses = []
+    for earlier, later in pairwise(sorted({0, *(join for join in joins if 0 < join < n_times)})):
+        length = times.get(later, math.nan) - times.get(earlier, math.nan)
+        length -= (later - earlier) / sfreq
+        if not abs(length) <= 1.0:  # Clocks that count whole seconds cannot show a shorter pause.
+            pauses.append(
+                Pause(later / sfreq, length if 0 < length < LONGEST_RECORDING_S else None)
+            )
+    return tuple(pauses)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Put the file's name before the cause of any input or system error."""
     try:
-        return text.decode("utf-8")
-    except UnicodeDecodeError:
-        return text.decode("cp1252", errors="replace")
+        with np.errstate(invalid="ignore", over="ignore"):
+            yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file. Check the path.") from None
+    except OSError as error:
+        cause = error.strerror or type(error).__name__
+        raise InputError(
+            f"{name}: cannot be read ({cause}). Check the file and its disk."
+        ) from None
+
+
+@contextmanager
+def ignoring_warnings() -> Iterator[None]:
+    """Silence a library. Warning filters are global, so threads take turns."""
+    with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
+        yield

@@ -1,15 +1,15 @@
-"""Which stored channels give which output channels."""
+"""Channel labels as electrodes, and which stored channels give which output channels."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 from eegclf._core.messages import some
 from eegclf.errors import InputError
-from eegclf.recordings._electrodes import Lead, find_leads, names_other_signal, renamed
 from eegclf.recordings._header import Channel
-from eegclf.recordings._options import ReadOptions
 from eegclf.recordings._units import unit_name
 
 PAIRS: tuple[str, ...] = (
@@ -23,45 +23,52 @@ FEWEST_PAIRS = 12
 SFREQ_LIMITS = (32.0, 100_000.0)
 _listed = partial(some, most=24)
 
+_OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8", "01": "O1", "02": "O2"}
+_REFERENCE_NAMES = {"REF": "", "REFERENCE": "", "AV": "AVG", "AVE": "AVG", "AVERAGE": "AVG"}
+_SEPARATOR = r"[\s\-–−_:/.,()\[\]]"
 
-@dataclass(frozen=True)
-class Derivation:
-    """An output channel: stored channel `plus` less stored channel `minus`. One may be absent."""
+_NOT_EEG = re.compile(
+    r"(?<![A-Z])(E[CK]G|EMG|EOG|[HV]EOG|LOC|ROC|RESP[A-Z]*|SP?A?O2|PULSE|PLETH?|HR|TEMP|PHOTIC|VNS"
+    r"|TRIG(GER)?|STATUS|STI|STIM|EVENTS?|MARK(ER)?S?|MK|IBI|BURSTS|SUPPR)(?![A-Z])"
+)
 
-    name: str
-    plus: int | None
-    minus: int | None
+Derivation: TypeAlias = tuple[int | None, int | None]
+"""An output channel: the first stored channel minus the second. None counts as zero."""
 
 
 @dataclass(frozen=True)
 class Montage:
-    """The output channels of one recording, and their rate."""
+    """The output channels of one recording by name, and their sampling rate."""
 
-    derivations: tuple[Derivation, ...]
+    derivations: Mapping[str, Derivation]
     sfreq: float
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Lead:
+    """A stored channel: `electrode` minus `reference`, which is "" where the label names none."""
+
+    index: int
+    electrode: str
+    reference: str
+
+
 def stored_channels(derivations: Iterable[Derivation]) -> list[int]:
     """The stored channels that the derivations need, in file order."""
-    return sorted({i for d in derivations for i in (d.plus, d.minus) if i is not None})
+    return sorted({index for pair in derivations for index in pair if index is not None})
 
 
-def choose_montage(channels: Sequence[Channel], options: ReadOptions) -> Montage:
-    """The montage that the channels give under these options."""
-    choose = _as_is if options.channels == "as-is" else _bipolar
-    montage = choose(channels, options)
-    if not SFREQ_LIMITS[0] <= montage.sfreq <= SFREQ_LIMITS[1]:
-        raise InputError(
-            f"the EEG is sampled at {montage.sfreq:g} Hz, outside the {SFREQ_LIMITS[0]:g} to "
-            f"{SFREQ_LIMITS[1]:g} Hz that can be read. Check the header, or export it again."
-        )
-    return montage
+def bipolar_derivations(labels: Sequence[str]) -> dict[str, Derivation]:
+    """How channels with these labels give each of `PAIRS`; empty if they give too few."""
+    found = _derivations(_find_leads(labels, {}))
+    return found if len(found) >= FEWEST_PAIRS else {}
 
 
-def _bipolar(channels: Sequence[Channel], options: ReadOptions) -> Montage:
+def bipolar_montage(channels: Sequence[Channel], rename: Mapping[str, str]) -> Montage:
+    """Those of `PAIRS` that the channels give."""
     electrodes = {name for pair in PAIRS for name in pair.upper().split("-")}
-    named = find_leads([channel.label for channel in channels], options.rename)
+    named = _find_leads([channel.label for channel in channels], rename)
     named = [lead for lead in named if {lead.electrode, lead.reference} & electrodes]
     leads = [lead for lead in named if not channels[lead.index].fault]
     notes = [
@@ -69,23 +76,27 @@ def _bipolar(channels: Sequence[Channel], options: ReadOptions) -> Montage:
         for channel in (channels[lead.index] for lead in named)
         if channel.fault
     ]
-    found = tuple(derivation for pair in PAIRS if (derivation := _derive(pair, leads)))
-    missing = [pair for pair in PAIRS if pair not in {derivation.name for derivation in found}]
+    found = _derivations(leads)
+    missing = [pair for pair in PAIRS if pair not in found]
     if len(found) < FEWEST_PAIRS:
         raise InputError(
             f"its electrodes give too few pairs: {len(found)} of the {len(PAIRS)} bipolar pairs, "
             f"where {FEWEST_PAIRS} are needed ({_why_missing(missing, leads)}). "
             + "".join(f"{note} " for note in notes[:1])
             + f"Its channels are {_listed([repr(channel.label) for channel in channels])}. Name "
-            "10-20 electrodes with --rename OLD=NEW, or run and train with --channels as-is."
+            '10-20 electrodes with `rename=`, or run and train with `channels="as-is"`.'
         )
     if missing:
         notes.append(f"Cannot give {', '.join(missing)}: {_why_missing(missing, leads)}.")
-    used = [channels[index] for index in stored_channels(found)]
+    used = [channels[index] for index in stored_channels(found.values())]
     sfreq = _commonest_rate(used)
     if odd := [f"{c.label} ({c.sfreq:g} Hz)" for c in used if c.sfreq != sfreq]:
         notes.append(f"Resampled to the {sfreq:g} Hz of the other electrodes: {_listed(odd)}.")
     return Montage(found, sfreq, tuple(notes))
+
+
+def _derivations(leads: Sequence[Lead]) -> dict[str, Derivation]:
+    return {pair: derivation for pair in PAIRS if (derivation := _derive(pair, leads))}
 
 
 def _derive(pair: str, leads: Sequence[Lead]) -> Derivation | None:
@@ -93,14 +104,14 @@ def _derive(pair: str, leads: Sequence[Lead]) -> Derivation | None:
     first, second = pair.upper().split("-")
     for lead in leads:
         if (lead.electrode, lead.reference) == (first, second):
-            return Derivation(pair, lead.index, None)
+            return lead.index, None
     for lead in leads:
         if (lead.electrode, lead.reference) == (second, first):
-            return Derivation(pair, None, lead.index)
+            return None, lead.index
     for plus in (lead for lead in leads if lead.electrode == first):
         for minus in leads:
             if (minus.electrode, minus.reference) == (second, plus.reference):
-                return Derivation(pair, plus.index, minus.index)
+                return plus.index, minus.index
     return None
 
 
@@ -115,12 +126,14 @@ def _why_missing(pairs: Sequence[str], leads: Sequence[Lead]) -> str:
     return "; ".join(reasons)
 
 
-def _as_is(channels: Sequence[Channel], options: ReadOptions) -> Montage:
-    labels = [renamed(channel.label, options.rename) for channel in channels]
+def as_is_montage(channels: Sequence[Channel], rename: Mapping[str, str]) -> Montage:
+    """The EEG channels as they are stored."""
+    labels = [_renamed(channel.label, rename) for channel in channels]
     kept = [
         index
         for index, (label, channel) in enumerate(zip(labels, channels, strict=True))
-        if not (names_other_signal(label) or channel.fault)
+        if re.search(r"[^\W_]", label)  # Dummy channels are labelled "-" or ".".
+        and not (_NOT_EEG.search(label.upper()) or channel.fault)
         and (channel.typed_eeg or label != channel.label)
     ]
     # Where nothing states a voltage, the units are inferred, overridden or refused later.
@@ -128,7 +141,7 @@ def _as_is(channels: Sequence[Channel], options: ReadOptions) -> Montage:
     if not kept:
         raise InputError(
             f"none of its channels is EEG: {_listed([repr(label) for label in labels])}. If one "
-            "is, give it another name with --rename OLD=NEW."
+            "is, give it another name with `rename=`."
         )
     sfreq = _commonest_rate([channels[index] for index in kept])
     firsts: dict[str, int] = {}
@@ -138,10 +151,59 @@ def _as_is(channels: Sequence[Channel], options: ReadOptions) -> Montage:
     notes = []
     if others := [repr(label) for label in labels if label not in firsts]:
         notes.append(f"Left out, as they are not EEG at {sfreq:g} Hz: {_listed(others)}.")
-    derivations = tuple(Derivation(label, index, None) for label, index in firsts.items())
-    return Montage(derivations, sfreq, tuple(notes))
+    return Montage({label: (index, None) for label, index in firsts.items()}, sfreq, tuple(notes))
 
 
 def _commonest_rate(channels: Sequence[Channel]) -> float:
+    """The sampling rate of most channels, which must be within `SFREQ_LIMITS`."""
     counts = Counter(channel.sfreq for channel in channels)
-    return max(counts, key=lambda sfreq: (counts[sfreq], sfreq))
+    sfreq = max(counts, key=lambda sfreq: (counts[sfreq], sfreq))
+    if not SFREQ_LIMITS[0] <= sfreq <= SFREQ_LIMITS[1]:
+        raise InputError(
+            f"the EEG is sampled at {sfreq:g} Hz, outside the {SFREQ_LIMITS[0]:g} to "
+            f"{SFREQ_LIMITS[1]:g} Hz that can be read. Check the header, or export it again."
+        )
+    return sfreq
+
+
+def _renamed(label: str, rename: Mapping[str, str]) -> str:
+    """The label after renaming. An old name is a whole label or a part of one, in any case."""
+    if label in rename:
+        return rename[label].strip()
+    news = {old.strip().casefold(): new.strip() for old, new in rename.items()}
+    if label.casefold() in news:
+        return news[label.casefold()]
+    parts = re.split(f"({_SEPARATOR})", label)
+    return "".join(part and news.get(part.casefold(), part) for part in parts)
+
+
+def _find_leads(labels: Sequence[str], rename: Mapping[str, str]) -> list[Lead]:
+    """The channels that may be scalp electrodes, the most trustworthy reading of a name first."""
+    words = [_words(_renamed(label, rename)) for label in labels]
+    untouched = [_renamed(label, rename) == label for label in labels]
+    grid = _is_grid({found[0] for found in map(_words, labels) if found})
+    ranked = []
+    for index, found in enumerate(words):
+        if not found or (grid and untouched[index]):
+            continue
+        # dict.fromkeys makes one name of "T3/T7".
+        electrode, *rest = dict.fromkeys(_OLD_NAMES.get(word, word) for word in found)
+        reference = "+".join(rest)
+        lead = Lead(index, electrode, _REFERENCE_NAMES.get(reference, reference))
+        ranked.append(((untouched[index], found[0].isdigit(), index), lead))
+    return [lead for _, lead in sorted(ranked, key=lambda entry: entry[0])]
+
+
+def _words(label: str) -> list[str]:
+    """The names in a label: "EEG FP1-REF" gives FP1 and REF."""
+    text = re.sub(r"(?<![A-Z0-9])(EEG|POL\b)", " ", label.upper())
+    words = [word for word in re.split(_SEPARATOR, text) if word]
+    # MNE numbers duplicates: T8-P8-0, T8-P8-1.
+    if len(words) > 1 and re.fullmatch(r"\d", words[-1]):
+        words.pop()
+    return words
+
+
+def _is_grid(names: set[str]) -> bool:
+    """Whether C3, F4 and their like are contacts of a lettered grid, not 10-20 positions."""
+    return {"C7", "C8"} <= names and not names & {"FP1", "FP2", "FZ", "CZ", "PZ"}

@@ -1,38 +1,89 @@
-"""An opened recording, whatever its format."""
+"""An opened recording, whatever its format, and its samples as pairs in microvolts."""
 
 from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.checks import unknown_name
 from eegclf.errors import InputError
-from eegclf.recordings._failures import reading
 from eegclf.recordings._formats import read_header
+from eegclf.recordings._formats._mne_raw import describe_raw_object
 from eegclf.recordings._header import (
     LONGEST_RECORDING_S,
     Annotation,
     Header,
     Interval,
     Pause,
+    Segment,
+    reading,
     real_start,
+    sample_at,
 )
-from eegclf.recordings._joins import cut_at_marks, pause_notes
-from eegclf.recordings._montage import choose_montage, stored_channels
-from eegclf.recordings._options import ReadOptions
-from eegclf.recordings._raw_object import describe_raw_object
-from eegclf.recordings._signal import Signal
-from eegclf.recordings._units import microvolt_scales
+from eegclf.recordings._montage import (
+    Derivation,
+    Montage,
+    as_is_montage,
+    bipolar_montage,
+    stored_channels,
+)
+from eegclf.recordings._units import MICROVOLTS, microvolt_scales, unit_name
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
+
+# Samples of all channels that are decoded at once, in float64.
+_DECODED_SAMPLES = 2**21
+# What EEGLAB (in words or as a number), BrainVision and MNE put where two pieces of signal meet.
+_JOINS = ("boundary", "-99", "-99.0", "new segment", "bad boundary", "edge boundary")
+_MONTAGES = {"bipolar": bipolar_montage, "as-is": as_is_montage}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Overrides for files whose channel names or units cannot be taken at their word.
+
+    Parameters
+    ----------
+    channels : {"bipolar", "as-is"}, default="bipolar"
+        "bipolar" derives the 18 pairs; "as-is" keeps the file's own EEG channels.
+    rename : mapping of str to str, optional
+        Old to new channel labels, or parts of labels. Labels that a file lacks are ignored.
+    unit : {"nV", "uV", "mV", "V"}, default=None
+        The unit of the stored numbers, whatever the file says. None takes the file's.
+
+    Examples
+    --------
+    >>> from eegclf.recordings import find_recordings, open_recording
+    >>> options = ReadOptions(channels="as-is", unit="uV")
+    >>> open_recording(find_recordings("eeg")[0], options).sfreq
+    256.0
+    """
+
+    channels: Literal["bipolar", "as-is"] = "bipolar"
+    rename: Mapping[str, str] = field(default_factory=dict, hash=False)
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.channels not in _MONTAGES:
+            raise InputError(unknown_name("channel mode", self.channels, _MONTAGES))
+        if self.unit is not None and unit_name(self.unit) is None:
+            raise InputError(unknown_name("unit", self.unit, MICROVOLTS))
+        for old, new in self.rename.items():
+            if not (isinstance(old, str) and isinstance(new, str) and new.strip()):
+                raise InputError(f"Cannot rename {old!r} to {new!r}: both must be channel labels.")
+        object.__setattr__(self, "rename", dict(self.rename))
+
 
 _DEFAULT_OPTIONS = ReadOptions()
 
@@ -44,21 +95,37 @@ class Recording:
     It is small, picklable and keeps no file open. Times are seconds from the first sample, gaps
     included and `pauses` left out.
 
-    Attributes:
-        path: The file that was opened; None for an `mne.io.Raw`.
-        name: What messages call it.
-        files: Every file that affects what is read.
-        sfreq: Samples a second.
-        pairs: The output channels: those of `PAIRS` that it gives, or its own with "as-is".
-        segments: The contiguous stretches of signal.
-        declared_duration: The header's claim, which exceeds `duration` if the file is truncated.
-        open_ended: Whether it is truncated, and its header does not say by how much.
-        pauses: Stops that its times leave out, in formats that store pieces end to end.
-        start: Local date and time of the first sample; None if absent or anonymised.
-        clock: Time of day of the first sample in seconds, also where the date is unusable.
-        annotations: The texts in the recording, by onset.
-        notes: What was inferred, repaired or lost in reading.
-        simulated: Whether eegclf's simulator wrote it.
+    Attributes
+    ----------
+    path : Path or None
+        The file that was opened; None for an `mne.io.Raw`.
+    name : str
+        What messages call it.
+    files : tuple of Path
+        Every file that affects what is read.
+    sfreq : float
+        The sampling rate in Hz.
+    pairs : tuple of str
+        The output channels: those of `PAIRS` that it gives, or its own with "as-is".
+    segments : tuple of (float, float)
+        The start and end of each contiguous piece of signal.
+    declared_duration : float
+        The header's claim, which exceeds `duration` if the file is truncated.
+    open_ended : bool
+        Whether it is truncated, and its header does not say by how much.
+    pauses : tuple
+        Stops that its times leave out, in formats that store pieces end to end. Each has a time
+        `at` and a `length`, which is None if unknown.
+    start : datetime or None
+        Local date and time of the first sample; None if absent or anonymised.
+    clock : float or None
+        Time of day of the first sample in seconds, also where the date is unusable.
+    annotations : tuple of Annotation
+        The texts in the recording, by onset.
+    notes : tuple of str
+        What was inferred, repaired or lost in reading.
+    simulated : bool
+        Whether eegclf's simulator wrote it.
     """
 
     path: Path | None
@@ -83,14 +150,33 @@ class Recording:
         return self.segments[-1][1]
 
     def clock_seconds(self, elapsed: float) -> float | None:
-        """How far the clock has moved by `elapsed`; None after a pause of unknown length."""
+        """Seconds that the clock has moved, with pauses; None after a pause of unknown length.
+
+        Parameters
+        ----------
+        elapsed : float
+            A time in the recording, in seconds.
+        """
         lengths = [pause.length for pause in self.pauses if pause.at <= elapsed]
         return None if None in lengths else elapsed + sum(filter(None, lengths))
 
     def read(
         self, start: float, stop: float, *, pairs: Sequence[str] | None = None
     ) -> NDArray[np.float32]:
-        """The unfiltered µV from `start` to `stop`, inside one segment: (n_pairs, n_times)."""
+        """Read unfiltered samples from one segment.
+
+        Parameters
+        ----------
+        start, stop : float
+            In seconds. Both must lie in the same one of `segments`.
+        pairs : sequence of str, default=None
+            The channels to read, in this order. None reads all of `pairs`.
+
+        Returns
+        -------
+        ndarray of shape (n_pairs, n_times)
+            float32 µV.
+        """
         if not (math.isfinite(stop - start) and start <= stop):
             raise InputError(f"{self.name}: cannot read from {start} s to {stop} s.")
         n_times = round((stop - start) * self.sfreq)
@@ -101,9 +187,34 @@ class Recording:
 def open_recording(
     source: str | os.PathLike[str] | BaseRaw, options: ReadOptions = _DEFAULT_OPTIONS
 ) -> Recording:
-    """Describe a file or an `mne.io.Raw`, or raise an `InputError` that says why it is unusable.
+    """Open a file or an `mne.io.Raw`.
 
     This reads the header and the annotations, and ten seconds of signal if the unit is in doubt.
+
+    Parameters
+    ----------
+    source : path-like or mne.io.Raw
+        Any file of a recording in a supported format. A `Raw` is neither copied nor changed.
+    options : ReadOptions, optional
+        Overrides for the channels and their unit.
+
+    Returns
+    -------
+    Recording
+
+    Raises
+    ------
+    InputError
+        If it cannot be read. The message names the file, the cause and the way out.
+
+    Examples
+    --------
+    >>> from eegclf.recordings import find_recordings
+    >>> recording = open_recording(find_recordings("eeg")[0])
+    >>> recording.sfreq, recording.pairs[:2]
+    (256.0, ('Fp1-F7', 'F7-T7'))
+    >>> recording.read(60, 70).shape
+    (18, 2560)
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     name = "mne.io.Raw" if path is None else str(path)
@@ -113,23 +224,19 @@ def open_recording(
 
 
 def _assemble(header: Header, path: Path | None, name: str, options: ReadOptions) -> Recording:
-    montage = choose_montage(header.channels, options)
-    header = cut_at_marks(header, montage.sfreq)
-    segments = tuple((round(s.start, 9), round(s.start + s.length, 9)) for s in header.stretches)
+    montage = _MONTAGES[options.channels](header.channels, options.rename)
+    header = _cut_at_marks(header, montage.sfreq)
+    segments = tuple((round(s.start, 9), round(s.start + s.length, 9)) for s in header.segments)
     if segments[-1][1] > LONGEST_RECORDING_S:
         raise InputError("its times span over a year, so they are damaged. Export it again.")
-    used = stored_channels(montage.derivations)
+    used = stored_channels(montage.derivations.values())
     scales, unit_notes = microvolt_scales(header, used, montage.sfreq, options.unit)
-    channels = {index: header.channels[index] for index in used}
-    signal = Signal(
-        name, montage.sfreq, header.stretches, montage.derivations, channels, scales, header.decoder
-    )
     return Recording(
         path=path,
         name=name,
         files=header.files,
         sfreq=montage.sfreq,
-        pairs=tuple(derivation.name for derivation in montage.derivations),
+        pairs=tuple(montage.derivations),
         segments=segments,
         declared_duration=segments[-1][1] + header.lost_seconds,
         open_ended=header.open_ended,
@@ -137,7 +244,126 @@ def _assemble(header: Header, path: Path | None, name: str, options: ReadOptions
         start=real_start(header.start),
         clock=header.clock,
         annotations=tuple(sorted(set(header.annotations))),
-        notes=(*header.notes, *pause_notes(header.pauses), *montage.notes, *unit_notes),
+        notes=(*header.notes, *_pause_notes(header.pauses), *montage.notes, *unit_notes),
         simulated=header.simulated,
-        _signal=signal,
+        _signal=Signal(name, header, montage, scales),
     )
+
+
+def _cut_at_marks(header: Header, sfreq: float) -> Header:
+    """The header with its join marks, which survive an export to any format, as segment ends."""
+    marks = [annotation.onset for annotation in header.annotations if _is_join(annotation)]
+    segments, pauses = [], list(header.pauses)
+    for whole in header.segments:
+        n_times = round(whole.length * sfreq)
+        joins = {sample_at(mark - whole.start, n_times, sfreq) for mark in marks} - {0, n_times}
+        cuts = [join / sfreq for join in sorted(joins)]
+        pauses += [Pause(whole.start + cut, None) for cut in cuts]
+        segments += [
+            Segment(whole.start + first, whole.stored_before + first, stop - first)
+            for first, stop in pairwise([0.0, *cuts, whole.length])
+        ]
+    return replace(
+        header,
+        segments=tuple(segments),
+        pauses=tuple(sorted(pauses, key=lambda pause: pause.at)),
+        annotations=tuple(a for a in header.annotations if not _is_join(a)),
+    )
+
+
+def _is_join(annotation: Annotation) -> bool:
+    parts = annotation.text.lower().split("/")
+    return parts[0].strip() in _JOINS or parts[-1].strip() in _JOINS
+
+
+def _pause_notes(pauses: Sequence[Pause]) -> list[str]:
+    """Warn that times, like those of the format's own markers, leave the pauses out."""
+    if not pauses:
+        return []
+    lengths = [pause.length for pause in pauses if pause.length is not None]
+    total = f"{sum(lengths):.0f} s in all" if len(lengths) == len(pauses) else "an unknown time"
+    return [
+        f"Recording was paused for {total}, first at {pauses[0].at:g} s. Elapsed times leave the "
+        "pauses out, as the file's own markers do: they are seconds of stored signal."
+    ]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A recording's samples by position, which counts stored samples and so skips gaps."""
+
+    name: str
+    header: Header
+    montage: Montage
+    scales: Mapping[int, float]  # µV per stored unit, for each stored channel that is used.
+
+    @property
+    def sfreq(self) -> float:
+        """The sampling rate in Hz."""
+        return self.montage.sfreq
+
+    @cached_property
+    def onsets(self) -> NDArray[np.float64]:
+        """Each segment's start in seconds: (n_segments,)."""
+        return np.array([segment.start for segment in self.header.segments])
+
+    @cached_property
+    def bounds(self) -> NDArray[np.int64]:
+        """Each segment's first position and the one after its last: (n_segments, 2)."""
+        seconds = [(s.stored_before, s.stored_before + s.length) for s in self.header.segments]
+        return np.asarray(np.rint(np.array(seconds) * self.sfreq), dtype=np.int64)
+
+    def select(self, pairs: Sequence[str] | None) -> list[Derivation]:
+        """The derivations of these pairs, in their order; all for None."""
+        known = self.montage.derivations
+        if pairs is None:
+            return list(known.values())
+        missing = [pair for pair in pairs if pair not in known]
+        if missing or len(pairs) == 0:
+            cause = f"cannot give {', '.join(missing)}" if missing else "no pairs were asked for"
+            raise InputError(f"{self.name}: {cause}. It has {', '.join(known)}.")
+        return [known[pair] for pair in pairs]
+
+    def locate(self, starts: ArrayLike, n_times: int) -> NDArray[np.int64]:
+        """The position of each start, in seconds, that has `n_times` contiguous samples: (n,)."""
+        times = np.asarray(starts, dtype=np.float64).reshape(-1)
+        which = np.maximum(self.onsets.searchsorted(times + 0.5 / self.sfreq, side="right") - 1, 0)
+        first, stop = self.bounds[which].T
+        offsets = (times - self.onsets[which]) * self.sfreq
+        positions = first + np.rint(offsets)
+        # Rounding both the start and the length can overshoot the segment by a sample.
+        room = stop - first - n_times
+        inside = (positions >= first) & (offsets < room + 1) & (room >= 0)
+        if not inside.all():
+            start = times[~inside][0]
+            raise InputError(
+                f"{self.name}: {start:.10g} s to {start + n_times / self.sfreq:.10g} s is not "
+                "inside one recorded segment. The recording's `segments` list them."
+            )
+        return np.asarray(np.minimum(positions, stop - n_times), dtype=np.int64)
+
+    def read(self, first: int, stop: int, pairs: Sequence[str] | None) -> NDArray[np.float32]:
+        """Positions `first` to `stop` in µV: (n_pairs, stop - first)."""
+        derivations = self.select(pairs)
+        out = np.empty((len(derivations), stop - first), dtype=np.float32)
+        length = max(_DECODED_SAMPLES // len(stored_channels(derivations)), 1)
+        for begin in range(first, stop, length):
+            self.read_into(out[:, begin - first : begin - first + length], begin, derivations)
+        return out
+
+    def read_into(
+        self, out: NDArray[np.float32], first: int, derivations: Sequence[Derivation]
+    ) -> dict[int, NDArray[np.float64]]:
+        """Fill `out`, (n_pairs, n_times), from `first` on. Returns the stored channels in µV."""
+        used = stored_channels(derivations)
+        with reading(self.name):
+            decoded = self.header.decoder.decode(used, self.sfreq, first, first + out.shape[1])
+            rows = dict(zip(used, decoded, strict=True))
+            for index, row in rows.items():
+                if self.scales[index] != 1.0:
+                    row *= self.scales[index]
+            # Row by row, a NaN stays in its own electrode's pairs.
+            for target, derivation in zip(out, derivations, strict=True):
+                plus, minus = (0.0 if index is None else rows[index] for index in derivation)
+                np.subtract(plus, minus, out=target, casting="same_kind")
+        return rows

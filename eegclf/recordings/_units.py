@@ -22,15 +22,15 @@ _SPELLINGS = {
 }
 
 # Standard deviations in µV. The first range spans under 1000, so it admits one unit at most.
-_PLAUSIBLE = (2.0, 500.0)
+PLAUSIBLE_SD_UV = (2.0, 500.0)
 _NOT_ABSURD = (0.5, 3000.0)
-# A header whose range and resolution, in µV, are those of an EEG amplifier is believed unread.
+# A unit is believed without reading samples if it gives an EEG amplifier's range and step, in µV.
 _AMPLIFIER_SPAN = (100.0, 20_000.0)
 _FINEST_STEP = 0.002
 
 _PROBES = 5
 _PROBE_SECONDS = 2.0
-_WAY_OUT = f"Name the unit of the stored numbers with --unit ({', '.join(MICROVOLTS)})."
+_WAY_OUT = f"Name the unit of the stored numbers with `unit=` ({', '.join(MICROVOLTS)})."
 
 
 def unit_name(text: str) -> str | None:
@@ -64,7 +64,7 @@ def microvolt_scales(
             if len(group) < len(used):
                 subject += f" of {', '.join(header.channels[i].label for i in group)}"
             cause = f"has the unit {stated}, which is absurd" if stated else "has no unit"
-            notes.append(f"{subject} {cause}; it is read as {name}. --unit overrides this.")
+            notes.append(f"{subject} {cause}; it is read as {name}. `unit=` overrides this.")
         scales |= dict.fromkeys(group, MICROVOLTS[name])
     return scales, notes
 
@@ -93,7 +93,7 @@ def _fits_amplifier(channel: Channel, scale: float) -> bool:
 
 def _probe(header: Header, used: Sequence[int], sfreq: float) -> NDArray[np.float64]:
     """Pieces spread over the recording, without offset or drift: (n_used, n_pieces, n_times)."""
-    total = round(sum(stretch.length for stretch in header.stretches) * sfreq)
+    total = round(sum(segment.length for segment in header.segments) * sfreq)
     length = min(round(_PROBE_SECONDS * sfreq), total)
     firsts = np.linspace(0, total - length, min(_PROBES, total // length)).astype(int).tolist()
     pieces = np.stack(
@@ -134,7 +134,7 @@ def _believable_unit(stated: str, amplitudes: list[float], others: Mapping[int, 
         raise InputError(f"the signal has no unit, and is too flat to infer one. {_WAY_OUT}")
     typical = float(np.median(amplitudes))
     for name, scale in MICROVOLTS.items():
-        if _PLAUSIBLE[0] <= typical * scale <= _PLAUSIBLE[1]:
+        if PLAUSIBLE_SD_UV[0] <= typical * scale <= PLAUSIBLE_SD_UV[1]:
             return name
     cause = f"the unit {stated} gives absurd amplitudes" if stated else "the signal has no unit"
     raise InputError(

@@ -236,6 +236,35 @@ def test_the_simulator_s_equipment_code_marks_a_file(edf, eeg):
     ).simulated
 
 
+@pytest.mark.parametrize("bdf", [False, True])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"declared": b"600\0\0\0\0\0"},
+        {"declared": "600.0"},
+        {"duration": "1,0"},
+        {"duration": b"1\0junk"},
+        {"n_signals": b"19\0\0"},
+        {"header_bytes": "5120.0"},
+    ],
+)
+def test_misspelled_numbers_change_no_sample_of_a_long_file(edf, fields, bdf):
+    eeg = make_eeg(600)
+    recording = open_recording(write_edf(edf, eeg, records=600, bdf=bdf, **fields))
+    expected = bipolar(eeg)[:, 64 : -32 - SFREQ]
+    np.testing.assert_allclose(recording.read(0.5, 598.75), expected, atol=0.001)
+
+
+@pytest.mark.parametrize("bdf", [False, True])
+@pytest.mark.parametrize(
+    "label", ["EDF Annotations", "BDF Annotations", "edf_annotations", "EDF Annotations\0"]
+)
+def test_an_annotation_channel_before_the_electrodes_shifts_none(edf, eeg, label, bdf):
+    signals = [Trace(label, np.zeros(30 * SFREQ)), *traces(eeg)]
+    assert_holds(open_recording(write_edf(edf, signals, bdf=bdf)), eeg)
+
+
 def test_an_inverted_physical_range_flips_the_sign(edf, eeg):
     signals = traces(eeg)
     signals[0].physical = (3200, -3200)
@@ -299,3 +328,23 @@ def test_a_file_that_shrinks_after_opening_is_named(edf, eeg):
     edf.write_bytes(edf.read_bytes()[:20000])
     with pytest.raises(InputError, match=r"night\.edf: the file has shrunk"):
         recording.read(20, 30)
+
+
+@pytest.mark.parametrize("bdf", [False, True])
+def test_reading_ten_seconds_of_a_day_takes_little_memory(edf, eeg, bdf):
+    write_edf(edf, eeg, bdf=bdf, declared=86400)
+    with edf.open("rb+") as file:
+        file.truncate(256 * 20 + 86400 * 19 * SFREQ * (3 if bdf else 2))
+    recording = pickle.loads(pickle.dumps(open_recording(edf)))
+    tracemalloc.start()
+    try:
+        assert not recording.read(86000, 86010).any()
+        np.testing.assert_allclose(recording.read(0, 10), bipolar(eeg)[:, :1280], atol=0.001)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_blank_header_fields_are_read_without_a_log_message(edf, eeg, caplog):
+    open_recording(write_edf(edf, traces(eeg, unit=""), annotations=with_texts({1: b"+1\x14\x14"})))
+    assert not caplog.records

@@ -7,7 +7,6 @@ import pytest
 
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, check_signal, find_recordings, open_recording
-from eegclf.recordings._edf_annotations import parse_annotation_block
 from tests.recordings.files import (
     WRITERS,
     make_eeg,
@@ -91,11 +90,15 @@ def test_damaged_annotations_give_a_recording_or_a_clear_error(tmp_path):
         assert_readable_or_refused(path, ReadOptions())
 
 
-def test_any_bytes_parse_to_annotations_with_finite_times():
-    rng = random.Random(0)
-    for _ in range(50 * ROUNDS):
-        block = parse_annotation_block(b"".join(rng.choices([*TOKENS, b"\x14", b"+1"], k=12)))
-        assert all(abs(a.onset) < 1e200 and 0 <= a.duration < 1e200 for a in block.annotations)
+def test_any_bytes_parse_to_annotations_with_finite_times(tmp_path):
+    rng, records = random.Random(0), 50 * ROUNDS
+    stamps = [stamp(second) for second in range(records)]
+    noise = [b"".join(rng.choices([*TOKENS, b"\x14", b"+1"], k=12)) for _ in range(records)]
+    eeg = {"Cz": make_eeg(records, sfreq=32)["Cz"]}
+    path = write_edf(tmp_path / "a.edf", eeg, records=records, annotations=[stamps, noise])
+    annotations = open_recording(path, ReadOptions("as-is")).annotations
+    assert annotations
+    assert all(abs(a.onset) < 1e200 and 0 <= a.duration < 1e200 for a in annotations)
 
 
 def assert_readable_or_refused(path, options):

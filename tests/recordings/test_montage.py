@@ -99,7 +99,7 @@ def test_twelve_pairs_are_read_with_a_note_and_eleven_refused(edf, eeg):
     assert "Fp2-F8" in recording.notes[0]
     with pytest.raises(InputError, match="cannot give Cz-Pz"):
         recording.read(0, 1, pairs=["Fp1-F7", "Cz-Pz"])
-    with pytest.raises(InputError, match=r"11 of the 18.*--rename.*--channels as-is"):
+    with pytest.raises(InputError, match=r"11 of the 18.*`rename=`.*`channels=.as-is.`"):
         open_recording(write_edf(edf, stored_pairs(eeg, PAIRS[:11])))
 
 

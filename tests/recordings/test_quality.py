@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import butter, sosfiltfilt
 
-from eegclf.recordings import _quality, check_signal, open_recording
-from tests.recordings.files import bipolar, make_eeg, make_raw, write_edf, write_edf_with_gap
+from eegclf.recordings import check_signal, open_recording
+from tests.recordings.files import bipolar, make_eeg, make_raw, write_edf
 
 
 def check(eeg, sfreq=128):
@@ -80,12 +80,12 @@ def test_a_very_short_recording_has_no_bandwidth_and_no_finding(seconds):
     assert (quality.bandwidth_hz, quality.notes) == (None, ())
 
 
-def test_the_findings_do_not_depend_on_the_block_size(edf, eeg, monkeypatch):
-    eeg["Pz"][:700] = 0
-    eeg["Fz"] += sine(50, 40)
-    recording = open_recording(write_edf_with_gap(edf, eeg))
-    whole = check_signal(recording)
-    monkeypatch.setattr(_quality, "_BLOCK_SAMPLES", 1)
-    pieces = check_signal(recording)
-    assert (pieces.notes, pieces.mains_uv) == (whole.notes, whole.mains_uv)
-    np.testing.assert_allclose(pieces.sd_uv, whole.sd_uv, rtol=1e-12)
+def test_the_findings_cover_a_recording_that_is_read_in_several_blocks(edf):
+    eeg = make_eeg(1800)
+    eeg["Pz"][-200 * 128 :] = 0
+    eeg["Fz"] += (40 * np.sin(2 * np.pi * 50 * np.arange(1800 * 128) / 128)).round(1)
+    eeg["O1"][: 900 * 128] += 1000
+    quality = check_signal(open_recording(write_edf(edf, eeg, records=1800)))
+    assert (quality.flat, quality.mains_hz) == (("Cz-Pz",), 50)
+    assert quality.mains_uv == pytest.approx(40 / np.sqrt(2), rel=0.01)
+    np.testing.assert_allclose(quality.sd_uv, bipolar(eeg).std(axis=1), rtol=1e-6)

@@ -58,7 +58,7 @@ def test_one_channel_s_wrong_unit_is_inferred_alone(edf, eeg, unit):
 @pytest.mark.parametrize(("unit", "gain"), [("mmHg", 1), ("", 0.05), ("V", 0.05)])
 def test_an_unknown_or_ambiguous_unit_is_refused_naming_the_option(edf, eeg, unit, gain):
     # A standard deviation of 1 could be 1 µV or 1 mV, and is unlikely as either.
-    with pytest.raises(InputError, match="--unit"):
+    with pytest.raises(InputError, match="`unit=`"):
         open_recording(write_edf(edf, traces(eeg, unit=unit, per_microvolt=gain)))
 
 

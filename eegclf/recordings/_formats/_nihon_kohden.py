@@ -8,10 +8,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from eegclf._core.files import decode_text
 from eegclf.errors import InputError
-from eegclf.recordings._header import Channel, Header, decode_text
-from eegclf.recordings._mne_file import describe_mne_file
-from eegclf.recordings._sidecars import TextHeader, sibling
+from eegclf.recordings._formats._mne_raw import describe_mne_file
+from eegclf.recordings._formats._sidecars import TextHeader, sibling
+from eegclf.recordings._header import Channel, Header
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw

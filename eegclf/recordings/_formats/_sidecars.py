@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
+from eegclf._core.files import decode_text
 from eegclf.errors import InputError
-from eegclf.recordings._header import decode_text
 
-LARGEST_TEXT_BYTES = 2**26
+_LARGEST_TEXT_BYTES = 2**26
 
 
 def sibling(path: Path, name: str) -> Path | None:
@@ -47,8 +47,8 @@ class TextHeader:
 
     def __init__(self, path: Path, kind: str) -> None:
         self._kind = kind
-        if path.stat().st_size > LARGEST_TEXT_BYTES:
-            raise self.damaged(f"{path.name} is over {LARGEST_TEXT_BYTES >> 20} MiB")
+        if path.stat().st_size > _LARGEST_TEXT_BYTES:
+            raise self.damaged(f"{path.name} is over {_LARGEST_TEXT_BYTES >> 20} MiB")
         self._sections: defaultdict[str, list[str]] = defaultdict(list)
         section = ""
         for encoded in path.read_bytes().splitlines():

@@ -4,16 +4,17 @@ import math
 from datetime import datetime
 from pathlib import Path
 
-from eegclf.recordings._flat import FlatFile, check_layout
+from eegclf.recordings._formats._raw_binary import RawBinary, check_layout
+from eegclf.recordings._formats._sidecars import TextHeader, data_file, to_number
 from eegclf.recordings._header import (
     Annotation,
     Header,
     clock_of,
+    cut_at_joins,
     damaged_annotations_notes,
+    find_pauses,
     parse_time,
 )
-from eegclf.recordings._joins import cut_at_joins, find_pauses
-from eegclf.recordings._sidecars import TextHeader, data_file, to_number
 
 _KIND = "Persyst"
 _INFO = "fileinfo"
@@ -27,8 +28,8 @@ def describe_persyst(path: Path) -> Header:
     sfreq = header.number(_INFO, "SamplingRate")
     labels = _labels(header)
     check_layout(header.number(_INFO, "WaveformCount"), len(labels), sfreq)
-    flat = _flat_file(path, header, len(labels))
-    n_times = flat.count_samples()
+    binary = _raw_binary(path, header, len(labels))
+    n_times = binary.count_samples()
     step = header.number(_INFO, "Calibration")
     times = _sample_times(header)
     # The first time is listed to set the clock, whichever sample it is given for.
@@ -40,10 +41,10 @@ def describe_persyst(path: Path) -> Header:
     time = parse_time(header.text("patient", "TestTime"), "%H:%M:%S", "%H:%M:%S.%f", "%H.%M.%S")
     day = parse_time(header.text("patient", "TestDate"), *_DATES)
     return Header(
-        files=(path, flat.path),
-        channels=tuple(flat.channel(label, "uV", sfreq, step) for label in labels),
-        stretches=cut_at_joins((round(p.at * sfreq) for p in pauses), n_times, sfreq),
-        decoder=flat.decoder(_KIND, [step] * len(labels)),
+        files=(path, binary.path),
+        channels=tuple(binary.channel(label, "uV", sfreq, step) for label in labels),
+        segments=cut_at_joins((round(p.at * sfreq) for p in pauses), n_times, sfreq),
+        decoder=binary.decoder(_KIND, [step] * len(labels)),
         start=datetime.combine(day, time.time()) if day and time else None,
         clock=clock_of(time),
         pauses=pauses,
@@ -60,7 +61,7 @@ def _labels(header: TextHeader) -> list[str]:
     return [label for _, label in columns]
 
 
-def _flat_file(path: Path, header: TextHeader, n_channels: int) -> FlatFile:
+def _raw_binary(path: Path, header: TextHeader, n_channels: int) -> RawBinary:
     if header.text(_INFO, "FileType", "Interleaved").lower() != "interleaved":
         raise header.unsupported("that is not of the file type Interleaved")
     if header.number(_INFO, "HeaderLength", 0):
@@ -68,7 +69,7 @@ def _flat_file(path: Path, header: TextHeader, n_channels: int) -> FlatFile:
     encoding = _ENCODINGS.get(int(header.number(_INFO, "DataType")))
     if encoding is None:
         raise header.unsupported("of another DataType than 0 or 7")
-    return FlatFile(data_file(path, header.text(_INFO, "File"), ".dat"), n_channels, encoding)
+    return RawBinary(data_file(path, header.text(_INFO, "File"), ".dat"), n_channels, encoding)
 
 
 def _sample_times(header: TextHeader) -> dict[int, float]:

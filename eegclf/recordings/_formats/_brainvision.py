@@ -6,18 +6,19 @@ from datetime import datetime
 from pathlib import Path
 
 from eegclf.errors import InputError
-from eegclf.recordings._flat import SAMPLE_BYTES, FlatFile, check_layout
+from eegclf.recordings._formats._raw_binary import SAMPLE_BYTES, RawBinary, check_layout
+from eegclf.recordings._formats._sidecars import TextHeader, companion, data_file, to_number
 from eegclf.recordings._header import (
     Annotation,
     Header,
     clock_of,
+    cut_at_joins,
     damaged_annotations_notes,
+    find_pauses,
     parse_time,
     truncation_notes,
     whole_if_close,
 )
-from eegclf.recordings._joins import cut_at_joins, find_pauses
-from eegclf.recordings._sidecars import TextHeader, companion, data_file, to_number
 
 _KIND = "BrainVision"
 _COMMON = "common infos"
@@ -52,10 +53,10 @@ def describe_brainvision(path: Path) -> Header:
     interval = header.number(_COMMON, "SamplingInterval")
     sfreq = whole_if_close(1e6 / interval) if interval > 1e-3 else 0.0
     labels, steps, units = _channel_infos(header, sfreq)
-    flat = _flat_file(path, header, len(labels))
-    n_times = flat.count_samples()
+    binary = _raw_binary(path, header, len(labels))
+    n_times = binary.count_samples()
     declared = header.number(_COMMON, "DataPoints", n_times)
-    if flat.vectorized and declared != n_times:
+    if binary.vectorized and declared != n_times:
         raise InputError(
             "its data file has another length than the header declares, so the channels, stored "
             "one after the other, cannot be told apart. Copy it again."
@@ -70,10 +71,10 @@ def describe_brainvision(path: Path) -> Header:
     joins = {marker.sample: marker.time for marker in markers if marker.starts_segment}
     times = {sample: (t - datetime.min).total_seconds() for sample, t in joins.items() if t}
     return Header(
-        files=(path, flat.path, *filter(None, [marker_file])),
-        channels=tuple(map(flat.channel, labels, units, [sfreq] * len(labels), steps)),
-        stretches=cut_at_joins(joins, n_times, sfreq),
-        decoder=flat.decoder(_KIND, steps),
+        files=(path, binary.path, *filter(None, [marker_file])),
+        channels=tuple(map(binary.channel, labels, units, [sfreq] * len(labels), steps)),
+        segments=cut_at_joins(joins, n_times, sfreq),
+        decoder=binary.decoder(_KIND, steps),
         start=joins.get(0),
         clock=clock_of(joins.get(0)),
         pauses=find_pauses(joins, times, n_times, sfreq),
@@ -111,7 +112,7 @@ def _channel_infos(header: TextHeader, sfreq: float) -> tuple[list[str], list[fl
     return labels, [to_number(row[2] or "1") for row in rows], [row[3] or "µV" for row in rows]
 
 
-def _flat_file(path: Path, header: TextHeader, n_channels: int) -> FlatFile:
+def _raw_binary(path: Path, header: TextHeader, n_channels: int) -> RawBinary:
     data = data_file(path, header.text(_COMMON, "DataFile"), ".eeg")
     orientation = header.text(_COMMON, "DataOrientation", "MULTIPLEXED").upper()
     if orientation not in ("MULTIPLEXED", "VECTORIZED"):
@@ -125,7 +126,7 @@ def _flat_file(path: Path, header: TextHeader, n_channels: int) -> FlatFile:
         if not 0 <= skip <= 1000:
             raise header.damaged("SkipLines is absurd")
         decimal = "," if header.text("ascii infos", "DecimalSymbol") == "," else "."
-        return FlatFile(data, n_channels, "ASCII", skip_lines=int(skip), decimal=decimal)
+        return RawBinary(data, n_channels, "ASCII", skip_lines=int(skip), decimal=decimal)
     encoding = header.text("binary infos", "BinaryFormat").upper()
     if encoding not in SAMPLE_BYTES:
         raise header.unsupported(f"in another format than {', '.join(SAMPLE_BYTES)}")
@@ -134,7 +135,7 @@ def _flat_file(path: Path, header: TextHeader, n_channels: int) -> FlatFile:
     for key in ("ChannelOffset", "DataOffset", "SegmentHeaderSize", "TrailerSize"):
         if header.number("binary infos", key, 0):
             raise header.unsupported(f"with a {key}")
-    return FlatFile(data, n_channels, encoding, vectorized=orientation == "VECTORIZED")
+    return RawBinary(data, n_channels, encoding, vectorized=orientation == "VECTORIZED")
 
 
 def _read_markers(path: Path) -> tuple[list[_Marker], int]:

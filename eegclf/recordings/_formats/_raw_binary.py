@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eegclf.errors import InputError
-from eegclf.recordings._failures import calling_mne
+from eegclf.recordings._formats._mne_raw import RawDecoder, RawFile, calling_mne
 from eegclf.recordings._header import MOST_CHANNELS, Channel
-from eegclf.recordings._raw import RawDecoder, Reopener
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
@@ -25,7 +24,7 @@ SAMPLE_BYTES = {"INT_16": 2, "INT_32": 4, "IEEE_FLOAT_32": 4}
 
 
 @dataclass(frozen=True)
-class FlatFile:
+class RawBinary:
     """`encoding` is a key of `SAMPLE_BYTES`, or "ASCII" for a line of text a sample."""
 
     path: Path
@@ -35,7 +34,7 @@ class FlatFile:
     skip_lines: int = 0
     decimal: str = "."
 
-    def __call__(self) -> BaseRaw:
+    def read_raw(self) -> BaseRaw:
         """Open the samples, uncalibrated."""
         import mne
 
@@ -61,7 +60,7 @@ class FlatFile:
         """How many whole samples of all channels the file holds; at least one."""
         if self.encoding == "ASCII":
             with calling_mne("BrainVision text"):
-                count = int(self().n_times)
+                count = int(self.read_raw().n_times)
         else:
             count = self.path.stat().st_size // (self.n_channels * SAMPLE_BYTES[self.encoding])
         if count < 1:
@@ -78,7 +77,7 @@ class FlatFile:
 
     def decoder(self, kind: str, steps: Sequence[float]) -> RawDecoder:
         """A decoder that multiplies each channel by its step."""
-        return RawDecoder(kind, Reopener.of(self, [self.path]), tuple(steps))
+        return RawDecoder(kind, RawFile.of(RawBinary.read_raw, self, self.path), tuple(steps))
 
 
 def check_layout(n_channels: float, n_labels: int, sfreq: float) -> None:

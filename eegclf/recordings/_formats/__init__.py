@@ -1,24 +1,34 @@
-"""Which format a file is in, judged by its first bytes where the format has a signature."""
+"""Which files are recordings, and which reader each one needs.
 
+A format is one function that returns a `Header`, and one line in `FORMATS`.
+"""
+
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from eegclf.errors import InputError
-from eegclf.recordings._brainvision import data_file_of, describe_brainvision
-from eegclf.recordings._edf import describe_edf
-from eegclf.recordings._edf_header import is_edf
-from eegclf.recordings._eeglab import describe_eeglab
-from eegclf.recordings._fif import describe_fif, is_fif
-from eegclf.recordings._header import Header
-from eegclf.recordings._nicolet import describe_nicolet
-from eegclf.recordings._nihon_kohden import describe_nihon_kohden, is_nihon_kohden
-from eegclf.recordings._persyst import describe_persyst
-from eegclf.recordings._sidecars import sibling
+from eegclf.recordings._formats._brainvision import data_file_of, describe_brainvision
+from eegclf.recordings._formats._edf import describe_edf
+from eegclf.recordings._formats._edf_header import is_edf
+from eegclf.recordings._formats._mne_raw import (
+    describe_eeglab,
+    describe_fif,
+    is_fif,
+    is_own_recording,
+)
+from eegclf.recordings._formats._nicolet import describe_nicolet
+from eegclf.recordings._formats._nihon_kohden import describe_nihon_kohden, is_nihon_kohden
+from eegclf.recordings._formats._persyst import describe_persyst
+from eegclf.recordings._formats._sidecars import sibling
+from eegclf.recordings._header import Header, reading
 
 _FIRST_BYTES = 4096
 _GZIP = b"\x1f\x8b"
+_SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "__MACOSX", "lost+found")
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,55 @@ _OTHER_FILES = (
     (rb"GDF \d", "a GDF file", "Export it as EDF."),
     (rb"\0+\Z", "a file that starts with nothing but zeros", "Copy or download it again."),
 )
+
+
+def find_recordings(folder: str | os.PathLike[str]) -> list[Path]:
+    """The recordings in a folder and below it, sorted.
+
+    A recording of several files is listed once. Files are chosen by their extension, so a broken
+    one is listed too, and `open_recording` says what is wrong with it. Hidden files are not.
+
+    Parameters
+    ----------
+    folder : path-like
+        The folder to search. Links to other folders are followed.
+
+    Returns
+    -------
+    list of Path
+
+    Examples
+    --------
+    >>> find_recordings("eeg")[0].name
+    'sim01_01.edf'
+    """
+    root = Path(folder)
+    if not root.is_dir():
+        raise InputError(f"{root}: no such folder. Check the path.")
+    return sorted(filter(_stands_for_recording, visible_files(root)))
+
+
+def visible_files(folder: Path, skip: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """The files in and below `folder`, outside the resolved folders `skip`. Follows links."""
+    if (real := folder.resolve()) in skip:
+        return
+    with reading(str(folder)):
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    for entry in entries:
+        if not entry.is_dir():
+            yield entry
+        elif entry.name not in _SYSTEM_FOLDERS:
+            yield from visible_files(entry, (*skip, real))
+
+
+def _stands_for_recording(path: Path) -> bool:
+    name = path.name.lower()
+    if name.endswith((".fif", ".fif.gz")) and path.is_file():
+        return is_own_recording(path)
+    if name.endswith(".eeg"):
+        with suppress(InputError, OSError):
+            return header_file(path) == path
+    return any(name.endswith(candidate.suffixes) for candidate in FORMATS)
 
 
 def read_header(path: Path) -> Header:

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from eegclf.recordings._flat import FlatFile, check_layout
-from eegclf.recordings._header import Header, clock_of, parse_time, truncation_notes
-from eegclf.recordings._joins import cut_at_joins
-from eegclf.recordings._sidecars import TextHeader, data_file
+from eegclf.recordings._formats._raw_binary import RawBinary, check_layout
+from eegclf.recordings._formats._sidecars import TextHeader, data_file
+from eegclf.recordings._header import Header, clock_of, cut_at_joins, parse_time, truncation_notes
 
 _KIND = "Nicolet"
 
@@ -16,16 +15,16 @@ def describe_nicolet(path: Path) -> Header:
     sfreq = header.number("", "sample_freq")
     labels = [label.strip() for label in header.text("", "elec_names").strip("[]").split(",")]
     check_layout(header.number("", "num_channels", len(labels)), len(labels), sfreq)
-    flat = FlatFile(data_file(path, "", ".data"), len(labels), "INT_16")
-    n_times = flat.count_samples()
+    binary = RawBinary(data_file(path, "", ".data"), len(labels), "INT_16")
+    n_times = binary.count_samples()
     declared = header.number("", "num_samples", n_times)
     step = header.number("", "conversion_factor")
     start = parse_time(header.text("", "start_ts"), "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%d %H:%M:%S")
     return Header(
-        files=(flat.path, path),
-        channels=tuple(flat.channel(label, "uV", sfreq, step) for label in labels),
-        stretches=cut_at_joins((), n_times, sfreq),
-        decoder=flat.decoder(_KIND, [step] * len(labels)),
+        files=(binary.path, path),
+        channels=tuple(binary.channel(label, "uV", sfreq, step) for label in labels),
+        segments=cut_at_joins((), n_times, sfreq),
+        decoder=binary.decoder(_KIND, [step] * len(labels)),
         start=start,
         clock=clock_of(start),
         lost_seconds=max(declared - n_times, 0) / sfreq,

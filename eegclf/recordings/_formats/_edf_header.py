@@ -1,19 +1,27 @@
-"""The header of an EDF or BDF file, checked against the file's size before anything is read."""
+"""The header of an EDF or BDF file, checked against the file's size before anything is read.
+
+MNE and edfio refuse or misread much that real headers hold: decimal commas, NUL padding, 24.00.00,
+repeated labels, a blank record count.
+"""
 
 import math
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import accumulate
 from typing import BinaryIO
 
-from eegclf.errors import InputError
-from eegclf.recordings._header import MOST_CHANNELS, decode_text, whole_if_close
+import numpy as np
 
-BLOCK = 256
-LARGEST_RECORD_BYTES = 2**28
+from eegclf._core.files import decode_text
+from eegclf.errors import InputError
+from eegclf.recordings._header import MOST_CHANNELS, whole_if_close
+
+_BLOCK = 256
+_LARGEST_RECORD_BYTES = 2**28
 # Widths of the fields that the header gives for every signal, in their order.
-SIGNAL_FIELDS = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
+_SIGNAL_FIELDS = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _THREE_NUMBERS = re.compile(r"(\d\d?)\D{1,2}(\d\d?)\D{1,2}(\d\d?)", re.ASCII)
@@ -22,13 +30,15 @@ _SIMULATOR = "eegclf-simulator"
 
 @dataclass(frozen=True)
 class EdfSignal:
-    """One signal."""
+    """What the header says about one signal."""
 
     label: str
     unit: str
-    calibration: tuple[str, ...]  # Physical, then digital, minimum and maximum; or "nan".
+    # Physical, then digital, minimum and maximum. A missing one is NaN, which equals nothing.
+    calibration: tuple[float, ...] = field(compare=False)
     samples: int  # In one record.
     offset: int  # Bytes from the record's start.
+    position: int  # In edfio's list of signals, which lacks the standard annotation label.
 
     @property
     def holds_annotations(self) -> bool:
@@ -49,11 +59,12 @@ class EdfHeader:
     day: date | None
     clock: int | None  # Seconds from the day's start; 86400 for 24.00.00.
     simulated: bool
+    standard_numbers: bool  # Whether the records' layout is spelled as the standard asks.
 
     @property
     def data_offset(self) -> int:
         """Where the first record starts."""
-        return BLOCK * (len(self.signals) + 1)
+        return _BLOCK * (len(self.signals) + 1)
 
     @property
     def record_bytes(self) -> int:
@@ -68,22 +79,24 @@ def is_edf(first_bytes: bytes) -> bool:
 
 def parse_edf_header(file: BinaryIO, size: int) -> EdfHeader:
     """The header of an open file of `size` bytes."""
-    main = file.read(BLOCK)
-    if len(main) < BLOCK:
+    main = file.read(_BLOCK)
+    if len(main) < _BLOCK:
         raise _damaged("the file ends inside it")
     n_signals = _count(main[252:256], "number of channels")
     if not 0 < n_signals <= MOST_CHANNELS:
         raise _damaged(f"it claims {n_signals} channels, where 1 to {MOST_CHANNELS} can be read")
-    data_offset = BLOCK * (n_signals + 1)
+    data_offset = _BLOCK * (n_signals + 1)
     if data_offset > size:
         raise _damaged(f"it claims {n_signals} channels, but the file ends before their headers")
     if _number(main[184:192]) != data_offset:
         raise _damaged(f"its stated size does not fit its {n_signals} channels")
     sample_bytes = 3 if main[0] == 0xFF else 2
     recording_field = _text(main[88:168])
+    fields = file.read(_BLOCK * n_signals)
+    counts = main[184:192], main[236:244], main[252:256], *_columns(fields, n_signals)[8]
     header = EdfHeader(
         sample_bytes=sample_bytes,
-        signals=_signals(file.read(BLOCK * n_signals), n_signals, sample_bytes),
+        signals=_signals(_columns(fields, n_signals), sample_bytes),
         record_seconds=_number(main[244:252]),
         declared_records=_declared_records(main[236:244]),
         data_bytes=size - data_offset,
@@ -91,9 +104,29 @@ def parse_edf_header(file: BinaryIO, size: int) -> EdfHeader:
         day=_day(recording_field, _text(main[168:176])),
         clock=_clock(_text(main[176:184])),
         simulated=_SIMULATOR in recording_field,
+        standard_numbers=all(re.fullmatch(rb"-?\d+ *", count) for count in counts)
+        and bool(re.fullmatch(rb"[\d.]+ *", main[244:252])),
     )
     _check_records(header)
     return replace(header, record_seconds=_unrounded_record_seconds(header))
+
+
+def read_excerpt(
+    file: BinaryIO, header: EdfHeader, signals: Sequence[EdfSignal], records: range
+) -> bytes:
+    """The file cut to some records of signals of one rate, with the layout in standard spelling."""
+    n_signals, wanted = len(header.signals), {signal.offset for signal in signals}
+    counts = [signal.samples if signal.offset in wanted else 0 for signal in header.signals]
+    file.seek(0)
+    head = bytearray(file.read(header.data_offset))
+    head[184:192] = b"%-8d" % header.data_offset
+    head[236:256] = b"%-8d%-8.2g%-4d" % (len(records), header.record_seconds, n_signals)
+    at = _BLOCK + sum(_SIGNAL_FIELDS[:8]) * n_signals
+    head[at : at + 8 * n_signals] = b"".join(b"%-8d" % count for count in counts)
+    file.seek(header.data_offset + records.start * header.record_bytes)
+    data = np.frombuffer(file.read(len(records) * header.record_bytes), np.uint8)
+    rows, size = data.reshape(len(records), -1), signals[0].samples * header.sample_bytes
+    return bytes(head) + np.hstack([rows[:, at : at + size] for at in sorted(wanted)]).tobytes()
 
 
 def _unrounded_record_seconds(header: EdfHeader) -> float:
@@ -110,10 +143,10 @@ def _check_records(header: EdfHeader) -> None:
         )
     if not 1e-6 <= header.record_seconds <= 1e8:
         raise _damaged("its record duration is not a usable number of seconds")
-    if not 0 < header.record_bytes <= LARGEST_RECORD_BYTES:
+    if not 0 < header.record_bytes <= _LARGEST_RECORD_BYTES:
         raise _damaged(
             f"it claims records of {header.record_bytes} bytes, where 1 byte to "
-            f"{LARGEST_RECORD_BYTES >> 20} MiB can be read"
+            f"{_LARGEST_RECORD_BYTES >> 20} MiB can be read"
         )
     if header.record_bytes > header.data_bytes:
         raise InputError(
@@ -122,53 +155,56 @@ def _check_records(header: EdfHeader) -> None:
         )
 
 
-def _signals(block: bytes, n_signals: int, sample_bytes: int) -> tuple[EdfSignal, ...]:
-    starts = accumulate((width * n_signals for width in SIGNAL_FIELDS), initial=0)
-    columns = [
-        [block[start + i * width : start + (i + 1) * width] for i in range(n_signals)]
-        for start, width in zip(starts, SIGNAL_FIELDS, strict=False)
+def _columns(fields: bytes, n_signals: int) -> list[list[bytes]]:
+    """Each of `_SIGNAL_FIELDS`, for every signal."""
+    starts = accumulate((width * n_signals for width in _SIGNAL_FIELDS), initial=0)
+    return [
+        [fields[start + i * width : start + (i + 1) * width] for i in range(n_signals)]
+        for start, width in zip(starts, _SIGNAL_FIELDS, strict=False)
     ]
+
+
+def _signals(columns: list[list[bytes]], sample_bytes: int) -> tuple[EdfSignal, ...]:
+    annotations = b"BDF Annotations" if sample_bytes == 3 else b"EDF Annotations"
     signals = []
-    offset = 0
-    for label, _, unit, *calibration, _, samples, _ in zip(*columns, strict=True):
+    offset = position = 0
+    for label, _, unit, *limits, _, samples, _ in zip(*columns, strict=True):
         count = _count(samples, "number of samples in a record")
-        numerals = tuple(map(_numeral, calibration))
-        signals.append(EdfSignal(_text(label), _text(unit), numerals, count, offset))
+        calibration = tuple(map(_number, limits))
+        signals.append(EdfSignal(_text(label), _text(unit), calibration, count, offset, position))
         offset += count * sample_bytes
+        # edfio strips what `str.rstrip` takes for white space.
+        position += label.rstrip(b" \t\n\v\f\r\x1c\x1d\x1e\x1f") != annotations
     return tuple(signals)
 
 
-def _text(field: bytes) -> str:
-    text = decode_text(field.strip(b"\0 ").partition(b"\0")[0])
+def _text(data: bytes) -> str:
+    text = decode_text(data.strip(b"\0 ").partition(b"\0")[0])
     return "".join(letter if letter.isprintable() else " " for letter in text).strip()
 
 
-def _numeral(field: bytes) -> str:
-    """The field as Python writes numbers, or "nan"."""
-    text = field.strip(b"\0 ").partition(b"\0")[0].replace(b",", b".")
+def _number(data: bytes) -> float:
+    """A finite number with a decimal point or comma, or NaN."""
     try:
-        return text.decode("ascii") if math.isfinite(float(text)) else "nan"
+        value = float(data.strip(b"\0 ").partition(b"\0")[0].replace(b",", b"."))
     except ValueError:
-        return "nan"
+        return math.nan
+    return value if math.isfinite(value) else math.nan
 
 
-def _number(field: bytes) -> float:
-    return float(_numeral(field))
-
-
-def _count(field: bytes, what: str) -> int:
+def _count(data: bytes, what: str) -> int:
     # The field is not quoted: in a shifted header it may hold the patient's name.
-    value = _number(field)
+    value = _number(data)
     if not (value.is_integer() and 0 <= value < 1e9):
         raise _damaged(f"its {what} is not a count")
     return int(value)
 
 
-def _declared_records(field: bytes) -> int | None:
+def _declared_records(data: bytes) -> int | None:
     """None where the recorder never went back to fill the count in."""
-    if not _text(field) or _number(field) in (-1, 0):
+    if not _text(data) or _number(data) in (-1, 0):
         return None
-    return _count(field, "number of records")
+    return _count(data, "number of records")
 
 
 def _day(recording_field: str, date_field: str) -> date | None:

@@ -1,0 +1,299 @@
+"""EDF, EDF+, BDF and BDF+: the records' times, the annotations and the samples.
+
+edfio reads the samples. MNE picks channels by labels, which need not be unique, and resamples every
+channel to the fastest.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from itertools import pairwise
+from pathlib import Path
+from typing import BinaryIO
+
+import edfio
+import numpy as np
+from numpy.typing import NDArray
+
+from eegclf._core.files import decode_text
+from eegclf.errors import InputError
+from eegclf.recordings._formats._edf_header import (
+    EdfHeader,
+    EdfSignal,
+    parse_edf_header,
+    read_excerpt,
+)
+from eegclf.recordings._header import (
+    LONGEST_RECORDING_S,
+    PLACEHOLDER_DAYS,
+    Annotation,
+    Channel,
+    Header,
+    Segment,
+    damaged_annotations_notes,
+    ignoring_warnings,
+    truncation_notes,
+    whole_if_close,
+)
+
+# Writers round their time stamps; a smaller jump between two records is not a gap.
+_STAMP_JITTER_S = 0.02
+_NOTABLE_DRIFT_S = 1.0
+_DAY_S = 86400
+_EXCERPT_BYTES = 2**20
+# SciPy's polyphase filter reaches this many samples of the slower rate to each side.
+_FILTER_REACH = 10
+
+_NUMBER = rb"(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][+-]?\d\d?)?"
+_TIMING = re.compile(rb" *([+-]?%b)(?:\x15\+?(%b)?)? *" % (_NUMBER, _NUMBER))
+_STAMP_ALONE = re.compile(rb"(\+\d{1,20}(?:\.\d{1,30})?)\x14\x14\0*")
+
+
+def describe_edf(path: Path) -> Header:
+    """Read the header and the annotation channels."""
+    with path.open("rb", buffering=0) as file:
+        edf = parse_edf_header(file, path.stat().st_size)
+        stamps, annotations, unreadable = _read_annotations(file, edf)
+    n_records, lost, notes = _count_records(edf, stamps)
+    starts, time_notes = _record_runs(edf, stamps[:n_records])
+    notes += time_notes + damaged_annotations_notes(unreadable)
+    origin = starts[0]
+    if abs(origin) >= 1:
+        notes.append(
+            f"The first record is stamped {origin:.10g} s after the header's start time. Times "
+            "count from that record."
+        )
+    signals = tuple(s for s in edf.signals if not s.holds_annotations)
+    seconds = edf.record_seconds
+    return Header(
+        files=(path,),
+        channels=tuple(_channel(signal, seconds) for signal in signals),
+        segments=tuple(
+            Segment(starts[first] - origin, first * seconds, (stop - first) * seconds)
+            for first, stop in pairwise([*starts, n_records])
+        ),
+        decoder=EdfDecoder(path, edf, signals, n_records, tuple(starts)[1:]),
+        start=_start(edf, origin),
+        clock=None if edf.clock is None else (edf.clock + origin) % _DAY_S,
+        lost_seconds=lost,
+        open_ended=edf.declared_records is None and edf.data_bytes % edf.record_bytes > 0,
+        annotations=tuple(
+            Annotation(round(a.onset - origin, 9), a.duration, a.text) for a in annotations
+        ),
+        notes=tuple(notes),
+        simulated=edf.simulated,
+    )
+
+
+def _channel(signal: EdfSignal, record_seconds: float) -> Channel:
+    sfreq = whole_if_close(signal.samples / record_seconds)
+    low, high, digital_low, digital_high = signal.calibration
+    if not signal.samples:
+        return Channel(signal.label, signal.unit, sfreq, fault="it has no samples")
+    if not (0 < abs(high - low) < math.inf and 1 <= abs(digital_high - digital_low) < math.inf):
+        fault = "its physical or digital range is empty, so it cannot be calibrated"
+        return Channel(signal.label, signal.unit, sfreq, fault=fault)
+    step = abs((high - low) / (digital_high - digital_low))
+    return Channel(signal.label, signal.unit, sfreq, (min(low, high), max(low, high)), step)
+
+
+def _count_records(edf: EdfHeader, stamps: NDArray[np.float64]) -> tuple[int, float, list[str]]:
+    """How many records to read, how many declared seconds are lost, and notes on both."""
+    whole, spare = divmod(edf.data_bytes, edf.record_bytes)
+    declared, seconds = edf.declared_records, edf.record_seconds
+    if declared is None:
+        cut = [f"The file ends inside a record, so up to {seconds:g} s are lost."]
+        return whole, 0.0, cut if spare else []
+    if whole < declared:
+        notes = truncation_notes(whole * seconds, declared * seconds)
+        return whole, (declared - whole) * seconds, notes
+    if whole == declared:
+        return whole, 0.0, []
+    excess = f"The file holds {(whole - declared) * seconds:.10g} s more than its header declares"
+    stamped = np.isfinite(stamps)
+    if stamped[:declared].any() and not stamped[declared:].all():
+        return declared, 0.0, [f"{excess}; they have no time stamps and are left out."]
+    return whole, 0.0, [f"{excess}; they are read too."]
+
+
+def _record_runs(edf: EdfHeader, stamps: NDArray[np.float64]) -> tuple[dict[int, float], list[str]]:
+    """The first record of each contiguous run with its time, and notes on the time stamps."""
+    seconds = edf.record_seconds
+    records = np.flatnonzero(np.isfinite(stamps))
+    if not len(records):
+        note = "It is marked as discontinuous but has no time stamps, so it is read without gaps."
+        return {0: 0.0}, [note] if edf.discontinuous else []
+    if np.abs(stamps[records]).max() > LONGEST_RECORDING_S:
+        raise InputError("its EDF time stamps span over a year: they are damaged. Export it again.")
+    # The time that has gone unrecorded before each record.
+    delays = stamps[records] - records * seconds
+    jumps = np.diff(delays)
+    jitter = min(_STAMP_JITTER_S, seconds / 2)
+    starts = {0: float(delays[0])}
+    if (jumps < -jitter).any():
+        if edf.discontinuous or (jumps > jitter).any():
+            raise InputError(
+                f"record {records[1:][jumps < -jitter][0] + 1} is stamped before the previous one "
+                "ends, so the EDF time line is unknown. Export the file again."
+            )
+        return starts, ["Its time stamps overlap; it is read as continuous, as its header says."]
+    notes = []
+    gaps = np.flatnonzero(jumps > jitter) + 1
+    starts |= {int(record): float(stamps[record]) for record in records[gaps]}
+    if (records[gaps] - records[gaps - 1] > 1).any():
+        notes.append("Records before a gap lack time stamps; they are joined to the earlier part.")
+    drift = max(abs(run[-1] - run[0]) for run in np.split(delays, gaps))
+    if drift > _NOTABLE_DRIFT_S:
+        notes.append(f"Its time stamps drift {drift:.3g} s from its sampling rate, which is used.")
+    return _without_overlap(starts, seconds), notes
+
+
+def _without_overlap(starts: dict[int, float], record_seconds: float) -> dict[int, float]:
+    """Drifting time stamps can put a run's start before the end that its predecessor computes."""
+    placed = dict(starts)
+    for earlier, later in pairwise(starts):
+        placed[later] = max(placed[later], placed[earlier] + (later - earlier) * record_seconds)
+    return placed
+
+
+def _start(edf: EdfHeader, origin: float) -> datetime | None:
+    if edf.day is None or edf.clock is None or not 1900 < edf.day.year < 9000:
+        return None
+    if edf.day in PLACEHOLDER_DAYS:  # Before 24.00.00 can roll it over to a plausible date.
+        return None
+    return datetime.combine(edf.day, time()) + timedelta(seconds=edf.clock + origin)
+
+
+def _read_annotations(
+    file: BinaryIO, edf: EdfHeader
+) -> tuple[NDArray[np.float64], list[Annotation], int]:
+    """Each record's time stamp or NaN, the annotations, and how many more are unreadable."""
+    stamps = np.full(edf.data_bytes // edf.record_bytes, np.nan)
+    annotations: list[Annotation] = []
+    unreadable = 0
+    signals = [signal for signal in edf.signals if signal.holds_annotations and signal.samples]
+    record_bytes = edf.record_bytes
+    for signal in signals:
+        first, size = edf.data_offset + signal.offset, signal.samples * edf.sample_bytes
+        keeps_time = signal is signals[0]
+        for record in range(len(stamps)):
+            file.seek(first + record * record_bytes)
+            data = file.read(size)
+            # Nearly every record holds its time stamp and nothing else.
+            if alone := _STAMP_ALONE.fullmatch(data):
+                if keeps_time:
+                    stamps[record] = float(alone[1])
+                continue
+            # Lists of the form `+onset [21 duration] 20 text 20 [text 20]... 0`.
+            for number, entry in enumerate(re.findall(rb"[^\0]+", data)):
+                head, *fields = entry.split(b"\x14")
+                timing = _TIMING.fullmatch(head)
+                if timing is None or not fields:
+                    unreadable += bool(entry.strip(b" \x14"))
+                    continue
+                if keeps_time and number == 0 and not fields[0]:
+                    stamps[record] = _seconds(timing[1])
+                annotations += _texts(timing, fields)
+    return stamps, annotations, unreadable
+
+
+def _texts(timing: re.Match[bytes], fields: list[bytes]) -> list[Annotation]:
+    annotations = []
+    for part, following in zip(fields, [*fields[1:], b""], strict=True):
+        # Nihon Kohden leaves out the NUL that ends a list, so the next onset looks like a text.
+        if following and part[:1] in b"+-" and (inner := _TIMING.fullmatch(part)):
+            timing = inner
+        # MNE writes an annotation once for each channel it is tied to, as "text@@channel".
+        elif text := decode_text(part).partition("@@")[0].strip():
+            annotations.append(Annotation(_seconds(timing[1]), _seconds(timing[2] or b"0"), text))
+    return annotations
+
+
+def _seconds(number: bytes) -> float:
+    return float(number.replace(b",", b"."))
+
+
+@dataclass(frozen=True)
+class EdfDecoder:
+    """`signals` are the file's channels without annotations; `breaks` the records after gaps."""
+
+    path: Path
+    header: EdfHeader
+    signals: tuple[EdfSignal, ...]
+    n_records: int
+    breaks: tuple[int, ...]
+
+    def decode(
+        self, channels: Sequence[int], sfreq: float, first: int, stop: int
+    ) -> NDArray[np.float64]:
+        """Samples in each channel's own unit: (len(channels), stop - first)."""
+        signals = [self.signals[index] for index in channels]
+        samples = round(sfreq * self.header.record_seconds)
+        if all(signal.samples == samples for signal in signals):
+            return self._stored(signals, first, stop)
+        out = np.empty((len(signals), stop - first))
+        for count in {signal.samples for signal in signals}:
+            rows = [row for row, signal in enumerate(signals) if signal.samples == count]
+            group = [signals[row] for row in rows]
+            if count == samples:
+                out[rows] = self._stored(group, first, stop)
+            else:
+                out[rows] = self._resampled(group, samples, first, stop)
+        return out
+
+    def _resampled(
+        self, signals: Sequence[EdfSignal], samples: int, first: int, stop: int
+    ) -> NDArray[np.float64]:
+        """Signals of one rate at `samples` a record, with margins so that chunking is unseen."""
+        from scipy.signal import resample_poly
+
+        count = signals[0].samples
+        margin = math.ceil(_FILTER_REACH / min(count, samples)) + 1
+        begin = max(first // samples - margin, 0)
+        end = min(-(-stop // samples) + margin, self.n_records)
+        stored = self._stored(signals, begin * count, end * count)
+        cuts = [(record - begin) * count for record in self.breaks if begin < record < end]
+        parts = [
+            resample_poly(part, samples, count, axis=1, padtype="edge")
+            for part in np.split(stored, cuts, axis=1)
+        ]
+        return np.hstack(parts)[:, first - begin * samples : stop - begin * samples]
+
+    def _stored(self, signals: Sequence[EdfSignal], first: int, stop: int) -> NDArray[np.float64]:
+        """Samples `first` to `stop` of signals of one rate, in their physical unit."""
+        out = np.empty((len(signals), stop - first))
+        count = signals[0].samples
+        for edf, records in self._open(signals, first // count, -(-stop // count)):
+            offset, sources = records.start * count, edf.signals
+            begin, end = max(first, offset), min(stop, records.stop * count)
+            for row, signal in zip(out[:, begin - first : end - first], signals, strict=True):
+                source = sources[signal.position]
+                rate = source.sampling_frequency
+                digital = source.get_digital_slice((begin - offset) / rate, (end - offset) / rate)
+                low, high, digital_low, digital_high = signal.calibration
+                gain = (high - low) / (digital_high - digital_low)
+                np.multiply(digital, gain, out=row)
+                row += low - digital_low * gain
+        return out
+
+    def _open(
+        self, signals: Sequence[EdfSignal], first: int, stop: int
+    ) -> Iterator[tuple[edfio.Edf | edfio.Bdf, range]]:
+        """What edfio makes of the records `first` to `stop`, and which records it holds."""
+        header = self.header
+        if self.path.stat().st_size < header.data_offset + stop * header.record_bytes:
+            raise InputError("the file has shrunk since it was opened. Open it again.")
+        if header.sample_bytes == 2 and header.standard_numbers:
+            with ignoring_warnings():  # About truncation, which the notes report.
+                edf = edfio.read_edf(self.path, lazy_load_data=True)
+            yield edf, range(stop)
+            return
+        # edfio would load a BDF file whole, and refuses misspelled numbers.
+        read = edfio.read_bdf if header.sample_bytes == 3 else edfio.read_edf
+        batch = max(_EXCERPT_BYTES // header.record_bytes, 1)
+        with self.path.open("rb") as file:
+            for begin in range(first, stop, batch):
+                records = range(begin, min(begin + batch, stop))
+                yield read(read_excerpt(file, header, signals, records)), records
