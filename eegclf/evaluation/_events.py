@@ -29,21 +29,10 @@ SZCORE = EventScoring.Parameters()
 
 DAY_S = 86_400.0
 
-SEIZURE_COLUMNS = {
-    "onset": float,
-    "end": float,
-    "status": str,
-    "latency_s": float,
-    "peak_score": float,
-    "note": str,
-}
-ALARM_COLUMNS = {
-    "start": float,
-    "end": float,
-    "true_alarm": bool,
-    "peak_score": float,
-    "peak_start": float,
-}
+SEIZURE_COLUMNS = {"onset": float, "end": float, "status": str}
+SEIZURE_COLUMNS |= {"latency_s": float, "peak_score": float, "note": str}
+ALARM_COLUMNS = {"start": float, "end": float, "true_alarm": bool}
+ALARM_COLUMNS |= {"peak_score": float, "peak_start": float}
 
 _EVENT_HZ = 10
 _SAMPLE_HZ = 1
@@ -117,7 +106,8 @@ def score_events(
     >>> score_events([(1000, 1060)], [(1020, 1050), (2500, 2510)], duration=3600)
     Counts(events=1, detected=1, false_alarms=1)
     """
-    return _counts(EventScoring(*_annotations(reference, hypothesis, duration, _EVENT_HZ), SZCORE))
+    scoring = EventScoring(*_annotations(reference, hypothesis, duration, _EVENT_HZ), SZCORE)
+    return Counts(int(scoring.refTrue), int(scoring.tp), int(scoring.fp))
 
 
 def score_samples(
@@ -142,8 +132,8 @@ def score_samples(
     >>> score_samples([(1000, 1060)], [(1020, 1050), (2500, 2510)], duration=3600)
     Counts(events=60, detected=30, false_alarms=10)
     """
-    annotations = _annotations(reference, hypothesis, duration, _SAMPLE_HZ)
-    return _counts(SampleScoring(*annotations, _SAMPLE_HZ))
+    scoring = SampleScoring(*_annotations(reference, hypothesis, duration, _SAMPLE_HZ), _SAMPLE_HZ)
+    return Counts(int(scoring.refTrue), int(scoring.tp), int(scoring.fp))
 
 
 def ratio(part: float, whole: float) -> float:
@@ -171,10 +161,6 @@ def _annotations(
     return [
         Annotation(united(events, duration), rate, n_samples) for events in (reference, hypothesis)
     ]
-
-
-def _counts(scoring: Any) -> Counts:
-    return Counts(int(scoring.refTrue), int(scoring.tp), int(scoring.fp))
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,19 +228,12 @@ def cut_spans(windows: pd.DataFrame, seizures: Sequence[Interval], rule: AlarmRu
         if len(rows):
             begins_span[rows[0] + 1 : rows[-1] + 1] = False
             touched.append((rows[0], (onset, end)))
-    return [
-        Span(
-            starts[rows],
-            ends[rows],
-            segment[rows],
-            scores[rows],
-            smoothed[rows],
-            alarm[rows],
-            seizures=tuple(seizure for row, seizure in touched if rows[0] <= row <= rows[-1]),
-            merge_gap=rule.merge_gap,
-        )
-        for rows in split_where_changed(np.arange(len(starts)), np.cumsum(begins_span))
-    ]
+    spans = []
+    for rows in split_where_changed(np.arange(len(starts)), np.cumsum(begins_span)):
+        arrays = starts[rows], ends[rows], segment[rows], scores[rows], smoothed[rows], alarm[rows]
+        own = tuple(seizure for row, seizure in touched if rows[0] <= row <= rows[-1])
+        spans.append(Span(*arrays, own, rule.merge_gap))
+    return spans
 
 
 def seizure_row(seizure: Interval, spans: Sequence[Span], *, excerpt: bool) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,12 @@ from eegclf.evaluation._events import (
     seizure_row,
 )
 from eegclf.evaluation._statistics import Bounds, daily_rate_interval, means, patients_in_mean
-from eegclf.evaluation._thresholds import OperatingPoint, operating_point, sweep_thresholds
+from eegclf.evaluation._thresholds import (
+    OperatingPoint,
+    operating_point,
+    sweep_thresholds,
+    up_to_rate,
+)
 from eegclf.evaluation._window_table import NOT_ON_EXCERPTS, added_seconds, is_excerpt
 
 RATES = (1, 5, 24)
@@ -52,9 +57,7 @@ _FIRST_COLUMNS = (
     *("latency_s", "hours", "unusable_hours", "false_alarms", "false_alarms_low"),
     *("false_alarms_high", "false_alarms_target", "unscored_seizures", "events", "events_detected"),
 )
-_TRADEOFF_COLUMNS = dict.fromkeys(
-    ("threshold", "event_sensitivity", "false_alarms_per_day", "time_in_alarm"), float
-)
+_TRADEOFF_COLUMNS = ("threshold", "event_sensitivity", "false_alarms_per_day", "time_in_alarm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,18 +113,15 @@ def _ranking(measure: Callable[..., float], patient: PatientScores) -> float:
     return measure(patient.usable["label"] > 0, patient.usable["score"])
 
 
-def _share_flagged(patient: PatientScores, *, seizure: bool) -> float:
-    """The share of a class's usable windows that the classifier itself calls seizure."""
-    flagged = patient.usable["predicted"][(patient.usable["label"] > 0) == seizure] > 0
-    return float(flagged.mean()) if len(flagged) >= LEAST_WINDOWS else math.nan
+def _recall(patient: PatientScores, *, seizure: bool) -> float:
+    """The share of a class's usable windows that the classifier itself decides correctly."""
+    own = patient.usable[(patient.usable["label"] > 0) == seizure]
+    correct = (own["predicted"] > 0) == seizure
+    return float(correct.mean()) if len(own) >= LEAST_WINDOWS else math.nan
 
 
-def _sensitivity(patient: PatientScores) -> float:
-    return _share_flagged(patient, seizure=True)
-
-
-def _specificity(patient: PatientScores) -> float:
-    return 1 - _share_flagged(patient, seizure=False)
+def _balanced_accuracy(patient: PatientScores) -> float:
+    return (_recall(patient, seizure=True) + _recall(patient, seizure=False)) / 2
 
 
 def _szcore_column(name: str, patient: PatientScores) -> float:
@@ -130,7 +130,7 @@ def _szcore_column(name: str, patient: PatientScores) -> float:
 
 def _sensitivity_at(rate: float, patient: PatientScores) -> float:
     """Event sensitivity at the last threshold before the false alarms a day exceed `rate`."""
-    allowed = list(takewhile(lambda point: not point.exceeds(rate), patient.sweep))
+    allowed = up_to_rate(patient.sweep, rate)
     return allowed[-1].counts.sensitivity if allowed else math.nan
 
 
@@ -164,9 +164,9 @@ SZCORE_LIMITS = {
 # Each becomes a column of the patients table, and a mean with its interval in the summary.
 METRICS = {
     "auc": Metric(partial(_ranking, roc_auc_score)),
-    "sensitivity": Metric(_sensitivity),
-    "specificity": Metric(_specificity),
-    "balanced_accuracy": Metric(lambda own: (_sensitivity(own) + _specificity(own)) / 2),
+    "sensitivity": Metric(partial(_recall, seizure=True)),
+    "specificity": Metric(partial(_recall, seizure=False)),
+    "balanced_accuracy": Metric(_balanced_accuracy),
     "average_precision": Metric(partial(_ranking, average_precision_score)),
     **{
         name: Metric(partial(_szcore_column, name), limits)
@@ -246,7 +246,7 @@ def compute_metrics(
             for at in _tradeoff(patient)
         ]
     patients = pd.DataFrame(rows, columns=[*dict.fromkeys([*_FIRST_COLUMNS, *METRICS]), "note"])
-    tradeoff = _frame(curves, ["patient"], _TRADEOFF_COLUMNS)
+    tradeoff = _frame(curves, ["patient"], dict.fromkeys(_TRADEOFF_COLUMNS, float))
     tables = patients, _summary(patients), seizure_table, alarm_table, tradeoff
     for table in tables:
         table.insert(0, "model", model)
@@ -298,15 +298,10 @@ def _score_patients(
             excerpts[key[-1]].append(spans)
     table = _frame(seizure_rows, _KEY, SEIZURE_COLUMNS)
     windows_of = predictions.groupby("patient").indices
-    scores = {
-        name: PatientScores(
-            predictions.iloc[windows_of.get(name, [])],
-            table[table["patient"] == name],
-            spans,
-            excerpts[name],
-        )
-        for name, spans in continuous.items()
-    }
+    scores = {}
+    for name, spans in continuous.items():
+        windows, rows = predictions.iloc[windows_of.get(name, [])], table["patient"] == name
+        scores[name] = PatientScores(windows, table[rows], spans, excerpts[name])
     return scores, table, _frame(alarm_rows, _KEY, ALARM_COLUMNS)
 
 
@@ -357,10 +352,9 @@ def _notes(patient: PatientScores, n_windows: int) -> Iterator[str]:
         yield "No scored seizure, so no sensitivity or latency."
     elif "caught" not in status:
         yield "No seizure was caught, so no latency."
-    yield from _false_alarm_notes(patient) if patient.szcore else [NOT_ON_EXCERPTS]
-
-
-def _false_alarm_notes(patient: PatientScores) -> Iterator[str]:
+    if not patient.szcore:
+        yield NOT_ON_EXCERPTS
+        return
     if patient.excerpts:
         yield f"Clips or excerpts left out of false alarms and latency: {len(patient.excerpts)}."
     if not patient.szcore["time_in_alarm"]:

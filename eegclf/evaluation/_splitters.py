@@ -348,7 +348,12 @@ def _patient_folds(windows: WindowArrays, n_folds: int | None) -> Plan:
         if fold := _make_fold(name, windows, ~test, test):
             folds.append(fold)
         else:
-            skipped |= dict.fromkeys(names[group == number], _why_not_across(windows, ~test))
+            has_seizure = (windows.seizure & windows.usable)[~test].any()
+            lacking = "outside seizures" if has_seizure else "of seizure"
+            reason = f"The other patients have no usable window {lacking} to train on."
+            if test.all():
+                reason = "There is no other patient to train on."
+            skipped |= dict.fromkeys(names[group == number], reason)
     return Plan(folds, skipped)
 
 
@@ -358,15 +363,6 @@ def _assign_folds(windows: WindowArrays, n_folds: int) -> Rows:
     order = np.lexsort((-np.bincount(windows.patient), -seizure_windows))
     cycle, position = np.divmod(np.argsort(order), n_folds)
     return np.where(cycle % 2, n_folds - 1 - position, position)
-
-
-def _why_not_across(windows: WindowArrays, train: Flags) -> str:
-    if not train.any():
-        return "There is no other patient to train on."
-    lacking = (
-        "outside seizures" if (windows.seizure & windows.usable)[train].any() else "of seizure"
-    )
-    return f"The other patients have no usable window {lacking} to train on."
 
 
 def _guarded_folds(windows: WindowArrays, most: int, guard: float) -> list[Fold]:
@@ -393,11 +389,8 @@ def _folds_of_parts(
 ) -> list[Fold]:
     """A fold for each of one patient's parts; `trains(test)` gives the windows that may train."""
     part = _parts(windows, most)
-    folds = (
-        _make_fold(f"{windows.patient_name[0]}-{number + 1}", windows, trains(test), test)
-        for number in np.unique(part)
-        for test in [part == number]
-    )
+    tests = {f"{windows.patient_name[0]}-{n + 1}": part == n for n in np.unique(part)}
+    folds = (_make_fold(name, windows, trains(test), test) for name, test in tests.items())
     return [fold for fold in folds if fold]
 
 
@@ -407,7 +400,10 @@ def _parts(windows: WindowArrays, most: int) -> Rows:
     A part is a run of neighbouring sessions, or of blocks when there is only one session.
     """
     seizure = windows.seizure_numbers()
-    unit = _blocks(windows, seizure) if _is_one_session(windows) else _sessions(windows)
+    if _is_one_session(windows):
+        unit = _blocks(windows, seizure)
+    else:
+        unit = pd.factorize(windows.session)[0]  # numbered in order of time
     n_units = int(unit.max()) + 1
     if n_units <= most:
         return unit
@@ -416,12 +412,6 @@ def _parts(windows: WindowArrays, most: int) -> Rows:
     return _even_runs(np.bincount(unit_of_seizure, minlength=n_units), np.bincount(unit), most)[
         unit
     ]
-
-
-def _sessions(windows: WindowArrays) -> Rows:
-    """Each window's session, numbered in order of time."""
-    _, first, session = np.unique(windows.session, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[session]
 
 
 def _blocks(windows: WindowArrays, seizure: Rows) -> Rows:

@@ -1,12 +1,12 @@
 """Statistics over patients: means, 95% confidence intervals, and paired comparisons of models."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, gammaincinv, stdtrit
+from scipy import stats
 
 from eegclf.evaluation._window_table import Floats
 
@@ -54,22 +54,15 @@ def _mean_interval(values: Floats, limits: Bounds) -> Bounds:
     """Student's interval for the mean, cut to `limits`; NaN for under two values."""
     if len(values) < 2:
         return math.nan, math.nan
-    margin = stdtrit(len(values) - 1, 1 - _TAIL) * values.std(ddof=1) / math.sqrt(len(values))
+    margin = stats.t.isf(_TAIL, len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
     low, high = np.clip([values.mean() - margin, values.mean() + margin], *limits)
     return float(low), float(high)
 
 
 def daily_rate_interval(count: float, hours: float) -> Bounds:
     """The exact (Garwood) interval for a Poisson rate, in events a day."""
-    low = gammaincinv(count, _TAIL) if count else 0.0
-    return float(low * 24 / hours), float(gammaincinv(count + 1, 1 - _TAIL) * 24 / hours)
-
-
-def _share_interval(hits: float, trials: float) -> Bounds:
-    """The exact (Clopper-Pearson) interval for a proportion."""
-    low = betaincinv(hits, trials - hits + 1, _TAIL) if hits else 0.0
-    high = betaincinv(hits + 1, trials - hits, 1 - _TAIL) if hits < trials else 1.0
-    return float(low), float(high)
+    low = stats.gamma.ppf(_TAIL, count) if count else 0.0
+    return float(low * 24 / hours), float(stats.gamma.isf(_TAIL, count + 1) * 24 / hours)
 
 
 def _pooled_interval(patients: pd.DataFrame, metric: str) -> Bounds | None:
@@ -77,7 +70,9 @@ def _pooled_interval(patients: pd.DataFrame, metric: str) -> Bounds | None:
     if metric == "false_alarms_per_day":
         return daily_rate_interval(patients["false_alarms"].sum(), patients["hours"].sum())
     if metric == "event_sensitivity":
-        return _share_interval(patients["events_detected"].sum(), patients["events"].sum())
+        detected, events = (int(patients[name].sum()) for name in ("events_detected", "events"))
+        low, high = stats.binomtest(detected, events).proportion_ci(method="exact")
+        return low, high
     return None
 
 
@@ -117,7 +112,7 @@ def compare_models(patients: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(_COMPARISON_COLUMNS)).astype(_COMPARISON_COLUMNS)
 
 
-def _compare_pairs(patients: pd.DataFrame, metric: str) -> list[tuple[object, ...]]:
+def _compare_pairs(patients: pd.DataFrame, metric: str) -> Iterator[tuple[object, ...]]:
     values = {
         str(model): own.set_index("patient")[metric].astype(float)
         for model, own in patients.groupby("model", sort=False, observed=True)
@@ -126,16 +121,11 @@ def _compare_pairs(patients: pd.DataFrame, metric: str) -> list[tuple[object, ..
         (a, b): np.asarray((values[a] - values[b]).dropna(), dtype=np.float64)
         for a, b in combinations(values, 2)
     }
-    p = np.array([_wilcoxon(differences) for differences in pairs.values()])
-    return [
-        (
-            *(*pair, len(differences)),
-            differences.mean() if len(differences) else math.nan,
-            *_mean_interval(differences, (-_COMPARED[metric], _COMPARED[metric])),
-            *(raw, corrected, _note(differences)),
-        )
-        for (pair, differences), raw, corrected in zip(pairs.items(), p, _holm(p), strict=True)
-    ]
+    tests = [_wilcoxon(differences) for differences in pairs.values()]
+    corrected = _holm(np.array([p for p, _ in tests]))
+    for (pair, own), (p, note), p_holm in zip(pairs.items(), tests, corrected, strict=True):
+        interval = _mean_interval(own, (-_COMPARED[metric], _COMPARED[metric]))
+        yield *pair, len(own), own.mean() if len(own) else math.nan, *interval, p, p_holm, note
 
 
 def _holm(p: Floats) -> Floats:
@@ -146,27 +136,16 @@ def _holm(p: Floats) -> Floats:
     return corrected
 
 
-def _wilcoxon(differences: Floats) -> float:
-    from scipy.stats import wilcoxon
-
+def _wilcoxon(differences: Floats) -> tuple[float, str]:
+    """The signed-rank test's p, and a note if the patients are too few."""
     if len(differences) < 2:
-        return math.nan
-    unequal = _unequal(differences)
-    return float(wilcoxon(unequal).pvalue) if len(unequal) > 1 else 1.0
-
-
-def _unequal(differences: Floats) -> Floats:
+        return math.nan, "A test needs at least 2 patients with this figure under both models."
     # Rounding keeps subtraction's noise from breaking ties, or making a difference of none.
-    rounded = differences.round(12)
-    return np.extract(rounded != 0, rounded)
-
-
-def _note(differences: Floats) -> str:
-    if len(differences) < 2:
-        return "A test needs at least 2 patients with this figure under both models."
-    if (unequal := len(_unequal(differences))) < _FEWEST_FOR_SIGNIFICANCE:
-        return (
-            f"The models differ in {unequal} of {len(differences)} patients; with fewer than "
-            f"{_FEWEST_FOR_SIGNIFICANCE}, the test cannot reach p < 0.05."
-        )
-    return ""
+    unequal = np.extract(differences.round(12) != 0, differences.round(12))
+    p = float(stats.wilcoxon(unequal).pvalue) if len(unequal) > 1 else 1.0
+    if len(unequal) >= _FEWEST_FOR_SIGNIFICANCE:
+        return p, ""
+    return p, (
+        f"The models differ in {len(unequal)} of {len(differences)} patients; with fewer than "
+        f"{_FEWEST_FOR_SIGNIFICANCE}, the test cannot reach p < 0.05."
+    )

@@ -1,7 +1,7 @@
 """The alarm threshold: sweeping it over scores, and calibrating it for a false-alarm rate."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -42,10 +42,6 @@ class OperatingPoint:
     false_alarms_per_day: float
     time_in_alarm: float
 
-    def exceeds(self, false_alarms_per_day: float) -> bool:
-        """Whether its rate is above the given one by more than rounding."""
-        return self.false_alarms_per_day > false_alarms_per_day * (1 + 1e-9)
-
 
 def operating_point(spans: Sequence[Span], threshold: float) -> OperatingPoint:
     """The outcome at one threshold."""
@@ -65,14 +61,13 @@ def sweep_thresholds(spans: Sequence[Span], false_alarms_per_day: float) -> list
     )
     seizure_share = min(1.0, seizure_s / scored_s)
     most_time = seizure_share + _MOST_TIME_IN_ALARM * (1 - seizure_share)
-    return list(
-        takewhile(
-            lambda point: (
-                not point.exceeds(false_alarms_per_day) and point.time_in_alarm <= most_time
-            ),
-            _all_points(spans, scored_s),
-        )
-    )
+    points = takewhile(lambda point: point.time_in_alarm <= most_time, _all_points(spans, scored_s))
+    return up_to_rate(points, false_alarms_per_day)
+
+
+def up_to_rate(points: Iterable[OperatingPoint], per_day: float) -> list[OperatingPoint]:
+    """The points before the first whose false alarms exceed `per_day` by more than rounding."""
+    return list(takewhile(lambda point: point.false_alarms_per_day <= per_day * (1 + 1e-9), points))
 
 
 def _all_points(spans: Sequence[Span], scored_s: float) -> Iterator[OperatingPoint]:
@@ -182,13 +177,7 @@ def _calibrate(rule: AlarmRule, scored: pd.DataFrame, requested: float | None) -
         return _uncalibrated(rule, hours, reason)
     target = _DEFAULT_FALSE_ALARMS_PER_DAY if requested is None else requested
     point = sweep_thresholds(spans, target)[-1]
-    calibrated = replace(rule, threshold=point.threshold)
-    note = _cautions(point, target, hours)
-    return Calibration(calibrated, target, point.false_alarms_per_day, hours, note)
-
-
-def _cautions(point: OperatingPoint, target: float, hours: float) -> str:
-    """The note on a threshold. It omits the fold's own numbers, so that folds can share it."""
+    # The notes omit the fold's own numbers, so that folds with the same trouble share one.
     notes = []
     if 0 < target * hours < 24 - 1e-9:
         notes.append(
@@ -200,7 +189,8 @@ def _cautions(point: OperatingPoint, target: float, hours: float) -> str:
             f"At {target:g} false alarms a day, under half of the training seizures that were "
             "scored out of fold were caught."
         )
-    return " ".join(notes)
+    rule = replace(rule, threshold=point.threshold)
+    return Calibration(rule, target, point.false_alarms_per_day, hours, " ".join(notes))
 
 
 def _whole_sessions(windows: WindowArrays, seconds: Floats, most_s: float, seed: int) -> Rows:
