@@ -3,13 +3,13 @@
 Each takes `(n, features)` or `(n, channels, times)`, and none scales its input unasked.
 """
 
-from eegclf.classifiers._kernel_svm import KernelSVM
-from eegclf.classifiers._kernels import KernelPart, KernelSum
+from eegclf.classifiers._influence import Influence, influence
+from eegclf.classifiers._kernels import KernelPart, KernelSum, MercerCheck, check_mercer
 from eegclf.classifiers._knn import KNNClassifier
 from eegclf.classifiers._linear_svm import LinearSVM
-from eegclf.classifiers._mercer import MercerCheck, check_mercer
 from eegclf.classifiers._perceptron import Perceptron
-from eegclf.classifiers._registry import CLASSIFIERS
+from eegclf.classifiers._precomputed import matrix_keys, training_matrix
+from eegclf.classifiers._svm import KernelSVM
 
 __all__ = [
     "KNNClassifier",
@@ -21,3 +21,11 @@ __all__ = [
     "Perceptron",
     "check_mercer",
 ]
+
+CLASSIFIERS: dict[str, type] = {
+    "knn": KNNClassifier,
+    "kernel-svm": KernelSVM,
+    "linear-svm": LinearSVM,
+    "perceptron": Perceptron,
+}
+"""The classifiers, by the names that experiment files and model files use."""

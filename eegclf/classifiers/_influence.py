@@ -5,31 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from eegclf.classifiers._gram import FittedPart
-from eegclf.classifiers._kernel_svm import KernelSVM
-from eegclf.classifiers._kernels import KernelPart
-from eegclf.classifiers._knn import KNNClassifier
+from eegclf.classifiers._base import Floats, Indices, Rows, flat
+from eegclf.classifiers._kernels import FittedPart, KernelPart
+from eegclf.classifiers._knn import KNNClassifier, Space
 from eegclf.classifiers._linear_svm import LinearSVM
 from eegclf.classifiers._perceptron import Perceptron
-from eegclf.classifiers._rows import Floats, Indices, Rows, flat
-from eegclf.classifiers._spaces import Space
+from eegclf.classifiers._svm import KernelSVM
 
 
 @dataclass(frozen=True, eq=False)
 class Influence:
     """Training rows, and how hard each pulls one query towards `classes_[1]`.
 
-    Attributes:
-        positions: (m,), among the training rows.
-        rows: Those rows.
-        signs: (m,): +1 for a row that speaks for `classes_[1]`, else -1.
-        pulls: (m,): its vote, or its term in the decision function.
+    Attributes
+    ----------
+    positions : array of shape (m,)
+        Their positions among the training rows.
+    rows : array of shape (m, ...)
+        The rows themselves.
+    signs : array of shape (m,)
+        +1 for a row that speaks for `classes_[1]`, else -1.
+    pulls : array of shape (m,)
+        Each row's vote, or its term in the decision function.
+    space : Space or None
+        The distance by which the rows are compared, if it can also be taken on a slice of them.
+    warped : FittedPart or None
+        The first piece of a row that is compared by DTW.
     """
 
     positions: Indices
     rows: Rows
     signs: Floats
     pulls: Floats
+    space: Space | None
+    warped: FittedPart | None
 
 
 def influence(classifier: Any, query: Rows, *, both_classes: bool = False) -> Influence | None:
@@ -43,7 +52,7 @@ def influence(classifier: Any, query: Rows, *, both_classes: bool = False) -> In
         [found], [votes] = vote(classifier.space_.embed(query))
         signs = 2.0 * classifier.codes_[found] - 1
         rows = classifier.references_[found]
-        return Influence(classifier.kept_[found], rows, signs, signs * votes)
+        return Influence(classifier.kept_[found], rows, signs, signs * votes, *_metric(classifier))
     if isinstance(classifier, KernelSVM):
         [similarity] = classifier._support_kernel(query)
     elif isinstance(classifier, LinearSVM | Perceptron) and len(classifier.support_):
@@ -55,37 +64,31 @@ def influence(classifier: Any, query: Rows, *, both_classes: bool = False) -> In
         return None
     [dual] = classifier.dual_coef_
     rows = classifier.support_vectors_
-    return Influence(classifier.support_, rows, np.sign(dual), dual * similarity)
+    return Influence(
+        classifier.support_, rows, np.sign(dual), dual * similarity, *_metric(classifier)
+    )
 
 
-def whole_row_space(classifier: Any) -> Space | None:
-    """The distance by which the classifier judges, if it can be taken on any part of a row."""
+def _metric(classifier: Any) -> tuple[Space | None, FittedPart | None]:
+    """The `space` and `warped` of an `Influence`."""
+    kernel = getattr(classifier, "kernel_", None)
     if isinstance(classifier, KNNClassifier):
-        learned = classifier.metric in ("mahalanobis", "kernel", "precomputed")
-        return None if learned else classifier.space_
-    parts = [fitted.part for fitted in _fitted_parts(classifier)]
-    if len(parts) != 1 or parts[0].columns or parts[0].shape or parts[0].standardize:
-        return None
-    if parts[0].kernel == "dtw":
-        return Space("dtw", parts[0].radius, parts[0].channels)
-    if parts[0].kernel == "gak":
-        return Space("dtw", None, "dependent")
-    return Space("euclidean") if parts[0].kernel == "rbf" else None
-
-
-def warped_part(classifier: Any) -> FittedPart | None:
-    """The first piece of a row that the classifier compares by aligning it in time."""
-    if isinstance(classifier, KNNClassifier) and classifier.metric == "dtw":
-        part = KernelPart("dtw", radius=classifier.radius, channels=classifier.channels)
-        return FittedPart(part, 1.0)
-    warped = [fitted for fitted in _fitted_parts(classifier) if fitted.part.kernel == "dtw"]
-    return warped[0] if warped else None
-
-
-def _fitted_parts(classifier: Any) -> tuple[FittedPart, ...]:
-    kernel = None
-    if isinstance(classifier, KernelSVM):
-        kernel = classifier.kernel_
-    elif isinstance(classifier, KNNClassifier):
-        kernel = classifier.space_.kernel
-    return kernel.parts if kernel else ()
+        space, kernel = classifier.space_, classifier.space_.kernel
+        if space.metric == "dtw":
+            part = KernelPart("dtw", radius=space.radius, channels=space.channels)
+            return space, FittedPart(part, 1.0)
+        if space.metric not in ("mahalanobis", "kernel", "precomputed"):
+            return space, None
+    parts = list(kernel.parts) if kernel else []
+    warped = next((fitted for fitted in parts if fitted.part.kernel == "dtw"), None)
+    if not isinstance(classifier, KernelSVM) or len(parts) != 1:
+        return None, warped
+    part = parts[0].part
+    if part.columns or part.shape or part.standardize or callable(part.kernel):
+        return None, warped
+    spaces = {
+        "rbf": Space("euclidean"),
+        "dtw": Space("dtw", part.radius, part.channels),
+        "gak": Space("dtw", None, "dependent"),
+    }
+    return spaces.get(part.kernel), warped

@@ -1,31 +1,59 @@
-"""Descriptions of kernels and of their sums."""
+"""Kernels: as a user describes them, as fitted on training rows, and Mercer's condition."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number, check_real
-from eegclf.distances import KERNELS, checked_radius
+from eegclf.classifiers._base import Floats, Indices, Rows, flat
+from eegclf.distances import KERNELS, checked_radius, kernel_matrix, pairwise
 from eegclf.errors import InputError
+
+REPAIRS = ("clip", "flip")
+
+# DTW runs in float32, so an eigenvalue this far below the largest is rounding.
+_TOLERANCE = 1e-7
+_OF_DISTANCES = ("rbf", "dtw")
+_DIAGONAL_BLOCK = 16
+_MEDIAN_ROWS = 1000
+
+SquaredDistances = dict[str, Floats]
+"""Matrices already computed for one set of training rows, which `fit_kernel` reads and fills."""
 
 
 @dataclass(frozen=True)
 class KernelPart:
     """One kernel, on a whole row or on some of its columns.
 
-    Attributes:
-        kernel: "linear", "poly", "rbf", "sigmoid", "dtw" (exp(-gamma DTW²)), "gak" (the global
-            alignment kernel, with sigma² = 1 / (2 gamma)), or a function of two arrays of rows.
-        columns: (start, stop), or a slice, in the flattened row; None is all of it.
-        shape: (series, frames) into which those columns are folded, for "dtw" and "gak".
-        gamma: A number; "median", for 1 / (median squared distance between training rows);
-            "opposite", for 1 / (2 × median squared distance to the other class's nearest row); or
-            scikit-learn's "scale", for 1 / (values in a row × their variance).
-        degree, coef0: As in scikit-learn.
-        radius, channels: As in `eegclf.distances.pairwise`.
-        standardize: Give each column mean 0 and variance 1 on the training rows first.
-        weight: The part's factor in a `KernelSum`.
+    Parameters
+    ----------
+    kernel : str or callable, default="rbf"
+        "linear", "poly", "rbf", "sigmoid", "dtw" (exp(-gamma DTW²)), "gak" (the global alignment
+        kernel, with sigma² = 1 / (2 gamma)), or a function from two arrays of rows to a matrix.
+    columns : (start, stop) or slice, default=None
+        The part's columns in the flattened row. None is all of it.
+    shape : (n_series, n_frames), default=None
+        The shape into which those columns are folded, for "dtw" and "gak".
+    gamma : float or {"median", "opposite", "scale"}, default="median"
+        "median" is 1 / (median squared distance between training rows), "opposite" is 1 / (2 ×
+        median squared distance to the other class's nearest row), and scikit-learn's "scale" is
+        1 / (values in a row × their variance).
+    degree : int, default=3
+        The power of "poly".
+    coef0 : float, default=0.0
+        The constant of "poly" and "sigmoid".
+    radius : int, default=None
+        For "dtw", the Sakoe-Chiba radius in frames. None is no limit.
+    channels : {"independent", "dependent"}, default="independent"
+        For "dtw", whether each series is warped on its own or all share one path.
+    standardize : bool, default=False
+        Whether to give each column mean 0 and variance 1 on the training rows first.
+    weight : float, default=1.0
+        The part's factor in a `KernelSum`.
     """
 
     kernel: str | Callable[..., Any] = "rbf"
@@ -66,7 +94,21 @@ class KernelPart:
 
 @dataclass(frozen=True)
 class KernelSum:
-    """The weighted sum of kernels, each on its own columns and with its own width."""
+    """The weighted sum of kernels, each on its own columns and with its own width.
+
+    Parameters
+    ----------
+    parts : sequence of KernelPart or of dict
+        A dict holds the arguments of a `KernelPart`.
+
+    Examples
+    --------
+    >>> from eegclf.classifiers import KernelPart, KernelSVM
+    >>> parts = [KernelPart("linear", columns=(0, 1)), KernelPart("rbf", columns=(1, 2), weight=2)]
+    >>> svm = KernelSVM(KernelSum(parts)).fit([[0, 0], [0, 1], [3, 9], [3, 8]], [0, 0, 1, 1])
+    >>> svm.predict([[2.5, 7]]).tolist()
+    [1]
+    """
 
     parts: Sequence[KernelPart]
 
@@ -124,3 +166,242 @@ def _folded_shape(shape: object) -> tuple[int, ...]:
         case [Integral()] | [Integral(), Integral()]:
             return tuple(int(size) for size in shape)
     raise InputError(f"shape must be (series, frames), not {shape!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPart:
+    """A kernel part with its gamma as a number, and its columns' means and deviations if asked."""
+
+    part: KernelPart
+    gamma: float
+    mean: Floats | None = None
+    scale: Floats | None = None
+
+    def view(self, X: Rows) -> Rows:
+        """The columns of X that the part sees, scaled and folded."""
+        part, shape = self.part, X.shape[1:]
+        if part.columns is not None:
+            X, shape = X.reshape(len(X), -1)[:, part.span], (-1,)
+        if self.mean is not None and self.scale is not None:
+            X = (flat(X) - self.mean) / self.scale
+        return X.reshape(len(X), *(part.shape or shape))
+
+    def matrix(self, X: Rows, Y: Rows | None = None, *, n_jobs: int = 1) -> Floats:
+        """The unweighted kernel between the rows of X and of Y: (len(X), len(Y))."""
+        part, left = self.part, self.view(X)
+        right = None if Y is None else self.view(Y)
+        if part.kernel in _OF_DISTANCES:
+            return np.exp(-self.gamma * _squared_distances(part, left, right, n_jobs))
+        values = kernel_matrix(
+            left,
+            right,
+            part.kernel,
+            gamma=self.gamma,
+            degree=part.degree,
+            coef0=part.coef0,
+            n_jobs=n_jobs,
+        )
+        return np.asarray(values, np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedKernel:
+    """The weighted sum of fitted parts."""
+
+    parts: tuple[FittedPart, ...]
+
+    def matrix(self, X: Rows, Y: Rows | None = None, *, n_jobs: int = 1) -> Floats:
+        """The kernel between the rows of X and of Y: (len(X), len(Y))."""
+        total = np.zeros((len(X), len(X if Y is None else Y)))
+        for fitted in self.parts:
+            total += fitted.part.weight * fitted.matrix(X, Y, n_jobs=n_jobs)
+        return total
+
+    def diagonal(self, X: Rows) -> Floats:
+        """The kernel of each row with itself: (len(X),)."""
+        starts = range(0, len(X), _DIAGONAL_BLOCK)
+        return np.concatenate([self.matrix(X[i : i + _DIAGONAL_BLOCK]).diagonal() for i in starts])
+
+
+def fit_kernel(
+    parts: Sequence[KernelPart],
+    X: Rows,
+    codes: Indices,
+    *,
+    width: float = 1.0,
+    n_jobs: int = 1,
+    known: SquaredDistances | None = None,
+) -> tuple[FittedKernel, Floats]:
+    """The kernel fitted on X, and its Gram matrix (n, n). `width` stretches every part's width."""
+    fitted: list[FittedPart] = []
+    gram = np.zeros(0)
+    for part in parts:
+        one, values = _fit_part(_scaled(part, X), X, codes, width, n_jobs, known)
+        # In place throughout: with 4,000 rows, each matrix takes 128 MB.
+        values *= part.weight
+        gram = np.add(gram, values, out=gram) if fitted else values
+        fitted.append(one)
+    if not np.isfinite(gram).all():
+        raise InputError("The kernel is not finite on these rows. Scale them, or lower gamma.")
+    return FittedKernel(tuple(fitted)), gram
+
+
+def _fit_part(
+    scaled: FittedPart,
+    X: Rows,
+    codes: Indices,
+    width: float,
+    n_jobs: int,
+    known: SquaredDistances | None,
+) -> tuple[FittedPart, Floats]:
+    """The part with its gamma, and its Gram matrix, which the caller may overwrite."""
+    part = scaled.part
+    if part.kernel == "linear" or callable(part.kernel):
+        return scaled, scaled.matrix(X, n_jobs=n_jobs).copy()
+    from_distances = part.kernel in _OF_DISTANCES
+    gamma = _scale_gamma(scaled.view(X)) if part.gamma == "scale" else part.gamma
+    if from_distances or isinstance(gamma, str):
+        squared = _training_distances(scaled, X, n_jobs, known)
+        gamma = _gamma(part, squared, codes) if isinstance(gamma, str) else gamma
+    fitted = replace(scaled, gamma=float(gamma / width**2))
+    if not from_distances:
+        return fitted, fitted.matrix(X, n_jobs=n_jobs)
+    squared *= -fitted.gamma
+    return fitted, np.exp(squared, out=squared)
+
+
+def _training_distances(
+    scaled: FittedPart, X: Rows, n_jobs: int, known: SquaredDistances | None
+) -> Floats:
+    part = scaled.part
+    if known is None:
+        return _squared_distances(part, scaled.view(X), None, n_jobs)
+    warping = (part.radius, part.channels) if part.kernel == "dtw" else None
+    key = repr((part.columns, part.shape, part.standardize, warping))
+    if key not in known:
+        known[key] = _squared_distances(part, scaled.view(X), None, n_jobs)
+    return known[key].copy()
+
+
+def _scaled(part: KernelPart, X: Rows) -> FittedPart:
+    """The part with its columns checked and its scaling fitted; its gamma is still to be set."""
+    rows = X.reshape(len(X), -1)
+    columns = rows[:, part.span]
+    if not columns.shape[1] or (part.span.stop or 0) > rows.shape[1]:
+        raise InputError(f"Columns {part.columns} do not lie in rows of {rows.shape[1]} values.")
+    try:
+        columns[0].reshape(part.shape or -1)
+    except ValueError:
+        raise InputError(f"{columns.shape[1]} columns do not fold into {part.shape}.") from None
+    if not part.standardize:
+        return FittedPart(part, 1.0)
+    mean, deviation = columns.mean(axis=0, dtype=np.float64), columns.std(axis=0, dtype=np.float64)
+    # Rounding leaves a constant column a tiny deviation, which would blow up unseen values.
+    constant = deviation <= 1e-7 * np.abs(mean)
+    return FittedPart(part, 1.0, mean, np.where(constant, 1.0, deviation))
+
+
+def _squared_distances(part: KernelPart, X: Rows, Y: Rows | None, n_jobs: int) -> Floats:
+    if part.kernel == "dtw":
+        distances = pairwise(X, Y, "dtw", radius=part.radius, channels=part.channels, n_jobs=n_jobs)
+    else:
+        distances = pairwise(flat(X), None if Y is None else flat(Y), "euclidean", n_jobs=n_jobs)
+    return np.square(distances, out=distances)
+
+
+def _scale_gamma(X: Rows) -> float:
+    return 1 / (float(X[0].size * X.var(dtype=np.float64)) or 1.0)
+
+
+def _gamma(part: KernelPart, squared: Floats, codes: Indices) -> float:
+    if part.gamma == "opposite":
+        opposite = codes[:, None] != codes
+        return 1 / (2 * _positive_median(squared.min(axis=1, where=opposite, initial=np.inf)))
+    if len(squared) > _MEDIAN_ROWS:
+        # The legacy generator, since its stream is the same in every NumPy release.
+        rows = np.random.RandomState(0).permutation(len(squared))[:_MEDIAN_ROWS]
+        squared = squared[np.ix_(rows, rows)]
+    median = _positive_median(squared[np.tri(len(squared), k=-1, dtype=bool)])
+    # Cuturi's rule for the alignment kernel makes sigma, not 1 / sqrt(gamma), the median distance.
+    return 1 / (2 * median if part.kernel == "gak" else median)
+
+
+def _positive_median(values: Floats) -> float:
+    """Duplicate rows say nothing about the scale; with nothing else, any width does."""
+    positive = values[values > 0]
+    return float(np.median(positive, overwrite_input=True)) if len(positive) else 1.0
+
+
+@dataclass(frozen=True)
+class MercerCheck:
+    """The negative spectrum of a Gram matrix.
+
+    Attributes
+    ----------
+    negative : tuple of float
+        The eigenvalues below 0 by more than rounding, lowest first.
+    negative_share : float
+        Their part of the sum of all absolute eigenvalues, from 0 to 1.
+    largest : float
+        The largest eigenvalue.
+    """
+
+    negative: tuple[float, ...]
+    negative_share: float
+    largest: float
+
+    @property
+    def passed(self) -> bool:
+        """Whether the matrix is positive semidefinite."""
+        return not self.negative
+
+
+def check_mercer(gram: ArrayLike) -> MercerCheck:
+    """Test whether a Gram matrix is that of an inner product: it has no negative eigenvalue.
+
+    Parameters
+    ----------
+    gram : array of shape (n, n)
+        A symmetric matrix, such as `kernel_matrix(X, ...)`.
+
+    Returns
+    -------
+    MercerCheck
+
+    Examples
+    --------
+    >>> check = check_mercer([[2, 0], [0, -2]])
+    >>> check.passed, check.negative, check.negative_share
+    (False, (-2.0,), 0.5)
+    """
+    return _negative_spectrum(np.asarray(np.linalg.eigvalsh(_symmetric(gram)), np.float64))
+
+
+def repair_map(gram: Floats, repair: str) -> tuple[Floats, MercerCheck]:
+    """The (n, n) matrix P for which `gram @ P` is positive semidefinite, and what it mends.
+
+    P acts on a row of kernel values, so it treats a new row as it does a training row. "clip"
+    drops the directions with negative eigenvalues; "flip" turns them round.
+    """
+    values, vectors = np.linalg.eigh(_symmetric(gram))
+    check = _negative_spectrum(values)
+    negative = vectors[:, : len(check.negative)]
+    return np.eye(len(gram)) - (2 if repair == "flip" else 1) * negative @ negative.T, check
+
+
+def _negative_spectrum(ascending: Floats) -> MercerCheck:
+    sizes = np.abs(ascending)
+    negative = ascending[ascending < -_TOLERANCE * sizes.max()]
+    share = float(-negative.sum() / sizes.sum()) if len(negative) else 0.0
+    return MercerCheck(tuple(negative.tolist()), share, float(ascending[-1]))
+
+
+def _symmetric(gram: ArrayLike) -> Floats:
+    matrix = np.asarray(gram, np.float64)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        raise InputError(f"A Gram matrix is square; this one has shape {matrix.shape}.")
+    if not np.isfinite(matrix).all():
+        raise InputError("The Gram matrix holds NaN or infinity.")
+    if np.abs(matrix - matrix.T).max() > 1e-4 * np.abs(matrix).max():
+        raise InputError("The Gram matrix is not symmetric; compare one set of rows with itself.")
+    return matrix

@@ -3,9 +3,8 @@
 import numpy as np
 
 from eegclf._core.checks import check_choice, check_count, check_number
-from eegclf.classifiers._dual import margin_width, solve_dual
-from eegclf.classifiers._margin import MarginClassifier
-from eegclf.classifiers._rows import ClassWeight, Floats, Rows, flat
+from eegclf.classifiers._base import ClassWeight, Floats, MarginClassifier, Rows, flat
+from eegclf.classifiers._svm import margin_width, solve_dual
 from eegclf.errors import InputError
 
 _METHODS = ("soft", "hard", "gradient")
@@ -15,21 +14,38 @@ _INFEASIBLE = 2  # scipy.optimize.linprog's status
 class LinearSVM(MarginClassifier):
     """The separating plane with the widest margin. Rows of (channels, times) are flattened.
 
-    Args:
-        method: "soft" solves the soft-margin problem exactly. "hard" allows no row inside the
-            margin, and refuses classes that no plane separates. "gradient" minimises the
-            soft-margin hinge loss with scikit-learn's stochastic gradient descent.
-        C: The price of a row inside the margin; unused by "hard".
-        class_weight: None, "balanced", or a factor on C for each class.
-        multiclass: "ovo" or "ovr", for more than two classes.
-        tol: libsvm's stopping tolerance.
-        max_epochs, random_state: The passes over the rows and their order, for "gradient".
+    Parameters
+    ----------
+    method : {"soft", "hard", "gradient"}, default="soft"
+        "soft" solves the soft-margin problem exactly. "hard" allows no row inside the margin, and
+        refuses classes that no plane separates. "gradient" minimises the soft-margin hinge loss
+        with scikit-learn's stochastic gradient descent.
+    C : float, default=1.0
+        The penalty for a row inside the margin; unused by "hard".
+    class_weight : "balanced" or dict, default=None
+        A factor on C for each class. "balanced" gives all classes the same total.
+    multiclass : {"ovo", "ovr"}, default="ovo"
+        With more than two classes: one against one, or one against the rest.
+    tol : float, default=1e-3
+        libsvm's stopping tolerance.
+    max_epochs : int, default=200
+        For "gradient", the passes over the rows.
+    random_state : int or None, default=0
+        For "gradient", the seed of the rows' order.
 
-    Attributes:
-        coef_: (1, values in a row): the plane's normal, w.
-        intercept_: (1,).
-        margin_: Distance from the plane to the margin, 1 / |w|.
-        support_, support_vectors_, dual_coef_: As for `KernelSVM`; empty for "gradient".
+    Attributes
+    ----------
+    coef_, intercept_ : arrays of shape (1, values in a row) and (1,)
+        The plane's normal, w, and its offset.
+    margin_ : float
+        Distance from the plane to the margin, 1 / |w|.
+    support_, support_vectors_, dual_coef_
+        As for `KernelSVM`; empty for "gradient".
+
+    Examples
+    --------
+    >>> round(LinearSVM("hard").fit([[0], [1], [5]], [0, 0, 1]).margin_, 3)
+    2.0
     """
 
     def __init__(
@@ -64,7 +80,7 @@ class LinearSVM(MarginClassifier):
         rows = flat(X) - centre
         if self.method == "gradient":
             dual = np.zeros(len(rows))
-            normal, intercept = self._descend(rows, signs, weights)
+            normal, intercept = self._gradient_descent(rows, signs, weights)
         else:
             bounds, used = self.C * weights, weights > 0
             if self.method == "hard":
@@ -74,11 +90,11 @@ class LinearSVM(MarginClassifier):
         self.coef_ = normal[None]
         self.intercept_ = np.array([intercept - normal @ centre])
         self.margin_ = margin_width(float(normal @ normal))
-        self.support_ = np.flatnonzero(dual)
-        self.support_vectors_ = X[self.support_]
-        self.dual_coef_ = dual[None, self.support_]
+        self._keep_support(X, dual)
 
-    def _descend(self, rows: Floats, signs: Floats, weights: Floats) -> tuple[Floats, float]:
+    def _gradient_descent(
+        self, rows: Floats, signs: Floats, weights: Floats
+    ) -> tuple[Floats, float]:
         from sklearn.linear_model import SGDClassifier
 
         solver = SGDClassifier(

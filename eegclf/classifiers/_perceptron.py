@@ -4,33 +4,52 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from eegclf._core.checks import check_count, check_flag, check_number
-from eegclf.classifiers._margin import MarginClassifier
-from eegclf.classifiers._rows import ClassWeight, Floats, Indices, Rows, flat
-from eegclf.distances._compile import compiled
+from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Rows, flat
+from eegclf.distances import compiled
 
 
 class Perceptron(MarginClassifier):
     """Rosenblatt's perceptron. Rows of (channels, times) are flattened.
 
-    Args:
-        margin: Also update on a row that is on the right side but within this distance of the
-            plane, the intercept counting as one more coordinate. 0 is the plain perceptron.
-        max_epochs: The most passes over the rows.
-        average: Return the mean of the planes visited, which is steadier than the last one when
-            no plane separates the classes. A perceptron that converged keeps its last plane.
-        normalize: Scale the plane to |w| = 1, so that `decision_function` is a distance and can be
-            compared between fits.
-        shuffle, random_state: Whether each pass takes the rows in a new order, and its seed.
-        class_weight: None, "balanced", or a factor on the step for each class.
-        multiclass: "ovo" or "ovr", for more than two classes.
+    Parameters
+    ----------
+    margin : float, default=0.0
+        Also update on a row that is on the right side but within this distance of the plane, the
+        intercept counting as one more coordinate. 0 is the plain perceptron.
+    max_epochs : int, default=100
+        The most passes over the rows.
+    average : bool, default=False
+        Whether to return the mean of the planes visited, which is steadier than the last one when
+        no plane separates the classes. A perceptron that converged keeps its last plane.
+    normalize : bool, default=False
+        Whether to scale the plane to |w| = 1, so that `decision_function` is a distance and can be
+        compared between fits.
+    shuffle : bool, default=True
+        Whether each pass takes the rows in a new order.
+    random_state : int or None, default=0
+        The seed of that order.
+    class_weight : "balanced" or dict, default=None
+        A factor on the step for each class. "balanced" gives all classes the same total.
+    multiclass : {"ovo", "ovr"}, default="ovo"
+        With more than two classes: one against one, or one against the rest.
 
-    Attributes:
-        coef_: (1, values in a row).
-        intercept_: (1,).
-        n_updates_: The updates made; with more than two classes, by all machines.
-        n_epochs_: The passes made; the most by any machine.
-        converged_: Whether the last pass of every machine needed no update.
-        dual_coef_, support_, support_vectors_: The plane as a sum of the rows that caused updates.
+    Attributes
+    ----------
+    coef_, intercept_ : arrays of shape (1, values in a row) and (1,)
+        The plane's normal, w, and its offset.
+    n_updates_ : int
+        The updates made; with more than two classes, by all machines.
+    n_epochs_ : int
+        The passes made; the most by any machine.
+    converged_ : bool
+        Whether the last pass of every machine needed no update.
+    support_, support_vectors_, dual_coef_
+        The plane as a sum of the rows that caused updates, shaped as for `KernelSVM`.
+
+    Examples
+    --------
+    >>> Perceptron().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]).converged_
+    True
     """
 
     def __init__(
@@ -83,9 +102,7 @@ class Perceptron(MarginClassifier):
         plane = steps @ sides
         length = (float(np.linalg.norm(plane[:-1])) or 1.0) if self.normalize else 1.0
         self.coef_, self.intercept_ = plane[None, :-1] / length, plane[-1:] / length
-        self.support_ = np.flatnonzero(steps)
-        self.support_vectors_ = X[self.support_]
-        self.dual_coef_ = (signs * steps / length)[None, self.support_]
+        self._keep_support(X, signs * steps / length)
 
     def _fit_many(self, X: Rows, codes: Indices, weights: Floats) -> None:
         super()._fit_many(X, codes, weights)

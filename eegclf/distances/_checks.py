@@ -1,21 +1,38 @@
 """Arguments, checked and brought to the form that the compiled loops take."""
 
 import math
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf._core.checks import unknown_name
-from eegclf.distances._blocks import Floats
-from eegclf.distances._compile import compiled
+from eegclf._core.checks import check_choice
+from eegclf.distances._simd import Floats, compiled
 from eegclf.errors import InputError
 
-_CHANNEL_MODES = ("independent", "dependent")
 # Magnitudes whose squares, and long sums of those, are safe in each precision.
 _SINGLE_RANGE = (1e-10, 1e14)
 _DOUBLE_RANGE = (1e-140, 1e140)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The checked options of one call."""
+
+    radius: int | None
+    dependent: bool  # whether all channels share one warping path
+    threads: int
+    VI: ArrayLike | None
+
+
+def checked_settings(
+    radius: int | None, channels: str, n_jobs: int | None, VI: ArrayLike | None = None
+) -> Settings:
+    """The settings for the public arguments of those names."""
+    check_choice("channel mode", channels, ("independent", "dependent"))
+    return Settings(checked_radius(radius), channels == "dependent", thread_count(n_jobs), VI)
 
 
 def paired_rows(
@@ -136,13 +153,6 @@ def checked_radius(radius: object) -> int | None:
         f"radius must be a whole number of samples, 0 or more, or None for no limit, not "
         f"{radius!r}. Multiply seconds by the sampling rate."
     )
-
-
-def is_dependent(channels: str) -> bool:
-    """Whether all channels share one warping path."""
-    if channels not in _CHANNEL_MODES:
-        raise InputError(unknown_name("channel mode", channels, _CHANNEL_MODES))
-    return channels == "dependent"
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -1,16 +1,33 @@
-"""Dynamic time warping of one series against a block of others.
+"""Dynamic time warping: distances, and the path behind one.
 
 The recurrence is serial within a pair, so each lane holds a different pair. Every lane runs the
 same instructions: a pair's distance does not depend on its lane, its batch or its thread.
 """
 
-import numpy as np
+from dataclasses import dataclass
 
-from eegclf.distances._blocks import Floats, Matrix, vectors
-from eegclf.distances._compile import compiled, inlined
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from eegclf.distances._checks import as_floats, checked_radius, paired_rows
 from eegclf.distances._euclidean import copy_frame, squared_gaps
-from eegclf.distances._simd import Vector, cheaper, load, multiply_add, spread, spread_at, store
-from eegclf.distances._tiles import fill_matrix
+from eegclf.distances._simd import (
+    Floats,
+    Indices,
+    Matrix,
+    Vector,
+    cheaper,
+    compiled,
+    inlined,
+    load,
+    multiply_add,
+    spread,
+    spread_at,
+    store,
+    vectors,
+)
+from eegclf.distances._threads import fill_matrix
+from eegclf.errors import InputError
 
 
 def band(n: int, m: int, radius: int | None) -> tuple[int, int]:
@@ -110,3 +127,69 @@ def _dependent(
                 left = cell
             store(entries, stop, left)
         store(totals, row, left)
+
+
+@dataclass(frozen=True, eq=False)
+class _CostTable:
+    """A table of costs, of which only the band and one cell on either side are stored."""
+
+    starts: Indices  # (rows,): the first stored column of each row
+    cells: Matrix  # (rows, stored columns)
+
+    def at(self, i: Indices | int, j: Indices | int) -> Matrix:
+        return np.asarray(self.cells[i, j - self.starts[i]])
+
+
+def warping_path(x: ArrayLike, y: ArrayLike, *, radius: int | None = None) -> NDArray[np.intp]:
+    """The pairs of samples that DTW matches. Among equally cheap paths, tslearn's choice.
+
+    Parameters
+    ----------
+    x, y : array of shape (n_times,) or (n_channels, n_times)
+        Two series, which may differ in length. All channels share the path.
+    radius : int, default=None
+        The Sakoe-Chiba radius in samples. None is no limit.
+
+    Returns
+    -------
+    array of shape (n_steps, 2)
+        A position in x and one in y, from the first samples to the last.
+
+    Examples
+    --------
+    >>> warping_path([0, 5, 0], [0, 0, 5, 0]).tolist()
+    [[0, 0], [0, 1], [1, 2], [2, 3]]
+    """
+    # tslearn has this too, but compiles it anew in every process, which takes many seconds.
+    x, y = np.asarray(x), np.asarray(y)
+    if not {x.ndim, y.ndim} <= {1, 2} or not x.size or not y.size:
+        raise InputError(
+            f"x and y must each be one series, (times,) or (channels, times), not {x.shape} and "
+            f"{y.shape}."
+        )
+    names = ("x", "y")
+    left, right = as_floats(*paired_rows(x[None], y[None], elastic=True, names=names), names)
+    costs = _accumulate(left[0].astype(float), right[0].astype(float), checked_radius(radius))
+    i, j = left.shape[2], right.shape[2]
+    path = []
+    while i or j:
+        path.append((i - 1, j - 1))
+        i, j = min((i - 1, j - 1), (i - 1, j), (i, j - 1), key=lambda cell: float(costs.at(*cell)))
+    return np.array(path[::-1], np.intp)
+
+
+def _accumulate(x: Matrix, y: Matrix, radius: int | None) -> _CostTable:
+    """(i + 1, j + 1) holds the cost of the cheapest path to (i, j), found a diagonal at a time."""
+    n, m = x.shape[1], y.shape[1]
+    before, after = band(n, m, radius)
+    starts = np.maximum(0, np.arange(-1, n) - before)
+    costs = _CostTable(starts, np.full((n + 1, band_width(n, m, radius) + 2), np.inf))
+    costs.cells[0, 0] = 0
+    for diagonal in range(n + m - 1):
+        first = max(0, diagonal - m + 1, (diagonal - after + 1) // 2)
+        i = np.arange(first, min(n - 1, diagonal, (diagonal + before) // 2) + 1)
+        j = diagonal - i
+        cheapest = np.minimum(costs.at(i, j), np.minimum(costs.at(i, j + 1), costs.at(i + 1, j)))
+        squares = np.square(x[:, i] - y[:, j]).sum(axis=0)
+        costs.cells[i + 1, j + 1 - starts[i + 1]] = squares + cheapest
+    return costs

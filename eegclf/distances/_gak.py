@@ -9,21 +9,26 @@ import math
 
 import numpy as np
 
-from eegclf.distances._blocks import Floats, Matrix, lane_count, pack, vectors
-from eegclf.distances._compile import compiled, inlined
 from eegclf.distances._euclidean import copy_frame, squared_gaps
 from eegclf.distances._simd import (
+    Floats,
+    Matrix,
     Vector,
+    compiled,
     exponent_of,
     floor,
+    inlined,
+    lane_count,
     load,
     maximum,
     multiply_add,
+    pack,
     power_of_two,
     spread,
     store,
+    vectors,
 )
-from eegclf.distances._tiles import fill_matrix, map_threads, spans
+from eegclf.distances._threads import fill_matrix, map_threads, spans
 
 # Exponents: of a cell that no path reaches, and the least that one step can add.
 _UNREACHED = -1e30

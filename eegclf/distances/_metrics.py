@@ -1,62 +1,62 @@
-"""The table of metrics, and distance matrices."""
+"""Distance matrices and nearest neighbours, by any metric in `_METRICS`.
+
+A new metric is one function here and one line in that table.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf._core.checks import unknown_name
-from eegclf.distances._blas import blas_threads, dot_products
-from eegclf.distances._blocks import Floats, Matrix
+from eegclf._core.checks import check_choice
 from eegclf.distances._checks import (
+    Settings,
     as_floats,
-    checked_radius,
-    is_dependent,
+    checked_settings,
     paired_rows,
-    thread_count,
 )
 from eegclf.distances._dtw import squared_dtw
-from eegclf.distances._euclidean import squared_euclidean
+from eegclf.distances._dtw_search import pruned_search
+from eegclf.distances._euclidean import screened_search, squared_euclidean
+from eegclf.distances._neighbours import Neighbours
+from eegclf.distances._simd import Floats, Indices, Matrix
 from eegclf.distances._symbols import as_codes, edit, jaccard
-from eegclf.distances._tiles import map_threads, spans
+from eegclf.distances._threads import blas_threads, dot_products, map_threads, spans
 from eegclf.errors import InputError
 
 _VALUES_PER_TASK = 2**24
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The checked options of one call."""
-
-    radius: int | None
-    dependent: bool
-    threads: int
-    VI: ArrayLike | None = None
-
-    @classmethod
-    def of(
-        cls, radius: int | None, channels: str, n_jobs: int | None, VI: ArrayLike | None = None
-    ) -> "Settings":
-        """The settings for the public arguments of those names."""
-        return cls(checked_radius(radius), is_dependent(channels), thread_count(n_jobs), VI)
+# The full search holds the distances of this many pairs, 32 MB, at a time.
+_QUERIES_AT_ONCE = 1024
+_REFERENCES_AT_ONCE = 4080
 
 
 @dataclass(frozen=True)
 class Metric:
-    """How one metric reads its input and measures it.
+    """One line of the table. Only `between` is required.
 
-    `between` gets (n, channels, times) if the metric is `elastic` and else (n, features), after
-    `read` has made numbers of both sides and the map `embedding(features, settings)` has been
-    applied to them.
+    Attributes
+    ----------
+    between
+        The distances between the rows of two float arrays: (len(X), len(Y)).
+    elastic
+        Whether rows are (channels, times) and may differ in length. Otherwise they are flattened.
+    read
+        Turns both sides into floats. `as_codes` does so for symbols.
+    embedding
+        Given the number of features, returns a map that both sides pass through first.
+    search
+        A faster way to exact neighbours. It returns the queries that it leaves to the full search.
     """
 
     between: Callable[[Floats, Floats, Settings], Matrix]
     elastic: bool = False
     read: Callable[[NDArray[Any], NDArray[Any], tuple[str, str]], tuple[Floats, Floats]] = as_floats
     embedding: Callable[[int, Settings], Callable[[Floats], Floats]] | None = None
+    search: Callable[[Floats, Floats, Settings, Neighbours], Indices] | None = None
 
     def prepare(
         self, X: ArrayLike, Y: ArrayLike | None, settings: Settings, names: tuple[str, str]
@@ -121,23 +121,16 @@ def _whitening(features: int, settings: Settings) -> Callable[[Floats], Floats]:
 
 
 _METRICS = {
-    "euclidean": Metric(_euclidean),
+    "euclidean": Metric(_euclidean, search=screened_search),
     "manhattan": Metric(partial(_scipy, "cityblock")),
     "cosine": Metric(_cosine, embedding=lambda *_: _directions),
-    "mahalanobis": Metric(_euclidean, embedding=_whitening),
-    "dtw": Metric(_dtw, elastic=True),
+    "mahalanobis": Metric(_euclidean, embedding=_whitening, search=screened_search),
+    "dtw": Metric(_dtw, elastic=True, search=pruned_search),
     "hamming": Metric(partial(_scipy, "hamming"), read=as_codes),
     "jaccard": Metric(lambda X, Y, s: jaccard(X, Y, s.threads), elastic=True, read=as_codes),
     "edit": Metric(lambda X, Y, s: edit(X, Y, s.threads), elastic=True, read=as_codes),
 }
 METRICS = tuple(_METRICS)
-
-
-def metric_named(name: str) -> Metric:
-    """The entry of the table."""
-    if name not in METRICS:
-        raise InputError(unknown_name("metric", name, METRICS))
-    return _METRICS[name]
 
 
 def pairwise(
@@ -150,28 +143,104 @@ def pairwise(
     VI: ArrayLike | None = None,
     n_jobs: int | None = 1,
 ) -> NDArray[np.float64]:
-    """The distance from every row of X to every row of Y: (len(X), len(Y)).
+    """The distance from every row of X to every row of Y.
 
-    X and Y are (n, features) or (n, channels, times); Y defaults to X. For "dtw", "jaccard" and
-    "edit", a 2-D array is one channel, and X and Y may differ in length. The metrics are:
+    Parameters
+    ----------
+    X, Y : array of shape (n, n_features) or (n, n_channels, n_times)
+        Y defaults to X. For "dtw", "jaccard" and "edit", a 2-D array holds series of one channel,
+        and X and Y may differ in n_times.
+    metric : str, default="euclidean"
+        "euclidean", "manhattan", "cosine", "mahalanobis" or "dtw". Or, on symbols, which are
+        numbers or strings: "hamming", the share of places that differ; "jaccard", between the sets
+        of (channel, symbol, next symbol); or "edit", Levenshtein's distance summed over channels.
+    radius : int, default=None
+        For "dtw", the Sakoe-Chiba radius in samples, as in tslearn. None is no limit.
+    channels : {"independent", "dependent"}, default="independent"
+        For "dtw". Independent channels each have their own path, and the result is the root of the
+        sum of their squared distances. Dependent channels share one path.
+    VI : array of shape (n_features, n_features), default=None
+        For "mahalanobis", the inverse covariance matrix.
+    n_jobs : int, default=1
+        The number of threads; -1 is one for each core.
 
-    - "euclidean", "manhattan", "cosine", and "mahalanobis" with the inverse covariance `VI`.
-    - "dtw", within a Sakoe-Chiba `radius` in samples (None: no limit), as in tslearn. With
-      `channels="dependent"` all channels share one path. With "independent" each has its own,
-      and the result is the root of the sum of their squared distances.
-    - On symbols, which are numbers or strings: "hamming", the share of places that differ;
-      "jaccard", between the sets of (channel, symbol, next symbol); and "edit", Levenshtein's
-      distance summed over the channels.
+    Returns
+    -------
+    array of shape (len(X), len(Y))
 
+    Notes
+    -----
     Arithmetic is in float32, which is twice as fast, if both arrays are float32 and their largest
     magnitude lies between 1e-10 and 1e14; differences under 1e-19 then lose their precision.
-    Otherwise it is in float64. In either precision, and except for "mahalanobis", a pair's
-    distance is the same to the last bit whatever other rows are in the call and however many
-    threads `n_jobs` asks for (-1: one for each core).
+    Otherwise it is in float64. Except for "mahalanobis", a pair's distance is the same to the last
+    bit whatever other rows are in the call and however many threads there are.
+
+    Examples
+    --------
+    >>> pairwise([[0, 3, 0, 0]], [[0, 0, 3, 0], [0, 3, 0, 4]], "dtw").tolist()
+    [[0.0, 4.0]]
     """
-    settings = Settings.of(radius, channels, n_jobs, VI)
-    chosen = metric_named(metric)
+    settings = checked_settings(radius, channels, n_jobs, VI)
+    check_choice("metric", metric, _METRICS)
+    chosen = _METRICS[metric]
     left, right = chosen.prepare(X, Y, settings, ("X", "Y"))
     if not len(left) or not len(right):
         return np.empty((len(left), len(right)))
     return chosen.between(left, right, settings)
+
+
+def nearest(
+    Q: ArrayLike,
+    X: ArrayLike,
+    k: int,
+    metric: str = "euclidean",
+    *,
+    radius: int | None = None,
+    channels: str = "independent",
+    VI: ArrayLike | None = None,
+    n_jobs: int | None = 1,
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """The k nearest rows of X to each row of Q, in bounded memory.
+
+    The result is exactly the head of a stable sort of `pairwise(Q, X, ...)`. Euclidean and
+    independent DTW searches skip the rows that provably cannot be in it.
+
+    Parameters
+    ----------
+    Q, X : array of shape (n, n_features) or (n, n_channels, n_times)
+        The queries, and the rows to search.
+    k : int
+        The number of neighbours, from 1 to len(X).
+    metric, radius, channels, VI, n_jobs
+        As for `pairwise`.
+
+    Returns
+    -------
+    distances, indices : array of shape (len(Q), k)
+        Nearest first, and among equals the lowest index first.
+
+    Examples
+    --------
+    >>> distances, indices = nearest([[0, 0]], [[6, 8], [3, 4], [0, 1]], k=2)
+    >>> distances.tolist(), indices.tolist()
+    ([[1.0, 5.0]], [[2, 1]])
+    """
+    settings = checked_settings(radius, channels, n_jobs, VI)
+    check_choice("metric", metric, _METRICS)
+    chosen = _METRICS[metric]
+    queries, references = chosen.prepare(Q, X, settings, ("Q", "X"))
+    if not isinstance(k, Integral) or isinstance(k, bool) or not 1 <= k <= len(references):
+        raise InputError(
+            f"k must be a whole number from 1 to the {len(references)} rows of X, not {k!r}."
+        )
+    best = Neighbours.empty(len(queries), k)
+    left = np.arange(len(queries))
+    if chosen.search is not None:
+        left = chosen.search(queries, references, settings, best)
+    for span in spans(len(left), _QUERIES_AT_ONCE):
+        rows = queries[span] if len(left) == len(queries) else queries[left[span]]
+        rows.flags.writeable = False
+        for start in range(0, len(references), _REFERENCES_AT_ONCE):
+            part = references[start : start + _REFERENCES_AT_ONCE]
+            best.offer(left[span], start, chosen.between(rows, part, settings))
+    return best.in_order()

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegclf.distances._blocks import Indices, Matrix
-from eegclf.distances._compile import compiled, inlined
+from eegclf.distances._simd import Indices, Matrix, compiled, inlined
 
 
 @dataclass(frozen=True, eq=False)

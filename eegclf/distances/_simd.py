@@ -1,27 +1,63 @@
-"""A vector of lanes as a Numba value, with `+ - * /` and the functions below.
+"""Compiled loops over vectors, in which each lane works on a different row.
 
-A loop over lanes that the compiler vectorises keeps its state in memory. A vector stays in
-registers from one cell of a recurrence to the next. It is made of LLVM's generic vector types, so
-the same code compiles to AVX2, AVX-512, SSE or NEON.
+A *vector* is a Numba value with `+ - * /` and the functions below. Unlike the state of a loop that
+the compiler vectorises, it stays in registers from one cell of a recurrence to the next. It is made
+of LLVM's generic vector types, so the same code compiles to AVX2, AVX-512, SSE or NEON. A *block*
+stores rows side by side, one to a lane, so that a vector holds one sample of each.
 
 Arrays must be C-contiguous, whatever their shape, and indices are not checked.
 """
 
+import hashlib
+import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
-REGISTER_BYTES = 32
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Matrix: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Vector: TypeAlias = Any
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Without Numba's runtime a loop cannot allocate, and its array views carry no reference counts:
+# atomic updates that cost more than a short series' DTW, and that threads would fight over.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
+
+
+def compiled(function: Callable[P, R]) -> Callable[P, R]:
+    """A loop that Python calls. It frees the GIL, and is compiled once for each dtype."""
+    # Numba watches only the function's own file, and would keep a stale copy of what it inlined
+    # from the others. The name is part of the cache's key.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return cast(Callable[P, R], njit(function, cache=True, nogil=True, **_OPTIONS))
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        return cast(Callable[P, R], njit(function, nogil=True, **_OPTIONS))
+
+
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """A part of a compiled loop. Python cannot call it, so it may take and return vectors."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return cast(Callable[P, R], njit(function, **options))
+
+
+_REGISTER_BYTES = 32
 # Six registers are six independent recurrences, which hide the latency of a min and a
 # multiply-add. With more, the old and the new cells no longer fit in AVX2's sixteen.
-REGISTERS = 6
-
-Vector: TypeAlias = Any
+_REGISTERS = 6
+_CACHE_LINE = 64
 _INDEX = ir.IntType(32)
 
 
@@ -33,21 +69,21 @@ class _VectorType(types.Type):
 
 def _register_type(dtype: Any) -> Any:
     element = ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType()
-    return ir.VectorType(element, 8 * REGISTER_BYTES // dtype.bitwidth)
+    return ir.VectorType(element, 8 * _REGISTER_BYTES // dtype.bitwidth)
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, ir.ArrayType(_register_type(kind.dtype), REGISTERS))
+        super().__init__(manager, kind, ir.ArrayType(_register_type(kind.dtype), _REGISTERS))
 
 
 def _split(builder: Any, vector: Any) -> list[Any]:
-    return [builder.extract_value(vector, part) for part in range(REGISTERS)]
+    return [builder.extract_value(vector, part) for part in range(_REGISTERS)]
 
 
 def _join(builder: Any, registers: list[Any]) -> Any:
-    vector = ir.ArrayType(registers[0].type, REGISTERS)(ir.Undefined)
+    vector = ir.ArrayType(registers[0].type, _REGISTERS)(ir.Undefined)
     for part, register in enumerate(registers):
         vector = builder.insert_value(vector, register, part)
     return vector
@@ -72,9 +108,9 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, element: Any) ->
 
 def _pointers(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> list[Any]:
     """The addresses of the registers of vector number `index`."""
-    lanes = REGISTERS * _register_type(kind.dtype).count
+    lanes = _REGISTERS * _register_type(kind.dtype).count
     first = _pointer(context, builder, kind, array, builder.mul(index, index.type(lanes)))
-    return [builder.gep(first, [_INDEX(part)], inbounds=True) for part in range(REGISTERS)]
+    return [builder.gep(first, [_INDEX(part)], inbounds=True) for part in range(_REGISTERS)]
 
 
 @intrinsic
@@ -103,7 +139,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 def _broadcast(builder: Any, dtype: Any, value: Any) -> Any:
     kind = _register_type(dtype)
     first = builder.insert_element(kind(ir.Undefined), value, _INDEX(0))
-    return _join(builder, [_shuffle(builder, first, first, [0] * kind.count)] * REGISTERS)
+    return _join(builder, [_shuffle(builder, first, first, [0] * kind.count)] * _REGISTERS)
 
 
 @intrinsic
@@ -128,7 +164,7 @@ def spread_at(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def transpose_tile(_: Any, source: Any, starts: Any, target: Any, at: Any, shift: Any) -> Any:
+def _transpose_tile(_: Any, source: Any, starts: Any, target: Any, at: Any, shift: Any) -> Any:
     """Copy a square tile, one register wide, between flat positions.
 
     Row r is read from `source` at `starts[r] + shift`; column c is written to `target`, c vectors
@@ -149,7 +185,7 @@ def transpose_tile(_: Any, source: Any, starts: Any, target: Any, at: Any, shift
             rows = [_shuffle(builder, *pair, order) for pair in pairs for order in zips]
         first = _pointer(context, builder, target, values[2], values[3])
         for column, register in enumerate(rows):
-            builder.store(register, builder.gep(first, [_INDEX(column * REGISTERS)]), align=4)
+            builder.store(register, builder.gep(first, [_INDEX(column * _REGISTERS)]), align=4)
 
     return types.none(source, starts, target, types.intp, types.intp), emit
 
@@ -174,7 +210,7 @@ def _lanewise(emit: Callable[..., Any], name: Any = None) -> Callable[..., Vecto
 
 def _bits(builder: Any, register: Any) -> Any:
     count = register.type.count
-    return builder.bitcast(register, ir.VectorType(ir.IntType(8 * REGISTER_BYTES // count), count))
+    return builder.bitcast(register, ir.VectorType(ir.IntType(8 * _REGISTER_BYTES // count), count))
 
 
 def _all(kind: Any, value: float) -> Any:
@@ -189,7 +225,7 @@ def _call(builder: Any, name: str, *registers: Any) -> Any:
     kind = registers[0].type
     name = f"llvm.{name}.v{kind.count}f{32 if _is_single(registers[0]) else 64}"
     signature = ir.FunctionType(kind, [kind] * len(registers))
-    return builder.call(get_or_insert_function(builder.module, signature, name), registers)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), registers)
 
 
 _lanewise(ir.IRBuilder.fadd, operator.add)
@@ -253,3 +289,48 @@ def exponent_of(builder: Any, a: Any) -> Any:
     biased = builder.lshr(bits, _all(bits.type, fraction_bits))
     biased = builder.trunc(biased, ir.VectorType(_INDEX, a.type.count))
     return builder.fsub(builder.sitofp(biased, a.type), _all(a.type, bias))
+
+
+def lane_count(like: Floats) -> int:
+    """Rows in a block: 48 of float32, 24 of float64."""
+    return _REGISTERS * _REGISTER_BYTES // like.itemsize
+
+
+def vectors(*shape: int, like: Floats) -> Floats:
+    """Uninitialised vectors that start on a cache line: (*shape, lanes)."""
+    shape = (*shape, lane_count(like))
+    size = math.prod(shape)
+    memory = np.empty(size + _CACHE_LINE, like.dtype)
+    skip = -memory.ctypes.data % _CACHE_LINE // like.itemsize
+    return memory[skip : skip + size].reshape(shape)
+
+
+def pack(rows: Floats) -> Floats:
+    """Up to a block's worth of rows (n, ...) as (..., lanes). Spare lanes repeat the last row."""
+    block = vectors(*rows.shape[1:], like=rows)
+    starts = np.minimum(np.arange(lane_count(rows)), len(rows) - 1) * rows[0].size
+    _pack(rows.reshape(-1), starts, block.reshape(-1, len(starts)))
+    return block
+
+
+@compiled
+def _pack(source: Floats, starts: Indices, target: Floats) -> None:
+    gather(source, starts, 0, len(target), target)
+
+
+@inlined
+def gather(source: Floats, starts: Indices, shift: int, count: int, target: Floats) -> None:
+    """target[t, lane] = source.flat[starts[lane] + shift + t], for the first `count` vectors."""
+    lanes = len(starts)
+    side = lanes // _REGISTERS
+    if count < side:
+        for t in range(count):
+            for lane in range(lanes):
+                target[t, lane] = source.flat[starts[lane] + shift + t]
+        return
+    # A stretch of the target stays in the first-level cache while all its lanes are written.
+    for stretch in range(0, count, 64):
+        for lane in range(0, lanes, side):
+            for step in range(stretch, min(count, stretch + 64), side):
+                t = min(step, count - side)
+                _transpose_tile(source, starts[lane:], target, t * lanes + lane, shift + t)

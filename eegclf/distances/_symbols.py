@@ -5,11 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.distances._blocks import Floats, Matrix, vectors
 from eegclf.distances._checks import not_finite
-from eegclf.distances._compile import compiled, inlined
-from eegclf.distances._simd import Vector, cheaper, load, spread, store
-from eegclf.distances._tiles import fill_matrix, map_threads, spans
+from eegclf.distances._simd import (
+    Floats,
+    Matrix,
+    Vector,
+    cheaper,
+    compiled,
+    inlined,
+    load,
+    spread,
+    store,
+    vectors,
+)
+from eegclf.distances._threads import fill_matrix, map_threads, spans
 from eegclf.errors import InputError
 
 _PAIRS_PER_TASK = 2**18

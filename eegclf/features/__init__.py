@@ -5,22 +5,14 @@ its `sfreq` in Hz and, unless they are the montage's 18 pairs in order, its `ch_
 """
 
 from eegclf.features._bands import BandEnergies, BandTrajectories, StackedEnergies
-from eegclf.features._base import Stage
-from eegclf.features._input import (
-    SHORTEST_WINDOW_S,
-    Batch,
-    as_batch,
-)
-from eegclf.features._named import Asymmetry, ChannelFeatures, PooledFeatures
+from eegclf.features._base import SHORTEST_WINDOW_S, Batch, Stage, apply_stage, as_batch
+from eegclf.features._channels import Asymmetry, ChannelFeatures, PooledFeatures
+from eegclf.features._measures import DEFAULT_FEATURES
 from eegclf.features._seizure import N_SUMMARY, SeizureFeatures
-from eegclf.features._stage import (
-    FEATURE_VERSION,
-    STAGES,
-    apply_stage,
-)
 from eegclf.features._waveform import Symbols, Waveform
 
 __all__ = [
+    "DEFAULT_FEATURES",
     "Asymmetry",
     "BandEnergies",
     "BandTrajectories",
@@ -31,3 +23,19 @@ __all__ = [
     "Symbols",
     "Waveform",
 ]
+
+FEATURE_VERSION = 1
+"""Part of the feature cache's key. Raise it with every change to a stage's output."""
+
+STAGES: dict[str, type[Stage]] = {
+    "waveform": Waveform,
+    "band-trajectories": BandTrajectories,
+    "band-energies": BandEnergies,
+    "stacked-energies": StackedEnergies,
+    "channel-features": ChannelFeatures,
+    "pooled-features": PooledFeatures,
+    "asymmetry": Asymmetry,
+    "seizure-features": SeizureFeatures,
+    "symbols": Symbols,
+}
+"""The stages, by the names that experiment files and model files use."""

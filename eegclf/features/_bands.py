@@ -9,7 +9,7 @@ import numpy as np
 from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
 from eegclf.features._base import SeriesStage, Stage
-from eegclf.features._signal import Floats, Signal
+from eegclf.features._spectrum import Floats, Signal
 
 CLINICAL_EDGES = (1.0, 4.0, 8.0, 13.0, 20.0, 30.0)
 EIGHT_EQUAL_BANDS = tuple(0.5 + 24.5 * band / 8 for band in range(9))
@@ -18,7 +18,22 @@ EIGHT_EQUAL_BANDS = tuple(0.5 + 24.5 * band / 8 for band in range(9))
 class BandEnergies(Stage):
     """log10 of each band's power in µV²: (n_windows, n_channels * n_bands), channel by channel.
 
-    `edges` are in Hz; by default they cut 0.5-25 Hz into eight equal bands.
+    Parameters
+    ----------
+    edges : sequence of float, default=(0.5, ..., 25.0)
+        The bands' rising edges in Hz. The default makes eight equal bands.
+    sfreq : float, default=None
+        In Hz. Needed for arrays; Epochs carry their own.
+    ch_names : sequence of str, default=None
+        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
+    >>> stage = BandEnergies(edges=[4, 8, 13], sfreq=256)
+    >>> stage.transform(X).shape, stage.get_feature_names_out()[1]
+    ((4, 36), 'Fp1-F7 8-13Hz')
     """
 
     def __init__(
@@ -45,8 +60,23 @@ class BandEnergies(Stage):
 class BandTrajectories(SeriesStage):
     """log10 band power in µV², in 1 s frames every 0.5 s, channel by channel.
 
-    The output is (n_windows, n_channels * n_bands, n_frames); 10 s give 19 frames. `edges` are
-    in Hz.
+    The output is (n_windows, n_channels * n_bands, n_frames); 10 s give 19 frames.
+
+    Parameters
+    ----------
+    edges : sequence of float, default=(1, 4, 8, 13, 20, 30)
+        The bands' rising edges in Hz.
+    sfreq : float, default=None
+        In Hz. Needed for arrays; Epochs carry their own.
+    ch_names : sequence of str, default=None
+        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
+    >>> BandTrajectories(sfreq=256).transform(X).shape
+    (4, 90, 19)
     """
 
     def __init__(
@@ -74,9 +104,20 @@ class BandTrajectories(SeriesStage):
 class StackedEnergies(Stage):
     """Band energies of successive epochs, side by side, after Shoeb and Guttag (2010).
 
-    The output is (n_windows, n_channels * n_bands * n_epochs), in log10 µV². The epochs last
-    `epoch` seconds each and lie end to end in the middle of the window; in a window too short for
-    that, they overlap evenly.
+    The output is (n_windows, n_channels * n_bands * n_epochs), in log10 µV².
+
+    Parameters
+    ----------
+    edges : sequence of float, default=(0.5, ..., 25.0)
+        The bands' rising edges in Hz. The default makes eight equal bands.
+    epoch : float, default=2.0
+        The length of an epoch in seconds.
+    n_epochs : int, default=3
+        They lie end to end in the middle of the window, or overlap evenly if it is too short.
+    sfreq : float, default=None
+        In Hz. Needed for arrays; Epochs carry their own.
+    ch_names : sequence of str, default=None
+        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
     """
 
     def __init__(

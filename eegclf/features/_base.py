@@ -1,20 +1,147 @@
-"""What all feature stages share: the estimator protocol, input checks and work in blocks."""
+"""What all stages share: checked input in µV, the estimator protocol, and work in blocks."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 
-from eegclf.errors import InputError
-from eegclf.features._input import Batch, as_batch
-from eegclf.features._signal import Floats, Signal
+from eegclf.errors import InputError, SuspiciousInputWarning
+from eegclf.features._spectrum import Floats, Signal
 from eegclf.recordings import PAIRS
 
+SHORTEST_WINDOW_S = 1.0
+
+_BRAIN_CHANNEL_TYPES = ("eeg", "ecog", "seeg", "dbs")
+# EEG in volts spans less than this; in µV, no amplifier's own noise does.
+_LARGEST_SPAN_IN_VOLTS = 0.02
+_SMALLEST_SPAN_IN_VOLTS = 1e-6
 # A block's temporaries stay in the processor's cache, and memory does not grow with the input.
 _BLOCK_SAMPLES = 400_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Windows in µV, (n_windows, n_channels, n_times), with their rate in Hz and their names."""
+
+    windows: Floats
+    sfreq: float
+    ch_names: tuple[str, ...]
+
+
+def as_batch(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> Batch:
+    """Checked windows from whatever a user passes. Epochs bring their rate, names and bads."""
+    if _is_epochs(X):
+        return _from_epochs([X])
+    if isinstance(X, list | tuple) and X and all(_is_epochs(item) for item in X):
+        return _from_epochs(X)
+    batch = _from_array(X, sfreq, ch_names)
+    n_windows, n_channels, _ = batch.windows.shape
+    if ch_names is None and n_windows == len(PAIRS) < n_channels:
+        _warn(
+            f"An array of shape {batch.windows.shape} looks like (channels, windows, times). "
+            "Use X.swapaxes(0, 1), or give ch_names if it does have that many channels."
+        )
+    if _SMALLEST_SPAN_IN_VOLTS < _typical_span(batch.windows) < _LARGEST_SPAN_IN_VOLTS:
+        _warn("These windows look like volts, but arrays are read as µV. Multiply them by 1e6.")
+    return batch
+
+
+def _from_array(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> Batch:
+    """An array that is known to hold µV, with its shape checked."""
+    windows = _as_floats(X)
+    if not isinstance(sfreq, Real) or not 0 < float(sfreq) < np.inf:
+        raise InputError(
+            f"An array does not say its sampling rate, and sfreq is {sfreq!r}. "
+            "Give it in Hz, as in sfreq=256, or pass mne.Epochs."
+        )
+    rate = float(sfreq)
+    _, n_channels, n_times = windows.shape
+    if n_times < round(SHORTEST_WINDOW_S * rate):
+        raise InputError(
+            f"Windows of shape {windows.shape} last {n_times / rate:.3g} s at {rate:g} Hz, and "
+            f"features need {SHORTEST_WINDOW_S:g} s. The axes are (windows, channels, times): "
+            "if time is the middle one, use X.swapaxes(1, 2)."
+        )
+    if isinstance(ch_names, str):
+        raise InputError(f"ch_names must be a list of names, not the one text {ch_names!r}.")
+    if ch_names is None:
+        # With fewer channels than the montage has, there is no telling which pairs are missing.
+        ch_names = PAIRS if n_channels == len(PAIRS) else [f"ch{n + 1}" for n in range(n_channels)]
+    names = tuple(map(str, ch_names))
+    if len(names) != n_channels or not names:
+        raise InputError(
+            f"Windows of shape {windows.shape} have {n_channels} channels, but ch_names has "
+            f"{len(names)}. The axes are (windows, channels, times), with one channel or more."
+        )
+    return Batch(windows, rate, names)
+
+
+def _as_floats(X: Any) -> Floats:
+    expected = "Features take mne.Epochs or a real array of shape (windows, channels, times)"
+    if hasattr(X, "info") and hasattr(X, "get_data"):
+        raise InputError(
+            f"{expected}, not {type(X).__name__}. mne.make_fixed_length_epochs cuts a Raw."
+        )
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise InputError(f"{expected}; these windows differ in shape.") from error
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{expected}, not {type(X).__name__} of {array.dtype}.")
+    if array.ndim != 3:
+        raise InputError(f"{expected}, not {array.shape}. For one window, use X[np.newaxis].")
+    with np.errstate(over="ignore"):
+        return array.astype(np.float32, copy=False)
+
+
+def _is_epochs(X: Any) -> bool:
+    # By its attributes, so that users of arrays do not wait for MNE's import.
+    return all(hasattr(X, name) for name in ("info", "events", "get_data"))
+
+
+def _from_epochs(parts: Sequence[Any]) -> Batch:
+    first = parts[0]
+    if any(_layout(part) != _layout(first) for part in parts[1:]):
+        raise InputError(
+            "These Epochs differ in rate, length or channels, or in which are marked bad. "
+            "Pass one kind at a time."
+        )
+    channels = enumerate(zip(first.ch_names, first.get_channel_types(), strict=True))
+    bads = first.info["bads"]
+    picks = [i for i, (name, kind) in channels if kind in _BRAIN_CHANNEL_TYPES and name not in bads]
+    if not picks:
+        raise InputError(
+            "These Epochs hold no EEG channel that is not marked bad. "
+            'Name some with set_channel_types, or take them off info["bads"].'
+        )
+    volts = np.concatenate([part.get_data(picks=picks, verbose="error") for part in parts])
+    volts *= 1e6
+    batch = _from_array(volts, first.info["sfreq"], [first.ch_names[index] for index in picks])
+    if _typical_span(batch.windows) > 1e6:
+        _warn("These Epochs look like µV, but MNE objects hold volts. Multiply their data by 1e-6.")
+    return batch
+
+
+def _layout(epochs: Any) -> tuple[object, ...]:
+    return epochs.info["sfreq"], len(epochs.times), epochs.ch_names, set(epochs.info["bads"])
+
+
+def _typical_span(windows: Floats) -> float:
+    """The median peak-to-peak range of the traces that vary, from a sample; 0 if none does."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        spans = np.ptp(windows[:: len(windows) // 32 + 1], axis=-1)
+    spans = spans[np.isfinite(spans) & (spans > 0)]
+    return float(np.median(spans)) if spans.size else 0.0
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, SuspiciousInputWarning, stacklevel=4)
 
 
 class Stage(TransformerMixin, BaseEstimator, ABC):
@@ -24,14 +151,33 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
     ch_names: Sequence[str] | None
 
     def fit(self, X: Any, y: object = None) -> Self:
-        """Note the channels' names, for `get_feature_names_out`. `transform` works without it."""
+        """Note the channels' names, for `get_feature_names_out`. `transform` works without it.
+
+        Parameters
+        ----------
+        X : mne.Epochs, list of mne.Epochs, or array of shape (n_windows, n_channels, n_times)
+            Epochs hold volts, and an array µV. Windows last 1 s or more.
+        y : None
+            Ignored.
+        """
         self._check_settings()
         self.ch_names_ = as_batch(X, self.sfreq, self.ch_names).ch_names
         self.n_features_in_ = len(self.ch_names_)
         return self
 
     def transform(self, X: Any) -> Floats:
-        """Finite float32 features of `mne.Epochs`, or of µV (n_windows, n_channels, n_times)."""
+        """Compute the features of each window.
+
+        Parameters
+        ----------
+        X : mne.Epochs, list of mne.Epochs, or array of shape (n_windows, n_channels, n_times)
+            Epochs hold volts, and an array µV. Windows last 1 s or more.
+
+        Returns
+        -------
+        float32 array of shape (n_windows, n_features) or (n_windows, n_series, n_frames)
+            Always finite.
+        """
         batch = as_batch(X, self.sfreq, self.ch_names)
         fitted = getattr(self, "ch_names_", batch.ch_names)
         if fitted != batch.ch_names and self._names(fitted) != self._names(batch.ch_names):
@@ -43,7 +189,13 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
         return self._transform_batch(batch)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
-        """A name for each entry of the output's second axis, such as "F7-T7 line_length"."""
+        """A name for each entry of the output's second axis, such as "F7-T7 line_length".
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored: the channels are those seen by `fit`, else `ch_names`, else the 18 pairs.
+        """
         self._check_settings()
         given = PAIRS if self.ch_names is None else self.ch_names
         return np.array(self._names(getattr(self, "ch_names_", tuple(given))), dtype=object)
@@ -87,3 +239,17 @@ class SeriesStage(Stage):
     def __init_subclass__(cls) -> None:
         # No DataFrame has three axes, so scikit-learn's `transform_output` must pass these by.
         super().__init_subclass__(auto_wrap_output_keys=None)
+
+
+def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str]) -> Floats:
+    """The features of windows that are known to be in µV, from any stateless transformer.
+
+    `stage` is left as it was. One that is not ours is told `sfreq` and `ch_names` wherever it, or
+    a step inside it, has parameters of those names.
+    """
+    if isinstance(stage, Stage):
+        return stage._transform_batch(_from_array(X, sfreq, ch_names))
+    known = {"sfreq": sfreq, "ch_names": tuple(ch_names)}
+    names = {key: key.rpartition("__")[2] for key in stage.get_params()}
+    settings = {key: known[name] for key, name in names.items() if name in known}
+    return np.asarray(clone(stage).set_params(**settings).transform(X), dtype=np.float32)

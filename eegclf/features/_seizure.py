@@ -1,17 +1,28 @@
-"""The default model's features: what the EEG looks like as a whole, then where its power lies."""
+"""The default model's features: a summary of all channels, then a map of where the power lies."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from eegclf.features._base import Stage
-from eegclf.features._bipolar import as_bipolar, bipolar_names
-from eegclf.features._measures import SUSTAINED_BANDS, log_trajectories, sustained_power
-from eegclf.features._named import measure, quantile_names
-from eegclf.features._pooling import Mask, median, mirror_channels, pool, trusted_channels
-from eegclf.features._rhythm import slow_autocorrelation
-from eegclf.features._signal import Floats, Signal
-from eegclf.recordings import PAIRS
+from eegclf.features._channels import (
+    Mask,
+    median,
+    mirror_channels,
+    pool,
+    quantile_names,
+    trusted_channels,
+)
+from eegclf.features._measures import (
+    SUSTAINED_BANDS,
+    log_trajectories,
+    measure,
+    slow_autocorrelation,
+    sustained_power,
+)
+from eegclf.features._spectrum import Floats, Signal
+from eegclf.recordings import PAIRS, bipolar_derivations
 
 _POOLED = (
     "relative_low_delta",
@@ -57,6 +68,20 @@ class SeizureFeatures(Stage):
 
     Electrodes with 10-20 names are turned into the pairs first, as when a file is read. Where most
     channels are neither, the map ranks them instead of placing them.
+
+    Parameters
+    ----------
+    sfreq : float, default=None
+        In Hz. Needed for arrays; Epochs carry their own.
+    ch_names : sequence of str, default=None
+        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
+    >>> SeizureFeatures(sfreq=256).transform(X).shape
+    (4, 198)
     """
 
     def __init__(
@@ -66,14 +91,16 @@ class SeizureFeatures(Stage):
         self.ch_names = ch_names
 
     def _compute(self, signal: Signal) -> Floats:
-        signal = as_bipolar(signal)
+        signal = _as_bipolar(signal)
         trusted = trusted_channels(signal)
         typical = median(sustained_power(signal), trusted)
-        excess, placed = _placed(sustained_power(signal) - typical[:, np.newaxis], trusted, signal)
+        excess, placed = _excess_by_pair(
+            sustained_power(signal) - typical[:, np.newaxis], trusted, signal
+        )
         parts = [
             pool(measure(signal, _POOLED), trusted, _QUANTILES),
             _common_rhythm(signal, trusted),
-            _swings(signal, trusted),
+            _dips_and_surges(signal, trusted),
             typical[:, 1:],
             _contrasts(excess[..., 1:], placed),
             _map(excess, typical),
@@ -82,7 +109,7 @@ class SeizureFeatures(Stage):
 
     def _names(self, ch_names: tuple[str, ...]) -> list[str]:
         ranks = [f"rank{rank + 1}" for rank in range(len(PAIRS))]
-        places = PAIRS if _montage_positions(bipolar_names(ch_names)) else ranks
+        places = PAIRS if _montage_positions(_bipolar_names(ch_names)) else ranks
         columns = [f"{band}_{kind}" for kind in ("excess", "share") for band in SUSTAINED_BANDS]
         return [*_SUMMARY_NAMES, *(f"{place} {column}" for place in places for column in columns)]
 
@@ -95,7 +122,7 @@ def _common_rhythm(signal: Signal, trusted: Mask) -> Floats:
     return strength
 
 
-def _swings(signal: Signal, trusted: Mask) -> Floats:
+def _dips_and_surges(signal: Signal, trusted: Mask) -> Floats:
     """How far each band dips and surges in all channels at once, as at an onset: (n, 2, 4)."""
     change = log_trajectories(signal) - sustained_power(signal)[..., np.newaxis]
     n_windows, n_channels, n_bands, _ = change.shape
@@ -104,8 +131,11 @@ def _swings(signal: Signal, trusted: Mask) -> Floats:
     return np.asarray(swings, np.float32).swapaxes(0, 1)
 
 
-def _placed(excess: Floats, trusted: Mask, signal: Signal) -> tuple[Floats, Mask]:
-    """The channels' excess power at 18 places, (n, 18, 4), and which hold a trusted pair."""
+def _excess_by_pair(excess: Floats, trusted: Mask, signal: Signal) -> tuple[Floats, Mask]:
+    """Excess power in the montage's order, (n, 18, 4), and a mask of the trusted pairs, (n, 18).
+
+    Channels that are not the montage's pairs give 18 quantiles instead, highest first.
+    """
     placed = np.zeros((len(excess), len(PAIRS)), bool)
     positions = _montage_positions(signal.ch_names)
     if not positions:
@@ -126,7 +156,7 @@ def _montage_positions(ch_names: tuple[str, ...]) -> dict[int, int]:
 
 
 def _contrasts(excess: Floats, placed: Mask) -> Floats:
-    """One side against the other, whichever leads; then temporal against parasagittal chains."""
+    """The size of the left-right difference, then temporal less parasagittal chains: (n, 6)."""
     sides = median(excess[:, _LEFT] - excess[:, _RIGHT], placed[:, _LEFT] & placed[:, _RIGHT])
     chains = median(excess, placed & _TEMPORAL) - median(excess, placed & _PARASAGITTAL)
     return np.hstack([np.abs(sides), chains])
@@ -137,3 +167,31 @@ def _map(excess: Floats, typical: Floats) -> Floats:
     bounded = _LARGEST_EXCESS * np.tanh(excess / _LARGEST_EXCESS)
     shares = typical - np.log10((10**typical).sum(axis=-1, keepdims=True))
     return np.concatenate([bounded, bounded + shares[:, np.newaxis]], axis=-1)
+
+
+def _bipolar_names(ch_names: tuple[str, ...]) -> tuple[str, ...]:
+    """The names of the channels that `_as_bipolar` gives."""
+    return tuple(_derivations(ch_names)) or ch_names
+
+
+def _as_bipolar(signal: Signal) -> Signal:
+    """The pairs that the channels give; the channels as they are, if they give too few."""
+    pairs = _derivations(signal.ch_names)
+    if not pairs:
+        return signal
+    n_windows, _, n_times = signal.windows.shape
+    windows = np.zeros((n_windows, len(pairs), n_times), np.float32)
+    # A sample that is not finite stays so, and `Signal` deals with it.
+    with np.errstate(invalid="ignore", over="ignore"):
+        for place, (plus, minus) in enumerate(pairs.values()):
+            if plus is not None:
+                windows[:, place] += signal.windows[:, plus]
+            if minus is not None:
+                windows[:, place] -= signal.windows[:, minus]
+    return Signal(windows, signal.sfreq, _bipolar_names(signal.ch_names))
+
+
+@lru_cache
+def _derivations(ch_names: tuple[str, ...]) -> dict[str, tuple[int | None, int | None]]:
+    """Nothing for channels that are pairs already, or that give too few."""
+    return {} if set(ch_names) <= set(PAIRS) else bipolar_derivations(ch_names)

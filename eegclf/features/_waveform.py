@@ -8,14 +8,31 @@ import numpy as np
 from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
 from eegclf.features._base import SeriesStage
-from eegclf.features._signal import PASSBAND, PASSBAND_FLOOR, TRACE_RATE, Floats, Signal
+from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, TRACE_RATE, Floats, Signal
 
 
 class Waveform(SeriesStage):
     """Each channel band-passed and resampled, in µV: (n_windows, n_channels, seconds * rate).
 
-    `rate` is the output's sampling rate and `low` and `high` the band, all in Hz. By default the
-    band ends at 30 Hz, or at half of `rate` if that is less.
+    Parameters
+    ----------
+    rate : float, default=64.0
+        The output's sampling rate in Hz.
+    low : float, default=0.5
+        The band's lower edge in Hz; 0 keeps the slowest waves.
+    high : float, default=None
+        Its upper edge in Hz. None is 30 Hz, or half of `rate` if that is less.
+    sfreq : float, default=None
+        In Hz. Needed for arrays; Epochs carry their own.
+    ch_names : sequence of str, default=None
+        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
+    >>> Waveform(rate=32, sfreq=256).transform(X).shape
+    (4, 18, 320)
     """
 
     def __init__(
@@ -57,9 +74,19 @@ class Waveform(SeriesStage):
 class Symbols(SeriesStage):
     """Each channel as a SAX word: (n_windows, n_channels, seconds * rate).
 
-    The 0.5-25 Hz trace is z-normalised and averaged over pieces of 1 / `rate` seconds. Each mean
-    becomes a whole number below `alphabet_size`, by cuts that make all equally likely for a
-    Gaussian. The words are meant for the Hamming, Jaccard and edit metrics.
+    The 0.5-25 Hz trace is z-normalised and averaged in pieces. Each mean becomes a whole number, by
+    cuts that make all equally likely for a Gaussian. For the Hamming, Jaccard and edit metrics.
+
+    Parameters
+    ----------
+    rate : float, default=16.0
+        Symbols a second, from 1 to 64.
+    alphabet_size : int, default=6
+        The number of different symbols, 2 or more.
+    sfreq : float, default=None
+        In Hz. Needed for arrays; Epochs carry their own.
+    ch_names : sequence of str, default=None
+        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
     """
 
     def __init__(

@@ -1,20 +1,29 @@
-"""Why a window got its score."""
+"""Why a window got its score: the training windows behind it, and each channel's share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import clone
 
-from eegclf.classifiers._influence import Influence, influence, warped_part
-from eegclf.classifiers._rows import Indices, Rows
+from eegclf.classifiers import Influence, influence
 from eegclf.distances import warping_path
-from eegclf.models._contributions import Decision, channel_contributions, channel_of
+from eegclf.features import Stage, apply_stage
 from eegclf.models._model import Model
+from eegclf.models._scores import window_scores
+from eegclf.models._steps import only_scales, split_steps
+
+Rows = NDArray[np.floating[Any]]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 _SOURCES = 5
+_FLAT_UV = 0.1
+_ROWS_COMPARED = 200
 
 
 @dataclass(frozen=True)
@@ -49,13 +58,22 @@ class Warping:
 class Explanation:
     """A window's score, and what lies behind it.
 
-    Attributes:
-        score: Above 0 where the classifier says "seizure".
-        sources: The training windows that did most for the alarm, or against it if there is none,
-            strongest first. Empty for a classifier that keeps none.
-        channels: The window's channels.
-        contributions: Each channel's signed share of the evidence; above 0 is towards seizure.
-        warping: For a model that uses DTW; else None.
+    Attributes
+    ----------
+    score : float
+        Above 0 where the classifier says "seizure".
+    sources : tuple of Source
+        Up to five training windows that did most for the alarm, or against it if there is none,
+        strongest first. Each has a `patient`, `file`, `start` in seconds, `label`, and `weight`
+        from 0 to 1. Empty for a classifier that keeps no training windows.
+    channels : tuple of str
+        The window's channels.
+    contributions : tuple of float
+        Each channel's signed share of the evidence; above 0 is towards seizure. Their sizes sum
+        to 1.
+    warping : Warping or None
+        For a model that uses DTW: a `series` of the window (`query`), the same one of the first
+        source (`reference`), and the `path` that aligns them.
     """
 
     score: float
@@ -63,6 +81,53 @@ class Explanation:
     channels: tuple[str, ...]
     contributions: tuple[float, ...]
     warping: Warping | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Decision:
+    """A fitted classifier applied to one window, (n_channels, n_times) in µV."""
+
+    model: Model
+    classifier: Any
+    window: NDArray[np.float32]
+    sfreq: float
+    pairs: tuple[str, ...]
+
+    @cached_property
+    def last(self) -> Any:
+        """The estimator that decides."""
+        return split_steps(self.classifier)[1]
+
+    @cached_property
+    def query(self) -> Rows:
+        """What that estimator is given: a batch of one row."""
+        rows = self.features(self.window[None], self.pairs)
+        for step in split_steps(self.classifier)[0]:
+            rows = step.transform(rows)
+        return rows
+
+    @cached_property
+    def score(self) -> float:
+        """The window's score."""
+        return float(window_scores(self.last, self.query)[0])
+
+    @cached_property
+    def influence(self) -> Influence | None:
+        """The training rows behind the score."""
+        return influence(self.last, self.query)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The name of each entry along the query's second axis; empty if they are not known."""
+        stage = self.model.features
+        if not isinstance(stage, Stage) or not only_scales(split_steps(self.classifier)[0]):
+            return []
+        names = clone(stage).set_params(ch_names=self.pairs).get_feature_names_out().tolist()
+        return list(names) if len(names) == self.query.shape[1] else []
+
+    def features(self, windows: NDArray[np.float32], pairs: Sequence[str]) -> Rows:
+        """The model's features of windows with these channels."""
+        return apply_stage(self.model.features, windows, sfreq=self.sfreq, ch_names=pairs)
 
 
 def explain(
@@ -80,8 +145,8 @@ def explain(
     `training` has the patient, file, start and label of each row that it was fitted on, in order.
     The sources are seizure windows if the score exceeds `threshold`, and normal ones otherwise.
     """
-    decision = Decision(model, classifier, np.asarray(window, np.float32), sfreq, tuple(pairs))
-    contributions = channel_contributions(decision)
+    decision = _Decision(model, classifier, np.asarray(window, np.float32), sfreq, tuple(pairs))
+    contributions = _channel_contributions(decision)
     side = 1 if decision.score > threshold else -1
     sources: tuple[Source, ...] = ()
     warping, behind = None, decision.influence
@@ -89,9 +154,7 @@ def explain(
         behind = influence(decision.last, decision.query, both_classes=True)
     if behind is not None and len(strongest := _strongest(behind, side)):
         sources = _sources(behind, strongest, training)
-        warping = _warping(
-            decision, behind.rows[strongest[:1]], int(np.argmax(side * contributions))
-        )
+        warping = _warping(decision, behind, strongest[0], int(np.argmax(side * contributions)))
     shares = tuple(contributions.tolist())
     return Explanation(decision.score, sources, decision.pairs, shares, warping)
 
@@ -111,19 +174,20 @@ def _sources(behind: Influence, chosen: Indices, training: pd.DataFrame) -> tupl
     )
 
 
-def _warping(decision: Decision, source: Rows, channel: int) -> Warping | None:
-    """The alignment of the liveliest series, from the leading channel if series have channels."""
-    fitted = warped_part(decision.last)
+def _warping(decision: _Decision, behind: Influence, source: int, channel: int) -> Warping | None:
+    """The warping path of the series with the highest variance, in `channel` if it has any."""
+    fitted = behind.warped
     if fitted is None:
         return None
-    query, reference = (np.atleast_2d(fitted.view(row)[0]) for row in (decision.query, source))
+    rows = decision.query, behind.rows[source, None]
+    query, reference = (np.atleast_2d(fitted.view(row)[0]) for row in rows)
     # Series folded out of a flat row take the name of their first frame, less the frame's own word.
     names = decision.names
     if decision.query.ndim == 2:
         names = [name.rpartition(" ")[0] for name in names[fitted.part.span][:: query.shape[1]]]
     if len(names) != len(query) or not all(names):
         names = [f"series {number + 1}" for number in range(len(query))]
-    own = channel_of(names, decision.pairs) == channel
+    own = _channel_of(names, decision.pairs) == channel
     series = int(np.where(own if own.any() else True, query.std(axis=1), -1).argmax())
     aligned = slice(None) if fitted.part.channels == "dependent" else series
     path = warping_path(query[aligned], reference[aligned], radius=fitted.part.radius)
@@ -133,3 +197,82 @@ def _warping(decision: Decision, source: Rows, channel: int) -> Warping | None:
         tuple(reference[series].tolist()),
         tuple((i, j) for i, j in path.tolist()),
     )
+
+
+def _channel_contributions(decision: _Decision) -> Floats:
+    """Signed shares, (n_channels,), whose sizes sum to 1; above 0 is towards seizure.
+
+    Where every feature belongs to one channel, the classifier's own comparison is taken apart.
+    Otherwise each channel in turn is taken out of the window, which is then scored again.
+    """
+    owners = _channel_of(decision.names, decision.pairs)
+    groups = [np.flatnonzero(owners == channel) for channel in range(len(decision.pairs))]
+    behind = decision.influence
+    if behind is not None and len(set(behind.signs)) < 2:
+        behind = influence(decision.last, decision.query, both_classes=True)
+    if behind is None or len(set(behind.signs)) < 2 or not len(owners) or (owners < 0).any():
+        effects = _without_each_channel(decision)
+    elif behind.space is not None:
+        effects = _distance_contrast(decision.query, behind, behind.space.distances, groups)
+    elif behind.rows.shape[1:] == decision.query.shape[1:] and hasattr(decision.last, "support_"):
+        effects = _against_normal_rows(decision, behind, groups)
+    else:
+        effects = _without_each_channel(decision)
+    return effects / (np.abs(effects).sum() or 1.0)
+
+
+def _channel_of(names: Sequence[str], pairs: Sequence[str]) -> Indices:
+    """For each feature name, the position of the channel that it starts with, or -1."""
+    # Longest first, since channels taken as they are may be called "EEG 1" and "EEG 1 ref".
+    order = sorted(range(len(pairs)), key=lambda channel: -len(pairs[channel]))
+    starts = [(f"{pairs[channel]} ", channel) for channel in order]
+    found = [next((c for start, c in starts if f"{name} ".startswith(start)), -1) for name in names]
+    return np.array(found, np.intp)
+
+
+def _distance_contrast(
+    query: Rows, behind: Influence, distances: Callable[..., Floats], groups: list[Indices]
+) -> Floats:
+    """How much nearer each channel is to the seizure rows than to the normal ones."""
+    strength = np.abs(behind.pulls) + np.finfo(float).tiny
+    chosen, weights = [], []
+    for sign in (1, -1):
+        members = np.flatnonzero(behind.signs == sign)
+        members = members[np.argsort(-strength[members], kind="stable")[:_ROWS_COMPARED]]
+        chosen.append(members)
+        weights.append(-sign * strength[members] / strength[members].sum())
+    rows, contrast = behind.rows[np.concatenate(chosen)], np.concatenate(weights)
+    squared = [
+        distances(query[:, group], rows[:, group], 1)[0] ** 2 if len(group) else 0 * contrast
+        for group in groups
+    ]
+    return np.asarray(np.array(squared) @ contrast)
+
+
+def _against_normal_rows(decision: _Decision, behind: Influence, groups: list[Indices]) -> Floats:
+    """The fall in score when a channel's features become those of the normal support vectors."""
+    normal = behind.rows[behind.signs < 0].mean(axis=0)
+    variants = np.repeat(decision.query, len(groups), axis=0)
+    for variant, group in zip(variants, groups, strict=True):
+        variant[group] = normal[group]
+    return decision.score - window_scores(decision.last, variants)
+
+
+def _without_each_channel(decision: _Decision) -> Floats:
+    """The fall in score when a channel is dropped or, if it is needed, made like the quietest."""
+    window, pairs, channels = decision.window, decision.pairs, np.arange(len(decision.pairs))
+    if len(pairs) == 1:
+        return np.array([decision.score])
+    if decision.model.any_pairs:
+        features = np.concatenate(
+            [
+                decision.features(window[None, channels != c], pairs[:c] + pairs[c + 1 :])
+                for c in range(len(pairs))
+            ]
+        )
+    else:
+        spread = np.nan_to_num(window, posinf=0, neginf=0).std(axis=1)
+        variants = np.repeat(window[None], len(pairs), axis=0)
+        variants[channels, channels] = window[np.where(spread > _FLAT_UV, spread, np.inf).argmin()]
+        features = decision.features(variants, pairs)
+    return decision.score - window_scores(decision.classifier, features)

@@ -1,31 +1,32 @@
-"""The model file: everything that scoring needs, as JSON and plain arrays."""
+"""The model file: all that scoring needs, as a ZIP archive of one JSON document and NumPy arrays.
 
+It holds no code, and is read within fixed limits on its size.
+"""
+
+import io
+import json
 import math
 import zipfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
 from eegclf import __version__
+from eegclf._core.files import atomic_path
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import apply_stage
-from eegclf.models._archive import (
-    DOCUMENT,
-    UNREADABLE,
-    read_arrays,
-    read_document,
-    write_archive,
-)
 from eegclf.models._model import Model
-from eegclf.models._plain import Arrays, from_plain, to_plain
 from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.models._scores import window_scores
+from eegclf.models._serialisation import Arrays, from_plain, to_plain
 
 FORMAT = "eegclf-model"
 FORMAT_VERSION = 1
@@ -33,8 +34,19 @@ FORMAT_VERSION = 1
 _TRAINING_COLUMNS = ["patient", "file", "start", "label"]
 _CHECK_SFREQ = 128.0
 _CHECK_TOLERANCE = 0.01
-# Rebuilding estimators from settings that were edited by hand can fail in any of these ways.
-_INCONSISTENT = (TypeError, AttributeError, LookupError, ArithmeticError, MemoryError)
+
+_DOCUMENT = "model.json"
+_ARRAY = "arrays/{}.npy"
+_LARGEST_DOCUMENT = 2**25
+_LARGEST_CONTENT = 2**32
+# Features hardly compress, so an archive that unpacks to far more than its size holds none.
+_LARGEST_RATIO = 50
+
+# What reading a damaged archive can raise, and then rebuilding estimators from edited settings.
+_DAMAGED = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError, SyntaxError),
+    *(TypeError, AttributeError, LookupError, ArithmeticError, MemoryError),
+)
 
 
 class _Document(BaseModel):
@@ -69,7 +81,7 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
     try:
         document = _describe(detector, arrays)
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_archive(path, document.model_dump(mode="json"), arrays)
+        _write_archive(path, document.model_dump(mode="json"), arrays)
     except ValueError as error:
         raise InputError(f"{path} was not written: {_cause(error)}") from error
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
@@ -78,17 +90,17 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
 
 def read_model_file(path: Path) -> dict[str, Any]:
     """The fields of a `Detector`."""
-    _check_exists(path)
+    _check_is_archive(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            ours = DOCUMENT in archive.namelist()
-            plain = read_document(archive, path.stat().st_size) if ours else None
+            ours = _DOCUMENT in archive.namelist()
+            plain = _read_document(archive, path.stat().st_size) if ours else None
             refusal = _refusal(plain)
             if refusal is None:
                 document = _Document.model_validate(plain)
-                detector = _rebuild(document, read_arrays(archive))
+                detector = _rebuild(document, _read_arrays(archive))
                 detector["notes"] += _changed_scores(document, _check_score(detector))
-    except (*UNREADABLE, *_INCONSISTENT) as error:
+    except _DAMAGED as error:
         raise InputError(
             f"{path} is damaged ({_cause(error)}). Copy it again, or repeat `eegclf train`."
         ) from error
@@ -97,7 +109,7 @@ def read_model_file(path: Path) -> dict[str, Any]:
     return detector
 
 
-def _check_exists(path: Path) -> None:
+def _check_is_archive(path: Path) -> None:
     try:
         with path.open("rb") as file:
             start = file.read(2)
@@ -198,3 +210,65 @@ def _cause(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"missing: {error.args[0]}"
     return str(error).partition("\n")[0][:300] or type(error).__name__
+
+
+def _write_archive(path: Path, document: object, arrays: Sequence[NDArray[Any]]) -> None:
+    """Write atomically, for the owner's eyes only. Equal contents give equal bytes."""
+    text = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
+    _check_sizes(len(text), len(text) + sum(array.nbytes for array in arrays))
+    with atomic_path(path) as scratch:
+        scratch.touch(mode=0o600)
+        with zipfile.ZipFile(scratch, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+            for number, array in enumerate(arrays):
+                entry = zipfile.ZipInfo(_ARRAY.format(number))
+                with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
+                    np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+
+
+def _read_document(archive: zipfile.ZipFile, size: int) -> Any:
+    """The JSON of an archive that takes `size` bytes on disk, after a check of all its sizes."""
+    members = archive.infolist()
+    content = sum(member.file_size for member in members)
+    _check_sizes(archive.getinfo(_DOCUMENT).file_size, content)
+    if content > _LARGEST_DOCUMENT + _LARGEST_RATIO * size:
+        raise ValueError(f"its {size} bytes claim to unpack to {content}")
+    if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise ValueError("it is compressed in an unknown way")
+    return json.loads(_read_member(archive, _DOCUMENT))
+
+
+def _read_arrays(archive: zipfile.ZipFile) -> list[NDArray[Any]]:
+    """The archive's arrays in order. They hold finite numbers, or this raises."""
+    count = sum(name.endswith(".npy") for name in archive.namelist())
+    return [_parse_array(_read_member(archive, _ARRAY.format(number))) for number in range(count)]
+
+
+def _check_sizes(document: int, content: int) -> None:
+    if document > _LARGEST_DOCUMENT or content > _LARGEST_CONTENT:
+        raise ValueError(
+            f"it is too large: the limits are {_LARGEST_DOCUMENT >> 20} MiB of JSON and "
+            f"{_LARGEST_CONTENT >> 30} GiB in all"
+        )
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:
+        # Without a size, zipfile would unpack the whole stream before comparing it with its claim.
+        return member.read(archive.getinfo(name).file_size + 1)
+
+
+def _parse_array(content: bytes) -> NDArray[Any]:
+    """As `np.load`, which would allocate whatever shape the header claims."""
+    stream = io.BytesIO(content)
+    if np.lib.format.read_magic(stream) != (1, 0):
+        raise ValueError("an array is not in version 1 of NumPy's format")
+    shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.kind not in "biuf" or by_column:
+        raise ValueError("an array holds something other than rows of numbers")
+    if math.prod(shape) * dtype.itemsize != len(content) - stream.tell():
+        raise ValueError("an array is not of the size that it claims")
+    array = np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)
+    if not np.isfinite(array).all():
+        raise ValueError("an array holds NaN or infinity")
+    return array.astype(dtype.newbyteorder("="))

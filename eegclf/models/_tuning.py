@@ -11,8 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from eegclf._core.checks import unknown_name
-from eegclf.classifiers import KernelSVM, KNNClassifier
-from eegclf.classifiers._gram import SquaredDistances
+from eegclf.classifiers import KernelSVM, KNNClassifier, matrix_keys, training_matrix
 from eegclf.errors import InputError
 from eegclf.models._scores import window_scores
 from eegclf.models._steps import only_scales, split_steps
@@ -20,14 +19,6 @@ from eegclf.models._steps import only_scales, split_steps
 Array = NDArray[Any]
 Split = tuple[Array, Array]
 Settings = dict[str, Any]
-
-# A change to these leaves the matrix between the training rows as it is...
-_AFTER_THE_MATRIX = {
-    *("C", "threshold", "rarity_shift", "repair", "tol", "class_weight"),
-    *("n_neighbors", "weights", "bandwidth", "edit", "condense"),
-}
-# ...and to these, the distances from which it is made.
-_AFTER_THE_DISTANCES = _AFTER_THE_MATRIX | {"gamma", "width", "degree", "coef0"}
 
 
 def tune(
@@ -44,10 +35,10 @@ def tune(
     usable = [(train, test) for train, test in splits if len(test) and np.ptp(y[train]) > 0]
     if not usable or np.ptp(np.concatenate([y[test] for _, test in usable])) == 0:
         return {}
-    merits = grid_aucs(classifier, candidates, X, y, usable)
+    aucs = grid_aucs(classifier, candidates, X, y, usable)
     own = classifier.get_params()
     unchanged = [sum(bool(own[key] == one[key]) for key in one) for one in candidates]
-    best = max(range(len(candidates)), key=lambda i: (round(merits[i], 9), unchanged[i]))
+    best = max(range(len(candidates)), key=lambda i: (round(aucs[i], 9), unchanged[i]))
     return dict(candidates[best])
 
 
@@ -108,41 +99,25 @@ def _trials(
     the whole training sample, as they will in the final fit.
     """
     made_for = distances_for = None
-    matrix, known = X, SquaredDistances()
-    order = sorted(range(len(candidates)), key=lambda i: _needs(candidates[i]))
+    matrix = X
+    known: dict[str, Array] = {}
+    order = sorted(range(len(candidates)), key=lambda i: matrix_keys(candidates[i]))
     for position in order:
         candidate = clone(classifier).set_params(**candidates[position])
         front, last = split_steps(candidate)
         if not only_scales(front) or type(last) not in (KernelSVM, KNNClassifier):
             yield position, candidate, X, False
             continue
-        needs = _needs(candidates[position])
-        if needs[0] != distances_for:
-            distances_for, known = needs[0], SquaredDistances()
-        if needs != made_for:
-            made_for, matrix = needs, _matrix(front, last, X, y, known)
+        keys = matrix_keys(candidates[position])
+        if keys[0] != distances_for:
+            distances_for, known = keys[0], {}
+        if keys != made_for:
+            scaled = X
+            for step in front:
+                scaled = clone(step).fit_transform(scaled)
+            made_for, matrix = keys, training_matrix(last, scaled, y, known)
         ready = "kernel" if isinstance(last, KernelSVM) else "metric"
         yield position, last.set_params(**{ready: "precomputed"}), matrix, True
-
-
-def _needs(settings: Settings) -> tuple[str, str]:
-    """Texts that are equal for candidates with the same distances, and with the same matrix."""
-
-    def without(names: set[str]) -> str:
-        return repr([item for item in settings.items() if item[0].split("__")[-1] not in names])
-
-    return without(_AFTER_THE_DISTANCES), without(_AFTER_THE_MATRIX)
-
-
-def _matrix(front: list[Any], last: Any, X: Array, y: Array, known: SquaredDistances) -> Array:
-    for step in front:
-        X = clone(step).fit_transform(X)
-    codes = np.unique(y, return_inverse=True)[1]
-    last._check_settings()
-    if isinstance(last, KernelSVM):
-        return last._gram(X, codes, known)[1]
-    space = last._fit_space(X, codes)
-    return np.asarray(space.distances(space.embed(X), None, last.n_jobs))
 
 
 def _mean_auc(labels: list[Array], scores: list[Array]) -> float:

@@ -5,7 +5,7 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel, sigmoid_kerne
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from eegclf.classifiers import KernelPart, KernelSum, KernelSVM, _gram, _rows, check_mercer
+from eegclf.classifiers import KernelPart, KernelSum, KernelSVM, _base, _kernels, check_mercer
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
 
@@ -161,7 +161,7 @@ def test_a_fit_computes_one_symmetric_dtw_matrix(series, monkeypatch):
         calls.append((len(X), Y, metric))
         return pairwise(X, Y, metric, **settings)
 
-    monkeypatch.setattr(_gram, "pairwise", counted)
+    monkeypatch.setattr(_kernels, "pairwise", counted)
     KernelSVM("dtw", radius=2).fit(*series[:2])
     assert calls == [(16, None, "dtw")]
 
@@ -176,7 +176,7 @@ def test_prediction_touches_only_the_support_vectors_in_blocks(rows, monkeypatch
 
     svm = KernelSVM(kernel, C=10).fit(X, y)
     whole, n_support = svm.decision_function(Q), len(svm.support_)
-    monkeypatch.setattr(_rows, "_BLOCK_CELLS", 8 * n_support)
+    monkeypatch.setattr(_base, "_BLOCK_CELLS", 8 * n_support)
     shapes.clear()
     np.testing.assert_allclose(svm.decision_function(Q), whole)
     assert n_support < len(X)

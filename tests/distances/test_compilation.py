@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numba import TypingError
 
 import eegclf
+from eegclf.distances import compiled
 
 SCRIPT = """
 from eegclf.distances import _dtw, pairwise
@@ -44,3 +47,9 @@ def test_a_read_only_package_caches_for_the_user_until_any_of_its_files_changes(
 def test_dtw_runs_with_nowhere_to_cache_and_on_a_baseline_processor(package, tmp_path):
     (tmp_path / "home").touch()
     assert distance_and_cache_hits(package, tmp_path / "home", NUMBA_CPU_NAME="generic") == (5, 0)
+
+
+def test_numba_still_honours_its_private_option_to_compile_without_a_runtime():
+    """Were `_nrt=False` ignored, results would stay right, but threads would slow each other."""
+    with pytest.raises((TypingError, RuntimeError), match="NRT required but not enabled"):
+        compiled(lambda size: np.zeros(size).sum())(3)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from eegclf.distances import METRICS, _tiles, pairwise
+from eegclf.distances import METRICS, _threads, pairwise
 from tests.distances.definitions import all_pairs, jaccard, levenshtein
 
 SCIPY_NAMES = {"euclidean": "euclidean", "manhattan": "cityblock", "cosine": "cosine"}
@@ -96,7 +96,7 @@ def test_offsets_and_extreme_scales_cost_no_accuracy(metric, dtype, offset, scal
 @pytest.mark.parametrize("channels", ["independent", "dependent"])
 @pytest.mark.parametrize("metric", [name for name in METRICS if name != "mahalanobis"])
 def test_a_pairs_distance_is_the_same_in_any_lane_batch_or_thread(metric, channels, monkeypatch):
-    monkeypatch.setattr(_tiles, "_STEPS_PER_THREAD", 1)
+    monkeypatch.setattr(_threads, "_STEPS_PER_THREAD", 1)
     X = normal(101, 3, 47).round(1)
     options = {"metric": metric, "radius": 5, "channels": channels}
     whole = pairwise(X, X.copy(), **options)

@@ -5,9 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import NearestNeighbors
 
-from eegclf.distances import METRICS, _nearest, _pruned, _screened, nearest, pairwise
-from eegclf.distances._checks import as_floats
-from eegclf.distances._neighbours import Neighbours
+from eegclf.distances import METRICS, _dtw_search, _metrics, nearest, pairwise
 from tests.distances.definitions import sorted_head
 
 
@@ -60,6 +58,17 @@ def random_case(kind, seed, unequal=False):
     return Q, X, int(rng.choice([1, 7, 60])), [0, 2, 4, 15, None][seed % 5]
 
 
+def prune_always(monkeypatch):
+    """Make pruning look worth its cost on any data, and search the references in two parts."""
+    monkeypatch.setattr(_dtw_search, "_BOUND_CELLS", -np.inf)
+    monkeypatch.setattr(_dtw_search, "_REFERENCES_AT_ONCE", 250)
+
+
+def forbid_the_full_search(monkeypatch):
+    monkeypatch.delattr(_metrics, "squared_dtw")
+    monkeypatch.delattr(_metrics, "squared_euclidean")
+
+
 def assert_same(found, expected):
     assert_array_equal(found[1], expected[1])
     assert_array_equal(found[0], expected[0])
@@ -68,11 +77,11 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_pruned_search_finds_the_neighbours_of_the_full_one(kind, seed, monkeypatch):
-    monkeypatch.setattr(_pruned, "_REFERENCES_AT_ONCE", 250)
+    prune_always(monkeypatch)
     Q, X, k, radius = random_case(kind, seed, unequal=seed % 3 == 0)
-    best = Neighbours.empty(len(Q), k)
-    _pruned.search(*as_floats(Q, X), radius, best, threads=1 + seed % 2)
-    assert_same(best.in_order(), sorted_head(pairwise(Q, X, "dtw", radius=radius), k))
+    expected = sorted_head(pairwise(Q, X, "dtw", radius=radius), k)
+    forbid_the_full_search(monkeypatch)
+    assert_same(nearest(Q, X, k, "dtw", radius=radius, n_jobs=1 + seed % 2), expected)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -94,21 +103,21 @@ def test_euclidean_neighbours_are_found_beyond_the_range_of_float32(scale):
     assert_array_equal(nearest(scale * X[:9], scale * X, 3)[1], nearest(X[:9], X, 3)[1])
 
 
-def test_euclidean_neighbours_are_scikit_learns_and_need_no_full_search():
+def test_euclidean_neighbours_are_scikit_learns_and_need_no_full_search(monkeypatch):
+    forbid_the_full_search(monkeypatch)
     Q, X = np.split(np.random.default_rng(0).normal(size=(1400, 30)), [600])
     distances, indices = NearestNeighbors(n_neighbors=7).fit(X).kneighbors(Q)
     found = nearest(Q, X, 7)
     assert_array_equal(found[1], indices)
     assert_allclose(found[0], distances)
-    assert not len(_screened.search(*as_floats(Q, X), Neighbours.empty(len(Q), 7), threads=1))
 
 
 @pytest.mark.parametrize("k", [1, 4, 130])
 @pytest.mark.parametrize("channels", ["independent", "dependent"])
 @pytest.mark.parametrize("metric", METRICS)
 def test_neighbours_are_the_head_of_a_stable_sort_across_blocks(metric, channels, k, monkeypatch):
-    monkeypatch.setattr(_nearest, "_QUERIES_AT_ONCE", 4)
-    monkeypatch.setattr(_nearest, "_REFERENCES_AT_ONCE", 50)
+    monkeypatch.setattr(_metrics, "_QUERIES_AT_ONCE", 4)
+    monkeypatch.setattr(_metrics, "_REFERENCES_AT_ONCE", 50)
     Q, X = np.split(ties(np.random.default_rng(0), (140, 2, 6)).astype(np.float32), [10])
     options = {"radius": 2, "channels": channels, "VI": np.eye(12)}
     expected = sorted_head(pairwise(Q, X, metric, **options), k)
@@ -122,13 +131,13 @@ def test_neighbours_are_the_head_of_a_stable_sort_across_blocks(metric, channels
 )
 def test_pruning_goes_on_only_where_it_saves_work(kind, pruned_queries, shares, monkeypatch):
     Q, X = np.split(kind(np.random.default_rng(0), (760, 30, 19)).astype(np.float32), [60])
-    rounds, search = [], _pruned.search
+    rounds, search = [], _dtw_search._search
 
     def spy(queries, *rest):
         rounds.append((len(queries), search(queries, *rest)))
         return rounds[-1][1]
 
-    monkeypatch.setattr(_pruned, "search", spy)
+    monkeypatch.setattr(_dtw_search, "_search", spy)
     found = nearest(Q, X, 7, "dtw", radius=4)
     assert_same(found, sorted_head(pairwise(Q, X, "dtw", radius=4), 7))
     assert sum(count for count, _ in rounds) == pruned_queries

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from threadpoolctl import ThreadpoolController
 
-from eegclf.distances import _bounds, _pruned, _tiles, nearest, pairwise
-from eegclf.distances._blas import blas_threads
+from eegclf.distances import _dtw_search, _threads, nearest, pairwise
+from eegclf.distances._threads import blas_threads
 
 
 def walks(*shape):
@@ -16,7 +16,7 @@ def walks(*shape):
 
 def record_tasks(module, monkeypatch):
     """The list of task lists that a module hands to its threads from now on."""
-    calls, run = [], _tiles.map_threads
+    calls, run = [], _threads.map_threads
 
     def spy(function, tasks, threads):
         calls.append(tasks)
@@ -36,8 +36,8 @@ def test_threads_are_started_only_when_asked_for(n_jobs, threaded, monkeypatch):
 
 @pytest.mark.parametrize(("n", "m"), [(1, 96), (4, 48), (10, 10), (16, 600), (96, None)])
 def test_two_threads_get_equal_work_and_seldom_pack_a_block_twice(n, m, monkeypatch):
-    monkeypatch.setattr(_tiles, "_STEPS_PER_THREAD", 1)
-    calls = record_tasks(_tiles, monkeypatch)
+    monkeypatch.setattr(_threads, "_STEPS_PER_THREAD", 1)
+    calls = record_tasks(_threads, monkeypatch)
     pairwise(walks(n, 30), m and walks(m, 30), "dtw", radius=2, n_jobs=2)
     (tiles,), loads = calls, [0, 0]
     for rows, _ in tiles:
@@ -47,15 +47,17 @@ def test_two_threads_get_equal_work_and_seldom_pack_a_block_twice(n, m, monkeypa
 
 
 def test_two_threads_share_the_bounds_of_a_single_query(monkeypatch):
-    calls, X = record_tasks(_bounds, monkeypatch), walks(480, 100)
+    calls, X = record_tasks(_dtw_search, monkeypatch), walks(480, 100)
     assert_array_equal(nearest(X[7:8], X, 1, "dtw", n_jobs=2), [[[0]], [[7]]])
-    assert calls[-1] == [slice(0, 5), slice(5, 10)]
+    _, blocks, queries = calls
+    assert (blocks, queries) == ([slice(0, 5), slice(5, 10)], [slice(0, 1)])
 
 
 def test_ctrl_c_waits_for_one_dear_query_a_thread(monkeypatch):
-    calls, X = record_tasks(_pruned, monkeypatch), walks(480, 400)
+    calls, X = record_tasks(_dtw_search, monkeypatch), walks(480, 400)
     assert_array_equal(nearest(X[:12], X, 1, "dtw", n_jobs=2)[1][:, 0], np.arange(12))
-    assert [task.stop - task.start for tasks in calls for task in tasks] == [1] * 12
+    searches = calls[2::3]  # each follows the envelopes of its queries, and their bounds
+    assert [task.stop - task.start for tasks in searches for task in tasks] == [1] * 12
 
 
 def test_ctrl_c_while_tasks_are_queued_drops_those_not_begun(monkeypatch):
@@ -68,7 +70,7 @@ def test_ctrl_c_while_tasks_are_queued_drops_those_not_begun(monkeypatch):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        _tiles.map_threads(lambda _: done.append(closing.wait()), Interrupted(range(99)), 2)
+        _threads.map_threads(lambda _: done.append(closing.wait()), Interrupted(range(99)), 2)
     assert len(done) <= 2
 
 

@@ -13,6 +13,7 @@ from eegclf.features import (
     Symbols,
     Waveform,
 )
+from eegclf.features._measures import NAMED_FEATURES
 from tests.features.signals import background, named, sine
 
 NOISE = np.random.default_rng(0).normal(0, 100, (1, 1, 256 * 120))
@@ -133,3 +134,21 @@ def test_slow_bursts_of_fast_activity_are_burstier_than_quick_ones():
 def test_impossible_settings_are_refused(stage, words):
     with pytest.raises(InputError, match=words):
         stage.set_params(sfreq=256).transform(sine(5))
+
+
+@pytest.mark.parametrize("name", NAMED_FEATURES)
+def test_a_named_feature_gives_a_finite_value_for_each_channel_of_any_window(name):
+    X = background(windows=3)
+    X[0], X[1, :2, 100:] = 0, np.nan
+    values = ChannelFeatures([name], sfreq=256).transform(X)
+    assert values.shape == X.shape[:2]
+    assert np.isfinite(values).all()
+
+
+def test_a_new_named_feature_can_be_chosen_and_leaves_the_default_columns_alone(monkeypatch):
+    X = background(windows=2)
+    before = ChannelFeatures(sfreq=256).transform(X)
+    monkeypatch.setitem(NAMED_FEATURES, "first_sample", lambda block: block.windows[..., 0])
+    chosen = ChannelFeatures(["first_sample"], sfreq=256).transform(X)
+    np.testing.assert_allclose(chosen, X[..., 0], rtol=1e-6)
+    np.testing.assert_array_equal(ChannelFeatures(sfreq=256).transform(X), before)

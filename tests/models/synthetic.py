@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from eegclf.evaluation import AlarmRule
-from eegclf.features._stage import apply_stage
+from eegclf.features import apply_stage
 from eegclf.models import Detector, preset
 from eegclf.models._profile import SignalProfile
 from eegclf.recordings import PAIRS

@@ -2,16 +2,15 @@ import json
 from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
 
 from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
-from eegclf.features import BandEnergies, BandTrajectories
-from eegclf.features._stage import apply_stage
+from eegclf.features import BandEnergies, BandTrajectories, apply_stage
 from eegclf.models import PRESETS, Model
-from eegclf.models._contributions import channel_of
 from eegclf.models._explain import explain
 from eegclf.recordings import PAIRS
 from tests.models.synthetic import FOCUS, SFREQ, as_windows, eeg, trained, training_data
@@ -98,5 +97,11 @@ def test_a_foreign_classifier_has_a_score_and_channels_but_no_sources():
 
 
 def test_a_channel_whose_name_begins_anothers_keeps_its_own_features():
-    names = ["EEG 1 power", "EEG 1 ref power", "EEG 10 power", "EEG 1", "median power"]
-    assert channel_of(names, ["EEG 1", "EEG 1 ref", "EEG 10"]).tolist() == [0, 1, 2, 0, -1]
+    names, y = ("EEG 1", "EEG 1 ref", "EEG 10"), np.arange(20) % 2
+    X = np.random.default_rng(0).normal(scale=20, size=(20, 3, 256)).astype(np.float32)
+    X[y == 1, 1] *= 30
+    model = Model("knn", BandEnergies(), KNNClassifier(3))
+    knn = model.classifier.fit(BandEnergies(sfreq=128, ch_names=names).transform(X), y)
+    training = pd.DataFrame({"patient": "a", "file": "a.edf", "start": range(20), "label": y})
+    explanation = explain(model, knn, X[1], sfreq=128, pairs=names, training=training)
+    assert explanation.contributions == pytest.approx((0, 1, 0), abs=0.05)

@@ -18,7 +18,7 @@ from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import BandEnergies, BandTrajectories
-from eegclf.models import PRESETS, Detector, Model, _archive
+from eegclf.models import PRESETS, Detector, Model, _model_file
 from eegclf.models._steps import Flatten
 from eegclf.recordings import open_recording
 from tests.models.synthetic import eeg, trained, write_edf
@@ -175,7 +175,7 @@ def test_an_array_that_is_not_what_it_should_be_is_refused(altered, member, mess
 
 
 def test_an_oversized_file_is_refused_before_it_is_unpacked(altered, monkeypatch):
-    monkeypatch.setattr(_archive, "LARGEST_DOCUMENT", 2**16)
+    monkeypatch.setattr(_model_file, "_LARGEST_DOCUMENT", 2**16)
     with pytest.raises(InputError, match="too large"):
         Detector.load(altered(description="x" * 2**16))
     with pytest.raises(InputError, match="claim to unpack"):

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from eegclf.classifiers import KernelSVM, KNNClassifier, _gram, _spaces
+from eegclf.classifiers import KernelSVM, KNNClassifier, _kernels, _knn
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
 from eegclf.models._tuning import grid_aucs, parameter_path, tune
@@ -78,9 +78,9 @@ def test_distances_are_computed_once_for_each_radius(last, grid, monkeypatch):
         calls.append((len(X), Y, settings["radius"]))
         return pairwise(X, Y, metric, **settings)
 
-    monkeypatch.setattr(_gram, "pairwise", counted)
-    monkeypatch.setattr(_spaces, "pairwise", counted)
-    monkeypatch.delattr(_spaces, "nearest")
+    monkeypatch.setattr(_kernels, "pairwise", counted)
+    monkeypatch.setattr(_knn, "pairwise", counted)
+    monkeypatch.delattr(_knn, "nearest")
     pipeline = make_pipeline(StandardScaler(), last)
     best = tune(pipeline, {**grid, "radius": [1, 2]}, NOISY, LABELS, SPLITS)
     assert calls == [(60, None, 1), (60, None, 2)]

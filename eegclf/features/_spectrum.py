@@ -138,12 +138,12 @@ def shared(view: Callable[[Signal], Floats]) -> Callable[[Signal], Floats]:
     """Computes `view` once for a block, however many features ask for it."""
 
     @wraps(view)
-    def remembered(signal: Signal) -> Floats:
+    def cached(signal: Signal) -> Floats:
         if view not in signal.views:
             signal.views[view] = view(signal)
         return signal.views[view]
 
-    return remembered
+    return cached
 
 
 def _frame_spectra(trace: Floats, rate: int, length: int) -> Floats:

@@ -1,18 +1,27 @@
-"""The support vector machine with a kernel."""
+"""The support vector machine with a kernel, and the dual problem that libsvm solves."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.svm import SVC
 
 from eegclf._core.checks import check_choice, check_number, check_real
-from eegclf.classifiers._dual import margin_width, solve_dual
-from eegclf.classifiers._gram import FittedKernel, SquaredDistances, fit_kernel
-from eegclf.classifiers._kernels import KernelLike, KernelPart, KernelSum, kernel_parts
-from eegclf.classifiers._margin import MarginClassifier
-from eegclf.classifiers._mercer import REPAIRS, MercerCheck, repair_map
-from eegclf.classifiers._rows import ClassWeight, Floats, Indices, Rows, blocks
+from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Rows, blocks
+from eegclf.classifiers._kernels import (
+    REPAIRS,
+    FittedKernel,
+    KernelLike,
+    KernelPart,
+    KernelSum,
+    MercerCheck,
+    SquaredDistances,
+    fit_kernel,
+    kernel_parts,
+    repair_map,
+)
 from eegclf.distances import thread_count
 from eegclf.errors import InputError
 
@@ -22,33 +31,59 @@ _PART_SETTINGS = ("gamma", "degree", "coef0", "radius", "channels")
 class KernelSVM(MarginClassifier):
     """A soft-margin SVM on vectors or on time series.
 
-    Args:
-        kernel: A name or function as for `KernelPart`; a `KernelPart` or `KernelSum`, which bring
-            their own gamma, degree, coef0, radius and channels; or "precomputed", for which X
-            holds each row's kernel values with the training rows.
-        C: The price of a row inside the margin.
-        gamma, degree, coef0, radius, channels: See `KernelPart`.
-        width: A factor on the width of every part: gamma is divided by its square.
-        threshold: Taken off the two-class decision value, which is ±1 on the margin. Where the
-            classes are nearly separable, this moves the boundary and class weights do not.
-        rarity_shift: Lowers the threshold by this much for each factor of 10, up to 100, by which
-            `classes_[1]` is outnumbered. Few rows do not span their class, so its new rows fall
-            inside the margin, while those of the common class do not.
-        repair: None, "clip" or "flip": what to do with the Gram matrix's negative spectrum. The
-            repair applies to new rows too, which makes every training row a support vector.
-        class_weight: None, "balanced", or a factor on C for each class.
-        multiclass: "ovo" or "ovr", for more than two classes.
-        tol: libsvm's stopping tolerance.
-        n_jobs: Threads for the distances.
+    Parameters
+    ----------
+    kernel : str, callable, KernelPart or KernelSum, default="rbf"
+        A name or function as for `KernelPart`; a `KernelPart` or `KernelSum`, which bring their own
+        gamma, degree, coef0, radius and channels; or "precomputed", for which X holds each row's
+        kernel values with the training rows.
+    C : float, default=1.0
+        The penalty for a row inside the margin.
+    gamma, degree, coef0, radius, channels
+        As for `KernelPart`.
+    width : float, default=1.0
+        A factor on the width of every part: gamma is divided by its square.
+    threshold : float, default=0.0
+        Taken off the two-class decision value, which is ±1 on the margin. Where the classes are
+        nearly separable, this moves the boundary and class weights do not.
+    rarity_shift : float, default=0.0
+        Lowers the threshold by this much for each factor of 10, up to 100, by which `classes_[1]`
+        is outnumbered. Few rows do not span their class, so its new rows fall inside the margin,
+        while those of the common class do not.
+    repair : {"clip", "flip"}, default=None
+        Sets the Gram matrix's negative eigenvalues to 0, or changes their sign. The repair applies
+        to new rows too, which makes every training row a support vector.
+    class_weight : "balanced" or dict, default=None
+        A factor on C for each class. "balanced" gives all classes the same total.
+    multiclass : {"ovo", "ovr"}, default="ovo"
+        With more than two classes: one against one, or one against the rest.
+    tol : float, default=1e-3
+        libsvm's stopping tolerance.
+    n_jobs : int, default=1
+        Threads for the distances; -1 is one for each core.
 
-    Attributes:
-        support_: Positions of the support vectors among the training rows, ascending.
-        support_vectors_: Those rows.
-        dual_coef_: (1, n_support): each one's coefficient, positive for `classes_[1]`.
-        intercept_: (1,), with the threshold taken off.
-        margin_: Distance from the boundary to the margin in the kernel's space, 1 / |w|.
-        kernel_: The fitted kernel; `kernel_.parts[0].gamma` is the gamma in use.
-        mercer_: With `repair`, the `MercerCheck` of the Gram matrix before it; else None.
+    Attributes
+    ----------
+    support_ : array of shape (n_support,)
+        Positions of the support vectors among the training rows, ascending.
+    support_vectors_ : array of shape (n_support, ...)
+        Those rows.
+    dual_coef_ : array of shape (1, n_support)
+        Each one's coefficient, positive for `classes_[1]`.
+    intercept_ : array of shape (1,)
+        With the threshold taken off.
+    margin_ : float
+        Distance from the boundary to the margin in the kernel's space, 1 / |w|.
+    kernel_ : object
+        The fitted kernel; `kernel_.parts[0].gamma` is the gamma in use.
+    mercer_ : MercerCheck or None
+        With `repair`, the negative spectrum of the Gram matrix before it.
+
+    Examples
+    --------
+    >>> corners = [[0, 0], [1, 1], [0, 1], [1, 0]]
+    >>> KernelSVM("rbf", C=10).fit(corners, [0, 0, 1, 1]).predict([[0.9, 0.1]]).tolist()
+    [1]
     """
 
     def __init__(
@@ -121,9 +156,7 @@ class KernelSVM(MarginClassifier):
         self.margin_ = margin_width(float(coefficients @ gram @ coefficients))
         if self.repair is not None:
             coefficients = projection @ coefficients
-        self.support_ = np.flatnonzero(coefficients)
-        self.support_vectors_ = X[self.support_]
-        self.dual_coef_ = coefficients[None, self.support_]
+        self._keep_support(X, coefficients)
         outnumbered = np.clip(np.sum(signs < 0) / np.sum(signs > 0), 1, 100)
         threshold = self.threshold - self.rarity_shift * np.log10(outnumbered)
         self.intercept_ = np.array([intercept - threshold])
@@ -162,3 +195,21 @@ class KernelSVM(MarginClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+
+def solve_dual(gram: Floats, signs: Floats, bounds: Floats, tol: float) -> tuple[Floats, float]:
+    """Each row's signed coefficient, (n,), at most its bound in size; and the intercept."""
+    # libsvm drops rows of weight 0 and then misreads a precomputed matrix, so drop them first.
+    used = np.flatnonzero(bounds)
+    if len(used) < len(gram):
+        gram = gram[np.ix_(used, used)]
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        solver = SVC(kernel="precomputed", tol=tol).fit(gram, signs[used], bounds[used])
+    coefficients = np.zeros(len(signs))
+    coefficients[used[solver.support_]] = solver.dual_coef_[0]
+    return coefficients, float(solver.intercept_[0])
+
+
+def margin_width(squared_norm: float) -> float:
+    """1 / |w|; NaN where the kernel, being no inner product, gives w no length."""
+    return float(squared_norm**-0.5) if squared_norm > 0 else float("nan")

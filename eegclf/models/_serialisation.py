@@ -15,8 +15,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eegclf.classifiers import KernelPart, KernelSum, MercerCheck
-from eegclf.classifiers._gram import FittedKernel, FittedPart
-from eegclf.classifiers._spaces import Space, Whitening
+from eegclf.classifiers._kernels import FittedKernel, FittedPart
+from eegclf.classifiers._knn import Space, Whitening
 from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.models._steps import CLASSIFIER_STEPS, Flatten, StoredScaler
