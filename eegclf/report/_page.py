@@ -12,18 +12,34 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from eegclf._core.files import atomic_path
 from eegclf._core.messages import count, elapsed
 from eegclf.evaluation import RATES
-from eegclf.report import _schemes, _text, _time_axis, _timeline, _trace
-from eegclf.report._cohort import describe_cohort
-from eegclf.report._explanation import ELECTRODES
-from eegclf.report._measures import MEASURES, empty_figures
+from eegclf.report import _summary, _timeline, _traces
+from eegclf.report._formatting import (
+    amount,
+    decimal,
+    grouped,
+    percent,
+    probability,
+    rows,
+    score,
+    seconds,
+    signed,
+    span,
+)
 from eegclf.report._patients import PatientPages
-from eegclf.report._rows import grouped, rows
+from eegclf.report._summary import (
+    METRICS,
+    auc_scale,
+    describe_cohort,
+    list_schemes,
+    missing_metrics,
+)
+from eegclf.report._traces import ELECTRODES
 from eegclf.results import Results
 from eegclf.windows import UNUSABLE
 
 _FORMATS = (
-    *(_text.amount, count, _text.decimal, elapsed, _text.percent),
-    *(_text.probability, _text.score, _text.seconds, _text.signed, _text.span),
+    *(amount, count, decimal, elapsed, percent),
+    *(probability, score, seconds, signed, span),
 )
 
 
@@ -31,6 +47,13 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
     """Write `results` as one HTML file that needs no network and runs no script.
 
     The file holds the EEG of `results.examples`, and is replaced only once it is complete.
+
+    Parameters
+    ----------
+    results : Results
+        From a run, or from `read_results`.
+    path : path-like
+        The file to write. Missing folders are made.
     """
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -51,9 +74,9 @@ def _contents(results: Results) -> dict[str, Any]:
     return {
         "run": results.provenance,
         "cohort": cohort,
-        "schemes": _schemes.list_schemes(results),
+        "schemes": list_schemes(results),
         "summaries": summaries,
-        "auc_scale": _schemes.auc_scale(results),
+        "auc_scale": auc_scale(results),
         "leakage": rows(results.leakage),
         "folds": grouped(rows(results.folds), "model", "cv"),
         "patients": PatientPages(results),
@@ -79,13 +102,12 @@ def _environment() -> Environment:
     environment.tests["known"] = pd.notna
     environment.globals |= {
         "ELECTRODES": ELECTRODES,
-        "MEASURES": MEASURES,
+        "METRICS": METRICS,
         "SENSITIVITIES_AT_RATES": [f"sensitivity_at_{rate}" for rate in RATES],
         "UNUSABLE": UNUSABLE,
-        "empty_figures": empty_figures,
-        "scheme_rules": _schemes,
-        "time_axis": _time_axis,
+        "missing_metrics": missing_metrics,
+        "scheme_rules": _summary,
         "timeline_box": _timeline,
-        "trace_box": _trace,
+        "trace_box": _traces,
     }
     return environment

@@ -1,6 +1,6 @@
 """The result folder: the tables of a run, written and read."""
 
-from eegclf.results._folder import (
+from eegclf.results._io import (
     EXAMPLES,
     PROVENANCE,
     TABLES,

@@ -35,15 +35,36 @@ class Failure(NamedTuple):
 class Provenance(BaseModel):
     """Where a result came from, and what to keep in mind when reading it.
 
-    Attributes:
-        versions: of eegclf and the libraries that it ran on, by name.
-        simulated: some of the EEG came from the simulator.
-        grouped: it is known which recordings belong to one patient.
-        excerpts: some recordings are clips, which cannot give event rates or latency.
-        layouts: the layout in which each dataset was found.
-        pairs: the channels that the run used.
-        window, step: in seconds.
-        models: each model's description, by name.
+    Attributes
+    ----------
+    format_version : int
+        The version of the result folder's format.
+    created : datetime
+        When the run ended, in UTC.
+    versions : dict of str to str
+        Of eegclf and the libraries that it ran on, by name.
+    simulated : bool
+        Whether some of the EEG came from the simulator.
+    grouped : bool
+        Whether it is known which recordings belong to one patient.
+    excerpts : bool
+        Whether some recordings are clips, which cannot give event rates or latency.
+    layouts : dict of str to str
+        The layout in which each dataset was found.
+    pairs : tuple of str
+        The channels that the run used.
+    window, step : float
+        The windows' length and spacing in seconds.
+    models : dict of str to str
+        Each model's description, by name.
+    notes : list of str
+        What was inferred, repaired or left out.
+    skipped_files : list of (file, message)
+        The files that the run went on without, and why.
+    failures : list of (model, cv, fold, message)
+        The folds that raised an error.
+    data_digest : str
+        A fingerprint of the data that the run used.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -69,8 +90,28 @@ class Provenance(BaseModel):
 class Example:
     """One scored window with the EEG around it.
 
-    `start` and `end` bound the window. They and `trace_start` are seconds from the recording's
-    start. `trace` is unfiltered float32 µV, (n_channels, n_times), at `sfreq` Hz.
+    Attributes
+    ----------
+    model, cv : str
+        The model that scored it, and the cross-validation scheme.
+    patient, dataset, file : str
+        Whose it is, and in which recording.
+    kind : {"caught", "missed", "false-alarm"}
+        What it is an example of.
+    start, end : float
+        The window, in seconds from the recording's start.
+    score : float
+        The window's score; NaN if it is unusable.
+    trace_start : float
+        When `trace` begins, in seconds from the recording's start.
+    sfreq : float
+        The sampling rate of `trace` in Hz.
+    channels : tuple of str
+        The names of its rows.
+    trace : ndarray of shape (n_channels, n_times)
+        Unfiltered float32 µV.
+    explanation : Explanation or None
+        Why the window got its score, if the model can say.
     """
 
     model: str
@@ -91,20 +132,34 @@ class Example:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Results:
-    """The tables of a run. An undefined figure is NaN, with its reason in the row's `note`.
+    """The tables of a run. An undefined metric is NaN, with its reason in the row's `note`.
 
-    Attributes:
-        predictions: a row for each tested window, under each model and scheme.
-        patients: a row for each patient, model and scheme.
-        summary: a row for each model and scheme, of means over patients with 95% intervals.
-        seizures: each seizure as caught, missed or unscored, under each model and scheme.
-        alarms: each event that the alarm rule raised.
-        tradeoff: event sensitivity against false alarms a day, as the threshold moves.
-        recordings: a row for each recording.
-        comparisons: paired differences between models.
-        folds: what each fold trained on, and the threshold that it chose.
-        leakage: what shuffling windows would have claimed; empty unless it was asked for.
-        examples: excerpts of EEG around chosen alarms and misses.
+    Attributes
+    ----------
+    predictions : DataFrame
+        A row for each tested window, under each model and scheme.
+    patients : DataFrame
+        A row for each patient, model and scheme.
+    summary : DataFrame
+        A row for each model and scheme, of means over patients with 95% intervals.
+    seizures : DataFrame
+        Each seizure as caught, missed or unscored, under each model and scheme.
+    alarms : DataFrame
+        Each event that the alarm rule raised.
+    tradeoff : DataFrame
+        Event sensitivity against false alarms a day, as the threshold moves.
+    recordings : DataFrame
+        A row for each recording.
+    comparisons : DataFrame
+        Paired differences between models.
+    folds : DataFrame
+        What each fold trained on, and the threshold that it chose.
+    leakage : DataFrame
+        What shuffling windows would have claimed; empty unless it was asked for.
+    examples : tuple of Example
+        Excerpts of EEG around chosen alarms and misses.
+    provenance : Provenance
+        Where the results came from.
     """
 
     predictions: pd.DataFrame

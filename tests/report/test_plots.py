@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 from eegclf._core.messages import elapsed
-from eegclf.report import _text
-from eegclf.report._curves import draw_roc, draw_tradeoff
-from eegclf.report._rows import rows
-from eegclf.report._time_axis import LEFT, RIGHT, TimeAxis
-from eegclf.report._timeline import draw_timeline
+from eegclf.report import _formatting
+from eegclf.report._formatting import rows
+from eegclf.report._patients import draw_roc, draw_tradeoff
+from eegclf.report._timeline import LEFT, RIGHT, TimeAxis, draw_timeline
 from tests.report.synthetic import ONSET, make_results, make_windows
 
 
@@ -102,18 +101,18 @@ def test_merged_alarms_at_a_low_threshold_are_not_drawn_as_fewer():
 @pytest.mark.parametrize(
     ("write", "value", "written"),
     [
-        (_text.percent, 0.99999, ">99.99%"),
-        (_text.percent, 0.9996, "99.96%"),
-        (_text.percent, 0.996, "99.6%"),
-        (_text.percent, 1e-5, "<0.01%"),
-        (_text.percent, 0.0, "0%"),
-        (_text.amount, 0.0246, "0.025"),
-        (_text.amount, 1e-6, "0.0000010"),
-        (_text.amount, 1234.5, "1,234"),
-        (_text.seconds, -0.2, "0 s"),
-        (_text.signed, -0.25, "−25%"),
+        (_formatting.percent, 0.99999, ">99.99%"),
+        (_formatting.percent, 0.9996, "99.96%"),
+        (_formatting.percent, 0.996, "99.6%"),
+        (_formatting.percent, 1e-5, "<0.01%"),
+        (_formatting.percent, 0.0, "0%"),
+        (_formatting.amount, 0.0246, "0.025"),
+        (_formatting.amount, 1e-6, "0.0000010"),
+        (_formatting.amount, 1234.5, "1,234"),
+        (_formatting.seconds, -0.2, "0 s"),
+        (_formatting.signed, -0.25, "−25%"),
         (elapsed, 90_061.9, "25:01:01"),
-        (_text.span, 10 / 3600, "10 s"),
+        (_formatting.span, 10 / 3600, "10 s"),
     ],
 )
 def test_rounding_hides_no_error_and_no_sign(write, value, written):

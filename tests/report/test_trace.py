@@ -6,9 +6,16 @@ import pytest
 from PIL import Image
 
 from eegclf.recordings import PAIRS
-from eegclf.report._explanation import draw_reasons
-from eegclf.report._ink import display_filter
-from eegclf.report._trace import LEFT, RIGHT, ROW, TOP, SeizureSpan, draw_trace
+from eegclf.report._traces import (
+    LEFT,
+    RIGHT,
+    ROW,
+    TOP,
+    SeizureSpan,
+    display_filter,
+    draw_explanation,
+    draw_trace,
+)
 from tests.report.synthetic import END, ONSET, make_example
 
 SECOND = (RIGHT - LEFT) / 20
@@ -106,7 +113,7 @@ def test_150_busy_traces_leave_room_for_the_rest_of_a_20_megabyte_report():
 
 
 def test_the_head_map_has_the_left_on_the_left_and_widths_in_proportion():
-    left, right = draw_reasons(make_example(channels=["Fp1-F7", "P8-O2"]).explanation).strokes
+    left, right = draw_explanation(make_example(channels=["Fp1-F7", "P8-O2"]).explanation).strokes
     assert (np.array(left.path[1:].split(), float) < 0).all()
     assert (np.array(right.path[1:].split(), float) > 0).all()
     assert left.width / right.width == pytest.approx(0.75 / 0.25, rel=0.02)

@@ -8,7 +8,7 @@ import pytest
 
 from eegclf.errors import InputError
 from eegclf.models._explain import Explanation, Source, Warping
-from eegclf.results import Example, Provenance, Results, _folder, read_results, write_results
+from eegclf.results import TABLES, Example, Provenance, Results, read_results, write_results
 
 AWKWARD = ["007", "NA", "=1+1", "'=1+1", "1e3", "<b>", 'a,"b"\nc', "x\ry", " pad ", "Žofie", "True"]
 
@@ -91,7 +91,7 @@ def contents(folder):
 
 def test_tables_read_back_with_the_same_values_and_types(results, folder):
     back = read_results(folder)
-    for name in _folder.TABLES:
+    for name in TABLES:
         pd.testing.assert_frame_equal(
             getattr(back, name), getattr(results, name), check_exact=True, check_categorical=False
         )
@@ -125,11 +125,11 @@ def test_numbers_in_a_column_of_objects_read_back_as_numbers(results, tmp_path):
 
 
 def test_a_write_that_fails_leaves_the_earlier_results_as_they_were(results, folder, monkeypatch):
-    def full_disk(examples, path):
+    def full_disk(file, *arrays):
         raise OSError("No space left on device")
 
     before = contents(folder)
-    monkeypatch.setattr(_folder, "write_traces", full_disk)
+    monkeypatch.setattr(np, "savez", full_disk)
     with pytest.raises(OSError, match="No space"):
         write_results(dataclasses.replace(results, patients=results.patients[:1]), folder)
     assert contents(folder) == before

@@ -42,7 +42,7 @@ from eegclf.recordings._header import (
 _STAMP_JITTER_S = 0.02
 _NOTABLE_DRIFT_S = 1.0
 _DAY_S = 86400
-_EXCERPT_BYTES = 2**20
+_EXCERPT_BYTES = 2**19
 # SciPy's polyphase filter reaches this many samples of the slower rate to each side.
 _FILTER_REACH = 10
 

@@ -1,4 +1,4 @@
-"""Data -> SVG coordinates and compact path data.
+"""Data as SVG coordinates and compact path data.
 
 Plots are written as SVG directly: a report holds hundreds of them, and their text stays text.
 """

@@ -1,0 +1,231 @@
+"""The result folder, written and read: tables as CSV, the rest as JSON and arrays."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
+
+from eegclf._core.files import atomic_path
+from eegclf._core.tables import read_csv, write_csv
+from eegclf.errors import InputError
+from eegclf.results._results import FORMAT_VERSION, Example, Provenance, Results
+
+PROVENANCE = "provenance.json"
+EXAMPLES = "examples.json"
+TRACES = "examples.npz"
+TABLES = (
+    "predictions",
+    "patients",
+    "summary",
+    "seizures",
+    "alarms",
+    "tradeoff",
+    "recordings",
+    "comparisons",
+    "folds",
+    "leakage",
+)
+
+_TEXT, _CATEGORY = "text", "category"
+
+# JSON has no NaN, which is the score of an unusable window.
+_CONFIG = ConfigDict(ser_json_inf_nan="strings")
+_FIELDS: dict[str, Any] = {
+    name: (kind, ...) for name, kind in get_type_hints(Example).items() if name != "trace"
+}
+_Facts = create_model("_Facts", __config__=_CONFIG, **_FIELDS)
+_FACTS = TypeAdapter(list[_Facts], config=_CONFIG)  # type: ignore[valid-type]
+
+
+class _TableLayout(BaseModel):
+    """What CSV cannot say about itself: each column's type, and how many rows make it whole."""
+
+    rows: int
+    columns: dict[str, str]
+
+
+_LAYOUTS = TypeAdapter(dict[str, _TableLayout])
+
+
+def write_results(results: Results, folder: str | os.PathLike[str]) -> None:
+    """Write `results` into `folder`, leaving other files there alone.
+
+    Every file is complete before the first one replaces its predecessor, so a full disk leaves
+    earlier results as they were.
+
+    Parameters
+    ----------
+    results : Results
+        What to write.
+    folder : path-like
+        It is made if it is missing.
+    """
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as pending:
+
+        def scratch(name: str) -> Path:
+            return pending.enter_context(atomic_path(folder / name))
+
+        # First in, last out: this is the file that makes a folder a result folder.
+        scratch(PROVENANCE).write_text(_provenance_json(results), encoding="utf-8")
+        for name in TABLES:
+            _write_table(getattr(results, name), scratch(f"{name}.csv"))
+        _write_facts(results.examples, scratch(EXAMPLES))
+        _write_traces(results.examples, scratch(TRACES))
+
+
+def read_results(folder: str | os.PathLike[str]) -> Results:
+    """The results in `folder`. Text that was missing when written reads as empty.
+
+    Parameters
+    ----------
+    folder : path-like
+        What a run, or `write_results`, wrote.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        If it is not a result folder, is damaged, or comes from a newer eegclf.
+    """
+    folder = Path(folder)
+    provenance, layouts = _read_provenance(folder)
+    tables = {}
+    for name in TABLES:
+        with _reading(folder / f"{name}.csv") as path:
+            tables[name] = _read_table(path, layouts[name])
+    with _reading(folder / TRACES) as path:
+        traces = _read_traces(path)
+    with _reading(folder / EXAMPLES) as path:
+        examples = _read_examples(path, traces)
+    return Results(**tables, examples=examples, provenance=provenance)
+
+
+def _provenance_json(results: Results) -> str:
+    document = results.provenance.model_dump(mode="json")
+    document["tables"] = {
+        name: _table_layout(getattr(results, name)).model_dump() for name in TABLES
+    }
+    return json.dumps(document, indent=1) + "\n"
+
+
+def _read_provenance(folder: Path) -> tuple[Provenance, dict[str, _TableLayout]]:
+    if not (folder / PROVENANCE).is_file():
+        cause = f"it has no {PROVENANCE}" if folder.is_dir() else "there is no such folder"
+        raise InputError(
+            f"{folder} is not a result folder: {cause}. Give the folder that a finished run wrote."
+        )
+    with _reading(folder / PROVENANCE) as path:
+        document = json.loads(path.read_bytes())
+        version = int(document["format_version"])
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} was written by a newer eegclf, in result format {version}; "
+            f"this one reads up to {FORMAT_VERSION}. Upgrade eegclf."
+        )
+    with _reading(path):
+        layouts = _LAYOUTS.validate_python({name: document["tables"][name] for name in TABLES})
+        return Provenance.model_validate(document), layouts
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    """Turns whatever is wrong with the file at `path` into an InputError that names it."""
+    try:
+        yield path
+    except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} is damaged: {_cause(error)}. "
+            "Repeat the `eegclf run` command that made the folder, to write it again."
+        ) from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "it is missing"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return " ".join([*map(str, first["loc"]), first["msg"]])
+    return str(error).strip().rstrip(".")
+
+
+def _table_layout(frame: pd.DataFrame) -> _TableLayout:
+    """The layout in which `frame` is written."""
+    columns = {str(name): _column_type(frame[name]) for name in frame.columns}
+    return _TableLayout(rows=len(frame), columns=columns)
+
+
+def _write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Write `frame` as CSV, with true and false as 1 and 0."""
+    flags = [name for name, kind in _table_layout(frame).columns.items() if kind == "bool"]
+    write_csv(frame.astype(dict.fromkeys(flags, "int8")), path)
+
+
+def _read_table(path: Path, layout: _TableLayout) -> pd.DataFrame:
+    """What `_write_table` wrote. Raises ValueError where the file departs from `layout`."""
+    if not layout.columns:
+        return pd.DataFrame()
+    text = [name for name, kind in layout.columns.items() if kind in (_TEXT, _CATEGORY)]
+    frame = read_csv(path, text=text)
+    if missing := [name for name in layout.columns if name not in frame.columns]:
+        raise ValueError(f"it lacks the columns {', '.join(missing)}")
+    if len(frame) != layout.rows:
+        raise ValueError(f"it has {len(frame):,} rows where {layout.rows:,} were written")
+    for name, kind in layout.columns.items():
+        frame[name] = _restore(frame[name], kind)
+    return frame
+
+
+def _column_type(column: pd.Series) -> str:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _CATEGORY
+    # Joining an empty table to a full one leaves numbers in a column of objects.
+    dtype = column.infer_objects().dtype
+    return str(dtype) if pd.api.types.is_numeric_dtype(dtype) else _TEXT
+
+
+def _restore(column: pd.Series, kind: str) -> pd.Series:
+    if kind == "bool" and not column.isin([0, 1]).all():
+        raise ValueError(f"its column {column.name} holds more than 0 and 1")
+    return column.astype(str if kind == _TEXT else pd.api.types.pandas_dtype(kind))
+
+
+def _write_facts(examples: Sequence[Example], path: Path) -> None:
+    """Write all but the traces of `examples` as JSON."""
+    facts = [_Facts(**{name: getattr(example, name) for name in _FIELDS}) for example in examples]
+    path.write_bytes(_FACTS.dump_json(facts))
+
+
+def _write_traces(examples: Sequence[Example], path: Path) -> None:
+    """Write the traces of `examples` as arr_0, arr_1, ... of a NumPy archive."""
+    with path.open("wb") as file:
+        np.savez(file, *(np.asarray(example.trace, dtype=np.float32) for example in examples))
+
+
+def _read_traces(path: Path) -> list[NDArray[np.float32]]:
+    """What `_write_traces` wrote: float32 µV, each (n_channels, n_times)."""
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        return [archive[f"arr_{number}"] for number in range(len(archive))]
+
+
+def _read_examples(path: Path, traces: Sequence[NDArray[np.float32]]) -> tuple[Example, ...]:
+    """What `_write_facts` wrote, joined to its `traces`. Raises ValueError if they differ."""
+    facts: list[Any] = _FACTS.validate_json(path.read_bytes())
+    if [(len(fact.channels),) for fact in facts] != [trace.shape[:-1] for trace in traces]:
+        raise ValueError("it does not describe the traces beside it")
+    pairs = zip(facts, traces, strict=True)
+    return tuple(Example(**dict(fact), trace=trace) for fact, trace in pairs)
