@@ -37,10 +37,7 @@ from eegclf.report._traces import ELECTRODES
 from eegclf.results import Results
 from eegclf.windows import UNUSABLE
 
-_FORMATS = (
-    *(amount, count, decimal, elapsed, percent),
-    *(probability, score, seconds, signed, span),
-)
+_FORMATS = (amount, count, decimal, elapsed, percent, probability, score, seconds, signed, span)
 
 
 def write_report(results: Results, path: str | os.PathLike[str]) -> None:

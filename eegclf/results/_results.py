@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from eegclf.models._explain import Explanation
+from eegclf.models import Explanation
 
 FORMAT_VERSION = 1
 
