@@ -1,14 +1,13 @@
-"""joblib on a Dask cluster. Importing this module needs the `cluster` extra."""
+"""Tasks on a Dask cluster. Importing this module needs the `cluster` extra."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from itertools import islice
 from pkgutil import resolve_name
 from typing import Any
 
 import distributed
-from joblib import parallel_config
-from joblib._dask import DaskDistributedBackend
 
 from eegclf import __version__
 from eegclf.errors import InputError
@@ -17,20 +16,20 @@ _CONNECT_TIMEOUT_S = 15
 _WORKER_TIMEOUT_S = 30
 
 
-class _Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        # Told of one thread, joblib would run the tasks here and not on the cluster.
-        return max(2, _threads(self.client))
-
-
 @contextmanager
-def on_cluster(address: str) -> Iterator[int]:
-    """Send joblib's tasks to the scheduler at `address`. Gives the number of its threads."""
-    with _connect(address) as client:
+def connect(address: str) -> Iterator[Any]:
+    """A client of the scheduler at `address`, which has workers with this release of eegclf."""
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Start one with `dask scheduler`, and give the address that it prints."
+        ) from error
+    with client:
         _check_workers(client, address)
         try:
-            with parallel_config(_Backend(client=client), n_jobs=-1):
-                yield max(1, _threads(client))
+            yield client
         except CancelledError as error:
             raise ConnectionError(f"The Dask scheduler at {address} was lost.") from error
         except distributed.KilledWorker as error:
@@ -39,14 +38,18 @@ def on_cluster(address: str) -> Iterator[int]:
             ) from error
 
 
-def _connect(address: str) -> Any:
-    try:
-        return distributed.Client(address, timeout=_CONNECT_TIMEOUT_S)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address} ({error}). "
-            "Start one with `dask scheduler`, and give the address that it prints."
-        ) from error
+def count_threads(client: Any) -> int:
+    """The number of tasks that the cluster runs at once."""
+    return max(1, sum(client.nthreads().values()))
+
+
+def run_calls(client: Any, calls: Iterator[Callable[[], Any]]) -> Iterator[Any]:
+    """Each call's result, as they finish. Two calls for each thread are sent ahead."""
+    futures = (client.submit(call, pure=False) for call in calls)
+    running = distributed.as_completed(islice(futures, 2 * count_threads(client)), loop=client.loop)
+    for finished in running:
+        running.update(islice(futures, 1))
+        yield finished.result()
 
 
 def _check_workers(client: Any, address: str) -> None:
@@ -65,7 +68,3 @@ def _check_workers(client: Any, address: str) -> None:
             raise InputError(
                 f"The Dask worker at {worker} has {found}. Install eegclf {__version__} there."
             )
-
-
-def _threads(client: Any) -> int:
-    return sum(client.nthreads().values())

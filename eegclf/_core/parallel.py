@@ -1,18 +1,21 @@
-"""Tasks through joblib: in this process, in worker processes or on a Dask cluster."""
+"""Tasks in this process, in worker processes or on a Dask cluster."""
 
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from importlib.util import find_spec
 from threading import Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from eegclf._core.messages import Progress
+from eegclf._core.checks import check_count
+from eegclf._core.messages import Progress, silent
 from eegclf.errors import InputError
 
 Item = TypeVar("Item")
@@ -22,12 +25,19 @@ _ATTEMPTS = 3
 _WATCH_EVERY_S = 0.5
 
 
+def _run_with_joblib(calls: Iterator[Callable[[], Any]]) -> Iterator[Any]:
+    parallel = Parallel(return_as="generator_unordered", max_nbytes=None)
+    yield from parallel(delayed(call)() for call in calls)
+
+
+_RUN_CALLS = ContextVar("run_calls", default=_run_with_joblib)
+
+
 def count_jobs(jobs: int | None) -> int:
     """The number of cores that `jobs` stands for: all of them for None or -1."""
     if jobs is None or jobs == -1:
         return int(cpu_count())
-    if jobs < 1:
-        raise InputError(f"jobs is {jobs}. Give a number of cores, or None for all of them.")
+    check_count("jobs", jobs)
     return jobs
 
 
@@ -40,40 +50,32 @@ def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[int]:
 
 
 def run_tasks(
-    make_task: Callable[[Item], Callable[[], Result]], items: Sequence[Item]
+    title: str,
+    make_task: Callable[[Item], Callable[[], Result]],
+    items: Sequence[Item],
+    progress: Progress = silent,
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its task's result, as they finish. Tasks are made only when their turn nears.
 
-    joblib gives up on all tasks when one of its processes is killed, so the rest are tried again.
+    A result counts towards `progress` once the caller has dealt with it. joblib gives up on all
+    tasks when one of its processes is killed, so the rest are tried again.
     """
     pending = dict(enumerate(items))
     for attempt in range(1, _ATTEMPTS + 1):
         if not pending:
             return
-        calls = (delayed(_call)(index, make_task(items[index])) for index in list(pending))
+        progress(title, len(items) - len(pending), len(items))
+        calls = (partial(_call, index, make_task(items[index])) for index in list(pending))
         try:
-            for index, result in Parallel(return_as="generator_unordered", max_nbytes=None)(calls):
+            for index, result in _RUN_CALLS.get()(calls):
                 yield pending.pop(index), result
+                progress(title, len(items) - len(pending), len(items))
         except BrokenProcessPool as error:
             if attempt == _ATTEMPTS:
                 raise ChildProcessError(
                     f"Worker processes were killed {_ATTEMPTS} times, perhaps for lack of memory. "
-                    "Try again with fewer --jobs."
+                    "Try again with fewer `jobs=`."
                 ) from error
-
-
-def run_tracked(
-    title: str,
-    make_task: Callable[[Item], Callable[[], Result]],
-    items: Sequence[Item],
-    progress: Progress,
-) -> Iterator[tuple[Item, Result]]:
-    """`run_tasks`, with each result counted once the caller has dealt with it."""
-    if items:
-        progress(title, 0, len(items))
-    for done, answer in enumerate(run_tasks(make_task, items), 1):
-        yield answer
-        progress(title, done, len(items))
 
 
 def _call(index: int, task: Callable[[], Result]) -> tuple[int, Result]:
@@ -100,9 +102,15 @@ def _end_with(parent: int) -> None:
     Thread(target=watch, daemon=True).start()
 
 
-def _on_cluster(address: str) -> AbstractContextManager[int]:
+@contextmanager
+def _on_cluster(address: str) -> Iterator[int]:
     if find_spec("distributed") is None:
-        raise InputError('--scheduler needs Dask. Install it with: pip install ".[cluster]"')
-    from eegclf._core.cluster import on_cluster
+        raise InputError('`scheduler=` needs Dask. Install it with: pip install ".[cluster]"')
+    from eegclf._core import cluster
 
-    return on_cluster(address)
+    with cluster.connect(address) as client:
+        previous = _RUN_CALLS.set(partial(cluster.run_calls, client))
+        try:
+            yield cluster.count_threads(client)
+        finally:
+            _RUN_CALLS.reset(previous)

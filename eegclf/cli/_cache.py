@@ -20,7 +20,7 @@ def cache(
     """
     from eegclf._core.messages import show_bytes
     from eegclf.cli._console import say
-    from eegclf.features._cache import FeatureCache
+    from eegclf.models import FeatureCache
 
     if action not in _ACTIONS:
         raise InputError(unknown_name("action", action, _ACTIONS))

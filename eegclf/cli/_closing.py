@@ -7,8 +7,7 @@ from typing import Any
 
 from eegclf._core.messages import count
 from eegclf.cli._console import note, print_table, say
-from eegclf.experiments._job import describe_failures
-from eegclf.experiments._workspace import REPORT
+from eegclf.experiments import REPORT, describe_failures
 from eegclf.results import Results
 
 Row = Mapping[Hashable, Any]

@@ -19,7 +19,7 @@ def detect(
 ) -> None:
     """Find seizures in new recordings with a trained model."""
     from eegclf.cli._console import note, print_table, progress_bars, say
-    from eegclf.models._batch import detect_files
+    from eegclf.models import detect_files
 
     with progress_bars() as progress:
         batch = detect_files(

@@ -98,12 +98,11 @@ def report(
 ) -> None:
     """Draw a result folder's report again. The EEG files are not needed."""
     from eegclf.cli._console import say
-    from eegclf.experiments._study import part_folders
-    from eegclf.experiments._workspace import REPORT, Workspace
+    from eegclf.experiments import REPORT, ResultFolder, part_folders
     from eegclf.report import write_report
     from eegclf.results import read_results
 
-    finished = [part for part in part_folders(folder) if Workspace(part).has_tables()]
+    finished = [part for part in part_folders(folder) if ResultFolder(part).has_tables()]
     for part in finished or [folder]:
         write_report(read_results(part), part / REPORT)
         say(f"Report: {part / REPORT}")

@@ -46,10 +46,9 @@ def demo(
     """Compare four models on simulated EEG, in about a minute."""
     from eegclf import datasets
     from eegclf.cli._console import progress_bars
-    from eegclf.experiments import Experiment
-    from eegclf.experiments._workspace import Workspace
+    from eegclf.experiments import Experiment, ResultFolder
 
-    Workspace(out).check_is_ours()
+    ResultFolder(out).check_is_ours()
     with TemporaryDirectory(prefix="eegclf-") as scratch:
         eeg = Path(scratch) / "simulated"
         with progress_bars() as progress:

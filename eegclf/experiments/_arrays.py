@@ -1,7 +1,8 @@
-"""Evaluating windows that a user already holds."""
+"""Evaluating windows that a user already holds, as arrays or Epochs."""
 
+import hashlib
+import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,27 +13,24 @@ from numpy.typing import ArrayLike
 
 from eegclf import __version__
 from eegclf._core.checks import unknown_name
+from eegclf._core.files import PathLike
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import Notify, Progress, ignore, silent
-from eegclf.errors import InputError
-from eegclf.experiments._array_checks import (
-    checked_batch,
-    describe_windows,
-    refuse_repeats,
-    smallest_step,
-)
-from eegclf.experiments._experiment import Experiment
+from eegclf.datasets import UNGROUPED
+from eegclf.errors import InputError, SuspiciousInputWarning
+from eegclf.evaluation import infer_segments
+from eegclf.experiments._config import Experiment
 from eegclf.experiments._job import Job
-from eegclf.experiments._run import PathLike, announce, workplace
-from eegclf.experiments._subject import Subject, with_default_schemes
-from eegclf.experiments._workspace import Workspace
-from eegclf.features import Batch
-from eegclf.features._cache import FeatureCache
-from eegclf.models._corpus import Corpus, Member, build_corpus
-from eegclf.models._sources import ArrayWindows
+from eegclf.experiments._resume import ResultFolder
+from eegclf.experiments._run import workplace
+from eegclf.features import Batch, as_batch
+from eegclf.models import CohortWindows, FeatureCache, TrainingSettings
+from eegclf.models._cohort_windows import ArrayWindows
 from eegclf.results import Provenance, Results
-from eegclf.windows import merge_intervals
+from eegclf.windows import merge_intervals, usable_windows
 
+# Starts in samples or milliseconds put even neighbouring windows this many lengths apart.
+_DOUBTFUL_SPACING = 20
 _DATASET = "arrays"
 _UNTIMED = (
     "No starts were given, so the times shown are made up from the order of the windows, and each "
@@ -43,12 +41,8 @@ _SETTINGS = (
     "cv",
     "patient_folds",
     "seeds",
-    "train_size",
-    "false_alarms_per_day",
-    "calibration_hours",
-    "smoothing",
-    "merge_gap",
     "audit_leakage",
+    *TrainingSettings.model_fields,
 )
 
 
@@ -70,23 +64,48 @@ def evaluate(
 ) -> Results:
     """The tables and, with `out`, the report of `run`, for windows that are already cut.
 
-    Args:
-        X: µV at `sfreq` Hz, (n_windows, n_channels, n_times); or `mne.Epochs`.
-        y: 1 for seizure and 0 for normal, (n_windows,).
-        patients: each window's patient. Without them, results are marked as ungrouped.
-        sessions: each window's session. `within-patient` needs these, or `starts`.
-        starts: seconds from the start of the window's session. Event figures need them.
-        ch_names: the channels of an array; 18 without names are the pairs of the montage.
-        settings: keys of an experiment file, such as `models` and `cv`.
+    Parameters
+    ----------
+    X : array-like of shape (n_windows, n_channels, n_times), or mne.Epochs
+        The windows. An array holds µV.
+    y : array-like of shape (n_windows,)
+        1 for seizure and 0 for normal.
+    sfreq : float, default=None
+        In Hz. Needed for arrays; Epochs carry their own.
+    patients : array-like of shape (n_windows,), default=None
+        Each window's patient. Without them, results are marked as ungrouped.
+    sessions : array-like of shape (n_windows,), default=None
+        Each window's session. "within-patient" needs these, or `starts`.
+    starts : array-like of shape (n_windows,), default=None
+        Seconds from the start of the window's session. Event metrics need them.
+    ch_names : sequence of str, default=None
+        The channels of an array. 18 without names are the pairs of the montage.
+    out, jobs, overwrite, progress, notify
+        As for `run`.
+    **settings
+        Parameters of `Experiment` that choose and train the models, such as `models` and `cv`.
 
-    `predictions` gets a column `row`: the window's place in `X`.
+    Returns
+    -------
+    Results
+        Its `predictions` have a column `row`: the window's place in `X`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> y, patients = np.tile([0, 1], 30), np.repeat(["a", "b", "c"], 20)
+    >>> X = np.random.default_rng(0).normal(size=(60, 18, 256)) * (20 + 40 * y[:, None, None])
+    >>> results = evaluate(X, y, sfreq=128, patients=patients, cv="cross-patient", jobs=1)
+    >>> results.summary["auc"].item()
+    1.0
     """
-    batch = checked_batch(X, sfreq, ch_names)
+    batch = _checked_batch(X, sfreq, ch_names)
     window = batch.windows.shape[2] / batch.sfreq
-    table = describe_windows(len(batch.windows), y, patients, sessions, starts, window)
+    table = _describe_windows(len(batch.windows), y, patients, sessions, starts, window)
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(unknown_name("setting of evaluate:", unknown[0], _SETTINGS))
-    timing = {"window": [window], "step": [smallest_step(table, window)]}
+    step = _smallest_step(table, window)
+    timing = {"window": [window], "step": [step]}
     experiment, timed = Experiment(**settings).model_copy(update=timing), starts is not None
     several = table.groupby("patient")["session"].nunique().min() > 1
     if "forward" in experiment.cv and (several or not timed):
@@ -94,48 +113,138 @@ def evaluate(
             "The forward scheme needs the order of each patient's windows. Give `starts` that "
             "count from the patient's first recording, and no `sessions`."
         )
-    refuse_repeats(batch, table)
+    _refuse_repeats(batch, table)
     kept = None if out is None else Path(out).absolute()
-    with workplace(kept, jobs, None) as (folder, cache, n_jobs), TemporaryDirectory() as scratch:
-        workspace = Workspace(folder)
-        workspace.check_is_ours()
-        corpus = _corpus(batch, table, Path(scratch) / "X.npy", cache, timed=timed)
+    with workplace(kept, jobs, None) as (path, cache), TemporaryDirectory() as scratch:
+        folder = ResultFolder(path)
+        folder.check_is_ours()
+        windows = _as_windows(batch, table, Path(scratch) / "X.npy", cache, step=step, timed=timed)
         provenance = Provenance(
             grouped=patients is not None,
             layouts={_DATASET: "arrays"},
             notes=[] if timed else [_UNTIMED],
         )
-        subject = Subject(experiment, corpus, provenance, timed=timed)
-        job = Job(with_default_schemes(subject), workspace, overwrite=overwrite)
-        announce(job, n_jobs, notify)
+        for note in provenance.notes:
+            notify(f"Note: {note}")
+        job = Job(experiment, windows, provenance, folder, notify, overwrite=overwrite, timed=timed)
+        job.announce()
+        job.plan(progress, report=out is not None)
         return job.run(progress, report=out is not None)
 
 
-def _corpus(
-    batch: Batch, table: pd.DataFrame, path: Path, cache: FeatureCache, *, timed: bool
-) -> Corpus:
+def _as_windows(
+    batch: Batch, table: pd.DataFrame, path: Path, cache: FeatureCache, *, step: float, timed: bool
+) -> CohortWindows:
+    """Each session as a recording. The array goes to `path`, where workers can read it."""
     np.save(path, batch.windows)
-    window = batch.windows.shape[2] / batch.sfreq
-    members = []
-    for _, own in table.groupby(["patient", "session"]):
-        patient, session = own["patient"].iloc[0], own["session"].iloc[0]
+    window, sample = batch.windows.shape[2] / batch.sfreq, 1 / batch.sfreq
+    recordings, tables, seizures, sources = [], [], [], []
+    for (patient, session), own in table.groupby(["patient", "session"]):
         rows, starts = own.index.to_numpy(), own["start"].to_numpy(np.float64)
-        digest = fingerprint(batch.windows[rows], batch.sfreq, batch.ch_names, __version__)
         spans = np.column_stack([starts, starts + window])
-        member = Member(
-            dataset=_DATASET,
-            patient=patient,
-            session=session,
-            file=f"{patient}/{session}",
-            source=ArrayWindows(digest, starts, batch.sfreq, path, rows),
-            segments=merge_intervals(spans.tolist(), gap=1 / batch.sfreq),
-            seizures=merge_intervals(spans[own["label"] == 1].tolist(), gap=1 / batch.sfreq),
-            clip=not timed,
-            labels=own["label"].to_numpy(),
+        covered = merge_intervals(spans.tolist(), gap=sample)
+        recordings.append(
+            {
+                "dataset": _DATASET,
+                "patient": patient,
+                "session": session,
+                "file": f"{patient}/{session}",
+                "duration": covered[-1][1],
+                "recorded_s": sum(end - start for start, end in covered),
+                "stretches": len(covered),
+                "sfreq": batch.sfreq,
+                "clip": not timed,
+                "origin": np.nan,
+                "notes": "",
+            }
         )
-        members.append(member)
-    corpus = build_corpus(members, pairs=batch.ch_names, window=window, cache=cache)
-    rows = table.index.to_numpy()
-    windows = replace(corpus.windows, table=corpus.windows.table.assign(row=rows))
-    digest = fingerprint(corpus.digest, rows, table[["start", "label"]].to_numpy())
-    return replace(corpus, windows=windows, digest=digest)
+        timing = {"start": starts, "end": spans[:, 1], "segment": infer_segments(*spans.T)}
+        tables.append(own[["label"]].assign(**timing, position=np.arange(len(own)), row=rows))
+        seizures.append(merge_intervals(spans[own["label"] == 1].tolist(), gap=sample))
+        digest = fingerprint(batch.windows[rows], batch.sfreq, batch.ch_names, __version__)
+        sources.append(ArrayWindows(digest, starts, batch.sfreq, path, rows))
+    fields = {"pairs": batch.ch_names, "window": window, "step": step, "cache": cache}
+    return CohortWindows.join(pd.DataFrame(recordings), tables, seizures, sources, **fields)
+
+
+def _checked_batch(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> Batch:
+    """A feature stage only warns of doubtful units and axes; figures must not rest on them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", SuspiciousInputWarning)
+        try:
+            return as_batch(X, sfreq, ch_names)
+        except SuspiciousInputWarning as doubt:
+            raise InputError(str(doubt)) from None
+
+
+def _describe_windows(
+    n_windows: int,
+    y: ArrayLike,
+    patients: ArrayLike | None,
+    sessions: ArrayLike | None,
+    starts: ArrayLike | None,
+    window: float,
+) -> pd.DataFrame:
+    """Each window's patient, session, start and label, in order, indexed by its place in X."""
+    if not n_windows:
+        raise InputError("X holds no windows.")
+    given = {"y": y, "patients": patients, "sessions": sessions, "starts": starts}
+    columns = {name: np.asarray(values) for name, values in given.items() if values is not None}
+    for name, values in columns.items():
+        if values.shape != (n_windows,):
+            raise InputError(
+                f"X has {n_windows} windows, but {name} has shape {values.shape}. Give one value "
+                "for each window; the axes of X are (windows, channels, times)."
+            )
+        if pd.isna(values).any():
+            raise InputError(f"{name} has missing values. Fill them in, or drop those windows.")
+    if columns["y"].dtype.kind not in "biuf" or not np.isin(columns["y"], (0, 1)).all():
+        found = np.unique(columns["y"].astype(str))[:5].tolist()
+        raise InputError(f"y holds {', '.join(found)}. Give 1 for seizure and 0 for normal.")
+    table = pd.DataFrame({"label": columns["y"].astype(np.int8)})
+    table["patient"] = columns["patients"].astype(str) if "patients" in columns else UNGROUPED
+    table["session"] = columns["sessions"].astype(str) if "sessions" in columns else "1"
+    made_up = table.groupby(["patient", "session"]).cumcount() * window
+    table["start"] = _checked_starts(columns["starts"]) if "starts" in columns else made_up
+    if table.duplicated(["patient", "session", "start"]).any():
+        raise InputError(
+            "Two windows of one session have the same start. Give `sessions` that tell their "
+            "recordings apart."
+        )
+    return table.sort_values(["patient", "session", "start"])
+
+
+def _checked_starts(starts: np.ndarray) -> np.ndarray:
+    if starts.dtype.kind not in "iuf" or not (np.isfinite(starts) & (starts >= 0)).all():
+        raise InputError("starts must be seconds, 0 or more, from the start of each session.")
+    return starts.astype(np.float64)
+
+
+def _smallest_step(table: pd.DataFrame, window: float) -> float:
+    """Seconds between the nearest windows of a session. Warns if the unit is in doubt."""
+    steps = table.groupby(["patient", "session"])["start"].diff().dropna()
+    step = float(steps.min()) if len(steps) else window
+    if step >= _DOUBTFUL_SPACING * window:
+        warnings.warn(
+            f"By `starts`, no two of these {window:g} s windows are within {step:g} s. If they "
+            "count samples or milliseconds, give seconds: neighbouring windows could leak.",
+            stacklevel=3,
+        )
+    return step
+
+
+def _refuse_repeats(batch: Batch, table: pd.DataFrame) -> None:
+    """Raise InputError for a window that two patients or sessions share."""
+    first_seen: dict[bytes, int] = {}
+    for row in range(len(table)):
+        window = batch.windows[row : row + 1]
+        first = first_seen.setdefault(hashlib.sha256(window.tobytes()).digest(), row)
+        if first != row and _apart(table, first, row) and usable_windows(window)[0]:
+            raise InputError(
+                f"X[{row}] repeats X[{first}], of another patient or session. A model would be "
+                "tested on what it was trained on: give each window once."
+            )
+
+
+def _apart(table: pd.DataFrame, row: int, other: int) -> bool:
+    return any(table.at[row, name] != table.at[other, name] for name in ("patient", "session"))

@@ -1,29 +1,25 @@
-"""What a run will cost, from timing its models on a few of its windows."""
+"""What a run will cost in disk and, for a dry run, in time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from math import prod
 from time import process_time
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eegclf._core.messages import count, show_bytes
 from eegclf.errors import InputError
 from eegclf.evaluation import Fold
-from eegclf.experiments._cells import Cell
-from eegclf.experiments._folds import describe_failure
+from eegclf.experiments._cross_validation import Cell, describe_failure
 from eegclf.features import Stage
-from eegclf.models import Model
-from eegclf.models._scores import window_scores
-from eegclf.models._sources import Signal
-from eegclf.models._training import TrainingOptions, draw_sample, fit_classifier
-from eegclf.models._windowset import WindowSet, stage_name, window_features
+from eegclf.models import CohortWindows, FitSettings, Model
+from eegclf.models._cohort_windows import window_features
+from eegclf.models._model import window_scores
+from eegclf.models._training import draw_sample, fit_classifier
 
-_PROBE_WINDOWS = 128
-_PROBE_SECONDS = 0.15
+_CHECKED_WINDOWS = 4
+_TIMED_WINDOWS = 512
 _INNER_FITS = 3
 _BYTES_PER_PREDICTION = 130
 _REPORT_BYTES = 10**7
@@ -35,7 +31,23 @@ _UNFITTED = (
 
 @dataclass(frozen=True)
 class Estimate:
-    """The work that is left of a run. `seconds` is by the clock, and rough."""
+    """The work that is left of a run, as `estimate` finds it.
+
+    Attributes
+    ----------
+    hours : float
+        Of EEG.
+    windows, seizure_windows, patients : int
+        The size of the cohort.
+    folds, folds_left : int
+        The folds of all models and schemes, and those that are not finished.
+    jobs : int
+        The number of cores that `seconds` is for.
+    seconds : float
+        By the clock. It is rough: extrapolated from a few hundred windows.
+    cache_bytes, result_bytes : int
+        What will be added to the feature cache, and written to the result folder.
+    """
 
     hours: float
     windows: int
@@ -58,13 +70,48 @@ class Estimate:
         )
 
 
-@dataclass(frozen=True)
-class Cost:
-    """CPU seconds, and bytes of new features and of results."""
+def cache_bytes(windows: CohortWindows, models: Sequence[Model]) -> int:
+    """The size of the features that are not cached. Raises InputError for a stage that fails."""
+    total = 0
+    for model in _one_for_each_stage(windows, models):
+        if missing := windows.uncached(model):
+            total += missing * _bytes_a_window(windows, model)
+    return total
 
-    seconds: float
-    cache_bytes: int
-    result_bytes: int
+
+def result_bytes(n_predictions: int) -> int:
+    """The size of a result folder."""
+    return n_predictions * _BYTES_PER_PREDICTION + _REPORT_BYTES
+
+
+def cpu_seconds(windows: CohortWindows, work: Sequence[tuple[Cell, Fold]]) -> float:
+    """The time for these folds and their features, scaled up from a sample of the windows."""
+    if not work:
+        return 0.0
+    models = list({cell.model.name: cell.model for cell, _ in work}.values())
+    sample, began = draw_sample(windows, FitSettings(train_size=_TIMED_WINDOWS)), process_time()
+    blocks, labels = list(sample.signals()), sample.table["label"].to_numpy()
+    seconds = (process_time() - began) * max(map(windows.uncached, models)) / len(sample)
+    features = {}
+    # A model that fails here will fail in its folds, where it costs no other model.
+    for model in _one_for_each_stage(windows, models):
+        with suppress(Exception):
+            began = process_time()
+            parts = [window_features(model.features, *b, ch_names=windows.pairs) for b in blocks]
+            seconds += (process_time() - began) * windows.uncached(model) / len(sample)
+            features[windows.stage_keys[model.name]] = np.concatenate(parts)
+    for model in models:
+        with suppress(Exception):
+            X = features[windows.stage_keys[model.name]]
+            for _ in range(2):  # The first round also loads compiled code.
+                began = process_time()
+                classifier = fit_classifier(model.classifier, X, labels, seed=0)
+                fitted = process_time()
+                window_scores(classifier, X)
+                speed = _Speed(len(X), fitted - began, process_time() - fitted)
+            own = [(cell, fold) for cell, fold in work if cell.model.name == model.name]
+            seconds += sum(_fold_seconds(cell, fold, speed, windows.step) for cell, fold in own)
+    return seconds
 
 
 @dataclass(frozen=True)
@@ -80,43 +127,17 @@ class _Speed:
         return self.fit * max(growth, growth**2) + self.score * growth * scored / self.size
 
 
-def measure_cost(windows: WindowSet, work: Sequence[tuple[Cell, Fold]]) -> Cost:
-    """The cost of `work`. Raises InputError if a model's features cannot be computed here."""
-    if not work:
-        return Cost(0.0, 0, 0)
-    probe = draw_sample(windows, TrainingOptions(train_size=_PROBE_WINDOWS))
-    blocks, labels = list(probe.signals()), probe.table["label"].to_numpy()
-    window_s = float(windows.table["end"].iloc[0] - windows.table["start"].iloc[0])
-    largest = max(min(len(fold.train), cell.options.train_size) for cell, fold in work)
-    seconds, cache_bytes, features, speeds = 0.0, 0, {}, {}
-    for model in {cell.model.name: cell.model for cell, _ in work}.values():
-        if (name := stage_name(model.features)) not in features:
-            features[name] = _probe_features(model, blocks, windows.pairs)
-            if missing := windows.uncached(model.features):
-                seconds += missing * _feature_seconds(model, windows)
-                cache_bytes += missing * features[name][0].nbytes
-        # A classifier that fails here will fail in its folds, where it costs no other model.
-        with suppress(Exception):
-            speeds[model.name] = _probe_classifier(model, features[name], labels, largest)
-    for cell, fold in work:
-        if speed := speeds.get(cell.model.name):
-            seconds += _fold_seconds(cell, fold, speed, window_s)
-    predictions = sum(len(fold.test) for _, fold in work)
-    return Cost(seconds, cache_bytes, predictions * _BYTES_PER_PREDICTION + _REPORT_BYTES)
+def _one_for_each_stage(windows: CohortWindows, models: Sequence[Model]) -> list[Model]:
+    return list({windows.stage_keys[model.name]: model for model in reversed(models)}.values())
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return "a minute" if seconds > 30 else "half a minute or less"
-    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
-
-
-def _probe_features(
-    model: Model, blocks: Sequence[tuple[Signal, float]], pairs: Sequence[str]
-) -> NDArray[np.float32]:
+def _bytes_a_window(windows: CohortWindows, model: Model) -> int:
+    """From the features of a few windows at each sampling rate, which also tries the stage."""
+    by_rate = {one.sfreq: one for one in windows.sources.values() if len(one.starts)}
+    blocks = [(next(one.blocks(slice(_CHECKED_WINDOWS))), rate) for rate, one in by_rate.items()]
     try:
-        compute = partial(window_features, model.features, ch_names=pairs)
-        return np.concatenate([compute(X.copy(), sfreq=rate) for X, rate in blocks])
+        rows = [window_features(model.features, *block, ch_names=windows.pairs) for block in blocks]
+        return int(np.concatenate(rows)[0].nbytes)
     except Exception as error:  # Any transformer can be named, so anything can be raised.
         advice = "" if isinstance(model.features, Stage) else _UNFITTED
         raise InputError(
@@ -125,56 +146,20 @@ def _probe_features(
         ) from error
 
 
-def _feature_seconds(model: Model, windows: WindowSet) -> float:
-    """To read one window and compute its features."""
-    source = max(windows.sources.values(), key=lambda source: len(source.starts))
-    positions = np.arange(min(len(source.starts), _PROBE_WINDOWS))
-
-    def compute() -> None:
-        # A stage that fails on these other windows will fail in its own folds.
-        with suppress(Exception):
-            for block in source.blocks(positions):
-                window_features(model.features, block, sfreq=source.sfreq, ch_names=windows.pairs)
-
-    return _timed(compute) / len(positions)
-
-
-def _probe_classifier(
-    model: Model, features: NDArray[np.float32], labels: NDArray[np.int8], largest: int
-) -> _Speed:
-    """Timed on ever more jittered copies of the probe, until overheads no longer dominate."""
-    rng = np.random.default_rng(0)
-    spread = features.std(axis=0)
-    by_class = [np.flatnonzero(labels == label) for label in (0, 1)]
-
-    def measure(size: int) -> _Speed:
-        rows = np.concatenate([np.resize(own, size // 2) for own in by_class])
-        noise = rng.standard_normal((len(rows), *spread.shape), dtype=np.float32)
-        X, began = features[rows] + spread * noise / 2, process_time()
-        classifier = fit_classifier(model, {}, X, labels[rows], seed=0)
-        return _Speed(len(rows), process_time() - began, _timed(window_scores, classifier, X))
-
-    measure(16)  # Loads compiled kernels.
-    speed = measure(32)
-    while speed.size * 2 <= largest and speed.fit + speed.score < _PROBE_SECONDS:
-        speed = measure(speed.size * 2)
-    return speed
-
-
-def _fold_seconds(cell: Cell, fold: Fold, speed: _Speed, window_s: float) -> float:
-    train = min(len(fold.train), cell.options.train_size)
-    inner = min(len(fold.train) * (_INNER_FITS - 1) // _INNER_FITS, cell.options.train_size)
+def _fold_seconds(cell: Cell, fold: Fold, speed: _Speed, step: float) -> float:
+    train = min(len(fold.train), cell.settings.train_size)
+    inner = min(len(fold.train) * (_INNER_FITS - 1) // _INNER_FITS, cell.settings.train_size)
     seconds = speed.seconds(train, len(fold.test))
     if cell.model.grid:
         candidates = prod(len(values) for values in cell.model.grid.values())
         seconds += candidates * speed.seconds(train, 0)
-    calibrated = min(len(fold.train), cell.options.calibration_hours * 3600 / window_s)
-    if calibrated * window_s >= 3600 and not cell.split.shuffled:
+    calibrated = min(len(fold.train), cell.settings.calibration_hours * 3600 / step)
+    if calibrated * step >= 3600 and not cell.split.shuffled:
         seconds += _INNER_FITS * speed.seconds(inner, calibrated / _INNER_FITS)
     return seconds
 
 
-def _timed(function: Callable[..., object], *arguments: object) -> float:
-    began = process_time()
-    function(*arguments)
-    return process_time() - began
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return "a minute" if seconds > 30 else "half a minute or less"
+    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"

@@ -5,21 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from eegclf._core.files import atomic_path
+from eegclf._core.files import write_text
 from eegclf._core.messages import Progress
-from eegclf._core.parallel import run_tracked
-from eegclf.experiments._cells import Cell
-from eegclf.experiments._folds import failure_as_text
+from eegclf._core.parallel import run_tasks
+from eegclf.experiments._cross_validation import Cell, failure_as_text
+from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._tables import Outcome
-from eegclf.experiments._workspace import Workspace
-from eegclf.models._explain import Explanation, explain
-from eegclf.models._training import fit_sample
-from eegclf.models._windowset import WindowSet
+from eegclf.models import CohortWindows, Explanation, explain, fit_detector
 from eegclf.results import Example, ExampleKind, Results
 
 _MOST_EXAMPLES = 120
@@ -29,7 +27,7 @@ _STORED = TypeAdapter(dict[int, Explanation])
 
 @dataclass(frozen=True)
 class _Choice:
-    """The `rank`th most telling window of its kind for one patient; `row` is in the window set."""
+    """The `rank`th most telling window of its kind for a patient; `row` is in the window table."""
 
     outcome: Outcome
     kind: ExampleKind
@@ -41,8 +39,8 @@ class _Choice:
 def with_examples(
     results: Results,
     outcomes: Sequence[Outcome],
-    windows: WindowSet,
-    workspace: Workspace,
+    windows: CohortWindows,
+    folder: ResultFolder,
     progress: Progress,
 ) -> Results:
     """`results` with each patient's worst misses, worst false alarms and a catch, explained.
@@ -52,7 +50,7 @@ def with_examples(
     honest = [o for o in outcomes if o.results and not o.cell.split.shuffled]
     choices = _most_telling(results, honest, windows.table)
     alarms = [choice for choice in choices if choice.kind != "missed"]
-    explanations, notes = _explain_all(alarms, windows, workspace, progress)
+    explanations, notes = _explain_all(alarms, windows, folder, progress)
     examples = tuple(
         _example(choice, windows, explanations[choice.outcome.cell].get(choice.row))
         for choice in choices
@@ -116,7 +114,7 @@ def _candidates(results: Results, outcome: Outcome, table: pd.DataFrame) -> Iter
 
 
 def _explain_all(
-    choices: Sequence[_Choice], windows: WindowSet, workspace: Workspace, progress: Progress
+    choices: Sequence[_Choice], windows: CohortWindows, folder: ResultFolder, progress: Progress
 ) -> tuple[dict[Cell, dict[int, Explanation]], list[str]]:
     """Explanations by cell and row, and a note for each model that cannot give them.
 
@@ -125,7 +123,7 @@ def _explain_all(
     known: dict[Cell, dict[int, Explanation]] = defaultdict(dict)
     for cell in {choice.outcome.cell for choice in choices}:
         with suppress(FileNotFoundError, ValidationError):
-            known[cell] = _STORED.validate_json(workspace.explanations_path(cell).read_bytes())
+            known[cell] = _STORED.validate_json(folder.explanations_path(cell).read_bytes())
     wanted: dict[tuple[Outcome, int], set[int]] = defaultdict(set)
     for choice in choices:
         if choice.row not in known[choice.outcome.cell]:
@@ -135,39 +133,42 @@ def _explain_all(
     def make_task(item: tuple[Outcome, int]) -> Callable[[], list[Explanation] | str]:
         outcome, number = item
         train = windows.subset(outcome.plan.folds[number].train)
-        chosen = outcome.results[number].facts.chosen
+        chosen = outcome.results[number].log.chosen
         rows = np.array(sorted(wanted[item]))
         return partial(
             failure_as_text, _explain_fold, outcome.cell, chosen, train, windows.subset(rows)
         )
 
     notes = {}
-    for item, found in run_tracked("Explaining alarms", make_task, list(wanted), progress):
+    for item, found in run_tasks("Explaining alarms", make_task, list(wanted), progress):
         cell = item[0].cell
         if isinstance(found, str):
             notes[cell.model.name] = f"The alarms of {cell.model.name} are not explained. {found}"
             continue
         known[cell].update(zip(sorted(wanted[item]), found, strict=True))
-        with atomic_path(workspace.explanations_path(cell)) as scratch:
-            scratch.write_bytes(_STORED.dump_json(known[cell]))
+        write_text(folder.explanations_path(cell), _STORED.dump_json(known[cell]).decode())
     return known, sorted(notes.values())
 
 
 def _explain_fold(
-    cell: Cell, chosen: dict[str, int], train: WindowSet, shown: WindowSet
+    cell: Cell, chosen: dict[str, int], train: CohortWindows, shown: CohortWindows
 ) -> list[Explanation]:
-    parameters = {name: cell.model.grid[name][index] for name, index in chosen.items()}
-    classifier, sample = fit_sample(cell.model, parameters, train, cell.options)
+    grid = {name: [cell.model.grid[name][index]] for name, index in chosen.items()}
+    detector, _ = fit_detector(replace(cell.model, grid=grid), train, cell.settings.uncalibrated())
     # These windows raised alarms, even where the alarm threshold lies below the classifier's own.
-    explain_window = partial(explain, cell.model, classifier, pairs=shown.pairs, threshold=-np.inf)
+    facts: dict[str, Any] = {
+        "pairs": shown.pairs,
+        "training": detector.training,
+        "threshold": -np.inf,
+    }
     return [
-        explain_window(window, sfreq=sfreq, training=sample.table)
+        explain(cell.model, detector.classifier, window, sfreq=sfreq, **facts)
         for block, sfreq in shown.signals()
         for window in block
     ]
 
 
-def _example(choice: _Choice, windows: WindowSet, explanation: Explanation | None) -> Example:
+def _example(choice: _Choice, windows: CohortWindows, explanation: Explanation | None) -> Example:
     row = windows.table.iloc[choice.row]
     source = windows.sources[int(row["source"])]
     trace_start, trace = source.trace(int(row["position"]), _MARGIN_S)

@@ -1,44 +1,46 @@
-"""One result folder's work, from the estimate to the report."""
+"""One result folder's work: announce it, decode and plan, run the folds, write the results."""
 
 import platform
+import shutil
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 
 from eegclf import __version__
+from eegclf._core.files import nearest_existing
 from eegclf._core.fingerprint import fingerprint
-from eegclf._core.messages import Progress
-from eegclf._core.parallel import run_tracked
+from eegclf._core.messages import Notify, Progress, count, show_bytes, some
+from eegclf._core.parallel import run_tasks
 from eegclf.errors import InputError, ModelError
 from eegclf.evaluation import Plan, is_excerpt
-from eegclf.experiments._cells import Cell, Split, list_cells, plan_splits
-from eegclf.experiments._estimate import Estimate, measure_cost
+from eegclf.experiments._config import Experiment, write_experiment
+from eegclf.experiments._cross_validation import (
+    Cell,
+    FoldResult,
+    Split,
+    failure_as_text,
+    list_cells,
+    plan_splits,
+    run_fold,
+)
+from eegclf.experiments._estimate import Estimate, cache_bytes, cpu_seconds, result_bytes
 from eegclf.experiments._examples import with_examples
-from eegclf.experiments._folds import FoldResult, failure_as_text, load_fold, run_fold, save_fold
-from eegclf.experiments._subject import Subject
+from eegclf.experiments._resume import EXPERIMENT, REPORT, ResultFolder, State
 from eegclf.experiments._tables import Outcome, tabulate
-from eegclf.experiments._toml import write_experiment
-from eegclf.experiments._workspace import EXPERIMENT, REPORT, Workspace, describe_run
-from eegclf.models._corpus import Corpus, count_windows
-from eegclf.models._windowset import WindowSet, stage_name
+from eegclf.models import CohortWindows, Model, TrainingSettings
 from eegclf.results import Failure, Provenance, Results, read_results, write_results
 
 # What all cells of a folder share, and an error can name when it differs.
 _SHARED_SETTINGS = {
-    "window",
-    "step",
-    "channels",
-    "rename",
-    "unit",
-    "patients",
-    "patient_folds",
-    "train_size",
-    "false_alarms_per_day",
-    "calibration_hours",
-    "smoothing",
-    "merge_gap",
+    *("window", "step", "channels", "rename", "unit", "patients", "patient_folds"),
+    *TrainingSettings.model_fields,
 }
+_UNGROUPED = (
+    "it is not known which recordings come from one patient. Put each patient's files in a folder "
+    "of their own, give a `patient` column in labels.csv, or use `patient_pattern=`."
+)
 _LIBRARIES = ("mne", "numba", "numpy", "pandas", "scikit-learn", "scipy", "timescoring", "tslearn")
 
 Task = tuple[Cell, int]
@@ -46,153 +48,202 @@ Task = tuple[Cell, int]
 
 
 class Job:
-    """The cells of one subject, to be run into one folder. Making a job writes nothing."""
+    """One experiment on one cohort's windows, to be run into one folder. Only `run` writes there.
 
-    def __init__(self, subject: Subject, workspace: Workspace, *, overwrite: bool) -> None:
-        self.subject, self.workspace, self.overwrite = subject, workspace, overwrite
-        # An unfinished run goes on even under `overwrite`, or that command could never resume.
-        self.afresh = overwrite and workspace.has_tables()
-        self.cells = list_cells(subject.experiment, subject.digest)
-        settings = subject.experiment.model_dump(mode="json", include=_SHARED_SETTINGS)
-        self.state = describe_run(subject.digest, settings, self.cells)
+    `provenance` holds what is known before the run. `tested` names the datasets that a transfer
+    tests on. The windows are `timed` unless their starts are made up.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        windows: CohortWindows,
+        provenance: Provenance,
+        folder: ResultFolder,
+        notify: Notify,
+        *,
+        overwrite: bool,
+        tested: tuple[str, ...] = (),
+        timed: bool = True,
+    ) -> None:
+        self.experiment, self.provenance = _with_schemes(experiment, provenance, notify)
+        self.folder, self.notify, self.overwrite = folder, notify, overwrite
+        self.tested, self.timed = tested, timed
+        datasets = windows.recordings["dataset"]
+        digest = fingerprint(windows.digest(), datasets.isin(tested).to_numpy(), timed)
+        self.cells = list_cells(self.experiment, digest)
+        self.windows = windows.for_models(cell.model for cell in self.cells)
+        self.state = State(
+            data=digest,
+            settings=self.experiment.model_dump(mode="json", include=_SHARED_SETTINGS),
+            cells={cell.name: cell.key for cell in self.cells},
+        )
         # The tables also show the datasets' names, the notes and the order of the models.
-        facts = subject.provenance.model_dump(mode="json", exclude={"created"})
-        datasets = subject.corpus.recordings["dataset"].tolist()
-        self.identity = fingerprint([cell.key for cell in self.cells], facts, datasets)
+        facts = self.provenance.model_dump(mode="json", exclude={"created"})
+        self.identity = fingerprint([cell.key for cell in self.cells], facts, datasets.tolist())
         if not overwrite:
-            workspace.check_continues(self.state)
+            folder.check_continues(self.state)
+        # An unfinished run goes on even under `overwrite`, or that command could never resume.
+        afresh = overwrite and folder.has_tables()
+        self.resumed = {cell.key for cell in self.cells if cell.reusable and not afresh}
+        self.plans: dict[Split, Plan] = {}
+        self.earlier: Results | None = None
 
-    def is_finished(self) -> bool:
-        """Whether the folder holds this very run, complete."""
-        found = None if self.overwrite else self.workspace.state()
-        return found is not None and found.finished == self.identity
+    def announce(self) -> None:
+        """Tell the size of the work. Raises InputError if a feature stage fails on these data."""
+        if self._is_finished():
+            self.notify("These results are already complete.")
+            return
+        windows, cache = self.windows, self.windows.cache
+        needed = cache_bytes(windows, self._new_models())
+        self.notify(
+            f"{count(windows.recordings['patient'].nunique(), 'patient')}, "
+            f"{self._hours():,.1f} hours, {len(windows):,} windows "
+            f"({windows.table['label'].sum():,} seizure).\n"
+            f"Estimate: {show_bytes(needed)} more in the feature cache, "
+            f"{show_bytes(result_bytes(len(windows) * len(self.cells)))} of results."
+        )
+        if own := dict.fromkeys(cell.model.name for cell in self.cells if not cell.reusable):
+            self.notify(
+                f"Note: {some(own)} will be computed afresh in every run, since code that is not "
+                "an installed package may have been edited."
+            )
+        if needed > cache.max_bytes:
+            self.notify(
+                f"Note: the features exceed the cache's cap of {show_bytes(cache.max_bytes)}, so "
+                "not all are kept after this run. EEGCLF_CACHE_GB sets the cap."
+            )
+        disk = nearest_existing(cache.root)
+        if needed > (free := shutil.disk_usage(disk).free):
+            self.notify(f"Note: {disk} has only {show_bytes(free)} free. EEGCLF_CACHE moves it.")
 
     def estimate(self, jobs: int) -> Estimate:
-        """The work that is left. Raises InputError if the experiment cannot run on these data."""
-        windows, recordings = self.subject.corpus.windows, self.subject.corpus.recordings
-        plans = self._plans(windows)
-        tasks = self._tasks(plans)
-        left = [t for t in tasks if self.afresh or not self.workspace.fold_path(*t).exists()]
-        cost = measure_cost(windows, [(cell, plans[cell.split].folds[n]) for cell, n in left])
+        """The work that is left, taking every window for usable. In place of `plan` and `run`."""
+        windows, needed = self.windows, cache_bytes(self.windows, self._new_models())
+        self._plan_folds()
+        tasks = self._tasks()
+        left = [
+            (cell, self.plans[cell.split].folds[number])
+            for cell, number in tasks
+            if cell.key not in self.resumed or not self.folder.fold_path(cell, number).exists()
+        ]
         return Estimate(
-            hours=float(recordings["recorded_s"].sum()) / 3600,
+            hours=self._hours(),
             windows=len(windows),
             seizure_windows=int(windows.table["label"].sum()),
-            patients=recordings["patient"].nunique(),
+            patients=windows.recordings["patient"].nunique(),
             folds=len(tasks),
             folds_left=len(left),
             jobs=jobs,
-            seconds=cost.seconds / jobs,
-            cache_bytes=cost.cache_bytes,
-            result_bytes=cost.result_bytes,
+            seconds=cpu_seconds(windows, left) / jobs,
+            cache_bytes=needed,
+            result_bytes=result_bytes(sum(len(fold.test) for _, fold in left)) if left else 0,
         )
+
+    def plan(self, progress: Progress, *, report: bool) -> None:
+        """Decode the recordings and plan the folds, unless the folder holds this run, complete."""
+        names = (REPORT, EXPERIMENT) if report else ()
+        if self._is_finished() and all((self.folder.path / name).exists() for name in names):
+            # A damaged table is written again, from the folds.
+            with self.folder.locked(), suppress(InputError):
+                self.earlier = read_results(self.folder.path)
+                return
+        self.windows = self.windows.decoded(self._new_models(), progress)
+        self._plan_folds()
 
     def run(self, progress: Progress, *, report: bool) -> Results:
-        """Do what is left. A model that fails is in `provenance.failures`, unless all do."""
-        with self.workspace.locked():
-            if results := self._earlier_results(report):
-                return results
-            corpus = self._prepare(progress)
-            plans = self._plans(corpus.windows)
+        """Do what `plan` left. A model that fails is in `provenance.failures`, unless all do."""
+        if self.earlier:
+            return self.earlier
+        with self.folder.locked():
             self._claim_folder()
-            outcomes, failures = self._run_folds(corpus.windows, plans, progress)
+            outcomes, failures = self._run_folds(progress)
             keys = {outcome.cell.name: outcome.cell.key for outcome in outcomes}
             state = self.state.model_copy(update={"cells": keys})
-            self.workspace.save_state(state)
+            self.folder.save_state(state)
             if not any(o.results and not o.cell.split.shuffled for o in outcomes):
                 raise ModelError("\n".join(["Every model failed.", *describe_failures(failures)]))
-            results = tabulate(outcomes, corpus, self._provenance(corpus, failures))
+            results = tabulate(outcomes, self.windows, self._provenance(failures))
             if report:
-                results = with_examples(results, outcomes, corpus.windows, self.workspace, progress)
+                results = with_examples(results, outcomes, self.windows, self.folder, progress)
                 self._write(results, progress)
             if not failures:
-                self.workspace.save_state(state.model_copy(update={"finished": self.identity}))
+                self.folder.save_state(state.model_copy(update={"finished": self.identity}))
             return results
 
-    def _earlier_results(self, report: bool) -> Results | None:
-        names = (REPORT, EXPERIMENT) if report else ()
-        if self.is_finished() and all((self.workspace.folder / name).exists() for name in names):
-            try:
-                return read_results(self.workspace.folder)
-            except InputError:  # A damaged table is written again, from the folds.
-                return None
-        return None
+    def _hours(self) -> float:
+        return float(self.windows.recordings["recorded_s"].sum()) / 3600
 
-    def _prepare(self, progress: Progress) -> Corpus:
-        corpus = self.subject.corpus
-        started = set() if self.afresh else set(self.workspace.started(self.cells))
-        new = [cell.model.features for cell in self.cells if cell not in started]
-        stages = {stage_name(stage): stage for stage in new}
-        windows = corpus.windows.prepared(list(stages.values()), progress)
-        recordings = count_windows(corpus.recordings, windows.table)
-        return replace(corpus, windows=windows, recordings=recordings)
+    def _is_finished(self) -> bool:
+        found = None if self.overwrite else self.folder.state()
+        reusable = all(cell.reusable for cell in self.cells)
+        return reusable and found is not None and found.finished == self.identity
+
+    def _new_models(self) -> list[Model]:
+        """Those that no earlier run has begun. The others may need no features at all."""
+        begun = set(filter(self.folder.has_folds, self.resumed))
+        return [cell.model for cell in self.cells if cell.key not in begun]
+
+    def _plan_folds(self) -> None:
+        table = self.windows.table
+        self.plans = plan_splits(self.experiment, table, tested=self.tested, timed=self.timed)
+
+    def _tasks(self) -> list[Task]:
+        return [(cell, n) for cell in self.cells for n in range(len(self.plans[cell.split].folds))]
 
     def _claim_folder(self) -> None:
+        if not self.overwrite:
+            # Another run may have come and gone since this job was made.
+            self.folder.check_continues(self.state)
+        self.folder.remove_folds(keep=self.resumed)
         if self.overwrite:
-            self.workspace.remove_results(keep=() if self.afresh else self.cells)
-        else:
-            # Another run may have come and gone since the check before the estimate.
-            self.workspace.check_continues(self.state)
-        self.workspace.save_state(self.state)
+            self.folder.remove_tables()
+        self.folder.save_state(self.state)
         # Earlier tables keep the settings that made them, until `_write` replaces both.
-        if not self.workspace.has_tables():
-            write_experiment(self.subject.experiment, self.workspace.folder / EXPERIMENT)
+        if not self.folder.has_tables():
+            write_experiment(self.experiment, self.folder.path / EXPERIMENT)
 
-    def _plans(self, windows: WindowSet) -> dict[Split, Plan]:
-        subject = self.subject
-        return plan_splits(
-            subject.experiment, windows.table, tested=subject.tested, timed=subject.timed
-        )
-
-    def _tasks(self, plans: dict[Split, Plan]) -> list[Task]:
-        return [(cell, n) for cell in self.cells for n in range(len(plans[cell.split].folds))]
-
-    def _run_folds(
-        self, windows: WindowSet, plans: dict[Split, Plan], progress: Progress
-    ) -> tuple[list[Outcome], list[Failure]]:
+    def _run_folds(self, progress: Progress) -> tuple[list[Outcome], list[Failure]]:
         """The cells whose folds have all finished, and the folds that have failed."""
 
         def make_task(task: Task) -> Callable[[], FoldResult | str]:
-            cell, fold = task[0], plans[task[0].split].folds[task[1]]
-            train, test = windows.subset(fold.train), windows.subset(fold.test)
+            cell, fold = task[0], self.plans[task[0].split].folds[task[1]]
+            train, test = self.windows.subset(fold.train), self.windows.subset(fold.test)
             return partial(failure_as_text, run_fold, cell, train, test)
 
-        tasks = self._tasks(plans)
-        done = {t: result for t in tasks if (result := load_fold(self.workspace.fold_path(*t)))}
+        tasks = self._tasks()
+        done = {task: result for task in tasks if (result := self.folder.load_fold(*task))}
         left, failed = [task for task in tasks if task not in done], {}
-        for task, answer in run_tracked("Cross-validating", make_task, left, progress):
+        for task, answer in run_tasks("Cross-validating", make_task, left, progress):
             if isinstance(answer, str):
                 failed[task] = answer
             else:
-                save_fold(answer, self.workspace.fold_path(*task))
+                self.folder.save_fold(*task, answer)
                 done[task] = answer
         outcomes = [
-            Outcome(cell, plans[cell.split], [done[task] for task in tasks if task[0] is cell])
+            Outcome(cell, self.plans[cell.split], [done[task] for task in tasks if task[0] is cell])
             for cell in self.cells
             if not any(task[0] is cell for task in failed)
         ]
         failures = [
-            Failure(
-                cell.model.name, cell.split.cv, plans[cell.split].folds[n].name, failed[cell, n]
-            )
-            for cell, n in tasks
-            if (cell, n) in failed
+            Failure(c.model.name, c.split.cv, self.plans[c.split].folds[n].name, failed[c, n])
+            for c, n in tasks
+            if (c, n) in failed
         ]
         return outcomes, failures
 
-    def _provenance(self, corpus: Corpus, failures: list[Failure]) -> Provenance:
-        experiment = self.subject.experiment
+    def _provenance(self, failures: list[Failure]) -> Provenance:
         versions = {"eegclf": __version__, "python": platform.python_version()}
-        return self.subject.provenance.model_copy(
+        return self.provenance.model_copy(
             update={
                 "versions": versions | {name: version(name) for name in _LIBRARIES},
-                "excerpts": bool(is_excerpt(corpus.recordings).any()),
-                "pairs": corpus.windows.pairs,
-                "window": experiment.window[0],
-                "step": experiment.step[0],
+                "excerpts": bool(is_excerpt(self.windows.recordings).any()),
+                "pairs": self.windows.pairs,
+                "window": self.windows.window,
+                "step": self.windows.step,
                 "models": {cell.model.name: cell.model.description for cell in self.cells},
                 "failures": failures,
-                "data_digest": corpus.digest,
+                "data_digest": self.windows.digest(),
             }
         )
 
@@ -200,22 +251,39 @@ class Job:
         from eegclf.report import write_report
 
         progress("Writing the report", 0, 1)
-        folder = self.workspace.folder
+        folder = self.folder.path
         write_results(results, folder)
         # If what follows fails, no file is left that tells of the earlier tables.
         for name in (REPORT, EXPERIMENT):
             (folder / name).unlink(missing_ok=True)
-        write_experiment(self.subject.experiment, folder / EXPERIMENT)
+        write_experiment(self.experiment, folder / EXPERIMENT)
         write_report(results, folder / REPORT)
         progress("Writing the report", 1, 1)
 
 
 def describe_failures(failures: list[Failure]) -> list[str]:
     """A line for each cell that failed, with its first reason."""
-    cells: dict[tuple[str, str], list[Failure]] = {}
+    cells = defaultdict(list)
     for failure in failures:
-        cells.setdefault((failure.model, failure.cv), []).append(failure)
+        cells[failure.model, failure.cv].append(failure)
     return [
         f"{model} ({cv}) failed in {len(own)} of its folds; in {own[0].fold}: {own[0].message}"
         for (model, cv), own in cells.items()
     ]
+
+
+def _with_schemes(
+    experiment: Experiment, provenance: Provenance, notify: Notify
+) -> tuple[Experiment, Provenance]:
+    """With the schemes that the data allow, unless the user has chosen some."""
+    if not provenance.grouped and ("cross-patient" in experiment.cv or experiment.test_data):
+        scheme = "A transfer" if experiment.test_data else "The cross-patient scheme"
+        raise InputError(f"{scheme} is refused: {_UNGROUPED}")
+    if experiment.cv:
+        return experiment, provenance
+    schemes = ["within-patient", "cross-patient"]
+    if not provenance.grouped:
+        note = f"The {schemes.pop()} scheme is left out: {_UNGROUPED}"
+        notify(f"Note: {note}")
+        provenance = provenance.model_copy(update={"notes": [*provenance.notes, note]})
+    return experiment.model_copy(update={"cv": schemes}), provenance

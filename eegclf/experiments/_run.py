@@ -1,26 +1,21 @@
 """Running an experiment, or a study of several."""
 
-import os
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from eegclf._core.files import nearest_existing
-from eegclf._core.messages import Notify, Progress, ignore, show_bytes, silent
+from eegclf._core.files import PathLike
+from eegclf._core.messages import Notify, Progress, ignore, silent
 from eegclf._core.parallel import count_jobs, workers
+from eegclf.datasets import tested_datasets
 from eegclf.errors import InputError, ModelError
+from eegclf.experiments._config import Experiment, anchored, cohort_options, split_into_parts
 from eegclf.experiments._estimate import Estimate
-from eegclf.experiments._experiment import Experiment, anchored, split_into_parts
 from eegclf.experiments._job import Job
-from eegclf.experiments._study import begin_study, check_study, finish_study
-from eegclf.experiments._subject import load_subject
-from eegclf.experiments._workspace import Workspace
-from eegclf.features._cache import FeatureCache
-from eegclf.results import Results
-
-PathLike = str | os.PathLike[str]
+from eegclf.experiments._resume import ResultFolder, begin_study, check_study, finish_study
+from eegclf.models import FeatureCache, Windowing, prepare_cohort
+from eegclf.results import Provenance, Results, SkippedFile
 
 
 def run(
@@ -33,19 +28,39 @@ def run(
     progress: Progress = silent,
     notify: Notify = ignore,
 ) -> Results:
-    """Run an experiment, or the experiment file at a path, and return its tables.
-
-    Args:
-        out: the result folder, if not the experiment's own. Work that it holds is not repeated.
-            With neither, nothing is kept and there is no report.
-        jobs: cores to use; all by default.
-        scheduler: the address of a Dask scheduler, to run the tasks there instead.
-        overwrite: replace the results that `out` holds, of whatever experiment.
-        progress: called with a task's name, the steps done and the steps in all.
-        notify: called with each note on the data, and with the estimate of time and disk.
+    """Cross-validate the models of an experiment, and write its tables and report.
 
     A model that fails is left out of the tables and listed in `provenance.failures`. If all do,
     `eegclf.errors.ModelError` is raised.
+
+    Parameters
+    ----------
+    experiment : Experiment or path
+        The settings, or the experiment file that holds them.
+    out : path, default=None
+        The result folder, if not the experiment's own. Work that it holds is not repeated. With
+        neither, nothing is kept and there is no report.
+    jobs : int, default=None
+        The number of cores to use. None means all.
+    scheduler : str, default=None
+        The address of a Dask scheduler, to run the tasks there instead.
+    overwrite : bool, default=False
+        Replace the results that the folder holds, of whatever experiment.
+    progress : callable, default=silent
+        Called with a task's name, the steps done and the steps in all.
+    notify : callable, default=ignore
+        Called with each note on the data, and with the size of the work.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> from eegclf import Experiment
+    >>> results = run(Experiment(data="eeg", models="svm-rbf", cv="cross-patient"), jobs=1)
+    >>> results.patients["patient"].tolist()
+    ['sim01', 'sim02', 'sim03']
     """
     settings = _as_experiment(experiment, out)
     if len(split_into_parts(settings)) > 1:
@@ -71,16 +86,30 @@ def run_study(
     progress: Progress = silent,
     notify: Notify = ignore,
 ) -> dict[str, Results]:
-    """`run` for each cohort, window length and step: results by the name of their subfolder."""
+    """`run` for each cohort, window length and step of an experiment.
+
+    Parameters
+    ----------
+    experiment, out, jobs, scheduler, overwrite, progress, notify
+        As for `run`.
+
+    Returns
+    -------
+    dict of str to Results
+        By the name of their subfolder, which is "" if there is only one.
+    """
     settings = _as_experiment(experiment, out)
-    with workplace(settings.out, jobs, scheduler) as (folder, cache, n_jobs):
-        todo = _jobs(settings, folder, cache, overwrite, progress)
+    report = settings.out is not None
+    with workplace(settings.out, jobs, scheduler) as (folder, cache):
+        todo = _jobs(settings, folder, cache, overwrite, progress, notify)
+        for job in todo.values():
+            job.announce()
         for name, job in todo.items():
-            announce(job, n_jobs, _prefixed(notify, name))
+            job.plan(_named(progress, name), report=report)
         if "" in todo:
-            return {"": todo[""].run(progress, report=settings.out is not None)}
+            return {"": todo[""].run(progress, report=report)}
         begin_study(settings, folder, todo)
-        return _run_parts(todo, folder, progress, report=settings.out is not None)
+        return _run_parts(todo, folder, progress, report=report)
 
 
 def estimate(
@@ -92,51 +121,33 @@ def estimate(
     progress: Progress = silent,
     notify: Notify = ignore,
 ) -> dict[str, Estimate]:
-    """Check an experiment and its files, and say what each result folder would cost."""
+    """Check an experiment and its files, and say what it would cost, without running it.
+
+    Parameters
+    ----------
+    experiment, out, jobs, overwrite, progress, notify
+        As for `run`.
+
+    Returns
+    -------
+    dict of str to Estimate
+        By the name of the result's subfolder, which is "" if there is only one.
+    """
     settings = _as_experiment(experiment, out)
-    with workplace(settings.out, 1, None) as (folder, cache, _):
-        todo = _jobs(settings, folder, cache, overwrite, progress)
-        for name, job in todo.items():
-            _tell_notes(job, _prefixed(notify, name))
+    with workplace(settings.out, 1, None) as (folder, cache):
+        todo = _jobs(settings, folder, cache, overwrite, progress, notify)
         return {name: job.estimate(count_jobs(jobs)) for name, job in todo.items()}
 
 
 @contextmanager
 def workplace(
     out: Path | None, jobs: int | None, scheduler: str | None
-) -> Iterator[tuple[Path, FeatureCache, int]]:
-    """The folder to write in, the cache, and the number of tasks that run at once."""
+) -> Iterator[tuple[Path, FeatureCache]]:
+    """Starts the workers, and gives the folder to write in and the feature cache."""
     with FeatureCache.from_environment().in_use() as cache, ExitStack() as stack:
         folder = out or Path(stack.enter_context(TemporaryDirectory(prefix="eegclf-")))
-        yield folder, cache, stack.enter_context(workers(jobs, scheduler))
-
-
-def announce(job: Job, n_jobs: int, notify: Notify) -> None:
-    """Tell the notes on the data and the estimate. Raises InputError if the job cannot run."""
-    _tell_notes(job, notify)
-    if job.is_finished():
-        notify("These results are already complete.")
-        return
-    cost, cache = job.estimate(n_jobs), job.subject.corpus.windows.cache
-    notify(str(cost))
-    if cost.cache_bytes > cache.max_bytes:
-        notify(
-            f"Note: the features exceed the cache's cap of {show_bytes(cache.max_bytes)}, so not "
-            "all are kept after this run. EEGCLF_CACHE_GB sets the cap."
-        )
-    disk = nearest_existing(cache.root)
-    if cost.cache_bytes > (free := shutil.disk_usage(disk).free):
-        notify(f"Note: {disk} has only {show_bytes(free)} free. EEGCLF_CACHE moves the cache.")
-
-
-def _tell_notes(job: Job, notify: Notify) -> None:
-    provenance = job.subject.provenance
-    for note in provenance.notes:
-        notify(f"Note: {note}")
-    for skipped in provenance.skipped_files:
-        notify(f"Skipped: {skipped.message}")
-    for note in job.subject.corpus.file_notes():
-        notify(f"Note: {note}")
+        with workers(jobs, scheduler):
+            yield folder, cache
 
 
 def _as_experiment(experiment: Experiment | PathLike, out: PathLike | None) -> Experiment:
@@ -148,21 +159,58 @@ def _as_experiment(experiment: Experiment | PathLike, out: PathLike | None) -> E
 
 
 def _jobs(
-    experiment: Experiment, folder: Path, cache: FeatureCache, overwrite: bool, progress: Progress
+    experiment: Experiment,
+    folder: Path,
+    cache: FeatureCache,
+    overwrite: bool,
+    progress: Progress,
+    notify: Notify,
 ) -> dict[str, Job]:
-    """Every part's job. All are checked before the first one starts."""
+    """Every part's job. All folders and files are checked before the first one starts."""
     parts = split_into_parts(experiment)
     if "" not in parts:
         check_study(folder, parts, overwrite=overwrite)
-    workspaces = {name: Workspace(folder / name) for name in parts}
-    for workspace in workspaces.values():
-        workspace.check_is_ours()
+    for name in parts:
+        ResultFolder(folder / name).check_is_ours()
     return {
-        name: Job(
-            load_subject(part, cache, _named(progress, name)), workspaces[name], overwrite=overwrite
+        name: _job(
+            part, folder / name, cache, overwrite, _named(progress, name), _told(notify, name)
         )
         for name, part in parts.items()
     }
+
+
+def _job(
+    part: Experiment,
+    folder: Path,
+    cache: FeatureCache,
+    overwrite: bool,
+    progress: Progress,
+    notify: Notify,
+) -> Job:
+    if not part.data:
+        raise InputError("data: none is given. Name a folder, a label table or recordings.")
+    options = cohort_options(part)
+    tested = tested_datasets(part.data, part.test_data, options) if part.test_data else ()
+    cohort, windows = prepare_cohort(
+        [*part.data, *part.test_data],
+        options,
+        Windowing(window=part.window[0], step=part.step[0]),
+        patients=part.patients,
+        skip_bad=part.skip_bad,
+        cache=cache,
+        progress=progress,
+        notify=notify,
+    )
+    provenance = Provenance(
+        simulated=cohort.simulated,
+        grouped=cohort.grouped,
+        layouts=dict(cohort.layouts),
+        notes=list(cohort.notes),
+        skipped_files=[SkippedFile(problem.file, problem.message) for problem in cohort.problems],
+    )
+    results = ResultFolder(folder)
+    return Job(part, windows, provenance, results, notify, overwrite=overwrite, tested=tested)
 
 
 def _run_parts(
@@ -187,5 +235,5 @@ def _named(progress: Progress, name: str) -> Progress:
     return lambda task, done, total: progress(f"{name}: {task}" if name else task, done, total)
 
 
-def _prefixed(notify: Notify, name: str) -> Notify:
+def _told(notify: Notify, name: str) -> Notify:
     return lambda message: notify(f"{name}: {message}" if name else message)

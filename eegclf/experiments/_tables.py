@@ -1,4 +1,4 @@
-"""Finished folds -> the tables of a result folder."""
+"""From finished folds to the tables of a result folder."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from eegclf.evaluation import Metrics, Plan, compare_models, compute_metrics
-from eegclf.experiments._cells import Cell
-from eegclf.experiments._experiment import TRANSFER
-from eegclf.experiments._folds import FoldResult
-from eegclf.models._corpus import NAMES, Corpus
+from eegclf.experiments._config import TRANSFER
+from eegclf.experiments._cross_validation import Cell, FoldResult
+from eegclf.models import CohortWindows
 from eegclf.results import Provenance, Results
 
-_WINDOW_COLUMNS = [*NAMES, "start", "end", "label"]
+_GAP_COLUMNS = ["segment", "position"]
+_WINDOW_COLUMNS = ["dataset", "patient", "session", "file", "start", "end", "label", *_GAP_COLUMNS]
 _CELL_COLUMNS = ["model", "cv", "fold"]
 
 
@@ -47,56 +47,58 @@ class Outcome:
         return frame[[*_CELL_COLUMNS, *frame.columns.drop(_CELL_COLUMNS)]].sort_index()
 
 
-def tabulate(outcomes: Sequence[Outcome], corpus: Corpus, provenance: Provenance) -> Results:
+def tabulate(
+    outcomes: Sequence[Outcome], windows: CohortWindows, provenance: Provenance
+) -> Results:
     """The results of `outcomes`, at least one of which is not an audit; without examples."""
     honest = [outcome for outcome in outcomes if not outcome.cell.split.shuffled]
-    predictions = [outcome.predictions(corpus.windows.table) for outcome in honest]
-    figures = [_figures(*pair, corpus) for pair in zip(honest, predictions, strict=True)]
+    predictions = [outcome.predictions(windows.table) for outcome in honest]
+    metrics = [_metrics(*pair, windows) for pair in zip(honest, predictions, strict=True)]
     tables = {
-        name: pd.concat([getattr(part, name) for part in figures], ignore_index=True)
+        name: pd.concat([getattr(part, name) for part in metrics], ignore_index=True)
         for name in ("patients", "summary", "seizures", "alarms", "tradeoff")
     }
     return Results(
         **tables,
-        predictions=_stack(predictions),
-        recordings=corpus.recordings,
+        predictions=_stack(predictions).drop(columns=_GAP_COLUMNS),
+        recordings=windows.recordings,
         comparisons=compare_models(tables["patients"]),
         folds=pd.DataFrame([row for outcome in honest for row in _fold_rows(outcome)]),
-        leakage=pd.DataFrame(_leakage_rows(outcomes, tables["patients"], corpus)),
+        leakage=pd.DataFrame(_leakage_rows(outcomes, tables["patients"], windows)),
         examples=(),
         provenance=provenance,
     )
 
 
-def _figures(outcome: Outcome, predictions: pd.DataFrame, corpus: Corpus) -> Metrics:
-    cell, patients = outcome.cell, corpus.windows.table["patient"]
-    recordings, seizures = corpus.recordings, corpus.seizures
+def _metrics(outcome: Outcome, predictions: pd.DataFrame, windows: CohortWindows) -> Metrics:
+    cell, patients = outcome.cell, windows.table["patient"]
+    recordings, seizures = windows.recordings, windows.seizures
     if cell.split.cv == TRANSFER:
-        # The patients who were only trained on have no place in the figures.
+        # The patients who were only trained on have no place in the metrics.
         tested = recordings["dataset"].isin(predictions["dataset"].unique())
         recordings = recordings[tested].reset_index(drop=True)
         seizures = seizures[seizures["dataset"].isin(recordings["dataset"])]
-    asked = [result.facts.false_alarms_target for result in outcome.results]
+    asked = [result.log.false_alarms_target for result in outcome.results]
     of_patient: dict[str, list[float | None]] = defaultdict(list)
     for fold, target in zip(outcome.plan.folds, asked, strict=True):
         for patient in patients.iloc[fold.test].unique():
             of_patient[patient].append(target)
-    figures = compute_metrics(
+    metrics = compute_metrics(
         predictions.reset_index(drop=True),
         recordings,
         seizures,
         model=cell.model.name,
         cv=cell.split.cv,
         skipped=outcome.plan.skipped,
-        merge_gap=cell.options.merge_gap,
-        smoothing=cell.options.smoothing,
+        merge_gap=cell.settings.merge_gap,
+        smoothing=cell.settings.smoothing,
         targets={name: t for name, own in of_patient.items() for t in own if t is not None},
     )
-    own_targets = [of_patient[patient] for patient in figures.patients["patient"]]
+    own_targets = [of_patient[patient] for patient in metrics.patients["patient"]]
     return replace(
-        figures,
-        patients=_with_target_notes(figures.patients, own_targets),
-        summary=_with_target_notes(figures.summary, [asked]),
+        metrics,
+        patients=_with_target_notes(metrics.patients, own_targets),
+        summary=_with_target_notes(metrics.summary, [asked]),
     )
 
 
@@ -112,26 +114,24 @@ def _with_target_notes(table: pd.DataFrame, targets: Sequence[list[float | None]
 
 def _fold_rows(outcome: Outcome) -> list[dict[str, Any]]:
     names = {"model": outcome.cell.model.name, "cv": outcome.cell.split.cv}
-    return [
-        {**names, "fold": fold.name}
-        | {
-            key: np.nan if value is None else value
-            for key, value in result.facts
-            if key != "chosen"
-        }
-        for fold, result in zip(outcome.plan.folds, outcome.results, strict=True)
-    ]
+    rows = []
+    for fold, result in zip(outcome.plan.folds, outcome.results, strict=True):
+        log = {key: np.nan if value is None else value for key, value in result.log}
+        sizes = {key: log[key] for key in ("train_windows", "train_seizure_windows")}
+        del log["chosen"]
+        rows.append({**names, "fold": fold.name, **sizes, "test_windows": len(fold.test), **log})
+    return rows
 
 
 def _leakage_rows(
-    outcomes: Sequence[Outcome], patients: pd.DataFrame, corpus: Corpus
+    outcomes: Sequence[Outcome], patients: pd.DataFrame, windows: CohortWindows
 ) -> list[dict[str, Any]]:
     """The honest and the shuffled mean AUC, over the patients who have both."""
     rows = []
     for outcome in (outcome for outcome in outcomes if outcome.cell.split.shuffled):
         model, cv = outcome.cell.model.name, outcome.cell.split.cv
         honest = patients[(patients["model"] == model) & (patients["cv"] == cv)]
-        shuffled = _figures(outcome, outcome.predictions(corpus.windows.table), corpus).patients
+        shuffled = _metrics(outcome, outcome.predictions(windows.table), windows).patients
         both = honest.merge(shuffled, on="patient", suffixes=("", "_shuffled"))
         auc = both[["auc", "auc_shuffled"]].dropna()
         means = {"auc": auc["auc"].mean(), "shuffled_auc": auc["auc_shuffled"].mean()}

@@ -1,25 +1,31 @@
-"""A detector run over files and folders, into a folder of SzCORE tables."""
+"""A detector run over files and folders, into a detection folder of SzCORE tables."""
 
+import hashlib
+import json
+import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
 
 import pandas as pd
 
+from eegclf import __version__
+from eegclf._core.files import require_empty, require_writable, write_text
 from eegclf._core.messages import Progress, printable, silent, some
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf._core.tables import write_csv
 from eegclf.datasets import open_recordings
 from eegclf.errors import InputError
 from eegclf.models._detector import Detection, Detector
-from eegclf.models._record import claim_folder, detection_identity, write_record
-from eegclf.models._steps import split_steps
+from eegclf.models._model import split_steps
 from eegclf.recordings import ReadOptions, Recording
 
 WINDOWS = "windows.csv"
+MANIFEST = "detection.json"
 
+_BYTES_DIGESTED = 2**16
 # Less EEG than this is scored before worker processes would have started.
 _SECONDS_WORTH_A_PROCESS = 7200
 _DILUTED = (
@@ -72,8 +78,8 @@ def detect_files(
     options = ReadOptions(detector.channels, rename or {}, unit)
     inputs, problems = open_recordings(data, options, detector._pairs_of, progress)
     _refuse(problems, _collisions(inputs), skip_bad=skip_bad and bool(inputs))
-    identity = detection_identity(model_file, inputs, options)
-    claim_folder(out, identity)
+    identity = _identity(model_file, inputs, options)
+    _claim_folder(out, identity)
     detections = {}
     for file, outcome in _detect_all(detector, inputs, count_jobs(jobs), progress):
         if isinstance(outcome, InputError):
@@ -86,7 +92,7 @@ def detect_files(
     _refuse(problems, [], skip_bad=skip_bad and bool(detections))
     batch = Batch(detector, dict(sorted(detections.items())), tuple(problems))
     write_csv(_window_table(batch), out / WINDOWS)
-    write_record(out, {"identity": identity, "finished": True, **_summary(batch)})
+    _write_manifest(out, {"identity": identity, "finished": True, **_summary(batch)})
     return batch
 
 
@@ -116,7 +122,7 @@ def _refuse(problems: list[str], collisions: list[str], *, skip_bad: bool) -> No
         raise InputError(faults[0])
     if faults:
         listed = "".join(f"\n  {fault}" for fault in faults)
-        way_out = "\nWith --skip-bad, the files that can be used are scored." * bool(problems)
+        way_out = "\nWith `skip_bad=True`, the files that can be used are scored." * bool(problems)
         raise InputError(f"{len(faults)} problems:{listed}{way_out}")
 
 
@@ -131,14 +137,12 @@ def _detect_all(
         last.n_jobs = jobs // processes
     inner = progress if len(inputs) == 1 else silent
     ordered = sorted(inputs, key=lambda file: -inputs[file].duration)
-    progress("Recordings", 0, len(inputs))
+
+    def make_task(file: str) -> Callable[[], Detection | InputError]:
+        return partial(_detect_one, detector, inputs[file], inner)
+
     with workers(processes):
-        outcomes = run_tasks(
-            lambda file: partial(_detect_one, detector, inputs[file], inner), ordered
-        )
-        for done, outcome in enumerate(outcomes, 1):
-            progress("Recordings", done, len(inputs))
-            yield outcome
+        yield from run_tasks("Recordings", make_task, ordered, progress)
 
 
 def _detect_one(
@@ -180,3 +184,38 @@ def _summary(batch: Batch) -> dict[str, object]:
         "recordings": recordings,
         "skipped": batch.skipped,
     }
+
+
+def _identity(model_file: Path, inputs: dict[str, Recording], options: ReadOptions) -> str:
+    """A digest of the model, the options, and each file's name, size, start and end."""
+    with model_file.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(repr((sorted(options.rename.items()), options.unit)).encode())
+    for name in sorted(inputs):
+        for path in inputs[name].files:
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                digest.update(os.fsencode(f"{name} {size}") + file.read(_BYTES_DIGESTED))
+                file.seek(max(0, size - _BYTES_DIGESTED))
+                digest.update(file.read())
+    return digest.hexdigest()
+
+
+def _claim_folder(out: Path, identity: str) -> None:
+    """Make `out` this detection's, so that the same command can finish an interrupted one."""
+    try:
+        found = json.loads((out / MANIFEST).read_bytes())["identity"]
+    except (OSError, ValueError, TypeError, KeyError):
+        found = None
+    require_writable(out)
+    if found != identity:
+        require_empty(
+            out, "other files" if found is None else "the output of another model or data"
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    _write_manifest(out, {"identity": identity, "finished": False})
+
+
+def _write_manifest(out: Path, facts: dict[str, object]) -> None:
+    manifest = {"format_version": 1, "eegclf": __version__, **facts}
+    write_text(out / MANIFEST, json.dumps(manifest, indent=1) + "\n")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,37 +16,50 @@ from numpy.typing import NDArray
 from eegclf._core.messages import Progress, silent
 from eegclf.datasets import write_events
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule, added_seconds
+from eegclf.evaluation import AlarmRule, added_seconds, recording_rows, segment_numbers
 from eegclf.features import apply_stage
+from eegclf.models._cohort_windows import Features, Rows
 from eegclf.models._explain import Explanation, explain
-from eegclf.models._model import Model
+from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
-from eegclf.models._profile import WARNING, SignalProfile, window_spectra
-from eegclf.models._scores import window_scores
+from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.recordings import Interval, ReadOptions, Recording, open_recording
-from eegclf.windows import UNUSABLE, iter_windows, read_windows, usable_windows, window_starts
+from eegclf.windows import (
+    UNUSABLE,
+    assess_windows,
+    cut_segments,
+    iter_windows,
+    read_windows,
+    usable_windows,
+)
 
 if TYPE_CHECKING:
     import mne
 
     RecordingLike: TypeAlias = str | os.PathLike[str] | Recording | mne.io.BaseRaw
 
-_PROFILED_WINDOWS = 40
-
 
 @dataclass(frozen=True, eq=False)
 class Detection:
     """What a detector found in one recording. Times are seconds from its start, gaps included.
 
-    Attributes:
-        windows: One row a window: `start`; `score` (NaN where unusable); `predicted`, the
-            classifier's own decision; `alarm`, the alarm rule's; and `usable`.
-        events: The start and end of each alarm.
-        notes: Warnings, and what was inferred or lost in reading.
-        duration: The recording's length.
-        scored_s: The part of it that usable windows cover.
-        start: Its date and time, if known.
-        simulated: Whether the recording, or any training recording, was simulated.
+    Attributes
+    ----------
+    windows : DataFrame
+        A row for each window: `start`; `score`, NaN where it is unusable; `predicted`, the
+        classifier's own decision; `alarm`, the alarm rule's; and `usable`.
+    events : tuple of (float, float)
+        The start and end of each alarm.
+    notes : tuple of str
+        Warnings, and what was inferred or lost in reading.
+    duration : float
+        The recording's length.
+    scored_s : float
+        The part of it that usable windows cover.
+    start : datetime or None
+        Its date and time, if known.
+    simulated : bool
+        Whether the recording, or any training recording, was simulated.
     """
 
     windows: pd.DataFrame = field(repr=False)
@@ -64,7 +78,13 @@ class Detection:
         return mne.Annotations(onsets, ends - onsets, ["seizure"] * len(onsets))
 
     def write_events(self, path: str | os.PathLike[str]) -> None:
-        """Write the events as an SzCORE table."""
+        """Write the events as an SzCORE table.
+
+        Parameters
+        ----------
+        path : path
+            The file to write, by convention `NAME_events.tsv`.
+        """
         write_events(path, self.events, self.duration, start=self.start)
 
 
@@ -72,17 +92,36 @@ class Detection:
 class Detector:
     """A trained model with its alarm rule. `eegclf.train` makes one, and `load` reads one.
 
-    Attributes:
-        model: The features, and the classifier as it was before training.
-        classifier: The fitted classifier.
-        pairs: The channels that it was trained on.
-        window, step: In seconds.
-        rule: From scores to events.
-        training: The patient, file, start and label of each training window, in the order fitted.
-        profile: The training data's amplitude and spectrum.
-        channels: How recordings are read: "bipolar" or "as-is".
-        simulated: Whether any training recording was simulated.
-        notes: Remarks from training and loading. Every detection repeats those that warn.
+    Attributes
+    ----------
+    model : Model
+        The feature stage, and the classifier as it was before training.
+    classifier : scikit-learn classifier
+        The fitted classifier.
+    pairs : tuple of str
+        The channels that it was trained on.
+    window, step : float
+        The length of a window, and the time from one start to the next, in seconds.
+    rule : AlarmRule
+        From scores to alarms.
+    training : DataFrame
+        The patient, file, start and label of each training window, in the order fitted.
+    profile : SignalProfile
+        The amplitude and spectrum of the training data, which recordings are compared with.
+    channels : {"bipolar", "as-is"}
+        How recordings are read.
+    simulated : bool
+        Whether any training recording was simulated.
+    notes : tuple of str
+        Remarks from training and loading. Every detection repeats those that warn.
+
+    Examples
+    --------
+    >>> import eegclf
+    >>> eegclf.train("eeg", "svm-rbf", patients=["sim01"], jobs=1).save("model.eegclf")
+    >>> detection = Detector.load("model.eegclf").detect("eeg/sim02/sim02_01.edf")
+    >>> list(detection.windows.columns)
+    ['start', 'score', 'predicted', 'alarm', 'usable']
     """
 
     model: Model
@@ -98,12 +137,24 @@ class Detector:
     notes: tuple[str, ...] = ()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, atomically. It holds training EEG, so only its owner may read."""
+        """Write the model file, atomically. It holds training EEG, so only its owner may read it.
+
+        Parameters
+        ----------
+        path : path
+            The file to write, by convention `NAME.eegclf`.
+        """
         write_model_file(Path(path), vars(self))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Detector:
-        """Read a model file. No code in it is run; a damaged or newer one is an `InputError`."""
+        """Read a model file. No code in it is run; a damaged or newer one is an `InputError`.
+
+        Parameters
+        ----------
+        path : path
+            A file that `save` or `eegclf train` wrote.
+        """
         return cls(**read_model_file(Path(path)))
 
     def detect(
@@ -113,28 +164,56 @@ class Detector:
         options: ReadOptions | None = None,
         progress: Progress = silent,
     ) -> Detection:
-        """Score every window of a file or an `mne.io.Raw`, a block at a time, and find events."""
+        """Score every window of a recording, a block at a time, and find its alarms.
+
+        Parameters
+        ----------
+        source : path, Recording or mne.io.Raw
+            The recording.
+        options : ReadOptions, default=None
+            How a path or a Raw is read. None reads its channels as the training data's were.
+        progress : callable, default=silent
+            Called with a task's name, the windows done and the windows in all.
+
+        Returns
+        -------
+        Detection
+        """
         recording = self._open(source, options)
         pairs = self._pairs_of(recording)
-        starts = window_starts(recording.segments, window=self.window, step=self.step)
-        scores, profile = self._scores(recording, pairs, starts, progress)
-        timeline, usable = (starts, starts + self.window, scores), ~np.isnan(scores)
-        windows = pd.DataFrame(
-            {
-                "start": starts,
-                "score": scores,
-                "predicted": (scores > 0).astype(np.int8),
-                "alarm": self.rule.alarms(*timeline),
-                "usable": usable,
-            }
+        table = cut_segments(recording.segments, window=self.window, step=self.step)
+        starts, ends, spectra = table["start"].to_numpy(), table["end"].to_numpy(), []
+
+        def feature_blocks() -> Iterator[tuple[Rows, Features]]:
+            done = 0
+            for block in iter_windows(recording, starts, window=self.window, pairs=pairs):
+                usable, spectrum = assess_windows(block, recording.sfreq)
+                spectra.append(spectrum[usable])
+                if usable.any():
+                    yield (
+                        done + np.flatnonzero(usable),
+                        apply_stage(
+                            self.model.features,
+                            block if usable.all() else block[usable],
+                            sfreq=recording.sfreq,
+                            ch_names=pairs,
+                        ),
+                    )
+                done += len(block)
+                progress("Scoring windows", done, len(starts))
+
+        scores, alarms = score_windows(self, table, feature_blocks())
+        usable, profile = ~np.isnan(scores), SignalProfile.from_spectra(spectra)
+        windows = table[["start"]].assign(
+            score=scores, predicted=(scores > 0).astype(np.int8), alarm=alarms, usable=usable
         )
         notes = (*recording.notes, *self._notes(pairs, scores), *self.profile.departures(profile))
         return Detection(
             windows=windows,
-            events=self.rule.events(*timeline),
+            events=self.rule.events(starts, ends, scores, table["segment"]),
             notes=notes,
             duration=recording.duration,
-            scored_s=float(added_seconds(starts[usable], starts[usable] + self.window).sum()),
+            scored_s=float(added_seconds(starts[usable], ends[usable]).sum()),
             start=recording.start,
             simulated=self.simulated or recording.simulated,
         )
@@ -142,7 +221,21 @@ class Detector:
     def explain(
         self, source: RecordingLike, start: float, *, options: ReadOptions | None = None
     ) -> Explanation:
-        """Why the window that begins `start` seconds into a recording gets its score."""
+        """Why one window of a recording gets its score.
+
+        Parameters
+        ----------
+        source : path, Recording or mne.io.Raw
+            The recording.
+        start : float
+            The window's start, in seconds.
+        options : ReadOptions, default=None
+            How a path or a Raw is read. None reads its channels as the training data's were.
+
+        Returns
+        -------
+        Explanation
+        """
         recording = self._open(source, options)
         pairs = self._pairs_of(recording)
         windows = read_windows(recording, [start], window=self.window, pairs=pairs)
@@ -175,36 +268,13 @@ class Detector:
             raise InputError(
                 f"{recording.name} lacks {self._lacking(shared)}, which the model "
                 f"{self.model.name} was trained on. If its channels have other names, use "
-                "--rename; else train on recordings with the same channels, or a model that does "
+                "`rename=`; else train on recordings with the same channels, or a model that does "
                 "not depend on them."
             )
         return shared
 
     def _lacking(self, pairs: tuple[str, ...]) -> str:
         return ", ".join(pair for pair in self.pairs if pair not in pairs)
-
-    def _scores(
-        self,
-        recording: Recording,
-        pairs: tuple[str, ...],
-        starts: NDArray[np.float64],
-        progress: Progress,
-    ) -> tuple[NDArray[np.float64], SignalProfile]:
-        """Each window's score, NaN where unusable, and the profile of a spread of the windows."""
-        scores, spectra = np.full(len(starts), np.nan), []
-        stride, done = max(1, len(starts) // _PROFILED_WINDOWS), 0
-        for block in iter_windows(recording, starts, window=self.window, pairs=pairs):
-            usable = usable_windows(block, recording.sfreq)
-            if usable.any():
-                alive = block if usable.all() else block[usable]
-                features = apply_stage(
-                    self.model.features, alive, sfreq=recording.sfreq, ch_names=pairs
-                )
-                scores[done + np.flatnonzero(usable)] = window_scores(self.classifier, features)
-                spectra.append(window_spectra(alive[::stride], recording.sfreq))
-            done += len(block)
-            progress("Scoring windows", done, len(starts))
-        return scores, SignalProfile.from_spectra(spectra)
 
     def _notes(self, pairs: tuple[str, ...], scores: NDArray[np.float64]) -> list[str]:
         notes = [note for note in self.notes if note.startswith(WARNING)]
@@ -218,3 +288,21 @@ class Detector:
                 "a seizure in them raises no alarm."
             )
         return notes
+
+
+def score_windows(
+    detector: Detector, table: pd.DataFrame, blocks: Iterable[tuple[Rows, Features]]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The score of each row of a window table, NaN if it is unusable, and whether it alarms.
+
+    `blocks` gives the usable rows with their features: from the recording itself in `detect`, and
+    from the feature cache in a fold.
+    """
+    scores, alarms = np.full(len(table), np.nan), np.zeros(len(table), dtype=bool)
+    for rows, features in blocks:
+        scores[rows] = window_scores(detector.classifier, features)
+    for rows in recording_rows(table):
+        own = table.iloc[rows]
+        segments = segment_numbers(own)
+        alarms[rows] = detector.rule.alarms(own["start"], own["end"], scores[rows], segments)
+    return scores, alarms

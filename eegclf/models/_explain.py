@@ -13,9 +13,7 @@ from sklearn.base import clone
 from eegclf.classifiers import Influence, influence
 from eegclf.distances import warping_path
 from eegclf.features import Stage, apply_stage
-from eegclf.models._model import Model
-from eegclf.models._scores import window_scores
-from eegclf.models._steps import only_scales, split_steps
+from eegclf.models._model import Model, only_scales, split_steps, window_scores
 
 Rows = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]

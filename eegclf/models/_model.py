@@ -1,28 +1,48 @@
-"""A model: features and a classifier, before any training."""
+"""A model before any training, and the steps of its classifier."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Self
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from eegclf.classifiers import CLASSIFIERS
+
+CLASSIFIER_STEPS: dict[str, type] = {**CLASSIFIERS, "standard-scaler": StandardScaler}
+"""What a classifier may be made of, by the names that experiment files and model files use."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """A named pair of a feature stage and a classifier.
+    """A feature stage and a classifier, untrained. `train` makes a `Detector` of it.
 
-    Attributes
+    Parameters
     ----------
-    features
-        A transformer that learns nothing, so that its output can be cached and shared by folds.
-        Whatever learns from data, such as scaling, belongs in a `Pipeline` with the classifier.
-    classifier
-        A scikit-learn classifier. It says "seizure" where `decision_function` is above 0 or,
-        lacking one, where `predict_proba` is above one half.
-    any_pairs
+    name : str
+        What tables and reports call it.
+    features : transformer
+        From windows to features. It learns nothing, so that folds can share its output. Whatever
+        learns from data, such as scaling, belongs in a `Pipeline` with the classifier.
+    classifier : scikit-learn classifier
+        It says "seizure" where `decision_function` is above 0 or, lacking one, where
+        `predict_proba` is above one half.
+    any_pairs : bool, default=False
         Whether the trained model works with whichever pairs a recording has.
-    grid
+    grid : mapping of str to sequence, default={}
         Values of the classifier's parameters to choose from, inside each training fold.
+    description : str, default=""
+        A line for the report.
+
+    Examples
+    --------
+    >>> from eegclf.classifiers import KNNClassifier
+    >>> from eegclf.features import BandEnergies
+    >>> Model("mine", BandEnergies(), KNNClassifier(), grid={"n_neighbors": [3, 7]}).name
+    'mine'
     """
 
     name: str
@@ -32,3 +52,64 @@ class Model:
     any_pairs: bool = False
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     description: str = ""
+
+
+def window_scores(classifier: BaseEstimator, features: NDArray[Any]) -> NDArray[np.float64]:
+    """Scores that are above 0 for "seizure": (n_windows,)."""
+    if hasattr(classifier, "decision_function"):
+        return np.asarray(classifier.decision_function(features), dtype=np.float64)
+    return 2 * np.asarray(classifier.predict_proba(features)[:, 1], dtype=np.float64) - 1
+
+
+class Flatten(TransformerMixin, BaseEstimator):
+    """Series, (n, series, frames), as the vectors that scikit-learn's estimators take."""
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """There is nothing to learn."""
+        return self
+
+    def transform(self, X: NDArray[Any]) -> NDArray[Any]:
+        """(n, series * frames)."""
+        return X.reshape(len(X), -1)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+class StoredScaler(TransformerMixin, BaseEstimator):
+    """What a model file keeps of a fitted `StandardScaler`: (x - mean) / scale, for each column."""
+
+    def __init__(self, mean: NDArray[np.float64], scale: NDArray[np.float64]) -> None:
+        self.mean = mean
+        self.scale = scale
+
+    @classmethod
+    def of(cls, scaler: StandardScaler) -> Self:
+        """The numbers of a fitted scaler."""
+        mean = scaler.mean_ if scaler.with_mean else np.zeros(scaler.n_features_in_)
+        return cls(mean, scaler.scale_ if scaler.with_std else np.ones(scaler.n_features_in_))
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Nothing is left to learn."""
+        return self
+
+    def transform(self, X: NDArray[Any]) -> NDArray[Any]:
+        """The scaled rows, (n, n_features), rounded at the same steps as by scikit-learn."""
+        return np.asarray((X - self.mean.astype(X.dtype)) / self.scale.astype(X.dtype))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+def split_steps(classifier: Any) -> tuple[list[Any], Any]:
+    """The transformers in front, in order, and the last estimator; pipelines may be nested."""
+    if not isinstance(classifier, Pipeline):
+        return [], classifier
+    *front, last = [step for _, step in classifier.steps]
+    inner, last = split_steps(last)
+    return [step for step in front if step not in (None, "passthrough")] + inner, last
+
+
+def only_scales(steps: list[Any]) -> bool:
+    """Whether the steps keep every column in its place and never see a label."""
+    return all(type(step) in (StandardScaler, StoredScaler) for step in steps)

@@ -23,9 +23,8 @@ from eegclf._core.files import atomic_path
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import apply_stage
-from eegclf.models._model import Model
+from eegclf.models._model import Model, window_scores
 from eegclf.models._profile import WARNING, SignalProfile
-from eegclf.models._scores import window_scores
 from eegclf.models._serialisation import Arrays, from_plain, to_plain
 
 FORMAT = "eegclf-model"

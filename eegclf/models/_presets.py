@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eegclf._core.checks import unknown_name
+from eegclf._core.checks import check_choice
 from eegclf.classifiers import (
     KernelPart,
     KernelSum,
@@ -14,7 +14,6 @@ from eegclf.classifiers import (
     LinearSVM,
     Perceptron,
 )
-from eegclf.errors import InputError
 from eegclf.features import (
     N_SUMMARY,
     BandEnergies,
@@ -81,7 +80,21 @@ PRESETS: tuple[str, ...] = tuple(_presets())
 
 
 def preset(name: str) -> Model:
-    """A fresh, untrained copy of the model of that name; `PRESETS` lists the names."""
-    if name not in PRESETS:
-        raise InputError(unknown_name("model", name, PRESETS))
+    """A fresh, untrained copy of a named model.
+
+    Parameters
+    ----------
+    name : str
+        One of `PRESETS`.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> preset("knn-dtw").description
+    'Band trajectories, DTW KNN'
+    """
+    check_choice("model", name, PRESETS)
     return _presets()[name]

@@ -25,10 +25,13 @@ _SPECTRUM_DB = 20.0
 class SignalProfile:
     """What a set of windows typically looks like. Without windows, both fields are empty.
 
-    Attributes:
-        amplitude_uv: The 5th, 50th and 95th percentile over windows of the median channel's root
-            mean square in 1-25 Hz.
-        spectrum_db: The median power at 1, 2, ... 45 Hz, relative to that in 4-12 Hz.
+    Attributes
+    ----------
+    amplitude_uv : tuple of float
+        The 5th, 50th and 95th percentile over windows of the median channel's root mean square
+        in 1-25 Hz.
+    spectrum_db : tuple of float
+        The median power at 1, 2, ... 45 Hz, relative to that in 4-12 Hz.
     """
 
     amplitude_uv: tuple[float, ...] = ()
@@ -37,14 +40,14 @@ class SignalProfile:
     @classmethod
     def from_windows(cls, blocks: Iterable[tuple[Windows, float]]) -> Self:
         """The profile of usable windows: blocks of µV (n, channels, times), each with its rate."""
-        return cls.from_spectra([window_spectra(windows, sfreq) for windows, sfreq in blocks])
+        return cls.from_spectra([assess_windows(windows, sfreq)[1] for windows, sfreq in blocks])
 
     @classmethod
-    def from_spectra(cls, spectra: list[NDArray[np.float64]]) -> Self:
-        """The profile of what `window_spectra` gave for each block."""
+    def from_spectra(cls, spectra: list[NDArray[np.float32]]) -> Self:
+        """The profile of the spectra that `assess_windows` gave, in blocks."""
         if not any(len(block) for block in spectra):
             return cls()
-        power = np.concatenate(spectra)
+        power = np.concatenate(spectra, dtype=np.float64) + _FLOOR_UV2
         amplitudes = np.sqrt(power[:, _AMPLITUDE_BAND].sum(axis=1))
         decibels = 10 * np.log10(power)
         shape = np.median(decibels - decibels[:, _MIDDLE_BAND].mean(axis=1, keepdims=True), axis=0)
@@ -78,8 +81,3 @@ class SignalProfile:
                     f"relative power within {band} Hz. Check its filters and sampling rate."
                 )
         return None
-
-
-def window_spectra(windows: Windows, sfreq: float) -> NDArray[np.float64]:
-    """The median channel's power at 1, 2, ... 45 Hz, in µV² a hertz: (n_windows, 45)."""
-    return assess_windows(windows, sfreq)[1].astype(np.float64) + _FLOOR_UV2

@@ -19,7 +19,7 @@ from eegclf.classifiers._kernels import FittedKernel, FittedPart
 from eegclf.classifiers._knn import Space, Whitening
 from eegclf.errors import InputError
 from eegclf.features import STAGES
-from eegclf.models._steps import CLASSIFIER_STEPS, Flatten, StoredScaler
+from eegclf.models._model import CLASSIFIER_STEPS, Flatten, StoredScaler
 
 Arrays = list[NDArray[Any]]
 

@@ -1,15 +1,20 @@
-"""Fitting a model on the training side of a split: its sample, its tuning and its threshold."""
+"""From labelled windows to a detector. A fold of a cross-validation is trained as `train` is."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
+from eegclf._core.messages import Notify, Progress, ignore, silent
+from eegclf._core.parallel import workers
+from eegclf._core.settings import Finite, Number, Settings, Whole
 from eegclf.classifiers import CLASSIFIERS
+from eegclf.datasets import CohortOptions, Data
 from eegclf.errors import InputError
 from eegclf.evaluation import (
     MAX_CALIBRATION_HOURS,
@@ -19,91 +24,228 @@ from eegclf.evaluation import (
     inner_splits,
     training_sample,
 )
-from eegclf.models._model import Model
-from eegclf.models._sources import Positions
-from eegclf.models._steps import Flatten
-from eegclf.models._tuning import tune
-from eegclf.models._windowset import WindowSet
+from eegclf.models._cache import FeatureCache
+from eegclf.models._cohort_windows import CohortWindows, Features, Rows, Windowing, prepare_cohort
+from eegclf.models._detector import Detector, score_windows
+from eegclf.models._model import Flatten, Model
+from eegclf.models._presets import preset
+from eegclf.models._profile import SignalProfile
+from eegclf.models._tuning import qualified_grid, tune
 
-LARGEST_SEED = 2**32 - 1
+Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
 
-
-@dataclass(frozen=True, kw_only=True)
-class TrainingOptions:
-    """The settings of one fit. With no `calibration_hours`, the classifier's threshold stands."""
-
-    train_size: int = 4000
-    seed: int = 0
-    false_alarms_per_day: float | None = None
-    calibration_hours: float = MAX_CALIBRATION_HOURS
-    smoothing: int = AlarmRule.smoothing
-    merge_gap: float = AlarmRule.merge_gap
-
-    def __post_init__(self) -> None:
-        self.rule()
-        if not 0 <= self.seed <= LARGEST_SEED:
-            raise InputError(f"seed is {self.seed}. Give a number from 0 to {LARGEST_SEED}.")
-        if not self.calibration_hours >= 0:
-            raise InputError(f"calibration_hours is {self.calibration_hours}. Give 0 or more.")
-        if self.false_alarms_per_day is None:
-            return
-        if not 0 <= self.false_alarms_per_day < np.inf:
-            raise InputError(
-                f"false_alarms_per_day is {self.false_alarms_per_day}. Give 0 or more."
-            )
-        if not self.calibration_hours:
-            raise InputError("false_alarms_per_day needs calibration_hours above 0. Drop one.")
-
-    def rule(self) -> AlarmRule:
-        """The alarm rule, at the classifier's own threshold."""
-        return AlarmRule(smoothing=self.smoothing, merge_gap=self.merge_gap)
+_PROFILED_WINDOWS = 500
 
 
-DEFAULTS = TrainingOptions()
+class TrainingSettings(Settings):
+    """How a detector is trained: what `train` and an experiment share, checked here for both."""
+
+    train_size: Annotated[Whole, Field(ge=2)] = 4000
+    false_alarms_per_day: Annotated[Finite, Field(ge=0)] | None = None
+    calibration_hours: Annotated[Number, Field(ge=0)] = MAX_CALIBRATION_HOURS
+    smoothing: Whole = AlarmRule.smoothing
+    merge_gap: Number = AlarmRule.merge_gap
+
+    @field_validator("smoothing", "merge_gap")
+    @classmethod
+    def _check_with_the_rule(cls, value: Any, info: ValidationInfo) -> Any:
+        AlarmRule(**{str(info.field_name): value})
+        return value
+
+    @model_validator(mode="after")
+    def _check_calibration(self) -> Self:
+        if self.false_alarms_per_day is not None and not self.calibration_hours:
+            raise ValueError("false_alarms_per_day needs calibration_hours above 0. Drop one")
+        return self
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """A classifier, the `sample` that it was fitted on, and what was chosen on the way."""
+class FitSettings(TrainingSettings):
+    """The settings of one fit, which has one seed."""
 
-    classifier: BaseEstimator
-    sample: WindowSet
-    parameters: dict[str, Any]
-    calibration: Calibration
-    notes: tuple[str, ...]
+    seed: Seed = 0
+
+    def uncalibrated(self) -> Self:
+        """These settings, with the classifier's own threshold."""
+        return self.model_copy(update={"calibration_hours": 0.0, "false_alarms_per_day": None})
 
 
-def fit_model(model: Model, windows: WindowSet, options: TrainingOptions) -> Fitted:
+class TrainingLog(BaseModel):
+    """What a fit trained on and chose. `chosen` has the index of each tuned value in its grid."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    train_windows: int
+    train_seizure_windows: int
+    threshold: float
+    false_alarms_target: float | None
+    calibration_false_alarms_per_day: float
+    calibration_hours: float
+    parameters: str
+    note: str
+    chosen: dict[str, int]
+
+
+_DEFAULTS = FitSettings()
+
+
+def train(
+    data: Data,
+    model: str | Model = "default",
+    *,
+    patients: Iterable[str] = (),
+    options: CohortOptions | None = None,
+    skip_bad: bool = False,
+    window: float = 10.0,
+    step: float | None = None,
+    train_size: int = _DEFAULTS.train_size,
+    seed: int = 0,
+    false_alarms_per_day: float | None = None,
+    calibration_hours: float = _DEFAULTS.calibration_hours,
+    smoothing: int = _DEFAULTS.smoothing,
+    merge_gap: float = _DEFAULTS.merge_gap,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    notify: Notify = ignore,
+) -> Detector:
+    """Train a detector on labelled recordings, just as a fold of a cross-validation is trained.
+
+    Parameters
+    ----------
+    data : path or sequence of paths
+        Recordings, label tables or folders.
+    model : str or Model, default="default"
+        A preset's name, or a model of your own.
+    patients : iterable of str, default=()
+        Train on these patients only. By default, on all.
+    options : CohortOptions, default=None
+        How the recordings and their labels are read.
+    skip_bad : bool, default=False
+        Go on without the files that cannot be used.
+    window : float, default=10.0
+        The length of a window, in seconds.
+    step : float, default=None
+        Seconds from one window's start to the next. None means `window`.
+    train_size : int, default=4000
+        The most windows that the classifier is fitted on.
+    seed : int, default=0
+        Seeds the training sample, and any `random_state` that is not set.
+    false_alarms_per_day : float, default=None
+        The rate that the threshold is set for. None means 5, given 4.8 h of training data.
+    calibration_hours : float, default=24.0
+        The most hours that are scored to set the threshold. 0 keeps the classifier's own.
+    smoothing : int, default=1
+        The number of windows whose scores are averaged for an alarm.
+    merge_gap : float, default=90.0
+        Alarms that lie closer than this, in seconds, are one event.
+    jobs : int, default=None
+        The number of cores to use. None means all.
+    progress : callable, default=silent
+        Called with a task's name, the steps done and the steps in all.
+    notify : callable, default=ignore
+        Called with each note on the data and the threshold.
+
+    Returns
+    -------
+    Detector
+
+    Examples
+    --------
+    >>> detector = train("eeg", "svm-rbf", patients=["sim01", "sim02"], jobs=1)
+    >>> len(detector.detect("eeg/sim03/sim03_01.edf").windows)
+    60
+    """
+    chosen = preset(model) if isinstance(model, str) else model
+    if not isinstance(chosen, Model):
+        raise InputError(
+            f"model is a {type(model).__name__}. Give a preset's name, or "
+            "eegclf.models.Model(name, features, classifier)."
+        )
+    windowing = Windowing(window=window, step=window if step is None else step)
+    settings = FitSettings(
+        train_size=train_size,
+        seed=seed,
+        false_alarms_per_day=false_alarms_per_day,
+        calibration_hours=calibration_hours,
+        smoothing=smoothing,
+        merge_gap=merge_gap,
+    )
+    with FeatureCache.from_environment().in_use() as cache, workers(jobs):
+        _, windows = prepare_cohort(
+            data,
+            options or CohortOptions(),
+            windowing,
+            patients=patients,
+            skip_bad=skip_bad,
+            cache=cache,
+            progress=progress,
+            notify=notify,
+        )
+        windows = windows.for_models([chosen]).decoded([chosen], progress)
+        progress("Training", 0, 1)
+        detector, _ = fit_detector(chosen, windows, settings)
+        progress("Training", 1, 1)
+    for note in detector.notes:
+        notify(f"Note: {note}")
+    return detector
+
+
+def fit_detector(
+    model: Model, windows: CohortWindows, settings: FitSettings
+) -> tuple[Detector, TrainingLog]:
     """Tune, fit and calibrate `model`, with nothing but `windows` to learn from."""
-    sample = draw_sample(windows, options)
-    features = sample.features(model.features)
-    labels = sample.table["label"].to_numpy()
-    parameters, notes = {}, []
-    if model.grid:
+    sample = draw_sample(windows, settings)
+    features, labels = sample.features(model), sample.table["label"].to_numpy()
+    grid = qualified_grid(model.classifier, model.grid)
+    tuned, notes = {}, []
+    if grid:
         searched = features if _takes_series(model.classifier) else Flatten().transform(features)
-        classifier = _seeded(model.classifier, options.seed)
-        parameters = tune(classifier, model.grid, searched, labels, inner_splits(sample.table))
-        if not parameters:
+        classifier = _seeded(model.classifier, settings.seed)
+        tuned = tune(classifier, grid, searched, labels, inner_splits(sample.table))
+        if not tuned:
             notes.append("Not tuned: the training data is too little to be split again.")
-    classifier = fit_classifier(model, parameters, features, labels, options.seed)
-    calibration = _calibrate(model, parameters, windows, options)
+    settled = with_parameters(model, tuned)
+    calibration = _calibrate(settled, windows, settings)
     notes += filter(None, [calibration.note])
-    return Fitted(classifier, sample, parameters, calibration, tuple(notes))
+    normal = np.flatnonzero(labels == 0)
+    profiled = sample.subset(normal[:: 1 + len(normal) // _PROFILED_WINDOWS])
+    detector = Detector(
+        model=model,
+        classifier=fit_classifier(settled.classifier, features, labels, settings.seed),
+        pairs=windows.pairs,
+        window=windows.window,
+        step=windows.step,
+        rule=calibration.rule,
+        training=sample.table[["patient", "file", "start", "label"]],
+        profile=SignalProfile.from_spectra([profiled.spectra()]),
+        channels=windows.channels,
+        simulated=windows.simulated,
+        notes=(*_threshold_note(calibration), *notes),
+    )
+    log = TrainingLog(
+        train_windows=len(labels),
+        train_seizure_windows=int(labels.sum()),
+        threshold=calibration.rule.threshold,
+        false_alarms_target=calibration.target,
+        calibration_false_alarms_per_day=calibration.reached,
+        calibration_hours=calibration.hours,
+        parameters=", ".join(f"{key.rpartition('__')[2]}={value}" for key, value in tuned.items()),
+        note=" ".join(notes),
+        chosen={
+            key: [one is value for one in grid[key]].index(True) for key, value in tuned.items()
+        },
+    )
+    return detector, log
 
 
-def fit_sample(
-    model: Model, parameters: Mapping[str, Any], windows: WindowSet, options: TrainingOptions
-) -> tuple[BaseEstimator, WindowSet]:
-    """The classifier that `fit_model` gives once it has chosen `parameters`, and its sample."""
-    sample = draw_sample(windows, options)
-    features, labels = sample.features(model.features), sample.table["label"].to_numpy()
-    return fit_classifier(model, parameters, features, labels, options.seed), sample
+def with_parameters(model: Model, parameters: Mapping[str, Any]) -> Model:
+    """`model` with these parameters of its classifier set, and nothing left to tune."""
+    return replace(model, classifier=clone(model.classifier).set_params(**parameters), grid={})
 
 
-def draw_sample(windows: WindowSet, options: TrainingOptions) -> WindowSet:
+def draw_sample(windows: CohortWindows, settings: FitSettings) -> CohortWindows:
     """The seeded sample of usable windows that a classifier is fitted on."""
     everything = np.arange(len(windows))
-    rows = training_sample(windows.table, everything, size=options.train_size, seed=options.seed)
+    rows = training_sample(windows.table, everything, size=settings.train_size, seed=settings.seed)
     if windows.table["label"].iloc[rows].nunique() < 2:
         raise InputError(
             "The usable windows are all of one class: the others are flat or not finite. "
@@ -113,40 +255,44 @@ def draw_sample(windows: WindowSet, options: TrainingOptions) -> WindowSet:
 
 
 def fit_classifier(
-    model: Model,
-    parameters: Mapping[str, Any],
-    features: NDArray[np.float32],
-    labels: NDArray[Any],
-    seed: int,
+    classifier: BaseEstimator, features: Features, labels: NDArray[Any], seed: int
 ) -> BaseEstimator:
-    """A fitted copy of the model's classifier, which takes features as its stage gives them."""
-    classifier = _seeded(model.classifier, seed).set_params(**parameters)
+    """A fitted copy of `classifier`, which takes features as the model's stage gives them."""
+    classifier = _seeded(classifier, seed)
     if features.ndim > 2 and not _takes_series(classifier):
         steps = getattr(classifier, "steps", [("classifier", classifier)])
         classifier = Pipeline([("flatten", Flatten()), *steps])
     return classifier.fit(features, labels)
 
 
-def _calibrate(
-    model: Model, parameters: Mapping[str, Any], windows: WindowSet, options: TrainingOptions
-) -> Calibration:
-    rule = options.rule()
-    if not options.calibration_hours:
+def _calibrate(model: Model, windows: CohortWindows, settings: FitSettings) -> Calibration:
+    rule = AlarmRule(smoothing=settings.smoothing, merge_gap=settings.merge_gap)
+    if not settings.calibration_hours:
         return Calibration(rule, None, np.nan, 0.0, "")
 
-    def fit_and_score(train: Positions, test: Positions) -> NDArray[np.float64]:
-        classifier, _ = fit_sample(model, parameters, windows.subset(train), options)
-        return windows.subset(test).scores(model.features, classifier)
+    def fit_and_score(train: Rows, test: Rows) -> NDArray[np.float64]:
+        detector, _ = fit_detector(model, windows.subset(train), settings.uncalibrated())
+        held_out = windows.subset(test)
+        return score_windows(detector, held_out.table, held_out.feature_blocks(model))[0]
 
     return calibrate_out_of_fold(
         rule,
         windows.table,
         np.arange(len(windows)),
         fit_and_score,
-        false_alarms_per_day=options.false_alarms_per_day,
-        max_hours=options.calibration_hours,
-        seed=options.seed,
+        false_alarms_per_day=settings.false_alarms_per_day,
+        max_hours=settings.calibration_hours,
+        seed=settings.seed,
     )
+
+
+def _threshold_note(calibration: Calibration) -> list[str]:
+    if calibration.target is None:
+        return []
+    return [
+        f"The threshold is set for {calibration.target:g} false alarms a day; it gave "
+        f"{calibration.reached:.1f} in {calibration.hours:.1f} h of out-of-fold training data."
+    ]
 
 
 def _seeded(classifier: BaseEstimator, seed: int) -> BaseEstimator:

@@ -13,8 +13,7 @@ from sklearn.pipeline import Pipeline
 from eegclf._core.checks import unknown_name
 from eegclf.classifiers import KernelSVM, KNNClassifier, matrix_keys, training_matrix
 from eegclf.errors import InputError
-from eegclf.models._scores import window_scores
-from eegclf.models._steps import only_scales, split_steps
+from eegclf.models._model import only_scales, split_steps, window_scores
 
 Array = NDArray[Any]
 Split = tuple[Array, Array]

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eegclf._core.messages import elapsed
-from eegclf.models._explain import Explanation, Warping
+from eegclf.models import Explanation, Warping
 from eegclf.recordings import PAIRS, Interval
 from eegclf.report._svg import Floats, Scale, Tick, line, round_up
 from eegclf.results import Example

@@ -4,7 +4,7 @@ Windows are float32 microvolts, `(n_windows, n_channels, n_times)`. Times are se
 recording's start, gaps included.
 """
 
-from eegclf.windows._cutting import Windows, iter_windows, read_windows, window_starts
+from eegclf.windows._cutting import Windows, cut_segments, iter_windows, read_windows, window_starts
 from eegclf.windows._labels import (
     PHASES,
     label_windows,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
@@ -51,13 +52,22 @@ def window_starts(
     >>> window_starts([(0, 25), (100, 110)]).tolist()
     [0.0, 10.0, 100.0]
     """
+    return cut_segments(segments, window=window, step=step)["start"].to_numpy(copy=True)
+
+
+def cut_segments(segments: Iterable[Interval], *, window: float, step: float) -> pd.DataFrame:
+    """One recording's rows of a window table: `start`, `end`, `segment` and `position`."""
     check_number("window", window)
     check_number("step", step)
-    starts = [np.empty(0)]
-    for start, end in segments:
-        count = math.floor((end - start - window + TOLERANCE) / step) + 1
-        starts.append(start + step * np.arange(max(count, 0)))
-    return np.concatenate(starts, dtype=np.float64).round(9)
+    parts = [
+        start + step * np.arange(max(math.floor((end - start - window + TOLERANCE) / step) + 1, 0))
+        for start, end in segments
+    ]
+    starts = np.concatenate([np.empty(0), *parts], dtype=np.float64).round(9)
+    segment = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
+    position = np.arange(len(starts), dtype=np.int32)
+    columns = {"start": starts, "end": starts + window, "segment": segment, "position": position}
+    return pd.DataFrame(columns)
 
 
 def iter_windows(

@@ -166,7 +166,7 @@ def test_an_out_that_cannot_be_made_is_refused_before_the_work(command, simulate
 @pytest.mark.parametrize("flag", ["--window", "--step"])
 def test_train_refuses_times_that_are_too_short(command, simulated_eeg, tmp_path, flag):
     answer = command("train", simulated_eeg, *QUICK, flag, "1e-9", "--out", tmp_path / "model")
-    assert_refused(answer, f"{flag[2:]} is 1e-09")
+    assert_refused(answer, f"{flag[2:]}: should be greater", "1e-09")
 
 
 def test_the_demo_twice_into_one_folder_is_one_experiment(command, tmp_path, monkeypatch):
@@ -182,7 +182,7 @@ def test_ctrl_c_gives_exit_status_1(command, monkeypatch):
     def interrupt(self):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("eegclf.features._cache.FeatureCache.usage", interrupt)
+    monkeypatch.setattr("eegclf.models.FeatureCache.usage", interrupt)
     assert command("cache")[0] == 1
 
 

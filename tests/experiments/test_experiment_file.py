@@ -1,8 +1,8 @@
 import pytest
 
-from eegclf import Experiment, InputError
-from eegclf.experiments._experiment import cohort_options, split_into_parts, training_options
-from eegclf.experiments._variants import expand_models
+from eegclf import Experiment, InputError, train
+from eegclf.experiments._config import split_into_parts
+from eegclf.experiments._model_specs import expand_models
 
 
 def variants_of(experiment):
@@ -35,6 +35,8 @@ def load(tmp_path, text, encoding="utf-8"):
         ("test_data = 'b'\ncv = 'forward'", ["cv:", "test_data"]),
         ("channels = 'asis'", ["channels:", "Did you mean 'as-is'?"]),
         ("unit = 'furlong'", ["furlong"]),
+        ("smoothing = 0", ["smoothing must be a whole number"]),
+        ("models = {preset = 'svm-rbf', classifier = {type = 'sklearn.svm.SVC', C = -1}}", ["'C'"]),
         ("format_version = 2", ["Upgrade eegclf"]),
         ("window = 5,5", ["line 2"]),
         ("[cohorts.a]\ndata = 'a'", ["not both"]),
@@ -65,6 +67,30 @@ def test_all_wrong_keys_are_listed_at_once(tmp_path):
     assert len(str(error.value).splitlines()) == 3
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"train_size": 100.5},
+        {"train_size": 1},
+        {"window": "long"},
+        {"step": 0},
+        {"smoothing": 1.5},
+        {"smoothing": 0},
+        {"merge_gap": None},
+        {"calibration_hours": float("nan")},
+        {"false_alarms_per_day": True},
+        {"false_alarms_per_day": 1, "calibration_hours": 0},
+    ],
+    ids=str,
+)
+def test_train_and_an_experiment_refuse_a_setting_in_the_same_words(setting):
+    with pytest.raises(InputError, match=next(iter(setting))) as trained:
+        train("no such folder", **setting)
+    with pytest.raises(InputError) as described:
+        Experiment(**setting)
+    assert set(str(described.value).splitlines()) <= set(str(trained.value).splitlines())
+
+
 def test_paths_start_from_the_file(tmp_path):
     experiment = load(tmp_path, "data = ['eeg']\nout = 'a/../out'", encoding="utf-8-sig")
     assert (experiment.data, experiment.out) == ([tmp_path / "eeg"], tmp_path / "out")
@@ -79,18 +105,18 @@ def test_grids_and_seeds_multiply_models(tmp_path):
         grid = { n_neighbors = [3, 5] }
     """
     variants = variants_of(load(tmp_path, text))
-    assert [(v.model.classifier.n_neighbors, v.seed) for v in variants] == [
+    assert [(model.classifier.n_neighbors, seed) for model, seed in variants] == [
         (3, 0), (3, 1), (5, 0), (5, 1),
     ]  # fmt: skip
-    assert variants[3].model.name == "knn-dtw-waveform[n_neighbors=5, seed=1]"
-    assert {variant.model.features.rate for variant in variants} == {16}
+    assert variants[3][0].name == "knn-dtw-waveform[n_neighbors=5, seed=1]"
+    assert {model.features.rate for model, _ in variants} == {16}
 
 
 def test_a_grid_takes_a_feature_s_parameter_unquoted_and_a_single_value(tmp_path):
     text = (
         "[[models]]\npreset = 'knn-dtw-waveform'\ngrid = { features.rate = [16, 20], radius = 3 }"
     )
-    models = [variant.model for variant in variants_of(load(tmp_path, text))]
+    models = [model for model, _ in variants_of(load(tmp_path, text))]
     assert [(m.features.rate, m.classifier.radius) for m in models] == [(16, 3), (20, 3)]
 
 
@@ -142,10 +168,10 @@ def test_a_version_1_file_with_every_key_opens(tmp_path):
         tune = { C = [1, 10] }
     """
     experiment = load(tmp_path, text)
-    [variant] = variants_of(experiment)
-    svm = variant.model.classifier[-1]
-    assert (svm.kernel, svm.degree, svm.coef0, variant.seed) == ("poly", 2, 1, 3)
-    assert list(variant.model.grid.values()) == [[1, 10]]
+    [(model, seed)] = variants_of(experiment)
+    svm = model.classifier[-1]
+    assert (svm.kernel, svm.degree, svm.coef0, seed) == ("poly", 2, 1, 3)
+    assert list(model.grid.values()) == [[1, 10]]
     assert experiment.patients == ["007", "8"]
-    assert cohort_options(experiment).read.rename == {"Ch 1": "Fp1"}
-    assert training_options(experiment, 3).rule().smoothing == 3
+    assert experiment.rename == {"Ch 1": "Fp1"}
+    assert experiment.smoothing == 3

@@ -48,7 +48,7 @@ def test_a_stage_that_mixes_windows_is_refused(simulated_eeg, function, message)
 
 
 def fails_on_whole_files(X):
-    """The estimate gives a stage only a few windows of each file, and this one passes it."""
+    """A stage is first tried on only a few windows, and this one passes it."""
     if X.shape[2] == 2560 and len(X) == 60:
         raise RuntimeError("too many")
     return log_sd(X)
@@ -75,3 +75,53 @@ def test_a_model_that_cannot_be_explained_keeps_its_results(simulated_eeg, tmp_p
     results = eegclf.run(experiment(simulated_eeg, model), out=tmp_path, jobs=1)
     assert len(results.predictions) == 540
     assert "The alarms of own are not explained" in (tmp_path / "report.html").read_text()
+
+
+NOTEBOOK_CELL = """
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+def spread(X):
+    return X[:, :CHANNELS].std(axis=-1)
+
+class Mine(TransformerMixin, BaseEstimator):
+    def transform(self, X):
+        return np.log1p(spread(X))
+
+CHANNELS = 18
+"""
+
+
+@pytest.mark.parametrize("edit", [("= 18", "= 2"), (".std(", ".max("), ("log1p", "sqrt")])
+def test_an_edited_stage_is_never_served_old_results(simulated_eeg, tmp_path, monkeypatch, edit):
+    def scores(source, out):
+        names = {"__name__": "__main__"}
+        exec(source, names)
+        model = Model("mine", names["Mine"](), preset("svm-rbf").classifier)
+        return eegclf.run(experiment(simulated_eeg, model), out=out, jobs=1).predictions["score"]
+
+    before = scores(NOTEBOOK_CELL, tmp_path / "out")
+    after = scores(NOTEBOOK_CELL.replace(*edit), tmp_path / "out")
+    monkeypatch.setenv("EEGCLF_CACHE", str(tmp_path / "empty"))
+    np.testing.assert_array_equal(after, scores(NOTEBOOK_CELL.replace(*edit), None))
+    assert not np.allclose(before, after)
+
+
+def test_two_stages_of_one_name_in_one_run_get_their_own_features(simulated_eeg):
+    def on_channel(channel):
+        return replace(own(lambda X: log_sd(X[:, [channel]])), name=f"channel {channel}")
+
+    results = eegclf.run(experiment(simulated_eeg, on_channel(0), on_channel(9)), jobs=1)
+    first, second = results.predictions["score"].to_numpy().reshape(2, -1)
+    assert not np.allclose(first, second)
+
+
+def test_a_stage_that_works_in_place_spoils_no_other_model(simulated_eeg, tmp_path, monkeypatch):
+    def wiping(X):
+        features, X[:] = log_sd(X), 0
+        return features
+
+    alone = eegclf.run(experiment(simulated_eeg, "svm-rbf"), jobs=1).predictions
+    monkeypatch.setenv("EEGCLF_CACHE", str(tmp_path))
+    both = eegclf.run(experiment(simulated_eeg, own(wiping), "svm-rbf"), jobs=1).predictions
+    np.testing.assert_array_equal(both.query("model == 'svm-rbf'")["score"], alone["score"])

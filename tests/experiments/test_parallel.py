@@ -117,7 +117,7 @@ def test_a_run_that_is_killed_leaves_no_workers_and_is_resumed(reference, tmp_pa
 def test_a_dask_cluster(reference, cluster, tmp_path, monkeypatch, kill):
     address, processes = cluster
     # The folds must not run here.
-    monkeypatch.setattr("eegclf.experiments._folds.fit_model", None)
+    monkeypatch.setattr("eegclf.experiments._cross_validation.fit_detector", None)
     progress = killing(lambda: processes[0]) if kill else Tally()
     experiment = reference / "experiment.toml"
     eegclf.run(experiment, out=tmp_path / "out", scheduler=address, progress=progress)
@@ -130,7 +130,7 @@ def test_a_cluster_of_one_worker_still_does_the_work(cluster):
     processes[0].kill()
     processes[0].wait()
     with workers(None, address):
-        assert dict(run_tasks(lambda _: os.getpid, ["task"])) == {"task": processes[1].pid}
+        assert dict(run_tasks("", lambda _: os.getpid, ["task"])) == {"task": processes[1].pid}
 
 
 def test_workers_with_another_eegclf_are_refused(cluster, monkeypatch):
@@ -144,4 +144,4 @@ def test_one_job_holds_for_an_estimator_that_asks_for_more():
         return set(Parallel(n_jobs=2)(delayed(os.getpid)() for _ in range(4)))
 
     with workers(1):
-        assert dict(run_tasks(lambda _: task, ["task"])) == {"task": {os.getpid()}}
+        assert dict(run_tasks("", lambda _: task, ["task"])) == {"task": {os.getpid()}}

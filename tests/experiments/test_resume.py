@@ -2,12 +2,12 @@ import errno
 import shutil
 
 import pytest
+from filelock import FileLock
 
 import eegclf
 from eegclf.errors import ModelError
 from eegclf.experiments import estimate, run_study
-from eegclf.experiments._workspace import Workspace
-from eegclf.features._cache import FeatureCache
+from eegclf.models import FeatureCache
 from tests.experiments.runs import Tally, assert_same_predictions, contents, relabelled
 
 BROKEN = {
@@ -107,7 +107,7 @@ def test_other_labels_are_refused_and_reuse_the_features(
     data = relabelled(simulated_eeg, tmp_path / "eeg", lambda t: t.assign(onset=t["onset"] - 10))
     with pytest.raises(eegclf.InputError, match="other data"):
         eegclf.run(experiment.replace(data=data), out=finished, jobs=1)
-    monkeypatch.setattr("eegclf.models._windowset.window_features", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("eegclf.features.BandEnergies._compute", lambda *_, **__: 1 / 0)
     (finished / "my-notes.txt").write_text("mine")
     assert folds_run(experiment.replace(data=data), finished, overwrite=True) == 3
     assert (finished / "my-notes.txt").read_text() == "mine"
@@ -137,7 +137,7 @@ def test_a_folder_of_other_files_is_refused_even_with_overwrite(experiment, tmp_
 
 
 def test_two_runs_cannot_share_a_folder(experiment, finished):
-    with Workspace(finished).locked(), pytest.raises(eegclf.InputError, match="Another run"):
+    with FileLock(finished / "folds/lock"), pytest.raises(eegclf.InputError, match="Another run"):
         eegclf.run(experiment, out=finished, jobs=1)
 
 

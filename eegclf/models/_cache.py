@@ -1,16 +1,18 @@
-"""Arrays kept on disk between folds, models and runs.
+"""The feature cache: arrays kept on disk between folds, models and runs.
 
 An entry is a `.npy` file followed by a checksum. Entries appear atomically and are never changed,
 so any number of runs can share the cache without locks.
 """
 
 import hashlib
+import io
 import os
 import time
+import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -36,10 +38,14 @@ Blocks = Callable[[], Iterable[NDArray[Any]]]
 
 @dataclass(frozen=True)
 class FeatureCache:
-    """A folder that only its owner can read, trimmed to `max_bytes` by last use."""
+    """A folder that only its owner can read, trimmed to `max_bytes` by last use.
+
+    An entry whose key starts with `run_id` serves this run alone, and goes when `in_use` ends.
+    """
 
     root: Path
     max_bytes: int = int(_DEFAULT_CAP_GB * _GIGABYTE)
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -60,28 +66,41 @@ class FeatureCache:
         return self.root / "eegclf-features"
 
     def __contains__(self, key: str) -> bool:
-        return self._path(key).exists()
+        """Whether the entry is there, and its checksum holds."""
+        path = self._path(key)
+        try:
+            status = path.stat()
+            return _is_whole(path, status.st_ino, status.st_size, status.st_mtime_ns)
+        except OSError:
+            return False
 
     def get(self, key: str, n_rows: int, blocks: Blocks) -> NDArray[Any]:
         """The memory-mapped entry `key`, made from `blocks()` if it is missing or damaged."""
+        if key not in self:
+            with self.writing(key, n_rows) as append:
+                for block in blocks():
+                    append(block)
         path = self._path(key)
-        with suppress(OSError):
-            status = path.stat()
-            if _is_whole(path, status.st_ino, status.st_size, status.st_mtime_ns):
-                with suppress(OSError):  # An entry in a read-only cache serves as well.
-                    os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
-                return _map(path)
-        self._make_folder()
+        with suppress(OSError):  # An entry in a read-only cache serves as well.
+            os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
         try:
-            with (
-                naming_a_full_disk(self.folder),
-                atomic_path(path) as scratch,
-                open(scratch, "wb", opener=_owner_only) as stream,
-            ):
-                _write(stream, n_rows, blocks())
-            return _map(path)
+            return np.asarray(np.load(path, mmap_mode="r"))
         except FileNotFoundError:  # Another process has evicted it, or cleared the cache.
             return np.concatenate(list(blocks()))
+
+    @contextmanager
+    def writing(self, key: str, n_rows: int) -> Iterator[Callable[[NDArray[Any]], None]]:
+        """A function that appends rows to the entry `key`, which is kept if it gets them all."""
+        self._make_folder()
+        with (
+            suppress(FileNotFoundError, EOFError),
+            naming_a_full_disk(self.folder),
+            atomic_path(self._path(key)) as scratch,
+            open(scratch, "wb", opener=_owner_only) as stream,
+        ):
+            entry = _EntryWriter(stream, n_rows)
+            yield entry.append
+            entry.finish()
 
     def file_digest(self, path: Path) -> str:
         """The SHA-256 of a file's content, which is read again only after the file changes."""
@@ -108,6 +127,8 @@ class FeatureCache:
         try:
             yield self
         finally:
+            for path, _ in self._files(f"{self.run_id}*.npy"):
+                _evict(path)
             self.trim()
 
     def trim(self) -> None:
@@ -160,38 +181,41 @@ def _evict(path: Path) -> None:
         path.unlink()
 
 
-def _map(path: Path) -> NDArray[Any]:
-    return np.asarray(np.load(path, mmap_mode="r"))
+@dataclass
+class _EntryWriter:
+    stream: BinaryIO
+    n_rows: int
+    written: int = 0
+    checksum: int = 0
+    header: bytes = b""
 
-
-def _write(stream: BinaryIO, n_rows: int, blocks: Iterable[NDArray[Any]]) -> None:
-    first = None
-    for block in blocks:
-        shape = (n_rows, *block.shape[1:])
-        header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
-        if first is None:
-            first = header
-            np.lib.format.write_array_header_1_0(stream, header)
-        if header != first:
+    def append(self, block: NDArray[Any]) -> None:
+        shape, header = (self.n_rows, *block.shape[1:]), io.BytesIO()
+        layout = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(header, layout)
+        if not self.header:
+            self.header = header.getvalue()
+            self._write(self.header)
+        if header.getvalue() != self.header:
             raise InputError("The features change their shape from one window to another.")
-        stream.write(block.tobytes())
-    stream.flush()
-    stream.write(_checksum(Path(stream.name), stream.tell()))
+        self._write(block.tobytes())
+        self.written += len(block)
 
+    def finish(self) -> None:
+        if self.written != self.n_rows:
+            raise EOFError
+        self.stream.write(self.checksum.to_bytes(_CHECKSUM_BYTES))
 
-def _checksum(path: Path, n_bytes: int) -> bytes:
-    checksum = 0
-    with path.open("rb") as stream:
-        for start in range(0, n_bytes, _READ_BYTES):
-            checksum = zlib.crc32(stream.read(min(_READ_BYTES, n_bytes - start)), checksum)
-    return checksum.to_bytes(_CHECKSUM_BYTES)
+    def _write(self, content: bytes) -> None:
+        self.checksum = zlib.crc32(content, self.checksum)
+        self.stream.write(content)
 
 
 @lru_cache(maxsize=2**16)
 def _is_whole(path: Path, inode: int, size: int, modified: int) -> bool:
     """Whether the checksum holds. The file's identity is in the arguments, so it is read once."""
-    if size <= _CHECKSUM_BYTES:
-        return False
+    checksum, length = 0, size - _CHECKSUM_BYTES
     with path.open("rb") as stream:
-        stream.seek(size - _CHECKSUM_BYTES)
-        return stream.read() == _checksum(path, size - _CHECKSUM_BYTES)
+        for start in range(0, length, _READ_BYTES):
+            checksum = zlib.crc32(stream.read(min(_READ_BYTES, length - start)), checksum)
+        return length > 0 and stream.read() == checksum.to_bytes(_CHECKSUM_BYTES)

@@ -1,25 +1,27 @@
 """The models of an experiment: presets or custom pairs, multiplied by their grids and seeds."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sklearn.base import BaseEstimator, OutlierMixin, clone
+from sklearn.pipeline import make_pipeline
 
+from eegclf._core.checks import unknown_name
 from eegclf.errors import InputError
-from eegclf.experiments._estimators import (
-    Description,
-    build_classifier,
-    build_stage,
-    check_parameters,
-)
+from eegclf.features import STAGES
 from eegclf.models import Model, preset
-from eegclf.models._steps import split_steps
+from eegclf.models._model import CLASSIFIER_STEPS, split_steps
 from eegclf.models._tuning import parameter_path, qualified_grid
+
+Description = str | dict[str, Any] | list[str | dict[str, Any]]
+"""A type's name; a table of `type` and parameters; or a list of those, which makes a pipeline."""
 
 _OF_FEATURES = "features."
 
@@ -56,25 +58,17 @@ class ModelTable(BaseModel):
     tune: Choices = {}
 
 
-@dataclass(frozen=True)
-class Variant:
-    """A model with the seed of its training sample: one name in the results."""
-
-    model: Model
-    seed: int
-
-
 def expand_models(
     entries: Sequence[str | ModelTable | Model], seeds: Sequence[int]
-) -> list[Variant]:
-    """A variant for each model, point of its grid and seed, named like `svm-rbf[C=10, seed=1]`."""
+) -> list[tuple[Model, int]]:
+    """Each model at each point of its grid, with each seed, named like `svm-rbf[C=10, seed=1]`."""
     variants = []
     for number, entry in enumerate(entries, 1):
         with _in_key(f"models[{number}]" if isinstance(entry, ModelTable) else None):
             for (model, point), seed in product(_grid_points(entry), seeds):
                 shown = {**point, "seed": seed} if len(seeds) > 1 else point
-                variants.append(Variant(replace(model, name=_name(model.name, shown)), seed))
-    names = [variant.model.name for variant in variants]
+                variants.append((replace(model, name=_name(model.name, shown)), seed))
+    names = [model.name for model, _ in variants]
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"Two models are named {name!r}. Drop one, or give it another name.")
@@ -103,10 +97,10 @@ def _base_model(table: ModelTable) -> Model:
     parts = {}
     if table.features is not None:
         with _in_key("features"):
-            parts["features"] = build_stage(table.features)
+            parts["features"] = _build(table.features, STAGES)
     if table.classifier is not None:
         with _in_key("classifier"):
-            parts["classifier"] = build_classifier(table.classifier)
+            parts["classifier"] = _build(table.classifier, CLASSIFIER_STEPS)
     if table.preset is None:
         if len(parts) < 2 or not table.name:
             raise InputError("Give a `preset`, or else a `name`, `features` and a `classifier`.")
@@ -138,17 +132,16 @@ def _with_tuning(model: Model, choices: Choices) -> Model:
     for key in choices:
         if key.startswith(_OF_FEATURES):
             raise InputError(f"Only the classifier can be tuned. Put {key} into `grid`.")
-    grid = {parameter_path(model.classifier, key): values for key, values in choices.items()}
     description = f"{model.description}; tuned in each fold: {', '.join(choices)}"
-    return replace(_with_grid(model, grid), description=description)
+    return replace(_with_grid(model, choices), description=description)
 
 
 def _with_grid(model: Model, choices: Mapping[str, Sequence[Any]]) -> Model:
-    """With checked values to tune, under the names by which the tuning will answer."""
+    """`model` with checked values to tune, under their parameters' full names."""
     grid = qualified_grid(model.classifier, choices)
     for path, values in grid.items():
         for value in values:
-            check_parameters(clone(model.classifier).set_params(**{path: value}))
+            _check_parameters(clone(model.classifier).set_params(**{path: value}))
     return replace(model, grid=grid)
 
 
@@ -167,9 +160,67 @@ def _checked(model: Model) -> Model:
             f"{type(last).__name__} is an outlier detector: it ignores the labels, and its scores "
             "rise towards normal. Choose a classifier."
         )
-    check_parameters(model.features)
-    check_parameters(model.classifier)
+    _check_parameters(model.features)
+    _check_parameters(model.classifier)
     return model
+
+
+def _check_parameters(estimator: BaseEstimator) -> None:
+    """Raise InputError for a value that `estimator`, or a step in it, would refuse when fitted."""
+    for part in [estimator, *estimator.get_params().values()]:
+        if isinstance(part, BaseEstimator) and hasattr(part, "_check_settings"):
+            part._check_settings()
+        elif isinstance(part, BaseEstimator) and type(part).__module__.startswith("sklearn."):
+            try:
+                clone(part).fit(np.empty((0, 0)), np.empty(0))
+            except Exception as error:
+                # scikit-learn checks parameters before data, and only that error has both types.
+                if isinstance(error, ValueError) and isinstance(error, TypeError):
+                    raise InputError(str(error)) from error
+
+
+def _build(description: Description, types: Mapping[str, type]) -> BaseEstimator:
+    if isinstance(description, list):
+        if not description:
+            raise InputError("The list of steps is empty. Give at least one.")
+        return make_pipeline(*(_build(step, types) for step in description))
+    parameters = {"type": description} if isinstance(description, str) else dict(description)
+    name = parameters.pop("type", None)
+    if not isinstance(name, str):
+        raise InputError(f"`type` is missing. Give an import path or one of: {', '.join(types)}.")
+    kind = _find_type(name, types)
+    valid = inspect.signature(kind).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in valid.values()):
+        for key in parameters:
+            if key not in valid:
+                raise InputError(unknown_name(f"{name} parameter", key, valid))
+    try:
+        return kind(**{key: _value(value, types) for key, value in parameters.items()})
+    except TypeError as error:
+        raise InputError(f"{name} cannot be built: {error}.") from error
+
+
+def _value(value: object, types: Mapping[str, type]) -> object:
+    return _build(value, types) if isinstance(value, dict) and "type" in value else value
+
+
+def _find_type(name: str, types: Mapping[str, type]) -> type:
+    if name in types:
+        return types[name]
+    if "." not in name:
+        raise InputError(f"{unknown_name('type', name, types)} Or give an import path.")
+    module_name, _, attribute = name.rpartition(".")
+    try:
+        module = resolve_name(module_name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"{name} cannot be imported ({error}). Check the path, and install its package."
+        ) from error
+    kind = getattr(module, attribute, None)
+    if not (isinstance(kind, type) and hasattr(kind, "get_params")):
+        estimators = [key for key, item in vars(module).items() if hasattr(item, "get_params")]
+        raise InputError(unknown_name(f"estimator in {module_name}:", attribute, estimators))
+    return kind
 
 
 def _require(part: BaseEstimator, methods: list[str], fault: str, role: str = "classifier") -> None:

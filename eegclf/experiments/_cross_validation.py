@@ -1,19 +1,29 @@
-"""The cells of an experiment: each model under each scheme, with its folds."""
+"""Cross-validation: each model under each scheme, its folds, and one fold's work."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
-from eegclf._core.fingerprint import fingerprint
+from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf.errors import InputError
 from eegclf.evaluation import SCHEMES, CrossPatient, Fold, Plan
-from eegclf.experiments._experiment import TRANSFER, Experiment, training_options
-from eegclf.experiments._variants import expand_models
-from eegclf.models import Model
-from eegclf.models._training import TrainingOptions
+from eegclf.experiments._config import TRANSFER, Experiment, fit_settings
+from eegclf.experiments._model_specs import expand_models
+from eegclf.models import (
+    CohortWindows,
+    FitSettings,
+    Model,
+    TrainingLog,
+    fit_detector,
+    score_windows,
+)
+
+Result = TypeVar("Result")
 
 _SHUFFLED_FOLDS = 5
 
@@ -28,12 +38,17 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """One model under one split. `key` changes with anything that could change its scores."""
+    """One model under one split.
+
+    `key` changes with anything that could change its scores, but for the user's own code: a cell
+    that holds any is not `reusable`, so its folds never serve a later run.
+    """
 
     model: Model
     split: Split
-    options: TrainingOptions
+    settings: FitSettings
     key: str
+    reusable: bool
 
     @property
     def name(self) -> str:
@@ -41,19 +56,54 @@ class Cell:
         return f"{self.model.name} ({self.split.cv}{audit})"
 
 
+@dataclass(frozen=True, eq=False)
+class FoldResult:
+    """The score of each test window, NaN where it is unusable, and whether it is in alarm."""
+
+    scores: NDArray[np.float64]
+    alarms: NDArray[np.bool_]
+    log: TrainingLog
+
+
 def list_cells(experiment: Experiment, digest: str) -> list[Cell]:
     """The cells of an experiment on the data that `digest` stands for, model by model."""
     audits = (False, True) if experiment.audit_leakage else (False,)
     splits = [Split(cv, shuffled) for shuffled in audits for cv in experiment.cv]
     cells = []
-    for variant in expand_models(experiment.models, experiment.seeds):
-        model, options = variant.model, training_options(experiment, variant.seed)
-        recipe = (model.features, model.classifier, model.grid, options, experiment.patient_folds)
-        cells += [
-            Cell(model, split, options, fingerprint(digest, model.name, recipe, split))
-            for split in splits
-        ]
+    for model, seed in expand_models(experiment.models, experiment.seeds):
+        settings = fit_settings(experiment, seed)
+        recipe = (model.features, model.classifier, model.grid, settings, experiment.patient_folds)
+        for split in splits:
+            key = fingerprint(digest, model.name, recipe, split)
+            cells.append(Cell(model, split, settings, key, reusable=not own_code(recipe)))
     return cells
+
+
+def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResult:
+    """Fit a detector on `train`, and score `test` with it."""
+    # The audit reports only the AUC, which needs no threshold.
+    settings = cell.settings.uncalibrated() if cell.split.shuffled else cell.settings
+    detector, log = fit_detector(cell.model, train, settings)
+    scores, alarms = score_windows(detector, test.table, test.feature_blocks(cell.model))
+    if not np.isfinite(scores[test.table["usable"]]).all():
+        raise InputError("The classifier gave scores that are not finite.")
+    return FoldResult(scores, alarms, log)
+
+
+def failure_as_text(work: Callable[..., Result], *arguments: object) -> Result | str:
+    """What `work` returns or, if its model fails, the reason. A full disk still stops the run."""
+    try:
+        return work(*arguments)
+    except OSError:
+        raise
+    except Exception as error:  # Any estimator can be named, so anything can be raised.
+        return describe_failure(error)
+
+
+def describe_failure(error: Exception) -> str:
+    """One line that says what a model raised."""
+    message = " ".join(str(error).split())
+    return message if isinstance(error, InputError) else f"{type(error).__name__}: {message}"
 
 
 def plan_splits(

@@ -1,16 +1,19 @@
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache as cache_calls
+from functools import partial
 
 import numpy as np
 import pytest
 from sklearn.frozen import FrozenEstimator
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from eegclf import InputError
-from eegclf._core.fingerprint import fingerprint
+from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf.features import Waveform
-from eegclf.features._cache import FeatureCache
+from eegclf.models import FeatureCache
 
 ARRAY = np.arange(6000, dtype=np.float32).reshape(100, 6, 10)
 
@@ -111,46 +114,20 @@ def test_a_cap_that_is_not_a_size_is_refused(monkeypatch):
         FeatureCache.from_environment()
 
 
-def test_keys_tell_parameters_and_functions_apart():
-    def scaler(factor):
-        return lambda X: X * factor
+def test_keys_tell_parameters_and_installed_functions_apart():
+    def values():
+        functions = [FunctionTransformer(function) for function in (np.log, np.std, np.var)]
+        return [Waveform(), Waveform(rate=20), *functions]
 
-    values = [Waveform(), Waveform(rate=20), scaler(1), scaler(2), lambda X: X + 1, lambda X: X + 2]
-    assert len({fingerprint(value) for value in values}) == len(values)
-    assert fingerprint(Waveform(rate=20), scaler(1)) == fingerprint(Waveform(rate=20), scaler(1))
-
-
-NOTEBOOK_CELL = """
-from sklearn.base import BaseEstimator, TransformerMixin
-
-EDGES = [1, 4]
-
-def band(X):
-    return [row[EDGES[0] :] * 2 for row in X]
-
-class Base(TransformerMixin, BaseEstimator):
-    power = 1
-
-    def transform(self, X):
-        return band(X) ** self.power + 10
-
-class Mine(Base):
-    def transform(self, X):
-        return super().transform(X) - 20
-"""
+    keys = [fingerprint(value) for value in values()]
+    assert len(set(keys)) == len(keys)
+    assert keys == [fingerprint(value) for value in values()]
+    assert not own_code(values())
 
 
-@pytest.mark.parametrize(
-    "edit", [("[1, 4]", "[2, 4]"), ("* 2", "* 3"), ("= 1", "= 2"), ("+ 10", "+ 11"), ("- 2", "+ 2")]
-)
-def test_keys_follow_edits_to_code_that_has_no_source_file(edit):
-    def key(source):
-        names = {"__name__": "__main__"}
-        exec(source, names)
-        return fingerprint(names["Mine"]())
-
-    unrelated = f"{NOTEBOOK_CELL}power = 5"
-    assert key(unrelated) == key(NOTEBOOK_CELL) != key(NOTEBOOK_CELL.replace(*edit))
+@pytest.mark.parametrize("wrap", [lambda f: f, partial, np.vectorize, cache_calls, np.errstate()])
+def test_the_user_s_own_code_is_found_inside_installed_code(wrap):
+    assert own_code(make_pipeline(Waveform(), FunctionTransformer(wrap(lambda X: X))))
 
 
 def test_keys_follow_what_a_frozen_estimator_has_learnt():

@@ -1,0 +1,316 @@
+"""An experiment's settings, checked before any work, and the TOML file that holds them."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import numpy as np
+import tomli_w
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from eegclf._core.checks import unknown_name
+from eegclf._core.files import PathLike, decode_text, write_text
+from eegclf._core.messages import printable
+from eegclf._core.settings import Whole
+from eegclf.datasets import CohortOptions
+from eegclf.errors import InputError
+from eegclf.evaluation import SCHEMES
+from eegclf.experiments._model_specs import ModelTable, as_list, expand_models
+from eegclf.models import FitSettings, Model, Seed, TrainingSettings
+from eegclf.models._cohort_windows import WindowLength, WindowStep
+from eegclf.recordings import ReadOptions
+
+FORMAT_VERSION = 1
+TRANSFER = "transfer"
+
+_FROM_PYTHON = "built_in_python"
+_HEADING = "# Written by eegclf: every setting of the run in this folder.\n"
+
+
+def _path(value: object) -> object:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise ValueError(f"should be a path; it is {value!r}")
+    return value
+
+
+def _unique(values: list[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
+def _scheme(name: str) -> str:
+    if name not in (*SCHEMES, TRANSFER):
+        raise ValueError(unknown_name("scheme", name, [*SCHEMES, TRANSFER]))
+    return name
+
+
+def _model(value: object) -> str | ModelTable | Model:
+    if isinstance(value, str | ModelTable | Model):
+        return value
+    if isinstance(value, Mapping):
+        return ModelTable.model_validate(value)
+    raise ValueError("should be a preset's name, or a table that describes a model")
+
+
+_OneOrMore = BeforeValidator(as_list)
+_Distinct = AfterValidator(_unique)
+_Some = Field(min_length=1)
+_Paths = Annotated[list[Annotated[Path, BeforeValidator(_path)]], _OneOrMore]
+_Models = list[Annotated[str | ModelTable | Model, PlainValidator(_model)]]
+_Schemes = list[Annotated[str, AfterValidator(_scheme)]]
+
+
+class CohortTable(BaseModel):
+    """One `[cohorts.NAME]` table of an experiment file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    data: Annotated[_Paths, _Some]
+    test_data: _Paths = []
+
+
+class Experiment(TrainingSettings):
+    """What to run. The parameters are the keys of an experiment file.
+
+    Where one takes a list, a single value will do. An `InputError` names all that are wrong.
+
+    Parameters
+    ----------
+    data : list of paths
+        Recordings, label tables or folders, which make one cohort.
+    test_data : list of paths, default=[]
+        Train on `data` and test on this, in place of a cross-validation.
+    cohorts : dict, default={}
+        Several cohorts by name, each a dict with its own `data` and perhaps `test_data`.
+    out : path, default=None
+        The result folder. Without one, nothing is kept and there is no report.
+    patients : list of str, default=[]
+        Use only these patients. By default, all.
+    channels, rename, unit
+        How recordings are read; see `ReadOptions`.
+    patient_pattern, unlabelled, consensus, seizure_pattern
+        How folders and labels are read; see `CohortOptions`.
+    skip_bad : bool, default=False
+        Go on without the files that cannot be used.
+    window : list of float, default=[10.0]
+        The length of a window, in seconds.
+    step : list of float, default=[]
+        Seconds from one window's start to the next. By default, the window's length.
+    models : list, default=["default"]
+        Presets' names, `Model` objects, or dicts like the `[[models]]` tables of a file.
+    cv : list of {"within-patient", "cross-patient", "forward"}, default=[]
+        The schemes. By default, the first two.
+    patient_folds : int, default=None
+        The number of folds under "cross-patient". None gives each patient one.
+    seeds : list of int, default=[0]
+        Of the training sample and of any unset `random_state`. Several give a model each.
+    train_size, false_alarms_per_day, calibration_hours, smoothing, merge_gap
+        How each fold is trained; see `train`.
+    audit_leakage : bool, default=False
+        Also score folds of shuffled windows, to show what they would claim.
+    format_version : int, default=1
+        The version of the file's format.
+
+    Examples
+    --------
+    >>> Experiment(data="eeg", models=["svm-rbf", "knn-dtw"], window=5).window
+    [5.0]
+    """
+
+    format_version: Literal[1] = 1
+    out: Annotated[Path, BeforeValidator(_path)] | None = None
+
+    data: _Paths = []
+    test_data: _Paths = []
+    cohorts: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], CohortTable] = {}
+    patients: Annotated[list[str], _OneOrMore] = []
+    channels: Literal["bipolar", "as-is"] = "bipolar"
+    rename: dict[str, str] = {}
+    unit: str | None = None
+    patient_pattern: str | None = None
+    unlabelled: Literal["skip", "seizure-free"] = "skip"
+    consensus: Literal["all", "majority", "any"] = "majority"
+    seizure_pattern: str | None = None
+    skip_bad: bool = False
+
+    window: Annotated[list[WindowLength], _OneOrMore, _Some, _Distinct] = [10.0]
+    step: Annotated[list[WindowStep], _OneOrMore, _Distinct] = []
+    models: Annotated[_Models, _OneOrMore, _Some] = ["default"]
+    cv: Annotated[_Schemes, _OneOrMore, _Distinct] = []
+    patient_folds: Annotated[Whole, Field(ge=2)] | None = None
+    seeds: Annotated[list[Seed], _OneOrMore, _Some, _Distinct] = [0]
+    audit_leakage: bool = False
+
+    def __init__(self, /, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._check_data()
+        cohort_options(self)
+        expand_models(self.models, self.seeds)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read an experiment file.
+
+        Parameters
+        ----------
+        path : path
+            A TOML file. The paths in it start from its folder.
+        """
+        settings = _read_settings(Path(path))
+        try:
+            return anchored(cls(**settings), Path(path).parent)
+        except InputError as error:
+            lines = str(error).splitlines()
+            raise InputError("\n".join(f"{path}: {line}" for line in lines)) from error
+
+    def replace(self, /, **settings: Any) -> Self:
+        """A copy with other values for some keys, checked afresh.
+
+        Parameters
+        ----------
+        **settings
+            Any parameters of `Experiment`.
+        """
+        return type(self)(**dict(self) | settings)
+
+    @classmethod
+    def _explain_unknown(cls, name: str, table: str | None) -> str:
+        if table and name in cls.model_fields:
+            return f"{name!r} is a key of the whole experiment. Move it above the first table."
+        tables: dict[str | None, type[BaseModel]] = {"models": ModelTable, "cohorts": CohortTable}
+        return unknown_name("key", name, tables.get(table, cls).model_fields)
+
+    def _check_data(self) -> None:
+        if self.cohorts and (self.data or self.test_data):
+            raise InputError("cohorts: give `data` at the top or inside each cohort, not both.")
+        tables: list[Experiment | CohortTable] = [*self.cohorts.values()] or [self]
+        transfers = [bool(table.test_data) for table in tables]
+        if TRANSFER in self.cv and not all(transfers):
+            raise InputError("cv: the transfer scheme needs `test_data`, the cohort to test on.")
+        if all(transfers) and self.cv not in ([], [TRANSFER]):
+            raise InputError(
+                "cv: with `test_data`, models are trained on `data` and tested on `test_data`. "
+                "Remove `cv`, or remove `test_data` to cross-validate."
+            )
+
+
+_Settings = TypeVar("_Settings", bound=Experiment)
+
+
+def anchored(experiment: _Settings, folder: Path) -> _Settings:
+    """`experiment` with its relative paths made absolute, from `folder`."""
+
+    def absolute(path: Path) -> Path:
+        # Where `folder` is a link, `..` leads out of its target, as it does in a shell.
+        return Path(os.path.normpath(folder.resolve() / path.expanduser()))
+
+    def data_of(table: Experiment | CohortTable) -> dict[str, Any]:
+        return {key: [*map(absolute, getattr(table, key))] for key in ("data", "test_data")}
+
+    cohorts = {name: CohortTable(**data_of(table)) for name, table in experiment.cohorts.items()}
+    out = None if experiment.out is None else absolute(experiment.out)
+    return experiment.model_copy(update={**data_of(experiment), "cohorts": cohorts, "out": out})
+
+
+def split_into_parts(experiment: Experiment) -> dict[str, Experiment]:
+    """An experiment for each cohort, window length and step, by the name of its folder.
+
+    The name is empty where there is nothing to tell apart.
+    """
+    cohorts: Mapping[str, Experiment | CohortTable] = experiment.cohorts or {"": experiment}
+    steps: list[float | None] = [*experiment.step] or [None]
+    parts = {}
+    for (cohort, table), window, step in product(cohorts.items(), experiment.window, steps):
+        names = [
+            cohort,
+            f"window-{window:g}" if len(experiment.window) > 1 else "",
+            f"step-{step:g}" if len(steps) > 1 else "",
+        ]
+        own = {"data": table.data, "test_data": table.test_data, "cohorts": {}}
+        timing = {"window": [window], "step": [step or window]}
+        schemes = {"cv": [TRANSFER] if table.test_data else experiment.cv}
+        parts["_".join(filter(None, names))] = experiment.model_copy(update=own | timing | schemes)
+    return parts
+
+
+def cohort_options(experiment: Experiment) -> CohortOptions:
+    """How the data are to be read."""
+    read = ReadOptions(channels=experiment.channels, rename=experiment.rename, unit=experiment.unit)
+    return CohortOptions(
+        read=read,
+        patient_pattern=experiment.patient_pattern,
+        unlabelled=experiment.unlabelled,
+        consensus=experiment.consensus,
+        seizure_pattern=experiment.seizure_pattern,
+    )
+
+
+def fit_settings(experiment: Experiment, seed: int) -> FitSettings:
+    """How each fold is to be trained."""
+    return FitSettings(
+        seed=seed, **{key: dict(experiment)[key] for key in TrainingSettings.model_fields}
+    )
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    """The keys of the experiment file at `path`, in today's format."""
+    try:
+        settings = tomllib.loads(decode_text(path.read_bytes()))
+    except IsADirectoryError as error:
+        raise InputError(
+            f"{path} is a folder, not an experiment file. For EEG, use Experiment(data=...)."
+        ) from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, decimals a point, "
+            "and paths forward slashes."
+        ) from error
+    version = settings.get("format_version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version}, and this eegclf reads up to {FORMAT_VERSION}. "
+            "Upgrade eegclf."
+        )
+    models = settings.get("models")
+    if isinstance(models, list) and any(_FROM_PYTHON in m for m in models if isinstance(m, dict)):
+        raise InputError(
+            f"{path} records a model that was built in Python, which a file cannot rebuild. "
+            "Run that program again, or describe the model with `features` and `classifier`."
+        )
+    return settings
+
+
+def write_experiment(experiment: Experiment, path: Path) -> None:
+    """Write every setting, defaults too, so that running the file repeats the experiment."""
+    settings = _as_toml({"format_version": FORMAT_VERSION, **dict(experiment), "out": "."})
+    for name in ("window", "step"):
+        if len(settings.get(name, ())) == 1:
+            settings[name] = settings[name][0]
+    write_text(path, _HEADING + tomli_w.dumps(settings))
+
+
+def written_by_a_run(path: Path) -> bool:
+    """Whether a run wrote the file, so that it is not the user's own of the same name."""
+    return path.is_file() and path.read_bytes().startswith(_HEADING.strip().encode())
+
+
+def _as_toml(value: Any) -> Any:
+    if isinstance(value, Model):
+        parts = f"{value.features!r}, {value.classifier!r}, grid={dict(value.grid)!r}"
+        return {"name": value.name, _FROM_PYTHON: " ".join(parts.split())}
+    if isinstance(value, BaseModel | dict):
+        items = dict(value).items()
+        return {str(key): _as_toml(item) for key, item in items if not _is_unset(item)}
+    if isinstance(value, list | tuple):
+        return [_as_toml(item) for item in value]
+    if isinstance(value, np.generic | np.ndarray):
+        return _as_toml(value.tolist())
+    return value if isinstance(value, str | int | float) else printable(str(value))
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or (isinstance(value, list | dict) and not value)

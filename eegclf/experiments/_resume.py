@@ -1,0 +1,226 @@
+"""A result folder while runs work in it: whose it is, and which folds are finished.
+
+A study's folder holds a result folder for each of its parts, and a table that joins them.
+"""
+
+import shutil
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from eegclf import __version__
+from eegclf._core.files import (
+    PARTIAL_SUFFIX,
+    atomic_path,
+    is_empty,
+    naming_a_full_disk,
+    require_empty,
+    require_writable,
+    write_text,
+)
+from eegclf._core.tables import write_csv
+from eegclf.errors import InputError
+from eegclf.experiments._config import Experiment, write_experiment, written_by_a_run
+from eegclf.experiments._cross_validation import Cell, FoldResult
+from eegclf.models import TrainingLog
+from eegclf.results import EXAMPLES, PROVENANCE, TABLES, TRACES, Results
+
+REPORT = "report.html"
+EXPERIMENT = "experiment.toml"
+
+_FOLDS = "folds"
+_STATE = "state.json"
+_STUDY_SETTINGS = "study.toml"
+_STUDY_TABLE = "study.csv"
+_OUTPUTS = (PROVENANCE, REPORT, EXPERIMENT, EXAMPLES, TRACES, *(f"{name}.csv" for name in TABLES))
+_WAY_OUT = "Choose another folder, or replace these results with `overwrite=True`."
+
+
+class State(BaseModel):
+    """Which experiment a folder holds. `finished` identifies the run that its tables are from."""
+
+    format_version: int = 1
+    version: str = __version__
+    data: str
+    settings: dict[str, Any]
+    cells: dict[str, str]
+    finished: str | None = None
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    """A result folder, which need not exist yet."""
+
+    path: Path
+
+    def fold_path(self, cell: Cell, number: int) -> Path:
+        return self.path / _FOLDS / cell.key / f"{number}.npz"
+
+    def save_fold(self, cell: Cell, number: int, result: FoldResult) -> None:
+        path, log = self.fold_path(cell, number), result.log.model_dump_json()
+        path.parent.mkdir(exist_ok=True)
+        with atomic_path(path) as scratch, scratch.open("wb") as stream:
+            np.savez(stream, scores=result.scores, alarms=result.alarms, log=log)
+
+    def load_fold(self, cell: Cell, number: int) -> FoldResult | None:
+        """What `save_fold` wrote, or None if it is missing or damaged."""
+        path = self.fold_path(cell, number)
+        try:
+            with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+                log = TrainingLog.model_validate_json(str(archive["log"]))
+                return FoldResult(archive["scores"], archive["alarms"], log)
+        except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            return None
+
+    def explanations_path(self, cell: Cell) -> Path:
+        return self.path / _FOLDS / cell.key / "explanations.json"
+
+    def holds_a_run(self) -> bool:
+        """Whether a run has started here, or its tables were copied here."""
+        return (self.path / _FOLDS / _STATE).exists() or self.has_tables()
+
+    def has_tables(self) -> bool:
+        return all((self.path / name).exists() for name in (PROVENANCE, "predictions.csv"))
+
+    def check_is_ours(self) -> None:
+        """Raise InputError unless the folder is new, empty or holds results."""
+        if not self.holds_a_run():
+            require_empty(self.path, ignore=self._traces())
+
+    def has_folds(self, key: str) -> bool:
+        """Whether the cell with this key has a finished fold."""
+        return any((self.path / _FOLDS / key).glob("*.npz"))
+
+    def check_continues(self, wanted: State) -> None:
+        """Raise InputError if running `wanted` here would replace, drop or mix in results."""
+        found = self.state()
+        if found is None:
+            if not is_empty(self.path, ignore=self._traces()):
+                raise InputError(
+                    f"{self.path} holds results, but {_FOLDS}/{_STATE}, which says of which "
+                    f"experiment, is missing or damaged. {_WAY_OUT}"
+                )
+            return
+        # A finished run's tables are results, even once its folds have been deleted.
+        kept = {n: key for n, key in found.cells.items() if found.finished or self.has_folds(key)}
+        if (kept or self.has_tables()) and (conflict := _conflict(found, wanted, kept)):
+            raise InputError(f"{self.path} holds the results of {conflict} {_WAY_OUT}")
+
+    def state(self) -> State | None:
+        try:
+            return State.model_validate_json((self.path / _FOLDS / _STATE).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def save_state(self, state: State) -> None:
+        write_text(self.path / _FOLDS / _STATE, state.model_dump_json(indent=1))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Creates the folder, and keeps other runs out of it. A killed run holds no lock."""
+        require_writable(self.path)
+        folds, lock_file = self._traces()
+        folds.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(lock_file).acquire(timeout=0)
+        except Timeout as error:
+            raise InputError(
+                f"Another run is writing to {self.path}. Wait for it, or choose another folder."
+            ) from error
+        with lock, naming_a_full_disk(self.path):
+            for place in ("", f"{_FOLDS}/**/"):
+                for leftover in self.path.glob(f"{place}.*{PARTIAL_SUFFIX}"):
+                    leftover.unlink(missing_ok=True)
+            yield
+
+    def remove_folds(self, keep: Collection[str] = ()) -> None:
+        """Delete the finished folds, but for those of the cells with the keys in `keep`."""
+        for path in (self.path / _FOLDS).iterdir():
+            if path.is_dir() and path.name not in keep:
+                shutil.rmtree(path)
+
+    def remove_tables(self) -> None:
+        """Delete the tables and the report. Any folds left then count as an unfinished run's."""
+        for name in _OUTPUTS:
+            (self.path / name).unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        """Delete the results, and the folder too unless the user keeps other files in it."""
+        with self.locked():
+            self.remove_folds()
+            self.remove_tables()
+        shutil.rmtree(self.path / _FOLDS)
+        with suppress(OSError):
+            self.path.rmdir()
+
+    def _traces(self) -> tuple[Path, Path]:
+        """The folder of the folds and the lock in it: all that a run leaves if killed at once."""
+        return self.path / _FOLDS, self.path / _FOLDS / "lock"
+
+
+def part_folders(folder: Path) -> list[Path]:
+    """The result folders of the study in `folder`; none if it holds no study."""
+    if not (folder / _STUDY_SETTINGS).is_file():
+        return []
+    return sorted(path for path in folder.iterdir() if ResultFolder(path).holds_a_run())
+
+
+def check_study(folder: Path, names: Collection[str], *, overwrite: bool) -> None:
+    """Raise InputError unless a study of the parts `names` can start, or go on, in `folder`."""
+    if not written_by_a_run(folder / _STUDY_SETTINGS):
+        require_empty(folder)
+    dropped = [path.name for path in part_folders(folder) if path.name not in names]
+    if dropped and not overwrite:
+        raise InputError(
+            f"{folder} holds the results of {', '.join(dropped)}, which this run would drop. To "
+            f"keep them, name them too. {_WAY_OUT}"
+        )
+
+
+def begin_study(experiment: Experiment, folder: Path, names: Collection[str]) -> None:
+    """Record the study's settings, and remove what no longer belongs to them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _STUDY_TABLE).unlink(missing_ok=True)
+    for path in part_folders(folder):
+        if path.name not in names:
+            ResultFolder(path).remove()
+    write_experiment(experiment, folder / _STUDY_SETTINGS)
+
+
+def finish_study(results: Mapping[str, Results], folder: Path) -> None:
+    """Join the summaries of the parts."""
+    summaries = pd.concat({name: part.summary for name, part in results.items()}, names=["part"])
+    write_csv(summaries.reset_index(level="part"), folder / _STUDY_TABLE)
+
+
+def _conflict(found: State, wanted: State, kept: dict[str, str]) -> str | None:
+    if found.version != wanted.version:
+        return f"eegclf {found.version}, which {wanted.version} can report but not continue."
+    changed = [
+        f"{key} was {_shown(found.settings.get(key))} and is now {_shown(value)}"
+        for key, value in wanted.settings.items()
+        if found.settings.get(key) != value
+    ]
+    if changed:
+        return f"other settings: {'; '.join(changed)}."
+    if found.data != wanted.data:
+        return "other data: the recordings, or their labels, patients or roles, differ."
+    if missing := [name for name in kept if name not in wanted.cells]:
+        return f"{', '.join(missing)}, which this run would drop. To add to them, name them too."
+    if altered := [name for name, key in kept.items() if wanted.cells[name] != key]:
+        return f"{', '.join(altered)} with other parameters. To compare, rename the model."
+    return None
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return "unset" if value is None else str(value)

@@ -1,0 +1,403 @@
+"""A cohort cut into windows: the window table, and the way to each row's EEG and features."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from datetime import UTC
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field
+from sklearn.base import BaseEstimator
+
+from eegclf import __version__
+from eegclf._core.fingerprint import fingerprint, own_code
+from eegclf._core.messages import Notify, Progress, some
+from eegclf._core.parallel import run_tasks
+from eegclf._core.settings import Finite, Settings
+from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort
+from eegclf.errors import InputError
+from eegclf.features import FEATURE_VERSION, SHORTEST_WINDOW_S, Stage, apply_stage
+from eegclf.models._cache import FeatureCache
+from eegclf.models._model import Model
+from eegclf.recordings import Interval, Recording
+from eegclf.windows import (
+    Windows,
+    assess_windows,
+    cut_segments,
+    iter_windows,
+    label_windows,
+    window_phases,
+)
+
+Rows = NDArray[np.integer]
+Features = NDArray[np.float32]
+WindowLength = Annotated[Finite, Field(ge=SHORTEST_WINDOW_S)]
+WindowStep = Annotated[Finite, Field(ge=0.1)]
+
+NAMES = ["dataset", "patient", "session", "file"]
+
+_QUALITY = "quality"
+_ARRAY_BLOCK = 128
+_SCORING_BLOCK = 1024
+
+
+class Windowing(Settings):
+    """The length of a window, and the time from one start to the next, in seconds."""
+
+    window: WindowLength
+    step: WindowStep
+
+
+@dataclass(frozen=True, eq=False)
+class FileWindows:
+    """One recording's windows, read when they are needed. `digest` changes with any sample."""
+
+    digest: str
+    starts: NDArray[np.float64]
+    recording: Recording
+    pairs: tuple[str, ...]
+    window: float
+
+    @property
+    def sfreq(self) -> float:
+        return self.recording.sfreq
+
+    def blocks(self, positions: Rows | slice = slice(None)) -> Iterator[Windows]:
+        """The windows at sorted `positions`, a few at a time: (n, n_channels, n_times) µV."""
+        starts = self.starts[positions]
+        return iter_windows(self.recording, starts, window=self.window, pairs=self.pairs)
+
+    def trace(self, position: int, margin: float) -> tuple[float, Windows]:
+        """A window with up to `margin` s on each side: its start, and (n_channels, n_times) µV."""
+        start = float(self.starts[position])
+        middle = start + self.window / 2
+        first, last = next(part for part in self.recording.segments if part[0] <= middle < part[1])
+        begin, end = max(first, start - margin), min(last, start + self.window + margin)
+        return begin, self.recording.read(begin, end, pairs=self.pairs)
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayWindows:
+    """As `FileWindows`, for the `rows` of an array of windows that is saved at `path`."""
+
+    digest: str
+    starts: NDArray[np.float64]
+    sfreq: float
+    path: Path
+    rows: Rows
+
+    def blocks(self, positions: Rows | slice = slice(None)) -> Iterator[Windows]:
+        rows = self.rows[positions]
+        for first in range(0, len(rows), _ARRAY_BLOCK):
+            yield np.array(np.load(self.path, mmap_mode="r")[rows[first : first + _ARRAY_BLOCK]])
+
+    def trace(self, position: int, margin: float) -> tuple[float, Windows]:
+        return float(self.starts[position]), next(self.blocks(np.array([position])))[0]
+
+
+WindowSource = FileWindows | ArrayWindows
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CohortWindows:
+    """All that training and evaluation know about the data. It holds no signal.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The window table. A row has the window's `dataset`, `patient`, `session` and `file`; its
+        `start`, `end` and `segment`; its `label` and `phase`; its recording's `origin` and `clip`;
+        whether it is `usable`, which all count as until they are `decoded`; and `source` and
+        `position`, its recording's number and its own within it. Rows are sorted by those two.
+    recordings, seizures : DataFrame
+        A row for each. A subset keeps the recordings that it has windows of, and no seizures.
+    sources : mapping
+        Where each recording's windows come from, by its number.
+    stage_keys : mapping
+        By a model's name, the key under which its features are cached.
+    """
+
+    table: pd.DataFrame
+    recordings: pd.DataFrame
+    seizures: pd.DataFrame
+    sources: Mapping[int, WindowSource]
+    pairs: tuple[str, ...]
+    window: float
+    step: float
+    cache: FeatureCache
+    channels: Literal["bipolar", "as-is"] = "bipolar"
+    simulated: bool = False
+    stage_keys: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def join(
+        cls,
+        recordings: pd.DataFrame,
+        tables: Sequence[pd.DataFrame],
+        seizures: Sequence[Sequence[Interval]],
+        sources: Sequence[WindowSource],
+        **fields: Any,
+    ) -> Self:
+        """From each recording's row, windows, seizures and source. Both classes must occur."""
+        source = np.repeat(np.arange(len(tables), dtype=np.int32), [len(own) for own in tables])
+        phases = [
+            window_phases(own["start"], intervals, window=fields["window"])
+            for own, intervals in zip(tables, seizures, strict=True)
+        ]
+        shared = recordings[[*NAMES, "origin", "clip"]].astype(dict.fromkeys(NAMES, "category"))
+        columns = [shared.iloc[source].reset_index(drop=True), pd.concat(tables, ignore_index=True)]
+        table = pd.concat(columns, axis=1).assign(
+            phase=np.concatenate(phases), usable=True, source=source
+        )
+        _require_both_classes(table, recordings, fields["window"])
+        names = recordings[["dataset", "file", "patient"]].to_numpy()
+        rows = [(*names[key], *seizure) for key, own in enumerate(seizures) for seizure in own]
+        return cls(
+            table=table,
+            recordings=recordings,
+            seizures=pd.DataFrame(rows, columns=["dataset", "file", "patient", "onset", "end"]),
+            sources=dict(enumerate(sources)),
+            **fields,
+        )
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def digest(self) -> str:
+        """Changes with any signal, label or grouping, and not with where the files lie."""
+        return fingerprint(
+            [source.digest for source in self.sources.values()],
+            self.recordings[["patient", "session", "file", "origin", "clip"]].to_numpy(),
+            self.seizures.drop(columns="dataset").to_numpy(),
+            self.table.filter(["start", "label", "row"]).to_numpy(),
+        )
+
+    def subset(self, rows: Rows) -> Self:
+        """Only the windows at `rows`: a fold's training side holds nothing of its test side."""
+        table = self.table.iloc[np.sort(rows)].reset_index(drop=True)
+        keys = table["source"].unique()
+        return replace(
+            self,
+            table=table,
+            recordings=self.recordings.loc[keys],
+            seizures=self.seizures.iloc[:0],
+            sources={int(key): self.sources[key] for key in keys},
+        )
+
+    def for_models(self, models: Iterable[Model]) -> Self:
+        """These windows, able to give the features of `models`."""
+        keys = {}
+        for model in models:
+            # The user's own code is known only as the objects in this process, and for this run.
+            own = [id(code) for code in own_code(model.features)]
+            key = fingerprint(model.features, own, FEATURE_VERSION)
+            keys[model.name] = self.cache.run_id + key if own else key
+        return replace(self, stage_keys=keys)
+
+    def decoded(self, models: Iterable[Model], progress: Progress) -> Self:
+        """Read each recording once, to fill in `usable` and to cache the features of `models`."""
+        stages = {self.stage_keys[model.name]: model.features for model in models}
+        rows, usable = self.table.groupby("source").indices, np.zeros(len(self), dtype=bool)
+
+        def make_task(key: Any) -> Callable[[], NDArray[np.bool_]]:
+            return partial(_decode, self.sources[key], stages, self.pairs, self.cache)
+
+        for key, flags in run_tasks("Computing features", make_task, list(rows), progress):
+            usable[rows[key]] = flags
+        table = self.table.assign(usable=usable)
+        count = partial(np.bincount, minlength=len(self.recordings))
+        recordings = self.recordings.assign(
+            windows=count(table["source"]),
+            seizure_windows=count(table["source"][table["label"] == 1]),
+            unusable_windows=count(table["source"][~usable]),
+        )
+        return replace(self, table=table, recordings=recordings)
+
+    def uncached(self, model: Model) -> int:
+        """The number of windows whose features have yet to be computed."""
+        key = self.stage_keys[model.name]
+        sources = self.sources.values()
+        return sum(len(one.starts) for one in sources if _entry(key, one) not in self.cache)
+
+    def signals(self) -> Iterator[tuple[Windows, float]]:
+        """Blocks of windows in µV, (n, n_channels, n_times), each with its sampling rate."""
+        for source, positions in self._by_source():
+            yield from ((block, source.sfreq) for block in source.blocks(positions))
+
+    def features(self, model: Model) -> Features:
+        """The model's features of all windows, in memory: (n_windows, ...)."""
+        compute = partial(window_features, model.features, ch_names=self.pairs)
+        return self._gather(self.stage_keys[model.name], compute)
+
+    def feature_blocks(self, model: Model) -> Iterator[tuple[Rows, Features]]:
+        """The usable rows, a block at a time, with their features."""
+        usable = np.flatnonzero(self.table["usable"])
+        for first in range(0, len(usable), _SCORING_BLOCK):
+            rows = usable[first : first + _SCORING_BLOCK]
+            yield rows, self.subset(rows).features(model)
+
+    def spectra(self) -> Features:
+        """Each window's spectrum, as `assess_windows` gives it."""
+        return self._gather(_QUALITY, _quality)[:, 1:]
+
+    def _gather(self, key: str, compute: Callable[..., Features]) -> Features:
+        parts = [_cached(self.cache, key, one, compute)[rows] for one, rows in self._by_source()]
+        return np.concatenate(parts)
+
+    def _by_source(self) -> Iterator[tuple[WindowSource, Rows]]:
+        keys, firsts = np.unique(self.table["source"].to_numpy(), return_index=True)
+        positions = np.split(self.table["position"].to_numpy(), firsts[1:])
+        return zip((self.sources[key] for key in keys), positions, strict=False)
+
+
+def prepare_cohort(
+    data: Data,
+    options: CohortOptions,
+    windowing: Windowing,
+    *,
+    patients: Iterable[str],
+    skip_bad: bool,
+    cache: FeatureCache,
+    progress: Progress,
+    notify: Notify,
+) -> tuple[Cohort, CohortWindows]:
+    """Check every file of `data`, cut the labelled ones into windows, and tell their notes."""
+    cohort = load_cohort(data, options, progress=progress)
+    cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
+    pairs, window, tables, sources = cohort.pairs, windowing.window, [], []
+    for done, entry in enumerate(cohort.entries, 1):
+        table = cut_segments(entry.recording.segments, window=window, step=windowing.step)
+        starts = table["start"].to_numpy()
+        content = [cache.file_digest(file) for file in entry.recording.files]
+        digest = fingerprint(content, options.read, pairs, window, starts, __version__)
+        sources.append(FileWindows(digest, starts, entry.recording, pairs, window))
+        tables.append(
+            table.assign(label=label_windows(starts, entry.seizures or (), window=window))
+        )
+        progress("Fingerprinting files", done, len(cohort.entries))
+    windows = CohortWindows.join(
+        pd.DataFrame(map(_recording_row, cohort.entries, sources)),
+        tables,
+        [entry.seizures or () for entry in cohort.entries],
+        sources,
+        pairs=pairs,
+        cache=cache,
+        channels=options.read.channels,
+        simulated=cohort.simulated,
+        **dict(windowing),
+    )
+    noted = windows.recordings[windows.recordings["notes"] != ""].groupby("notes", sort=False)
+    for note in [*cohort.notes, *(f"{some(f, most=2)}: {text}" for text, f in noted["file"])]:
+        notify(f"Note: {note}")
+    for problem in cohort.problems:
+        notify(f"Skipped: {problem.message}")
+    return cohort, windows
+
+
+def window_features(
+    stage: BaseEstimator, X: Windows, sfreq: float, *, ch_names: Sequence[str]
+) -> Features:
+    """A row of features for each window. A stage that is not ours must not mix the windows."""
+    apply = partial(apply_stage, stage, sfreq=sfreq, ch_names=ch_names)
+    if isinstance(stage, Stage):
+        return apply(X)
+    middle = len(X) // 2
+    # It gets copies, since it may work in place.
+    alone, features = apply(X[middle : middle + 1].copy()), apply(X.copy())
+    if features.ndim < 2 or len(features) != len(X) or alone.shape != features[:1].shape:
+        raise InputError(
+            f"The stage gives shape {features.shape} for {len(X)} windows and {alone.shape} for "
+            "one. It must give a row of features for each window."
+        )
+    scale = np.abs(features[np.isfinite(features)]).max(initial=0)
+    if not np.allclose(alone[0], features[middle], rtol=1e-3, atol=1e-5 * scale, equal_nan=True):
+        raise InputError(
+            "A window's features change with the windows beside it, or by chance. They must "
+            "depend on its own samples alone, or test windows would leak into training."
+        )
+    return features
+
+
+def _decode(
+    source: WindowSource,
+    stages: Mapping[str, BaseEstimator],
+    pairs: tuple[str, ...],
+    cache: FeatureCache,
+) -> NDArray[np.bool_]:
+    """Cache whatever one recording lacks, in one pass over it, and say which windows are usable."""
+    work: dict[str, Callable[..., Features]] = {_QUALITY: _quality}
+    work |= {key: partial(window_features, stage, ch_names=pairs) for key, stage in stages.items()}
+    with ExitStack() as entries:
+        writers = {
+            key: entries.enter_context(cache.writing(_entry(key, source), len(source.starts)))
+            for key in work
+            if _entry(key, source) not in cache
+        }
+        for block in source.blocks() if writers else ():
+            for key, append in list(writers.items()):
+                try:
+                    append(work[key](block, source.sfreq))
+                except OSError:
+                    raise
+                except Exception:  # It is raised again in its model's folds, and costs no other.
+                    del writers[key]
+    return np.asarray(_cached(cache, _QUALITY, source, _quality)[:, 0] > 0)
+
+
+def _quality(windows: Windows, sfreq: float) -> Features:
+    """A row for each window: 1 if it is usable, and then its spectrum."""
+    return np.column_stack(assess_windows(windows, sfreq))
+
+
+def _cached(
+    cache: FeatureCache, key: str, source: WindowSource, compute: Callable[..., Features]
+) -> Features:
+    def blocks() -> Iterator[Features]:
+        return (compute(block, source.sfreq) for block in source.blocks())
+
+    return cache.get(_entry(key, source), len(source.starts), blocks)
+
+
+def _entry(key: str, source: WindowSource) -> str:
+    return f"{key}-{source.digest}"
+
+
+def _recording_row(entry: Entry, source: FileWindows) -> dict[str, object]:
+    recording = entry.recording
+    notes = [*recording.notes, *entry.notes]
+    if not len(source.starts):
+        notes.append(f"No stretch of it lasts {source.window:g} s, so it gives no windows.")
+    return {name: getattr(entry, name) for name in NAMES} | {
+        "duration": recording.duration,
+        "recorded_s": sum(end - start for start, end in recording.segments),
+        "stretches": len(recording.segments),
+        "sfreq": recording.sfreq,
+        "clip": entry.clip,
+        "origin": entry.start.replace(tzinfo=UTC).timestamp() if entry.start else np.nan,
+        "notes": " ".join(dict.fromkeys(notes)),
+    }
+
+
+def _require_both_classes(table: pd.DataFrame, recordings: pd.DataFrame, window: float) -> None:
+    data = ", ".join(recordings["dataset"].unique())
+    if table.empty:
+        raise InputError(
+            f"{data}: no recording has an unbroken stretch of {window:g} s, so there are no "
+            "windows. Choose a shorter `window=`."
+        )
+    if not table["label"].any():
+        raise InputError(
+            f"{data}: the labels give one class only: none of the {len(table):,} windows is a "
+            f"seizure. Add recordings with seizures of {window / 2:g} s or more (half a window), "
+            "or choose a shorter `window=`."
+        )
+    if table["label"].all():
+        raise InputError(
+            f"{data}: the labels give one class only: all {len(table):,} windows are seizure. "
+            "Add recordings, or parts of them, without seizures."
+        )

@@ -1,0 +1,54 @@
+"""`run`, `train` and `detect` take one path from a recording to its alarms."""
+
+import numpy as np
+import pytest
+
+import eegclf
+from eegclf.recordings import open_recording
+
+SAMPLES = 3 * 1800 * 256
+
+
+@pytest.fixture
+def samples_read(simulated_eeg, tmp_path, monkeypatch):
+    """The length of each read of any recording, with an empty cache."""
+    monkeypatch.setenv("EEGCLF_CACHE", str(tmp_path))
+    signal = type(open_recording(simulated_eeg / "sim01/sim01_01.edf")._signal)
+    lengths, read = [], signal.read
+
+    def counted(*arguments):
+        samples = read(*arguments)
+        lengths.append(samples.shape[1])
+        return samples
+
+    monkeypatch.setattr(signal, "read", counted)
+    return lengths
+
+
+def test_a_run_decodes_each_file_once_for_three_stages(simulated_eeg, samples_read):
+    models = ["default", "svm-rbf", "knn-euclidean"]
+    eegclf.run(eegclf.Experiment(data=simulated_eeg, models=models, cv="cross-patient"), jobs=1)
+    assert SAMPLES <= sum(samples_read) < 1.1 * SAMPLES
+
+
+def test_training_decodes_each_file_once(simulated_eeg, samples_read):
+    eegclf.train(simulated_eeg, "svm-rbf", jobs=1)
+    assert SAMPLES <= sum(samples_read) < 1.1 * SAMPLES
+
+
+def test_a_fold_raises_the_alarms_that_its_saved_detector_would(simulated_eeg, tmp_path):
+    settings = {"step": 5, "smoothing": 3, "false_alarms_per_day": 50, "train_size": 200}
+    experiment = eegclf.Experiment(
+        data=simulated_eeg, models="svm-rbf", cv="cross-patient", **settings
+    )
+    results = eegclf.run(experiment, jobs=1)
+    others = ["sim01", "sim02"]
+    eegclf.train(simulated_eeg, "svm-rbf", patients=others, jobs=1, **settings).save(tmp_path / "m")
+    detector = eegclf.Detector.load(tmp_path / "m")
+    tested = results.predictions.query("patient == 'sim03'")
+    assert detector.rule.threshold == results.folds.set_index("fold").loc["sim03", "threshold"] != 0
+    assert tested["alarm"].any()
+    for file, own in tested.groupby("file", observed=True):
+        found = detector.detect(simulated_eeg / file).windows
+        np.testing.assert_allclose(found["score"], own["score"], atol=1e-4)
+        np.testing.assert_array_equal(found["alarm"], own["alarm"])
