@@ -224,7 +224,7 @@ def cut_spans(windows: pd.DataFrame, seizures: Sequence[Interval], rule: AlarmRu
     begins_span = np.diff(segment, prepend=0) > 0
     touched = []
     for onset, end in seizures:
-        rows = np.flatnonzero((starts < end) & (ends > onset) & ~np.isnan(scores))
+        rows: Rows = np.flatnonzero((starts < end) & (ends > onset) & ~np.isnan(scores))
         if len(rows):
             begins_span[rows[0] + 1 : rows[-1] + 1] = False
             touched.append((rows[0], (onset, end)))
