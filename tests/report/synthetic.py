@@ -39,7 +39,7 @@ def make_results(cells, *, windows=None, clip=False, examples=(), target=None, *
     windows = next(iter(cells.values())) if windows is None else windows
     recordings = _recordings(windows, clip)
     seizures = recordings[recordings["seizure_windows"] > 0].assign(onset=ONSET, end=END)
-    targets = dict.fromkeys(recordings["patient"], target)
+    targets = {} if target is None else dict.fromkeys(recordings["patient"], target)
     predictions = [
         own.assign(model=model, cv=cv, predicted=1 * (own["score"] > 0), alarm=own["score"] > 0)
         for (model, cv), own in cells.items()
