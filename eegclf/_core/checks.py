@@ -38,10 +38,15 @@ def check_real(name: str, value: object) -> None:
         raise InputError(f"{name} must be a finite number, not {value!r}.")
 
 
-def check_count(name: str, value: object) -> None:
-    """Refuse a setting that is not a whole number from 1."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+def check_count(name: str, value: object, *, least: int = 1, most: float = math.inf) -> None:
+    """Refuse a setting that is not a whole number from `least` to `most`."""
+    if (
+        not isinstance(value, Integral)
+        or isinstance(value, bool)
+        or not least <= int(value) <= most
+    ):
+        bound = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number, {bound}, not {value!r}.")
 
 
 def check_flag(name: str, value: object) -> None:

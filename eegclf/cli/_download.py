@@ -35,7 +35,7 @@ def download(
     for citation in plan.database.citations:
         say(f"  {citation}")
     size = show_bytes(plan.size)
-    if any(file.size is None for file in plan.missing):
+    if None in plan.missing.values():
         size = f"at least {size} (the server does not give every size)"
     say(f"To fetch: {count(len(plan.missing), 'file')}, {size}. Already there: {plan.present}.")
     if dry_run:

@@ -1,24 +1,9 @@
 """Folders and label tables -> a cohort of recordings with patients, sessions and seizures."""
 
-from eegclf.datasets._cohort import (
-    UNGROUPED,
-    Cohort,
-    Entry,
-    Problem,
-    problems_error,
-)
-from eegclf.datasets._inspection import (
-    Inspected,
-    Inspection,
-    inspect_cohort,
-)
+from eegclf.datasets._cohort import UNGROUPED, Cohort, CohortOptions, Entry, Problem, problems_error
+from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
 from eegclf.datasets._load import Data, load_cohort, open_recordings, tested_datasets
-from eegclf.datasets._options import CohortOptions
-from eegclf.datasets._simulate import simulate
-from eegclf.datasets._szcore import (
-    EventTable,
-    read_events,
-    write_events,
-)
+from eegclf.datasets._simulator import simulate
+from eegclf.datasets._szcore import EventTable, read_events, write_events
 
 __all__ = ["Cohort", "CohortOptions", "Entry", "Problem", "load_cohort", "simulate"]

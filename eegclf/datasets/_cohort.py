@@ -1,32 +1,98 @@
 """A cohort: recordings with their patients, sessions and seizures."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Literal, get_args
 
-from eegclf._core.checks import unknown_name
+from eegclf._core.checks import check_choice, unknown_name
 from eegclf._core.messages import Progress, count, silent, some
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
-from eegclf.recordings import Recording
+from eegclf.recordings import ReadOptions, Recording
 
 UNGROUPED = "ungrouped"
 """The patient of every recording whose patient is unknown."""
+
+Unlabelled = Literal["skip", "seizure-free"]
+Consensus = Literal["all", "majority", "any"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortOptions:
+    """Settings of `load_cohort`.
+
+    Parameters
+    ----------
+    read : ReadOptions, default=ReadOptions()
+        How each recording's channels and unit are read.
+    patient_pattern : str, default=None
+        A regular expression, searched in a recording's path under DATA where the layout names
+        no patient. Its group `patient`, else its first group, else the whole match is the id.
+    unlabelled : {"skip", "seizure-free"}, default="skip"
+        Whether a recording without labels is left out of training, or declared seizure-free.
+    consensus : {"all", "majority", "any"}, default="majority"
+        How many of the Helsinki experts must mark a second as seizure.
+    seizure_pattern : str, default=None
+        A regular expression, searched in annotation texts in any case, that replaces the
+        built-in words for a seizure.
+
+    Examples
+    --------
+    >>> from eegclf.datasets import load_cohort
+    >>> options = CohortOptions(patient_pattern=r"^(sim\\d+)", unlabelled="seizure-free")
+    >>> load_cohort("eeg", options).entries[0].patient
+    'sim01'
+    """
+
+    read: ReadOptions = field(default_factory=ReadOptions)
+    patient_pattern: str | None = None
+    unlabelled: Unlabelled = "skip"
+    consensus: Consensus = "majority"
+    seizure_pattern: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("`unlabelled=`", self.unlabelled, get_args(Unlabelled))
+        check_choice("`consensus=`", self.consensus, get_args(Consensus))
+        _check_pattern("`patient_pattern=`", self.patient_pattern)
+        _check_pattern("`seizure_pattern=`", self.seizure_pattern)
+
+
+def _check_pattern(setting: str, pattern: str | None) -> None:
+    if pattern == "":
+        raise InputError(f"{setting} is empty. Give a regular expression, or leave it out.")
+    try:
+        re.compile(pattern or "")
+    except re.error as error:
+        raise InputError(f"{setting} {pattern!r} is not a regular expression: {error}.") from error
 
 
 @dataclass(frozen=True)
 class Entry:
     """One recording of a cohort.
 
-    Attributes:
-        file: as in the label table, else the path under DATA, with forward slashes.
-        dataset: the name of the DATA that it came from. (dataset, file) is unique.
-        session: recordings of a patient that share it are never split apart.
-        seizures: sorted, disjoint (onset, end) in seconds; None if the file has no labels.
-        start: the recording's date and time; None if unknown.
-        clip: whether it is a short piece that is seizure, or normal, as a whole.
-        notes: remarks on the labels. Those on the file itself are in `recording.notes`.
+    Attributes
+    ----------
+    recording : Recording
+        The opened file.
+    file : str
+        As in the label table, else the path under DATA, with forward slashes.
+    dataset : str
+        The name of the DATA that it came from. (dataset, file) is unique.
+    patient : str
+        The patient's id, or "ungrouped" if it is unknown.
+    session : str
+        Recordings of a patient that share it are never split apart.
+    seizures : tuple of (float, float), or None
+        Sorted, disjoint (onset, end) in seconds. None if the file has no labels.
+    start : datetime or None
+        The recording's date and time, if known.
+    clip : bool
+        Whether it is a short piece that is seizure, or normal, as a whole.
+    notes : tuple of str
+        Remarks on the labels. Those on the file itself are in `recording.notes`.
     """
 
     recording: Recording
@@ -42,7 +108,17 @@ class Entry:
 
 @dataclass(frozen=True)
 class Problem:
-    """Why a file cannot be used. The message names the file; `patient` is None if unknown."""
+    """Why a file cannot be used.
+
+    Attributes
+    ----------
+    file : str
+        As in `Entry.file`.
+    message : str
+        Names the file, the cause and the way out.
+    patient : str or None
+        The file's patient, if known.
+    """
 
     file: str
     message: str
@@ -53,9 +129,18 @@ class Problem:
 class Cohort:
     """The recordings that could be read, and the problems of those that could not.
 
-    Attributes:
-        layouts: the layout recognised in each dataset.
-        grouped: False if the patient of a labelled recording is unknown.
+    Attributes
+    ----------
+    entries : tuple of Entry
+        In the order of DATA, then by path.
+    layouts : mapping of str to str
+        The layouts recognised in each dataset.
+    grouped : bool
+        False if the patient of a labelled recording is unknown.
+    notes : tuple of str
+        Remarks on the cohort as a whole.
+    problems : tuple of Problem
+        One for each file that cannot be used.
     """
 
     entries: tuple[Entry, ...]
@@ -80,15 +165,34 @@ class Cohort:
     ) -> "Cohort":
         """The labelled recordings, of the given patients or of all, each present once.
 
-        Raises one `InputError` that lists every problem, unless `skip_bad`: then those files
-        are left out and stay listed in `problems`.
+        Parameters
+        ----------
+        skip_bad : bool, default=False
+            Leave out the files that cannot be used; they stay listed in `problems`. Otherwise
+            one `InputError` lists them all.
+        patients : iterable of str, default=()
+            The ids to keep. Empty keeps every patient.
+        progress : callable, optional
+            Called with the task, the steps finished and the steps in all.
+
+        Returns
+        -------
+        Cohort
+            Its `notes` say what was left out.
+
+        Examples
+        --------
+        >>> from eegclf.datasets import load_cohort
+        >>> cohort = load_cohort("eeg").for_training(patients=["sim02"])
+        >>> {entry.patient for entry in cohort.entries}
+        {'sim02'}
         """
-        chosen = self._of([patients] if isinstance(patients, str) else list(patients))
+        chosen = self._of_patients([patients] if isinstance(patients, str) else list(patients))
         labelled = [entry for entry in chosen.entries if entry.seizures is not None]
-        kept, repeats, spares = _without_repeats(labelled, progress)
+        kept, repeats, copy_notes = _without_repeats(labelled, progress)
         problems = (*chosen.problems, *repeats)
         if problems and not (skip_bad and kept):
-            way_out = " Mend them, or go on without them with --skip-bad." if kept else ""
+            way_out = " Mend them, or go on without them with `skip_bad=True`." if kept else ""
             raise problems_error(problems, way_out)
         if not kept:
             raise InputError(" ".join((_NO_LABELS, *self.notes)))
@@ -96,12 +200,17 @@ class Cohort:
         if not cohort.pairs:
             raise InputError(
                 "The recordings have no channel in common. `eegclf inspect` lists each file's "
-                "channels, and --rename OLD=NEW gives them the same names."
+                "channels, and `rename=` gives them the same names."
             )
-        notes = (*self.notes, *spares, *unlabelled_notes(chosen.entries), *lost_pair_notes(cohort))
+        notes = (
+            *self.notes,
+            *copy_notes,
+            *unlabelled_notes(chosen.entries),
+            *lost_pair_notes(cohort),
+        )
         return replace(cohort, notes=tuple(dict.fromkeys(notes)))
 
-    def _of(self, patients: list[str]) -> "Cohort":
+    def _of_patients(self, patients: list[str]) -> "Cohort":
         if not patients:
             return self
         known = {e.patient for e in self.entries} | {p.patient for p in self.problems if p.patient}
@@ -143,7 +252,7 @@ def unlabelled_notes(entries: Sequence[Entry]) -> list[str]:
         return []
     return [
         f"Left out of training and evaluation for want of labels: {some(files)}. "
-        "If such files hold no seizure, say so with --unlabelled seizure-free."
+        'If such files hold no seizure, say so with `unlabelled="seizure-free"`.'
     ]
 
 

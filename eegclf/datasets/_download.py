@@ -1,19 +1,42 @@
-"""The public databases, fetched from PhysioNet and checked against its checksums."""
+"""The public databases, fetched from PhysioNet and checked against its checksums.
 
-import os
+pooch verifies and retries; a broken transfer continues where it stopped.
+"""
+
+import logging
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
+from urllib.parse import quote
 
-from eegclf._core.checks import unknown_name
-from eegclf._core.files import PARTIAL_SUFFIX, atomic_path
+import pooch
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from eegclf._core.checks import check_choice, unknown_name
+from eegclf._core.files import (
+    PARTIAL_SUFFIX,
+    PathLike,
+    atomic_path,
+    decode_text,
+    require_empty,
+    require_writable,
+)
 from eegclf._core.messages import Progress, show_bytes, silent
-from eegclf.datasets._transfer import fetch, read_url, remote_size, sha256
 from eegclf.errors import InputError
 
+_RETRIES = 4
+_TIMEOUT_S = 60
+_CHUNK_BYTES = 2**16
+_PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
+# Sizes and ranges count the bytes of the file itself.
+_HEADERS = {"Accept-Encoding": "identity"}
 _CHECKSUMS = "SHA256SUMS.txt"
 # No part starts with a dot, so a name cannot lead out of the folder.
 _CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?((?:\w[\w.+ -]*/)*\w[\w.+ -]*)")
@@ -63,29 +86,20 @@ DATABASES = {
 
 
 @dataclass(frozen=True)
-class RemoteFile:
-    """A file to fetch. `size` is in bytes; None if the server does not say."""
-
-    name: str
-    sha256: str
-    size: int | None
-
-
-@dataclass(frozen=True)
 class Download:
-    """What is left to fetch. `present` counts the files that are already there and intact."""
+    """What is left to fetch of a database."""
 
     database: Database
     url: str
     out: Path
-    checksums: bytes
-    missing: tuple[RemoteFile, ...]
-    present: int
+    checksums: bytes  # The content of SHA256SUMS.txt.
+    missing: dict[str, int | None]  # Each file's size in bytes, if the server says.
+    present: int  # How many files are already there and intact.
 
     @property
     def size(self) -> int:
         """Bytes in the missing files, as far as the server says."""
-        return sum(file.size or 0 for file in self.missing)
+        return sum(size or 0 for size in self.missing.values())
 
     def run(self, *, progress: Progress = silent) -> None:
         """Fetch the missing files. Each appears only once it is whole and its checksum is right."""
@@ -94,7 +108,7 @@ class Download:
         if self.size - begun > (free := shutil.disk_usage(self.out).free):
             raise InputError(
                 f"{self.out} has room for {show_bytes(free)}, and the download needs "
-                f"{show_bytes(self.size - begun)}. Choose fewer patients, or another --out."
+                f"{show_bytes(self.size - begun)}. Choose fewer patients, or another folder."
             )
         with atomic_path(self.out / _CHECKSUMS) as scratch:
             scratch.write_bytes(self.checksums)
@@ -103,15 +117,16 @@ class Download:
         def report(received: int) -> None:
             progress("Downloading (MB)", min((done + received) // _MEGABYTE, total - 1), total)
 
-        for file in self.missing:
-            fetch(self.url, file.name, file.sha256, self.out, report)
-            done += file.size or 0
+        listed = parse_checksums(self.checksums, self.url + _CHECKSUMS)
+        for name, size in self.missing.items():
+            _fetch(self.url, name, listed[name], self.out, report)
+            done += size or 0
         progress("Downloading (MB)", total, total)
 
 
 def plan_download(
     name: str,
-    out: str | os.PathLike[str],
+    out: PathLike,
     *,
     patients: Iterable[str] = (),
     mirror: str | None = None,
@@ -121,34 +136,39 @@ def plan_download(
 
     `mirror` is the address of another folder that holds the database's SHA256SUMS.txt.
     """
-    if name not in DATABASES:
-        raise InputError(unknown_name("database", name, DATABASES))
+    check_choice("database", name, DATABASES)
     url, out = (mirror or DATABASES[name].url).rstrip("/") + "/", Path(out).expanduser()
     if not re.match(r"https?://\S+$", url):
         raise InputError(
-            f"--mirror {mirror}: give an address that starts with http:// or https://."
+            f"`mirror=` {mirror}: give an address that starts with http:// or https://."
         )
-    _refuse_other_content(out)
-    checksums = read_url(url, _CHECKSUMS)
-    listed = parse_checksums(checksums, url + _CHECKSUMS)
     kept = out / _CHECKSUMS
+    if kept.is_file():
+        require_writable(out)
+    else:
+        hidden = {*out.glob(".*"), *out.glob(".*/**/*")}
+        require_empty(out, "other files, and no earlier download", hidden)
+    with _explained(url, _CHECKSUMS):
+        response = _request("GET", url + _CHECKSUMS)
+        response.raise_for_status()
+    checksums = response.content
+    listed = parse_checksums(checksums, url + _CHECKSUMS)
     if kept.exists() and parse_checksums(kept.read_bytes(), str(kept)).keys() != listed.keys():
-        raise InputError(f"{out} holds another database. Choose a new folder for --out.")
+        raise InputError(f"{out} holds another database. Choose a new folder.")
     wanted = _of_patients(listed, list(patients))
     missing = []
     for done, file in enumerate(wanted, start=1):
-        if not (out / file).is_file() or sha256(out / file) != listed[file]:
+        if not (out / file).is_file() or pooch.file_hash(out / file) != listed[file]:
             missing.append(file)
         progress("Checking what is there", done, len(wanted))
     with ThreadPoolExecutor(4) as pool:
-        sizes = list(pool.map(lambda file: remote_size(url, file), missing))
-    files = tuple(RemoteFile(f, listed[f], size) for f, size in zip(missing, sizes, strict=True))
-    return Download(DATABASES[name], url, out, checksums, files, len(wanted) - len(missing))
+        sizes = dict(zip(missing, pool.map(partial(_remote_size, url), missing), strict=True))
+    return Download(DATABASES[name], url, out, checksums, sizes, len(wanted) - len(missing))
 
 
 def parse_checksums(content: bytes, origin: str) -> dict[str, str]:
     """The SHA-256 of each file in a SHA256SUMS.txt."""
-    lines = [line.strip() for line in content.decode("latin-1").splitlines() if line.strip()]
+    lines = [line.strip() for line in decode_text(content).splitlines() if line.strip()]
     matches = [match for line in lines if (match := _CHECKSUM_LINE.fullmatch(line))]
     if not lines or len(matches) < len(lines):
         raise InputError(
@@ -156,13 +176,6 @@ def parse_checksums(content: bytes, origin: str) -> dict[str, str]:
             "address, and that no login page stands in the way."
         )
     return {match[2]: match[1].lower() for match in matches}
-
-
-def _refuse_other_content(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Choose a folder for --out.")
-    if any(out.glob("[!.]*")) and not (out / _CHECKSUMS).is_file():
-        raise InputError(f"{out} is not empty, and holds no earlier download. Choose a new folder.")
 
 
 def _of_patients(files: Iterable[str], patients: list[str]) -> list[str]:
@@ -175,3 +188,76 @@ def _of_patients(files: Iterable[str], patients: list[str]) -> list[str]:
     chosen = {"", *(known[patient.lower()] for patient in patients or known)}
     wanted = (file for file, folder in folders.items() if folder in chosen)
     return sorted(wanted, key=lambda file: (file.endswith(".edf"), file))
+
+
+def _remote_size(base: str, name: str) -> int | None:
+    """A file's size in bytes, if the server says."""
+    with _explained(base, name):
+        response = _request("HEAD", base + quote(name))
+    length = response.headers.get("Content-Length", "")
+    return int(length) if response.ok and length.isdecimal() else None
+
+
+def _fetch(base: str, name: str, checksum: str, out: Path, report: Callable[[int], None]) -> None:
+    """Fetch `name` into `out`. `report` is told how many of its bytes have arrived."""
+    target = out / name
+    target.parent.mkdir(parents=True, exist_ok=True)
+    begun = target.with_name(f".{target.name}{PARTIAL_SUFFIX}")
+    store = pooch.Pooch(out, base, {name: checksum}, {name: base + quote(name)}, _RETRIES)
+    with _explained(base, name), _quiet(pooch.get_logger()):
+        try:
+            store.fetch(name, downloader=partial(_receive, begun, report))
+        except ValueError as error:
+            raise OSError(
+                f"{base}{name} did not match its checksum in {_RETRIES + 1} attempts, and was not "
+                "kept. Run the same command later: finished files are kept."
+            ) from error
+
+
+def _request(method: str, url: str) -> requests.Response:
+    retry = Retry(_RETRIES, backoff_factor=0.5, status_forcelist=_PASSING_FAULTS)
+    with requests.Session() as session:
+        session.mount(url, HTTPAdapter(max_retries=retry))
+        return session.request(method, url, headers=_HEADERS, timeout=_TIMEOUT_S)
+
+
+def _receive(
+    begun: Path, report: Callable[[int], None], url: str, destination: str, store: object
+) -> None:
+    """A pooch downloader that keeps what it has received in `begun` between attempts."""
+    offset = begun.stat().st_size if begun.exists() else 0
+    headers = _HEADERS | ({"Range": f"bytes={offset}-"} if offset else {})
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_S) as response:
+        # A range past the end means that all had arrived; the checksum decides.
+        if not (offset and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE):
+            response.raise_for_status()
+            continues = response.status_code == HTTPStatus.PARTIAL_CONTENT
+            with begun.open("ab" if continues else "wb") as file:
+                for chunk in response.iter_content(_CHUNK_BYTES):
+                    file.write(chunk)
+                    report(file.tell())
+    begun.replace(destination)
+
+
+@contextmanager
+def _explained(base: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except requests.RequestException as error:
+        if isinstance(error, requests.HTTPError) and error.response is not None:
+            cause = f"the server answered {error.response.status_code} {error.response.reason}"
+        else:
+            cause = "the connection failed, or the server is busy"
+        raise OSError(
+            f"{base}{name} could not be fetched: {cause}. Run the same command later: finished "
+            "files are kept."
+        ) from error
+
+
+@contextmanager
+def _quiet(logger: logging.Logger) -> Iterator[None]:
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from eegclf._core.messages import Progress, seconds, silent, some
+from eegclf.datasets._annotations import names_seizure
 from eegclf.datasets._cohort import (
     UNGROUPED,
     Cohort,
@@ -15,42 +16,24 @@ from eegclf.datasets._cohort import (
     unlabelled_notes,
 )
 from eegclf.datasets._duplicates import find_duplicates
-from eegclf.datasets._marks import names_seizure
 from eegclf.errors import InputError
 from eegclf.recordings import SignalQuality, check_signal
 from eegclf.windows import label_windows, window_starts
 
 
 @dataclass(frozen=True)
-class AnnotationText:
-    """A text in a recording, how often it occurs, and whether it names a seizure.
-
-    Such texts can hold a patient's name, so they belong in no result or report.
-    """
-
-    text: str
-    count: int
-    seizure: bool
-
-
-@dataclass(frozen=True)
 class Inspected:
-    """One recording after the check.
-
-    Attributes:
-        quality: None if the signal was not read.
-        seizure_windows: None if the recording is unlabelled.
-        duplicate_of: the `file` of the recording whose EEG it repeats.
-        notes: all remarks on this recording: its header, labels and signal.
-    """
+    """One recording after the check."""
 
     entry: Entry
     windows: int
-    seizure_windows: int | None
-    quality: SignalQuality | None
-    annotations: tuple[AnnotationText, ...]
-    notes: tuple[str, ...]
-    duplicate_of: str | None = None
+    seizure_windows: int | None  # None if the recording is unlabelled.
+    quality: SignalQuality | None  # None if the signal was not read.
+    # Each text, its count, and whether it names a seizure. Texts can hold a patient's name, so
+    # they belong in no result or report.
+    annotations: tuple[tuple[str, int, bool], ...]
+    notes: tuple[str, ...]  # On its header, labels and signal.
+    duplicate_of: str | None = None  # The `file` of the recording whose EEG it repeats.
 
     @property
     def recorded(self) -> float:
@@ -126,12 +109,12 @@ def _inspect(
     if entry.seizures is not None:
         seizure_windows = int(label_windows(starts, entry.seizures, window=window).sum())
     texts = Counter(annotation.text for annotation in recording.annotations)
-    annotations = (AnnotationText(t, n, names_seizure(t, pattern)) for t, n in texts.items())
+    annotations = ((t, n, names_seizure(t, pattern)) for t, n in texts.items())
     return Inspected(entry, len(starts), seizure_windows, quality, tuple(annotations), tuple(notes))
 
 
 def _as_repeat(item: Inspected, original: Entry) -> Inspected:
-    """A loose file is not at fault for having a twin nearby; one filed under a patient is."""
+    """`item` marked as a copy. It gets a note only if it is filed under a patient."""
     filed = item.entry.patient != UNGROUPED
     notes = (*item.notes, repeat_message(item.entry, original)) if filed else item.notes
     return replace(item, duplicate_of=original.file, notes=notes)

@@ -1,31 +1,37 @@
-"""What a layout is given, and what it says about each recording that it recognises."""
+"""What a layout works with.
 
+A layout turns a `Source` into a `Listing` for each recording that it recognises. Once that
+recording is open, the listing gives its `Labels`, which `load_cohort` checks and makes an `Entry`.
+"""
+
+import csv
+import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
-from eegclf.datasets._options import CohortOptions
+from eegclf._core.files import decode_text
+from eegclf.datasets._cohort import CohortOptions
+from eegclf.errors import InputError
 from eegclf.recordings import Recording
+
+MAX_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
 class Source:
-    """One DATA argument.
+    """One DATA argument. Its paths are absolute."""
 
-    Attributes:
-        root: the folder, or the folder that holds the recording or table. Absolute.
-        recordings: the recordings in it that no layout has claimed yet.
-        kind: "folder", "recording" or "table".
-        path: the argument itself, or the first of several recordings. Absolute.
-    """
-
-    root: Path
-    recordings: tuple[Path, ...]
-    kind: str
-    path: Path
+    kind: Literal["folder", "table", "recording"]
+    path: Path  # The argument itself, or the first of several recordings.
+    root: Path  # The folder, or the folder that holds the table or recording.
+    recordings: tuple[Path, ...]  # Those that no earlier layout has listed.
     options: CohortOptions
+    dataset: str = ""  # Its name in the cohort.
+    notes: list[str] = field(default_factory=list)  # A layout appends its remarks on the whole.
 
     def relative(self, path: Path) -> str:
         """A path as seen from the root, with forward slashes."""
@@ -57,34 +63,44 @@ class Labels:
 class Listing:
     """A recording that a layout recognises.
 
-    Attributes:
-        labels: called with the opened recording, since clock times and annotations need it. An
-            `InputError` becomes a problem of this file alone.
-        patient, session, file: None leaves each to its default.
-        dated: False if the database is known to falsify the dates in its headers.
-        where: the place that names the recording, for the message if it is missing.
+    `labels` is called with the opened recording, since clock times and annotations need it; an
+    `InputError` from it is a problem of this file alone. With `labels=None`, the recording is
+    kept out of the cohort.
     """
 
     path: Path
-    labels: Callable[[Recording], Labels]
-    patient: str | None = None
-    session: str | None = None
-    file: str | None = None
-    clip: bool = False
-    dated: bool = True
-    where: str | None = None
+    labels: Callable[[Recording], Labels] | None
+    patient: str | None = None  # Default: from the patient pattern or the folder.
+    session: str | None = None  # Default: the file.
+    file: str | None = None  # Default: the path under DATA.
+    clip: bool = False  # As in `Entry`.
+    dated: bool = True  # False if the database falsifies the dates in its headers.
+    where: str | None = None  # The line that names the recording, in case it is missing.
 
 
-@dataclass
-class Survey:
-    """All that one layout recognises in a source, with notes on it as a whole.
-
-    `ignored` recordings are no part of the cohort, and are not offered to other layouts.
-    """
-
-    listings: list[Listing] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    ignored: list[Path] = field(default_factory=list)
+def read_bytes(path: Path) -> bytes:
+    """The content of a label file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a label file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-Layout = Callable[[Source], Survey]
+def read_text(path: Path) -> str:
+    """The text of a label file, with plain line ends and no byte order marks."""
+    text = decode_text(read_bytes(path))
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+
+
+def split_rows(text: str, delimiter: str, path: Path) -> list[tuple[int, list[str]]]:
+    """The line number and trimmed cells of each row of delimited text that is not empty."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}.") from error
+    return [(line, cells) for line, cells in rows if any(cells)]

@@ -1,47 +1,52 @@
-"""DATA arguments -> one cohort."""
+"""DATA arguments -> a cohort, or bare recordings for detection.
+
+Each DATA becomes a `Source`, the layouts give a `Listing` for each of its recordings, and each
+listing is opened and its labels are checked, to give an `Entry` or a `Problem`.
+"""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path, PurePath
 
 from eegclf._core.files import PathLike
-from eegclf._core.messages import Progress, count, printable, silent, some
-from eegclf.datasets._cohort import Cohort, Entry, Problem, is_grouped
+from eegclf._core.messages import Progress, count, printable, seconds, silent, some
+from eegclf.datasets._annotations import names_seizure
+from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS
 from eegclf.datasets._layouts._table import unused_tables
-from eegclf.datasets._listing import Listing, Source
-from eegclf.datasets._options import CohortOptions
+from eegclf.datasets._listing import Listing, Seizure, Source
 from eegclf.datasets._patients import (
-    false_start_notes,
     patient_notes,
     patient_of,
     patients_by_folder,
     without_false_starts,
 )
-from eegclf.datasets._seizures import place_seizures, uncounted_mark_notes
-from eegclf.datasets._sources import dataset_names, open_source, open_sources
+from eegclf.datasets._tables import TABLE_SUFFIXES
 from eegclf.errors import InputError
-from eegclf.recordings import ReadOptions, Recording, header_file, open_recording
+from eegclf.recordings import (
+    Interval,
+    ReadOptions,
+    Recording,
+    find_recordings,
+    header_file,
+    open_recording,
+)
+from eegclf.windows import merge_intervals
 
-Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Data = PathLike | Sequence[PathLike]
 
-
-@dataclass(frozen=True)
-class _Claim:
-    """A listing, with the layout that made it and the DATA that it belongs to."""
-
-    listing: Listing
-    layout: str
-    source: Source
-    dataset: str
-
-    @property
-    def file(self) -> str:
-        return self.listing.file or self.source.relative(self.listing.path)
+_OLD_SPREADSHEETS = (".xls", ".ods", ".numbers")
+# Labels in whole seconds may round past the last sample.
+_ROUNDING_S = 1.0
+# Two annotators can put the same onset this far apart.
+_NEAR_S = 60.0
+# The most that a truncated file is taken to have lost, where its header does not say.
+_MOST_LOST_S = 7 * 86400.0
 
 
 def load_cohort(
@@ -51,136 +56,62 @@ def load_cohort(
 
     Only headers and labels are read. A file that cannot be used becomes one of the cohort's
     `problems`; `InputError` is raised only where a whole DATA is unusable.
+
+    Parameters
+    ----------
+    data : path or sequence of paths
+        Folders, label tables or recordings. Together they make one cohort.
+    options : CohortOptions, default=None
+        How recordings, patients and labels are read. None takes the defaults.
+    progress : callable, optional
+        Called with the task, the steps finished and the steps in all.
+
+    Returns
+    -------
+    Cohort
+        Labelled and unlabelled recordings; `Cohort.for_training` keeps the labelled ones.
+
+    Examples
+    --------
+    >>> cohort = load_cohort("eeg")
+    >>> cohort.layouts, cohort.problems
+    ({'eeg': 'label table'}, ())
+    >>> entry = cohort.entries[0]
+    >>> entry.patient, entry.file, len(entry.seizures)
+    ('sim01', 'sim01/sim01_01.edf', 1)
     """
     options = options or CohortOptions()
     paths = [data] if isinstance(data, str | os.PathLike) else list(data)
     if not paths:
         raise InputError("No DATA given. Name a recording, a label table or a folder.")
-    sources = open_sources(paths, options)
-    names = [printable(name) for name in dataset_names(sources)]
-    notes: list[str] = []
-    claims = _once_each(
-        [claim for pair in zip(sources, names, strict=True) for claim in _claims(*pair, notes)]
-    )
-    neighbours = patients_by_folder(claim.listing for claim in claims)
+    sources = _named(_open_sources(paths, options))
+    listed = _list_all(sources)
+    neighbours = patients_by_folder(listing for listing, _, _ in listed)
     entries, problems = [], []
-    layouts: dict[str, dict[str, None]] = {name: {} for name in names}
-    for done, claim in enumerate(claims, start=1):
-        result = _open(claim, neighbours, several=len(sources) > 1)
+    layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
+    for done, (listing, layout, source) in enumerate(listed, start=1):
+        result = _open_entry(listing, source, neighbours, several=len(sources) > 1)
         if isinstance(result, Problem):
             problems.append(result)
         else:
             entries.append(result)
             if result.seizures is not None:
-                layouts[claim.dataset][claim.layout] = None
-        progress("Checking files", done, len(claims))
-    if any(entry.seizures is None for entry in entries):
+                layouts[source.dataset][layout] = None
+        progress("Checking files", done, len(listed))
+    notes = [note for source in sources for note in source.notes]
+    if bare := [entry.file for entry in entries if entry.seizures is None]:
         notes += _table_hints(sources)
-    if options.unlabelled == "seizure-free":
-        entries = _declared_free(entries, notes)
-    dated = without_false_starts(entries)
-    notes += false_start_notes(entries, dated)
+        if options.unlabelled == "seizure-free":
+            notes.append(f"Declared seizure-free, {count(len(bare), 'recording')}: {some(bare)}.")
+            entries = [replace(entry, seizures=entry.seizures or ()) for entry in entries]
+    entries = without_false_starts(entries, notes)
     return Cohort(
-        entries=tuple(dated),
+        entries=tuple(entries),
         layouts={name: " + ".join(found) or "no labels" for name, found in layouts.items()},
         grouped=is_grouped(entries),
         notes=tuple(dict.fromkeys([*notes, *patient_notes(entries)])),
         problems=tuple(problems),
     )
-
-
-def _claims(source: Source, dataset: str, notes: list[str]) -> Iterator[_Claim]:
-    """Offer the recordings to each layout in turn; a layout's notes are added to `notes`."""
-    found: list[tuple[Listing, str]] = []
-    remaining, identity = source, cache(_identity)
-    for name, layout in LAYOUTS.items():
-        survey = layout(remaining)
-        notes.extend(survey.notes)
-        found.extend((listing, name) for listing in survey.listings)
-        taken = [*(listing.path for listing in survey.listings), *survey.ignored]
-        claimed = set(map(identity, taken))
-        left = (path for path in remaining.recordings if identity(path) not in claimed)
-        remaining = replace(remaining, recordings=tuple(left))
-    if not found:
-        raise InputError(
-            f"{source.path} holds no recordings. eegclf reads EDF, BDF, FIF, BrainVision, "
-            "EEGLAB, Nihon Kohden, Persyst and Nicolet files."
-        )
-    for listing, name in sorted(found, key=lambda item: item[0].path):
-        yield _Claim(listing, name, source, dataset)
-
-
-def _identity(path: Path) -> str:
-    """The same for each link to a recording, and for each of its files (x.eeg, x.vhdr)."""
-    with suppress(InputError, OSError):
-        path = header_file(path)
-    return os.path.realpath(path)
-
-
-def _once_each(claims: list[_Claim]) -> list[_Claim]:
-    """A file that several DATA reach (a folder, and its table) goes to the earliest layout."""
-    rank = list(LAYOUTS).index
-    best: dict[Path, _Claim] = {}
-    for claim in sorted(claims, key=lambda c: (rank(c.layout), c.source.kind != "table")):
-        best.setdefault(claim.listing.path, claim)
-    return [claim for claim in claims if best[claim.listing.path] is claim]
-
-
-def _open(claim: _Claim, neighbours: dict[Path, set[str]], *, several: bool) -> Entry | Problem:
-    listing, file = claim.listing, printable(claim.file)
-    patient = None
-    try:
-        patient = printable(patient_of(listing, claim.source, neighbours))
-        if listing.where is not None and not os.path.isfile(listing.path):  # noqa: PTH113
-            raise _missing(claim)
-        recording = open_recording(listing.path, claim.source.options.read)
-        labels = listing.labels(recording)
-        seizures, notes = place_seizures(labels.seizures or (), recording, file)
-    except InputError as error:
-        return Problem(file, printable(str(error)), patient)
-    if labels.seizures is not None:
-        notes += uncounted_mark_notes(recording, seizures, claim.source.options.seizure_pattern)
-    return Entry(
-        recording=recording,
-        file=file,
-        dataset=claim.dataset,
-        patient=patient,
-        session=printable(listing.session or (f"{claim.dataset}/{file}" if several else file)),
-        seizures=None if labels.seizures is None else seizures,
-        start=labels.start or (recording.start if listing.dated else None),
-        clip=listing.clip,
-        notes=tuple(map(printable, (*labels.notes, *notes))),
-    )
-
-
-def _missing(claim: _Claim) -> InputError:
-    path = claim.listing.path
-    elsewhere = [other for other in claim.source.recordings if other.name == path.name]
-    beside = [other.name for other in path.parent.glob("*.*") if other.suffix == path.suffix]
-    nearest = elsewhere or [path.with_name(n) for n in get_close_matches(path.name, beside, n=1)]
-    hint = f" Did you mean {claim.source.relative(nearest[0])}?" if nearest else ""
-    return InputError(
-        f"{claim.listing.where}: the recording {claim.file} does not exist.{hint} "
-        "Paths start from the table's folder."
-    )
-
-
-def _table_hints(sources: list[Source]) -> list[str]:
-    given = [source.path for source in sources]
-    return [
-        f"To use the label table {path}, give it as DATA or name it labels{path.suffix}."
-        for source in sources
-        if source.kind == "folder"
-        for path in unused_tables(source.root)
-        if path not in given
-    ]
-
-
-def _declared_free(entries: list[Entry], notes: list[str]) -> list[Entry]:
-    files = [entry.file for entry in entries if entry.seizures is None]
-    if files:
-        notes.append(f"Declared seizure-free, {count(len(files), 'recording')}: {some(files)}.")
-    return [replace(entry, seizures=entry.seizures or ()) for entry in entries]
 
 
 def tested_datasets(
@@ -190,7 +121,7 @@ def tested_datasets(
 
     Raises `InputError` if the two share a file, or would merge into one dataset.
     """
-    sides = [open_sources(paths, options) for paths in (data, test_data)]
+    sides = [_open_sources(paths, options) for paths in (data, test_data)]
     trained, tested = (
         {path.resolve() for source in side for path in (source.path, *source.recordings)}
         for side in sides
@@ -203,7 +134,7 @@ def tested_datasets(
             f"`data` and `test_data` both name single recordings of {min(shared)}, which make one "
             "dataset. Give each side a folder or a label table of its own."
         )
-    return tuple(dataset_names([*sides[0], *sides[1]])[len(sides[0]) :])
+    return tuple(source.dataset for source in _named([*sides[0], *sides[1]])[len(sides[0]) :])
 
 
 def open_recordings(
@@ -223,7 +154,7 @@ def open_recordings(
     roots: dict[Path, Path] = {}
     for argument in data:
         try:
-            root, listed = _list_recordings(argument, CohortOptions(read=read_options), problems)
+            root, listed = _recording_paths(argument, CohortOptions(read=read_options), problems)
         except InputError as error:
             problems.append(str(error))
             continue
@@ -247,11 +178,11 @@ def open_recordings(
     return dict(opened.values()), problems
 
 
-def _list_recordings(
+def _recording_paths(
     argument: PathLike, options: CohortOptions, problems: list[str]
 ) -> tuple[Path, list[Path]]:
     """A folder above all recordings of one DATA, and their paths. A table's problems are added."""
-    source = open_source(argument, options)
+    source = _open_source(argument, options)
     if source.kind == "table":
         cohort = load_cohort(argument, options)
         problems.extend(problem.message for problem in cohort.problems)
@@ -267,3 +198,189 @@ def _list_recordings(
 def _absolute(path: Path) -> Path:
     """Without "..", but with links kept: labels lie beside a link, not beside its target."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def _open_sources(data: Sequence[PathLike], options: CohortOptions) -> list[Source]:
+    """A source for each DATA. Single recordings of one folder, as from `*.edf`, make one."""
+    sources: dict[tuple[str, Path], Source] = {}
+    for source in (_open_source(item, options) for item in data):
+        key = source.kind, source.path if source.kind == "table" else source.root
+        first = sources.get(key, source)
+        recordings = dict.fromkeys((*first.recordings, *source.recordings))
+        sources[key] = replace(first, recordings=tuple(recordings))
+    return list(sources.values())
+
+
+def _open_source(data: PathLike, options: CohortOptions) -> Source:
+    """A folder, a label table or a single recording, with the recordings that it offers."""
+    path = _absolute(Path(data).expanduser())
+    if not os.path.lexists(path):
+        raise InputError(f"{data} does not exist. Name a recording, a label table or a folder.")
+    if path.is_dir():
+        return Source("folder", path, path, tuple(find_recordings(path)), options)
+    if path.suffix.lower() in _OLD_SPREADSHEETS:
+        raise InputError(f"{data}: this kind of spreadsheet is not read. Save it as .xlsx or .csv.")
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        others = find_recordings(path.parent) if options.unlabelled == "seizure-free" else []
+        return Source("table", path, path.parent, tuple(others), options)
+    return Source("recording", path, path.parent, (path,), options)
+
+
+def _named(sources: Sequence[Source]) -> list[Source]:
+    """The sources with distinct `dataset` names: their folders', longer where two are equal."""
+    names = [source.root.name or "data" for source in sources]
+    for depth in range(1, max(len(source.path.parts) for source in sources) + 1):
+        uses = Counter(names)
+        names = [
+            name if uses[name] == 1 else "/".join(source.path.parts[-depth:])
+            for name, source in zip(names, sources, strict=True)
+        ]
+    return [replace(s, dataset=printable(name)) for s, name in zip(sources, names, strict=True)]
+
+
+def _list_all(sources: list[Source]) -> list[tuple[Listing, str, Source]]:
+    """Each recording's listing, layout and source, once even if several DATA reach the file."""
+    listed = [(*found, source) for source in sources for found in _apply_layouts(source)]
+    rank = list(LAYOUTS).index
+    best: dict[Path, Listing] = {}
+    for listing, _, _ in sorted(listed, key=lambda item: (rank(item[1]), item[2].kind != "table")):
+        best.setdefault(listing.path, listing)
+    return [item for item in listed if best[item[0].path] is item[0]]
+
+
+def _apply_layouts(source: Source) -> list[tuple[Listing, str]]:
+    """The listings of a source by path, each from the first layout that recognises the file."""
+    found: list[tuple[Listing, str]] = []
+    identity = cache(_identity)
+    for name, layout in LAYOUTS.items():
+        listings = list(layout(source))
+        found += [(listing, name) for listing in listings if listing.labels]
+        taken = {identity(listing.path) for listing in listings}
+        left = tuple(path for path in source.recordings if identity(path) not in taken)
+        source = replace(source, recordings=left)
+    if not found:
+        raise InputError(
+            f"{source.path} holds no recordings. eegclf reads EDF, BDF, FIF, BrainVision, "
+            "EEGLAB, Nihon Kohden, Persyst and Nicolet files."
+        )
+    return sorted(found, key=lambda item: item[0].path)
+
+
+def _identity(path: Path) -> str:
+    """The same for each link to a recording, and for each of its files (x.eeg, x.vhdr)."""
+    with suppress(InputError, OSError):
+        path = header_file(path)
+    return os.path.realpath(path)
+
+
+def _open_entry(
+    listing: Listing, source: Source, neighbours: dict[Path, set[str]], *, several: bool
+) -> Entry | Problem:
+    assert listing.labels is not None
+    file = printable(listing.file or source.relative(listing.path))
+    patient = None
+    try:
+        patient = printable(patient_of(listing, source, neighbours))
+        if listing.where is not None and not os.path.isfile(listing.path):  # noqa: PTH113
+            raise _missing(listing, source, file)
+        recording = open_recording(listing.path, source.options.read)
+        labels = listing.labels(recording)
+        seizures, notes = _check_seizures(labels.seizures or (), recording, file)
+    except InputError as error:
+        return Problem(file, printable(str(error)), patient)
+    if labels.seizures is not None:
+        notes += _unlabelled_mark_notes(recording, seizures, source.options.seizure_pattern)
+    return Entry(
+        recording=recording,
+        file=file,
+        dataset=source.dataset,
+        patient=patient,
+        session=printable(listing.session or (f"{source.dataset}/{file}" if several else file)),
+        seizures=None if labels.seizures is None else seizures,
+        start=labels.start or (recording.start if listing.dated else None),
+        clip=listing.clip,
+        notes=tuple(map(printable, (*labels.notes, *notes))),
+    )
+
+
+def _missing(listing: Listing, source: Source, file: str) -> InputError:
+    path = listing.path
+    elsewhere = [other for other in source.recordings if other.name == path.name]
+    beside = [other.name for other in path.parent.glob("*.*") if other.suffix == path.suffix]
+    nearest = elsewhere or [path.with_name(n) for n in get_close_matches(path.name, beside, n=1)]
+    hint = f" Did you mean {source.relative(nearest[0])}?" if nearest else ""
+    return InputError(
+        f"{listing.where}: the recording {file} does not exist.{hint} "
+        "Paths start from the table's folder."
+    )
+
+
+def _table_hints(sources: list[Source]) -> list[str]:
+    given = [source.path for source in sources]
+    return [
+        f"To use the label table {path}, give it as DATA or name it labels{path.suffix}."
+        for source in sources
+        if source.kind == "folder"
+        for path in unused_tables(source.root)
+        if path not in given
+    ]
+
+
+def _check_seizures(
+    seizures: Sequence[Seizure], recording: Recording, file: str
+) -> tuple[tuple[Interval, ...], tuple[str, ...]]:
+    """The sorted, merged (onset, end) of the seizures, and notes on those not wholly recorded."""
+    length = recording.declared_duration + (_MOST_LOST_S if recording.open_ended else 0.0)
+    faults = [fault for seizure in seizures if (fault := _seizure_error(seizure, length, file))]
+    if faults:
+        raise InputError("\n".join(faults))
+    merged = merge_intervals([(seizure.onset, min(seizure.end, length)) for seizure in seizures])
+    notes = [note for onset, end in merged if (note := _loss_note(onset, end, recording))]
+    if len(merged) < len(seizures):
+        notes.append(f"{len(seizures)} seizure labels overlap or touch: merged into {len(merged)}.")
+    return merged, tuple(notes)
+
+
+def _unlabelled_mark_notes(
+    recording: Recording, seizures: Sequence[Interval], pattern: str | None
+) -> tuple[str, ...]:
+    """A note if the recording's own annotations mark a seizure that its labels lack."""
+    missed = [
+        seconds(mark.onset)
+        for mark in recording.annotations
+        if names_seizure(mark.text, pattern)
+        and not any(onset - _NEAR_S <= mark.onset <= end + _NEAR_S for onset, end in seizures)
+    ]
+    note = f"Its annotations mark a seizure that its labels lack, at {some(missed)}."
+    return (note,) if missed else ()
+
+
+def _seizure_error(seizure: Seizure, length: float, file: str) -> str | None:
+    subject = f"{seizure.where}: the seizure at {seconds(seizure.onset)}"
+    elapsed = "Onsets are seconds from the start of the recording."
+    if seizure.onset < 0:
+        return f"{subject} starts before {file} does. {elapsed}"
+    if seizure.onset >= length:
+        return f"{subject} starts after {file} ends ({seconds(length)}). {elapsed}"
+    if not seizure.end > seizure.onset:
+        return (
+            f"{subject} ends at {seconds(seizure.end)}. A seizure must end after its onset; "
+            "a seizure-free file has no onset at all."
+        )
+    if seizure.end > length + _ROUNDING_S:
+        return (
+            f"{subject} lasts until {seconds(seizure.end)}, after {file} ends "
+            f"({seconds(length)}). If the recording stopped during it, end it there."
+        )
+    return None
+
+
+def _loss_note(onset: float, end: float, recording: Recording) -> str | None:
+    subject = f"The seizure at {seconds(onset)}"
+    if onset >= recording.duration:
+        return f"{subject} is lost: the file is truncated at {seconds(recording.duration)}."
+    if end > recording.duration:
+        return f"{subject} is partly lost: the file is truncated at {seconds(recording.duration)}."
+    if not any(first < end and onset < last for first, last in recording.segments):
+        return f"{subject} lies in a gap of the recording, so it cannot be scored."
+    return None

@@ -1,4 +1,4 @@
-"""Patients where the layout names none, and checks on the ids of a whole cohort."""
+"""Patients where the layout names none, and checks on a cohort's ids and start times."""
 
 import re
 from collections import Counter, defaultdict
@@ -47,13 +47,14 @@ def _matched(pattern: str, file: str) -> str:
     group = 0 if match is None or not match.groups() else match.re.groupindex.get("patient", 1)
     if match is None or not match[group]:
         raise InputError(
-            f"{file}: --patient-pattern {pattern} finds no patient in this path. Widen the pattern."
+            f"{file}: `patient_pattern=` {pattern} finds no patient in this path. "
+            "Widen the pattern."
         )
     return match[group]
 
 
-def without_false_starts(entries: Sequence[Entry]) -> list[Entry]:
-    """The entries, less the start times that an anonymiser must have written.
+def without_false_starts(entries: Sequence[Entry], notes: list[str]) -> list[Entry]:
+    """The entries, less the start times that an anonymiser must have written; adds to `notes`.
 
     Those are the ones that two recordings of a patient share, or all recordings of a dataset,
     and those of a patient whose recordings overlap on a 1 January.
@@ -62,7 +63,7 @@ def without_false_starts(entries: Sequence[Entry]) -> list[Entry]:
     in_patient = Counter((entry.patient, entry.start) for entry in entries)
     in_dataset = Counter((entry.dataset, entry.start) for entry in entries)
     sizes = Counter(entry.dataset for entry in entries)
-    return [
+    dated = [
         replace(entry, start=None)
         if in_patient[entry.patient, entry.start] > 1
         or entry.patient in undated
@@ -70,6 +71,14 @@ def without_false_starts(entries: Sequence[Entry]) -> list[Entry]:
         else entry
         for entry in entries
     ]
+    if files := [
+        old.file for old, new in zip(entries, dated, strict=True) if old.start != new.start
+    ]:
+        notes.append(
+            f"Start times that coincide look anonymised, and count as unknown: {some(files)}. "
+            "Clock times in labels still count from them. A `start` column can give the true ones."
+        )
+    return dated
 
 
 def _overlapping_at_new_year(entries: Sequence[Entry]) -> set[str]:
@@ -86,16 +95,6 @@ def _overlapping_at_new_year(entries: Sequence[Entry]) -> set[str]:
         if len(its) == sizes[patient]
         and any(start < middle for (_, middle), (start, _) in pairwise(sorted(its)))
     }
-
-
-def false_start_notes(before: Sequence[Entry], after: Sequence[Entry]) -> list[str]:
-    """A note on the starts that `without_false_starts` has removed, if there are any."""
-    files = [old.file for old, new in zip(before, after, strict=True) if old.start != new.start]
-    note = (
-        f"Start times that coincide look anonymised, and count as unknown: {some(files)}. Clock "
-        "times in labels still count from them. A `start` column can give the true ones."
-    )
-    return [note] if files else []
 
 
 def patient_notes(entries: Sequence[Entry]) -> list[str]:
@@ -117,6 +116,6 @@ def patient_notes(entries: Sequence[Entry]) -> list[str]:
     if not is_grouped(entries):
         notes.append(
             "Patients are unknown, so results are ungrouped, optimistic, and cross-patient is "
-            "refused. Give each patient a folder, a `patient` column, or --patient-pattern."
+            "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`."
         )
     return notes

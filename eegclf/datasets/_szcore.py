@@ -1,16 +1,15 @@
 """SzCORE and BIDS `*_events.tsv` tables, read and written."""
 
 import math
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from eegclf._core.files import atomic_path
-from eegclf.datasets._marks import names_seizure, pair_marks
-from eegclf.datasets._text import read_text, split_rows
+from eegclf._core.files import PathLike, atomic_path
+from eegclf.datasets._annotations import names_seizure, pair_marks
+from eegclf.datasets._listing import read_text, split_rows
 from eegclf.errors import InputError
 from eegclf.recordings import Annotation
 
@@ -25,22 +24,15 @@ _SZCORE_SPAN = re.compile(r"sz([_-](foc|gen|uon).*)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class EventTable:
-    """What an events table says about its recording.
+    """What an events table says about its recording. Times are in seconds."""
 
-    Attributes:
-        seizures: (onset, end) in seconds, sorted; they may overlap.
-        duration: the recording's length in seconds, if the table gives it.
-        start: the recording's date and time, if the table gives it.
-        other_types: the event types that are not seizures.
-    """
-
-    seizures: tuple[tuple[float, float], ...]
-    duration: float | None
-    start: datetime | None
-    other_types: tuple[str, ...] = ()
+    seizures: tuple[tuple[float, float], ...]  # Sorted (onset, end); they may overlap.
+    duration: float | None  # The recording's length, if the table gives it.
+    start: datetime | None  # The recording's date and time, if the table gives it.
+    other_types: tuple[str, ...] = ()  # The event types that are not seizures.
 
 
-def read_events(path: str | os.PathLike[str], *, pattern: str | None = None) -> EventTable:
+def read_events(path: PathLike, *, pattern: str | None = None) -> EventTable:
     """The seizures of an SzCORE (`eventType`) or plain BIDS (`trial_type`) table.
 
     `sz` and `sz_*` are seizures, and so are the texts that `names_seizure` accepts with
@@ -62,7 +54,7 @@ def read_events(path: str | os.PathLike[str], *, pattern: str | None = None) -> 
 
 
 def write_events(
-    path: str | os.PathLike[str],
+    path: PathLike,
     events: Sequence[tuple[float, float]],
     duration: float,
     *,

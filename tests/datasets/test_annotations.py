@@ -1,20 +1,22 @@
 import pytest
 
-from eegclf.datasets._marks import names_seizure, pair_marks
-from eegclf.errors import InputError
-from eegclf.recordings import Annotation
 from tests.datasets.files import entries, problem, write_edf
+
+
+def marked(folder, marks, seconds=60):
+    return write_edf(folder / "a.edf", seconds, marks=marks)
 
 
 @pytest.mark.parametrize(
     "text",
-    ["seizure", "SZ", "Ictal", "sz_foc_ia", "Seizure #2", "sz1", "SeizureOnset", "SZEND",
+    ["seizure", "SZ", "Ictal", "sz_foc_ia", "Seizure #2", "sz1", "SeizureOnset",
      "Comment/seizure", "BAD_seizure", "focal non-motor onset; then tonic clonic seizure",
      "Non-convulsive seizure", "non-motor seizure", "Seizure no. 3", "Seizure, no clinical signs",
      "No response, seizure", "no response during seizure", "absence seizure", "seizure post op"],
 )  # fmt: skip
-def test_these_texts_name_a_seizure(text):
-    assert names_seizure(text)
+def test_these_texts_name_a_seizure(tmp_path, text):
+    marks = [(5, 10, text)]
+    assert entries(marked(tmp_path, marks))["a.edf"].seizures == ((5, 15),)
 
 
 @pytest.mark.parametrize(
@@ -26,8 +28,8 @@ def test_these_texts_name_a_seizure(text):
      "absence of seizure", "ictal-interictal continuum", "Ictal SPECT injection", "PNES seizure",
      "seizure (non-epileptic)", "prior to seizure", "Seizure_pre", "Sz activity: none"],
 )  # fmt: skip
-def test_these_texts_do_not(text):
-    assert not names_seizure(text)
+def test_these_texts_do_not(tmp_path, text):
+    assert entries(marked(tmp_path, [(5, 10, text)]))["a.edf"].seizures is None
 
 
 @pytest.mark.parametrize(
@@ -35,10 +37,11 @@ def test_these_texts_do_not(text):
     [
         ([(5, 10, "sz")], [(5, 15)]),
         ([(22, 0, "Seizure end"), (5, 0, "Seizure onset")], [(5, 22)]),
+        ([(5, 0, "SZSTART"), (22, 0, "SZEND")], [(5, 22)]),
         ([(5, 0, "seizure"), (22, 0, "end of seizure")], [(5, 22)]),
         (
             [(5, 0, "sz on"), (9, 0, "sz off"), (9, 0, "sz on"), (20, 0, "sz off")],
-            [(5, 9), (9, 20)],
+            [(5, 20)],  # Seizures that touch are merged.
         ),
         ([(5, 1, "sz start"), (22, 1, "sz stop")], [(5, 22)]),
         ([(5, 0.004, "seizure"), (22, 0.004, "seizure offset")], [(5, 22)]),
@@ -48,8 +51,8 @@ def test_these_texts_do_not(text):
         ([(5, 30, "seizure"), (10, 0, "seizure spreads"), (35, 0, "seizure end")], [(5, 35)]),
     ],
 )
-def test_marks_enclose_seizures(marks, seizures):
-    assert list(pair_marks(Annotation(*mark) for mark in marks)) == seizures
+def test_marks_enclose_seizures(tmp_path, marks, seizures):
+    assert list(entries(marked(tmp_path, marks))["a.edf"].seizures) == seizures
 
 
 @pytest.mark.parametrize(
@@ -60,9 +63,8 @@ def test_marks_enclose_seizures(marks, seizures):
         [(5, 0, "sz onset"), (900, 0, "sz onset"), (950, 0, "sz end")],
     ],
 )
-def test_a_mark_without_its_partner_is_never_guessed(marks):
-    with pytest.raises(InputError, match="at 5 s has no"):
-        pair_marks(Annotation(*mark) for mark in marks)
+def test_a_mark_without_its_partner_is_never_guessed(tmp_path, marks):
+    assert "at 5 s has no" in problem(marked(tmp_path, marks, seconds=1000))
 
 
 def test_a_recording_without_a_seizure_mark_is_unlabelled(tmp_path):

@@ -34,7 +34,9 @@ def test_a_file_that_the_table_omits_is_unlabelled_but_keeps_its_neighbours_pati
 def test_training_leaves_unlabelled_files_out_and_says_so(study):
     cohort = load_cohort(study).for_training()
     assert [entry.file for entry in cohort.entries] == ["one/a.edf", "two/a.edf"]
-    assert any("one/b.edf" in note and "--unlabelled" in note for note in cohort.notes)
+    assert any(
+        "one/b.edf" in note and '`unlabelled="seizure-free"`' in note for note in cohort.notes
+    )
 
 
 @pytest.mark.parametrize("data", ["", "labels.csv"])
@@ -149,7 +151,9 @@ def test_all_problems_are_listed_at_once_or_skipped(study):
     rows = "one/a.edf,p1,500,1\none/b.edf,p1,,\none/A2.edf,p1,,\ntwo/a.edf,p2,5,5\n"
     write_text(study / "labels.csv", HEADER + rows)
     cohort = load_cohort(study)
-    with pytest.raises(InputError, match=r"(?s)3 files.*--skip-bad.*Did you mean.*500 s.*empty"):
+    with pytest.raises(
+        InputError, match=r"(?s)3 files.*`skip_bad=True`.*Did you mean.*500 s.*empty"
+    ):
         cohort.for_training()
     kept = cohort.for_training(skip_bad=True)
     assert ([entry.file for entry in kept.entries], len(kept.problems)) == (["two/a.edf"], 3)
@@ -202,7 +206,7 @@ def test_data_without_recordings_is_refused(tmp_path, name, cause):
     "option", [{"unlabelled": "normal"}, {"consensus": "most"}, {"patient_pattern": "("}]
 )
 def test_a_bad_option_is_refused_by_name(option):
-    with pytest.raises(InputError, match=next(iter(option)).replace("_", "-")):
+    with pytest.raises(InputError, match=f"`{next(iter(option))}=`"):
         CohortOptions(**option)
 
 

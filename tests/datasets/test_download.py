@@ -145,6 +145,13 @@ def test_a_folder_with_other_content_is_left_alone(download, tmp_path, name):
     assert [path.read_text() for path in tmp_path.iterdir()] == [content]
 
 
+def test_hidden_files_do_not_make_a_folder_another_ones(download, tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".git" / "HEAD").write_bytes(b"mine")
+    assert download().status == 0
+    assert held(tmp_path) == FILES | {".git/HEAD": b"mine"}
+
+
 @pytest.mark.parametrize("listing", ["<html>Log in</html>", f"{'0' * 64} ../outside"])
 def test_a_listing_that_is_not_of_the_databases_files_is_refused(download, server, listing):
     server.files["SHA256SUMS.txt"] = listing.encode()

@@ -6,7 +6,6 @@ import openpyxl
 import pytest
 
 from eegclf.datasets import load_cohort
-from eegclf.datasets._text import read_text
 from eegclf.errors import InputError
 from tests.datasets.files import AS_IS, entries, problem, write_long_edf, write_text
 
@@ -68,13 +67,25 @@ def test_a_table_means_the_same_however_it_is_saved(folder, text):
     assert read(write_text(folder / "t.csv", text)) == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_table_means_the_same_in_each_encoding(folder, encoding):
-    assert read(write_text(folder / "t.csv", GERMAN, encoding)) == EXPECTED
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252"]
+)
+def test_a_table_means_the_same_in_each_encoding(folder, encoding, line_end):
+    text = "\ufeff" * (encoding != "cp1252") + GERMAN.replace("\n", line_end)
+    assert read(write_text(folder / "t.csv", text, encoding)) == EXPECTED
 
 
-def test_rare_characters_do_not_turn_utf8_into_another_encoding(tmp_path):
-    assert read_text(write_text(tmp_path / "t.csv", "file,onset\n€.edf,1\n")).count("€") == 1
+def test_utf16_without_a_byte_order_mark_is_refused(folder):
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read(write_text(folder / "t.csv", CLEAN, "utf-16-le"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["€", "Šárka", "O\u2019Neil", "ÿþ"])
+def test_one_rare_character_is_read_as_written(folder, encoding, name):
+    table = write_text(folder / "t.csv", f"file,patient,onset\nb.edf,{name},\n", encoding)
+    assert read(table) == {"b.edf": (name, ())}
 
 
 def test_a_path_from_a_case_blind_system_finds_its_file(folder):

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from eegclf.datasets import load_cohort
+from eegclf.datasets import load_cohort, read_events
 from eegclf.datasets._download import parse_checksums
 from eegclf.datasets._layouts import _chbmit, _helsinki, _siena
-from eegclf.datasets._szcore import read_events
 from eegclf.recordings import open_recording
 
 
@@ -32,7 +31,10 @@ def test_the_chbmit_checksums_cover_every_record(real_data):
 def test_each_helsinki_expert_marks_the_published_number_of_events(real_data, expert, events):
     marks = _helsinki.read_expert(real_data / f"label-files/helsinki/annotations_2017_{expert}.csv")
     assert len(marks) == 79
-    assert sum(len(_helsinki.agreed([infant], "all")) for infant in marks.values()) == events
+    assert (
+        sum(len(_helsinki.consensus_seizures([infant], "all")) for infant in marks.values())
+        == events
+    )
 
 
 @pytest.mark.parametrize(

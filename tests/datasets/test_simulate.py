@@ -9,10 +9,9 @@ from scipy import signal
 from sklearn.metrics import roc_auc_score
 
 from eegclf.datasets import load_cohort, simulate
-from eegclf.datasets._simulate_background import background
-from eegclf.datasets._simulate_events import seizure
-from eegclf.datasets._simulate_patient import distances, draw_patient
-from eegclf.datasets._simulate_session import Session, draw_session, render
+from eegclf.datasets._simulator._patient import distances, draw_patient
+from eegclf.datasets._simulator._session import Session, draw_session, render
+from eegclf.datasets._simulator._waveforms import background, seizure
 from eegclf.errors import InputError
 from eegclf.windows import label_windows, read_windows, window_starts
 
@@ -81,7 +80,7 @@ def test_a_patient_is_the_same_whatever_the_hours(tmp_path, monkeypatch):
         drawn.append(draw_patient(*arguments))
         return drawn[-1]
 
-    monkeypatch.setattr("eegclf.datasets._simulate_patient.draw_patient", watched)
+    monkeypatch.setattr("eegclf.datasets._simulator._patient.draw_patient", watched)
     simulate(tmp_path / "a", patients=2, hours=0.025, sfreq=64)
     simulate(tmp_path / "b", patients=2, hours=0.1, session_hours=0.025, sfreq=64)
     assert drawn[:2] == drawn[2:]
@@ -89,7 +88,7 @@ def test_a_patient_is_the_same_whatever_the_hours(tmp_path, monkeypatch):
 
 
 def test_seizures_are_rare_on_a_long_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("eegclf.datasets._simulate_edf.write_edf", lambda *args, **options: None)
+    monkeypatch.setattr("eegclf.datasets._simulator._edf.write_edf", lambda *args, **options: None)
     labels = pd.read_csv(simulate(tmp_path, patients=1, hours=40, sfreq=64) / "labels.csv")
     assert labels["file"].nunique() == 40
     assert 0.002 < labels["duration"].sum() / (40 * 3600) < 0.01
@@ -147,7 +146,7 @@ def test_a_disconnection_never_hides_a_seizure():
 
 def test_a_folder_that_is_not_empty_is_left_alone(tmp_path):
     (tmp_path / "labels.csv").write_text("mine")
-    with pytest.raises(InputError, match="not an empty folder"):
+    with pytest.raises(InputError, match="is not empty"):
         simulate(tmp_path, patients=1, hours=0.1)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
@@ -158,6 +157,9 @@ def test_a_folder_that_is_not_empty_is_left_alone(tmp_path):
         {"patients": 0},
         {"hours": 0},
         {"hours": float("nan")},
+        {"hours": "1"},
+        {"patients": 1.5},
+        {"seizures_per_hour": -1},
         {"seed": -1},
         {"sfreq": 10},
         {"session_hours": 0},

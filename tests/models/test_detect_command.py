@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook
 
-from eegclf.datasets._szcore import write_events
+from eegclf.datasets import write_events
 from eegclf.models import _batch
 from eegclf.recordings import PAIRS
 from tests.models.synthetic import SFREQ, eeg, trained, write_edf

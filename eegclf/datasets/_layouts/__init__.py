@@ -1,29 +1,23 @@
 """The ways in which folders hold labels.
 
-A layout is a function from a `Source` to a `Survey` of the recordings that it recognises. Each
-is offered what those above it left, so one folder can mix layouts. To add one, write its
-module and give it a line here.
+A layout is a function from a `Source` to a `Listing` for each recording that it recognises; both
+are in `datasets/_listing.py`. Each layout is offered the recordings that those above it left, so
+one folder can mix layouts. To add one, write its module and give it a line here.
 """
 
-from eegclf.datasets._layouts import (
-    _annotations,
-    _bids,
-    _chbmit,
-    _clips,
-    _helsinki,
-    _siena,
-    _table,
-    _tuh,
-)
-from eegclf.datasets._listing import Layout
+from collections.abc import Callable, Iterable
 
-LAYOUTS: dict[str, Layout] = {
-    "label table": _table.survey,
-    "BIDS/SzCORE": _bids.survey,
-    "Siena": _siena.survey,
-    "Helsinki": _helsinki.survey,
-    "clips": _clips.survey,
-    "CHB-MIT": _chbmit.survey,
-    "TUH": _tuh.survey,
-    "annotations": _annotations.survey,  # Last: it takes every recording.
+from eegclf.datasets import _annotations
+from eegclf.datasets._layouts import _bids, _chbmit, _clips, _helsinki, _siena, _table, _tuh
+from eegclf.datasets._listing import Listing, Source
+
+LAYOUTS: dict[str, Callable[[Source], Iterable[Listing]]] = {
+    "label table": _table.list_recordings,
+    "BIDS/SzCORE": _bids.list_recordings,
+    "Siena": _siena.list_recordings,
+    "Helsinki": _helsinki.list_recordings,
+    "clips": _clips.list_recordings,
+    "CHB-MIT": _chbmit.list_recordings,
+    "TUH": _tuh.list_recordings,
+    "annotations": _annotations.list_recordings,  # Last: it takes every recording.
 }

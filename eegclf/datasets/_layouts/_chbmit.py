@@ -1,14 +1,13 @@
 """The CHB-MIT Scalp EEG Database: `chbNN/chbNN-summary.txt` beside `chbNN_MM.edf`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from eegclf.datasets._layouts._annotations import annotated_seizures
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
-from eegclf.datasets._text import read_text
+from eegclf.datasets._annotations import annotated_seizures
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -42,16 +41,15 @@ class Record:
         )
 
 
-def survey(source: Source) -> Survey:
+def list_recordings(source: Source) -> Iterator[Listing]:
     """Recordings with the database's names. Without a summary, they still have their patient."""
-    found, summaries = Survey(), cache(read_summary)
+    summaries = cache(read_summary)
     for path in source.recordings:
         if case := case_of(path.stem):
-            labels = partial(_labels, path, case, summaries, source.options.seizure_pattern)
-            found.listings.append(Listing(path, labels, patient_of(case), session=path.stem))
+            labels = partial(_labels, path, summaries, source.options.seizure_pattern)
+            yield Listing(path, labels, patient_of(case), session=path.stem)
             if case in _SAME_PERSON:
-                found.notes.append(f"Case {case} is the same person as {patient_of(case)}.")
-    return found
+                source.notes.append(f"Case {case} is the same person as {patient_of(case)}.")
 
 
 def case_of(record: str) -> str | None:
@@ -108,7 +106,6 @@ def _seconds(where: str, text: str) -> float:
 
 def _labels(
     path: Path,
-    case: str,
     summaries: Callable[[Path], dict[str, Record]],
     pattern: str | None,
     recording: Recording,
@@ -119,7 +116,7 @@ def _labels(
         return Labels(seizures)
     if path.with_name(f"{path.name}.seizures").exists():
         raise InputError(
-            f"{path} has seizures, but no {case}-summary.txt beside it lists them. "
+            f"{path} has seizures, but no {case_of(path.stem)}-summary.txt beside it lists them. "
             "Download that file."
         )
     return annotated_seizures(recording, pattern)

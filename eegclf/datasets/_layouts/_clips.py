@@ -4,10 +4,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from eegclf.datasets._layouts._annotations import annotated_seizures
+from eegclf.datasets._annotations import annotated_seizures
 from eegclf.datasets._layouts._chbmit import summary_file
 from eegclf.datasets._layouts._tuh import label_file
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -21,22 +21,20 @@ CLASS_FOLDERS = _SEIZURE | _NORMAL
 _LONGEST_S = 600.0
 
 
-def survey(source: Source) -> Survey:
+def list_recordings(source: Source) -> list[Listing]:
     """Recordings under a class folder, provided that both classes have one."""
     folders = {path: folder for path in source.recordings if (folder := _class_of(path, source))}
     classes = {folder.name.lower() in _SEIZURE for folder in folders.values()}
     # One such folder alone is more often a name for a whole study than a label.
     if len(classes) < 2 and not any(map(_has_opposite, set(folders.values()))):
-        return Survey()
+        return []
     seizure = partial(_seizure, source.options.seizure_pattern)
-    return Survey(
-        [
-            Listing(path, seizure if folder.name.lower() in _SEIZURE else _normal, clip=True)
-            for path, folder in folders.items()
-            # Whole records of a database keep its labels, however they have been sorted.
-            if not (label_file(path) or summary_file(path))
-        ]
-    )
+    return [
+        Listing(path, seizure if folder.name.lower() in _SEIZURE else _normal, clip=True)
+        for path, folder in folders.items()
+        # Whole records of a database keep its labels, however they have been sorted.
+        if not (label_file(path) or summary_file(path))
+    ]
 
 
 def _class_of(path: Path, source: Source) -> Path | None:

@@ -1,7 +1,7 @@
 """The Helsinki neonatal EEG: `eeg<N>.edf`, and three experts' tables with a row a second."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eegclf._core.messages import seconds
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
-from eegclf.datasets._options import Consensus
-from eegclf.datasets._text import read_text, split_rows
+from eegclf.datasets._cohort import Consensus
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text, split_rows
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -24,18 +23,16 @@ _EXPERTS = (("A_fixed", "A"), ("B",), ("C",))
 _VALUES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "": -1, "NaN": -1, "nan": -1}
 
 
-def survey(source: Source) -> Survey:
+def list_recordings(source: Source) -> Iterator[Listing]:
     """Recordings named `eeg<N>` with at least one expert's table beside or just above them."""
-    found, read = Survey(), cache(read_expert)
-    rule = source.options.consensus
+    read, rule = cache(read_expert), source.options.consensus
     for path in source.recordings:
         named = _RECORD.fullmatch(path.stem)
         if named and (tables := next(filter(None, map(_tables, path.parents[:2])), None)):
             labels = partial(_labels, tables, read, int(named[1]), rule)
-            found.listings.append(Listing(path, labels, patient=path.stem, session=path.stem))
+            yield Listing(path, labels, patient=path.stem, session=path.stem)
             names = ", ".join(table.name for table in tables)
-            found.notes.append(f"Seizures follow the consensus rule {rule!r} over {names}.")
-    return found
+            source.notes.append(f"Seizures follow the consensus rule {rule!r} over {names}.")
 
 
 def read_expert(path: Path) -> dict[int, Marks]:
@@ -53,7 +50,7 @@ def read_expert(path: Path) -> dict[int, Marks]:
     }
 
 
-def agreed(experts: Sequence[Marks], rule: Consensus) -> list[tuple[float, float]]:
+def consensus_seizures(experts: Sequence[Marks], rule: Consensus) -> list[tuple[float, float]]:
     """(onset, end) in seconds of the runs that enough of the experts mark."""
     needed = {"all": len(experts), "majority": len(experts) // 2 + 1, "any": 1}[rule]
     votes = np.zeros(max(map(len, experts)), int)
@@ -91,7 +88,7 @@ def _labels(
     if not all(map(len, experts)):
         return Labels(None, (f"Not every expert's table has a column for infant {infant}.",))
     where = f"{tables[0].parent / 'annotations_2017_*.csv'}, column {infant}"
-    seizures = tuple(Seizure(*span, where) for span in agreed(experts, rule))
+    seizures = tuple(Seizure(*span, where) for span in consensus_seizures(experts, rule))
     covered = min(map(len, experts))
     note = f"The experts marked only the first {seconds(covered)}; the rest counts as normal."
     return Labels(seizures, (note,) if covered < recording.duration - 2 else ())

@@ -1,14 +1,13 @@
 """The Siena Scalp EEG Database: `PNxx/Seizures-list-PNxx.txt`, in clock times typed by hand."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from eegclf._core.messages import seconds, some
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
-from eegclf.datasets._text import read_text
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -20,24 +19,14 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 
-
-@dataclass(frozen=True)
-class Correction:
-    """A field's whole text that is replaced, in every recording's entries or in one's."""
-
-    written: str
-    meant: str
-    reason: str
-    only_in: str | None = None
-
-
-CORRECTIONS = (
-    Correction(r"PNO(\d.*)", r"PN0\1", "a letter O for a zero"),
-    Correction(r"(PN\d+)-?\.edf", r"\1-1.edf", "the recording's number is missing"),
-    Correction(r"(\d) (\d[.:]\d\d[.:]\d\d)", r"\1\2", "a space inside the hour"),
-    Correction(r"19\.29\.29", "18.29.29", "the recording ends at 18.57", only_in="pn00-3.edf"),
-    Correction(rf".*?({_CLOCK}) ?\(electr.*", r"\1", "the electrical onset is the EEG's"),
-    Correction(rf"({_CLOCK})\D+{_CLOCK}\D*", r"\1", "of two times, the first is taken"),
+# A field's whole text, its replacement, the reason, and the one recording it is limited to.
+_CORRECTIONS = (
+    (r"PNO(\d.*)", r"PN0\1", "a letter O for a zero", None),
+    (r"(PN\d+)-?\.edf", r"\1-1.edf", "the recording's number is missing", None),
+    (r"(\d) (\d[.:]\d\d[.:]\d\d)", r"\1\2", "a space inside the hour", None),
+    (r"19\.29\.29", "18.29.29", "the recording ends at 18.57", "pn00-3.edf"),
+    (rf".*?({_CLOCK}) ?\(electr.*", r"\1", "the electrical onset is the EEG's", None),
+    (rf"({_CLOCK})\D+{_CLOCK}\D*", r"\1", "of two times, the first is taken", None),
 )
 
 
@@ -52,7 +41,7 @@ class Record:
     where: str = ""
 
 
-def survey(source: Source) -> Survey:
+def list_recordings(source: Source) -> Iterator[Listing]:
     """Recordings named `PNxx-*` that have their patient's list beside or just above them."""
     listed: dict[Path, list[Path]] = {}
     for path in source.recordings:
@@ -61,14 +50,12 @@ def survey(source: Source) -> Survey:
             near = (f for d in path.parents[:2] for f in d.glob("*.[tT][xX][tT]"))
             if found := next((f for f in near if f.name.lower() == name), None):
                 listed.setdefault(found, []).append(path)
-    result = Survey()
     for list_path, paths in listed.items():
         patient = list_path.stem.rpartition("-")[2].upper()
         present = {f.name.lower() for f in paths[0].parent.glob("*")}
         labels = partial(_labels, list_path, present)
         # The headers keep the time of day, but all of a patient's dates are the same.
-        result.listings += [Listing(p, labels, patient, p.stem, dated=False) for p in paths]
-    return result
+        yield from (Listing(p, labels, patient, p.stem, dated=False) for p in paths)
 
 
 def read_list(path: Path, present: Collection[str] = ()) -> dict[str, Record]:
@@ -113,11 +100,11 @@ def record_labels(record: Record, header_clock: float | None) -> Labels:
 
 def _corrected(text: str, file: str | None, path: Path) -> tuple[str, list[str]]:
     notes = []
-    for correction in CORRECTIONS:
-        match = re.fullmatch(correction.written, text[:200], re.IGNORECASE)
-        if match and correction.only_in in (None, file):
-            meant = match.expand(correction.meant)
-            notes.append(f"Corrected in {path.name}: {text!r} to {meant!r} ({correction.reason}).")
+    for written, replacement, reason, only_in in _CORRECTIONS:
+        match = re.fullmatch(written, text[:200], re.IGNORECASE)
+        if match and only_in in (None, file):
+            meant = match.expand(replacement)
+            notes.append(f"Corrected in {path.name}: {text!r} to {meant!r} ({reason}).")
             text = meant
     return text, notes
 

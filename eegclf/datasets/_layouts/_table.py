@@ -7,28 +7,29 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from eegclf.datasets._listing import Labels, Listing, Source, Survey
-from eegclf.datasets._tables import TABLE_SUFFIXES, Row, Table, read_table, table_labels
+from eegclf.datasets._listing import Listing, Source
+from eegclf.datasets._tables import TABLE_SUFFIXES, Row, read_table, table_labels
 from eegclf.errors import InputError
-from eegclf.recordings import Recording
 
 _LEVELS_ABOVE = 3
 _MOST_TRIED = 10
 
 
-def survey(source: Source) -> Survey:
+def list_recordings(source: Source) -> list[Listing]:
     """The recordings that label tables name, whether or not they exist."""
     if source.kind == "table":
-        return Survey(_listings(read_table(source.path), source))
-    found = Survey()
+        return _listings(source.path, source)
+    found: dict[Path, Listing] = {}
     inside = {folder for path in source.recordings for folder in path.parents} | {source.root}
-    if source.kind == "folder":
-        for folder in sorted(folder for folder in inside if folder.is_relative_to(source.root)):
-            if path := _table_in(folder, found.notes):
-                _add(found, _listings(read_table(path), source))
-    if not found.listings:
-        _add_from_nearby(found, source)
-    return found
+    for folder in sorted(folder for folder in inside if folder.is_relative_to(source.root)):
+        if source.kind == "folder" and (path := _table_in(folder, source.notes)):
+            for listing in _listings(path, source):
+                if (first := found.setdefault(listing.path, listing)) is not listing:
+                    raise InputError(
+                        f"Two tables label {listing.file} ({first.where} and {listing.where}). "
+                        "Give the one to use as DATA."
+                    )
+    return list(found.values()) or _from_nearby_table(source)
 
 
 def unused_tables(folder: Path) -> list[Path]:
@@ -52,35 +53,26 @@ def _table_in(folder: Path, notes: list[str]) -> Path | None:
     return tables[0] if tables else None
 
 
-def _add(found: Survey, listings: list[Listing]) -> None:
-    known = {listing.path: listing for listing in found.listings}
-    for listing in listings:
-        if listing.path in known:
-            raise InputError(
-                f"Two tables label {listing.file} ({known[listing.path].where} and "
-                f"{listing.where}). Give the one to use as DATA."
-            )
-    found.listings.extend(listings)
-
-
-def _add_from_nearby(found: Survey, source: Source) -> None:
-    """A table can have a subfolder to itself, and a part of a cohort keeps the table above it."""
+def _from_nearby_table(source: Source) -> list[Listing]:
+    """The source's recordings in the first table that names any, in a subfolder or above it."""
     wanted = set(source.recordings)
     below = sorted(source.path.glob("[!.]*/")) if source.kind == "folder" else []
     for folder in (*below, *source.path.parents[:_LEVELS_ABOVE]):
-        if found.listings or not (path := _table_in(folder, [])):
-            continue
-        try:
-            listings = _listings(read_table(path), source)
-        except InputError as error:
-            found.notes.append(f"A label table near {source.path.name} is not used. {error}")
-        else:
-            found.listings.extend(listing for listing in listings if listing.path in wanted)
-            if not found.listings and folder in below:
-                found.notes.append(f"{path} is not used. Its paths must start from its folder.")
+        if path := _table_in(folder, []):
+            try:
+                if found := [item for item in _listings(path, source) if item.path in wanted]:
+                    return found
+                if folder in below:
+                    source.notes.append(
+                        f"{path} is not used. Its paths must start from its folder."
+                    )
+            except InputError as error:
+                source.notes.append(f"A label table near {source.path.name} is not used. {error}")
+    return []
 
 
-def _listings(table: Table, source: Source) -> list[Listing]:
+def _listings(table_path: Path, source: Source) -> list[Listing]:
+    table = read_table(table_path)
     rows: dict[Path, list[Row]] = defaultdict(list)
     for row in table.rows:
         rows[_locate(row.file, table.path.parent)].append(row)
@@ -88,7 +80,7 @@ def _listings(table: Table, source: Source) -> list[Listing]:
     return [
         Listing(
             path=path,
-            labels=partial(_labels, table, its),
+            labels=partial(table_labels, table, its),
             patient=next((row.patient for row in its if row.patient), None),
             session=next((row.session for row in its if row.session), None),
             file=None if nested else its[0].file.replace("\\", "/"),
@@ -96,20 +88,6 @@ def _listings(table: Table, source: Source) -> list[Listing]:
         )
         for path, its in rows.items()
     ]
-
-
-def _labels(table: Table, rows: list[Row], recording: Recording) -> Labels:
-    for column in ("patient", "session"):
-        given = [row for row in rows if getattr(row, column)]
-        for row in given:
-            if getattr(row, column) != getattr(given[0], column):
-                raise InputError(
-                    f"{row.where}: {row.file} has {column} {getattr(row, column)!r} here, but "
-                    f"{getattr(given[0], column)!r} above. A file has one {column}."
-                )
-    if not any(row.patient for row in rows) and any(row.patient for row in table.rows):
-        raise InputError(f"{rows[0].where}: {rows[0].file} has no patient. Fill in every row.")
-    return table_labels(table, rows, recording)
 
 
 def _locate(file: str, folder: Path) -> Path:

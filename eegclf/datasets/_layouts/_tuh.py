@@ -1,13 +1,13 @@
 """The TUH seizure corpus: `<patient>_sNNN_tNNN.edf`, with a label file of the same name."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from eegclf._core.messages import some
-from eegclf.datasets._layouts._annotations import annotated_seizures
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, Survey
-from eegclf.datasets._text import read_text
+from eegclf.datasets._annotations import annotated_seizures
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.windows import merge_intervals
@@ -18,9 +18,8 @@ _SEIZURES = frozenset("seiz fnsz gnsz spsz cpsz absz tnsz cnsz tcsz atsz mysz".s
 _TSE_COLUMNS = ["start_time", "stop_time", "label"]
 
 
-def survey(source: Source) -> Survey:
+def list_recordings(source: Source) -> Iterator[Listing]:
     """Recordings with the corpus's names or its label files."""
-    found = Survey()
     for path in source.recordings:
         named = _RECORD.fullmatch(path.stem)
         if sidecar := label_file(path):
@@ -31,8 +30,7 @@ def survey(source: Source) -> Survey:
             continue
         patient, session = named.groups() if named else (None, None)
         # The corpus is de-identified: its dates say nothing about the order of a session's files.
-        found.listings.append(Listing(path, labels, patient, session, dated=not named))
-    return found
+        yield Listing(path, labels, patient, session, dated=not named)
 
 
 def label_file(path: Path) -> Path | None:
@@ -42,7 +40,7 @@ def label_file(path: Path) -> Path | None:
     return next((f for f in beside if f.is_file() and (named or _is_tuh(f))), None)
 
 
-def read_terms(path: Path) -> Labels:
+def _labels(path: Path, recording: Recording) -> Labels:
     """The seizures in a .csv_bi, .csv, .tse_bi or .tse file: the union over its channels."""
     spans, others = [], set()
     for where, row in _rows(path):
@@ -62,10 +60,6 @@ def _is_tuh(path: Path) -> bool:
         return path.suffix != ".csv" or "start_time,stop_time" in read_text(path).replace(" ", "")
     except InputError:
         return False
-
-
-def _labels(path: Path, recording: Recording) -> Labels:
-    return read_terms(path)
 
 
 def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:

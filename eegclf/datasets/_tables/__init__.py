@@ -1,9 +1,6 @@
-"""Label tables as people save them: cells, then columns, then times."""
+"""Label tables as people save them: a file becomes rows, and a recording's rows its seizures."""
 
-from eegclf.datasets._tables._columns import Row, Table, read_table
 from eegclf.datasets._tables._labels import table_labels
+from eegclf.datasets._tables._rows import TABLE_SUFFIXES, Row, read_table
 
-__all__ = ["TABLE_SUFFIXES", "Row", "Table", "read_table", "table_labels"]
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".txt")
-"""In order of preference."""
+__all__ = ["TABLE_SUFFIXES", "Row", "read_table", "table_labels"]

@@ -5,12 +5,16 @@ from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 
 from eegclf._core.messages import seconds, some
+from eegclf.datasets._annotations import denies_seizure, names_seizure
 from eegclf.datasets._listing import Labels, Seizure
-from eegclf.datasets._marks import denies_seizure, names_seizure
-from eegclf.datasets._tables._columns import Row, Table
-from eegclf.datasets._tables._dates import date_readings, split_moment
-from eegclf.datasets._tables._numbers import parse_elapsed
-from eegclf.datasets._tables._timeline import DAY_S, Timeline
+from eegclf.datasets._tables._rows import Row, Table
+from eegclf.datasets._tables._times import (
+    DAY_S,
+    RecordingClock,
+    date_readings,
+    parse_elapsed,
+    split_date_time,
+)
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -20,11 +24,12 @@ _NO = frozenset({"0", "0.0", "false", "no", "n"})
 
 def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Labels:
     """The seizures in the rows of one recording. The error lists every row that is at fault."""
-    start, timeline = _timeline(table, rows, recording)
+    _check_ids(table, rows)
+    start, clock = _recording_clock(table, rows, recording)
     seizures, faults = [], []
     for row in rows:
         try:
-            if seizure := _seizure(table, row, timeline):
+            if seizure := _seizure(table, row, clock):
                 seizures.append(seizure)
         except InputError as error:
             faults.append(str(error))
@@ -37,8 +42,8 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
     if faults:
         raise InputError("\n".join(faults))
     notes = (
-        *_clock_notes(table, rows, timeline),
-        *_two_onset_notes(table, rows, timeline),
+        *_clock_notes(table, rows, clock),
+        *_two_onset_notes(table, rows, clock),
         *_label_notes(rows),
     )
     return Labels(tuple(seizures), notes, start)
@@ -54,10 +59,24 @@ def _cell(row: Row, column: str) -> Iterator[str]:
         raise InputError(f"{row.where}: {column} {text[:60]!r} {error}.") from error
 
 
-def _timeline(
+def _check_ids(table: Table, rows: Sequence[Row]) -> None:
+    """Refuse a file whose rows disagree on its patient or session, or alone lack a patient."""
+    for column in ("patient", "session"):
+        given = [row for row in rows if getattr(row, column)]
+        for row in given:
+            if getattr(row, column) != getattr(given[0], column):
+                raise InputError(
+                    f"{row.where}: {row.file} has {column} {getattr(row, column)!r} here, but "
+                    f"{getattr(given[0], column)!r} above. A file has one {column}."
+                )
+    if not any(row.patient for row in rows) and any(row.patient for row in table.rows):
+        raise InputError(f"{rows[0].where}: {rows[0].file} has no patient. Fill in every row.")
+
+
+def _recording_clock(
     table: Table, rows: Sequence[Row], recording: Recording
-) -> tuple[datetime | None, Timeline]:
-    """The start that the table gives the recording, if any, and the timeline for clock times."""
+) -> tuple[datetime | None, RecordingClock]:
+    """The start that the table gives the recording, if any, and its clock."""
     given = {_start(table, row, recording): row for row in rows if row.start}
     if len(given) > 1:
         row = list(given.values())[1]
@@ -68,15 +87,15 @@ def _timeline(
     header_day = recording.start.date() if recording.start else None
     if not given:
         blanked = header_day is None and not recording.clock
-        return None, Timeline(header_day, None if blanked else recording.clock, recording)
-    day, clock = next(iter(given))
-    start = datetime.combine(day, time()) + timedelta(seconds=clock or 0) if day else None
-    return start, Timeline(day or header_day, clock, recording)
+        return None, RecordingClock(header_day, None if blanked else recording.clock, recording)
+    day, start_s = next(iter(given))
+    start = datetime.combine(day, time()) + timedelta(seconds=start_s or 0) if day else None
+    return start, RecordingClock(day or header_day, start_s, recording)
 
 
 def _start(table: Table, row: Row, recording: Recording) -> tuple[date | None, float | None]:
     with _cell(row, "start") as text:
-        written, clock = split_moment(text)
+        written, clock = split_date_time(text)
         if not written:
             return None, clock
         readings = date_readings(written)
@@ -95,7 +114,7 @@ def _date_orders(table: Table) -> set[str]:
     orders = {"day-first", "month-first"}
     for text in {row.start for row in table.rows}:
         with suppress(InputError):
-            readings = date_readings(split_moment(text)[0])
+            readings = date_readings(split_date_time(text)[0])
             orders &= orders if "fixed" in readings else set(readings)
     return orders
 
@@ -108,7 +127,7 @@ def _affirms(label: str) -> bool:
     return names_seizure(label) or label.lower() in _YES
 
 
-def _seizure(table: Table, row: Row, timeline: Timeline) -> Seizure | None:
+def _seizure(table: Table, row: Row, clock: RecordingClock) -> Seizure | None:
     if _is_denied(row):
         return None
     if not row.onset and not row.onset_clock:
@@ -120,8 +139,8 @@ def _seizure(table: Table, row: Row, timeline: Timeline) -> Seizure | None:
                 "or leave all three empty to declare the file seizure-free."
             )
         return None
-    onset = _onset(table, row, timeline)
-    ends = _ends(table, row, onset, timeline)
+    onset = _onset(table, row, clock)
+    ends = _ends(table, row, onset, clock)
     if not ends:
         raise InputError(f"{row.where}: the seizure has no end. Give its duration or its end.")
     if max(ends.values()) - min(ends.values()) > 1:
@@ -132,33 +151,27 @@ def _seizure(table: Table, row: Row, timeline: Timeline) -> Seizure | None:
 
 def _elapsed(table: Table, row: Row, column: str) -> float | None:
     with _cell(row, column) as text:
-        if not text:
-            return None
-        try:
-            return parse_elapsed(text, table.units[column], table.decimal)
-        except InputError as error:
-            if column != "duration" and "elapsed time" in str(error):
-                raise InputError(f"{error}; clock times go in {column}_clock") from error
-            raise
+        hint = "" if column == "duration" else f"; clock times go in {column}_clock"
+        return parse_elapsed(text, table.units[column], table.decimal, hint) if text else None
 
 
-def _onset(table: Table, row: Row, timeline: Timeline) -> float:
+def _onset(table: Table, row: Row, clock: RecordingClock) -> float:
     elapsed = _elapsed(table, row, "onset")
     if elapsed is not None:
         return elapsed
-    days = _days(row, timeline)
+    days = _days(row, clock)
     with _cell(row, "onset_clock") as text:
-        readings = timeline.readings(text, days)
+        readings = clock.elapsed_times(text, days)
         if not readings:
-            recording = timeline.recording
+            recording = clock.recording
             raise InputError(
-                f"lies outside {row.file}, which runs from {timeline.show(0)} to "
-                f"{timeline.show(recording.declared_duration)}"
+                f"lies outside {row.file}, which runs from {clock.show(0)} to "
+                f"{clock.show(recording.declared_duration)}"
                 f"{', with pauses' if recording.pauses else ''}. If that is wrong, add a `start` "
                 "column"
             )
         if len(readings) > 1:
-            shown = (f"{timeline.show(reading)} ({seconds(reading)})" for reading in readings)
+            shown = (f"{clock.show(reading)} ({seconds(reading)})" for reading in readings)
             raise InputError(
                 f"could be {some(shown, most=8)}. Add a `date` column (2024-03-31), or a `day` "
                 "column (1 is the day on which the recording starts)"
@@ -166,12 +179,12 @@ def _onset(table: Table, row: Row, timeline: Timeline) -> float:
         return readings[0]
 
 
-def _days(row: Row, timeline: Timeline) -> set[int] | None:
+def _days(row: Row, clock: RecordingClock) -> set[int] | None:
     """The days after the recording's first that the row's date or day can mean."""
-    if row.date and (timeline.day or not row.day):
+    if row.date and (clock.day or not row.day):
         with _cell(row, "date") as text:
             is_bare = text.count(".") == 2 and " " not in text  # 31.03.24 is not a time.
-            return timeline.days_of(text if is_bare else split_moment(text)[0])
+            return clock.days_of(text if is_bare else split_date_time(text)[0])
     with _cell(row, "day") as text:
         number = text.lower().removeprefix("day").removesuffix(".0").strip()
         if text and not (number.isdecimal() and len(number) < 5 and int(number) >= 1):
@@ -179,7 +192,7 @@ def _days(row: Row, timeline: Timeline) -> set[int] | None:
         return {int(number) - 1} if text else None
 
 
-def _ends(table: Table, row: Row, onset: float, timeline: Timeline) -> dict[str, float]:
+def _ends(table: Table, row: Row, onset: float, clock: RecordingClock) -> dict[str, float]:
     """The seizure's end according to each column that gives one."""
     ends = {}
     if (duration := _elapsed(table, row, "duration")) is not None:
@@ -193,8 +206,8 @@ def _ends(table: Table, row: Row, onset: float, timeline: Timeline) -> dict[str,
         ends["end"] = end
     if row.end_clock:
         with _cell(row, "end_clock") as text:
-            later = [end for end in timeline.readings(text) if end > onset]
-            if not later or (later[0] - onset > DAY_S / 2 and not split_moment(text)[0]):
+            later = [end for end in clock.elapsed_times(text) if end > onset]
+            if not later or (later[0] - onset > DAY_S / 2 and not split_date_time(text)[0]):
                 raise InputError("is not between the onset and the end of the recording")
             ends["end_clock"] = later[0]
     return ends
@@ -212,27 +225,27 @@ def _label_notes(rows: Sequence[Row]) -> list[str]:
     ]
 
 
-def _two_onset_notes(table: Table, rows: Sequence[Row], timeline: Timeline) -> list[str]:
+def _two_onset_notes(table: Table, rows: Sequence[Row], clock: RecordingClock) -> list[str]:
     """A note if a row's `onset_clock` is not the moment that its `onset` is."""
     for row in rows:
         with suppress(InputError):
             onset = _elapsed(table, row, "onset")
-            clocked = timeline.readings(row.onset_clock)
+            clocked = clock.elapsed_times(row.onset_clock)
             if onset is not None and not any(abs(onset - time) < 60 for time in clocked):
                 return [
                     f"onset_clock {row.onset_clock} disagrees with onset {row.onset}, which is "
-                    f"used: by the recording's clock, that is {timeline.show(onset)}."
+                    f"used: by the recording's clock, that is {clock.show(onset)}."
                 ]
     return []
 
 
-def _clock_notes(table: Table, rows: Sequence[Row], timeline: Timeline) -> tuple[str, ...]:
+def _clock_notes(table: Table, rows: Sequence[Row], clock: RecordingClock) -> tuple[str, ...]:
     """A note if onsets in hh:mm:ss, which are elapsed, would fit as clock times too."""
     onsets = [row.onset for row in rows if row.onset]
-    if not onsets or not timeline.clock or table.units["onset"] == "elapsed":
+    if not onsets or not clock.start_s or table.units["onset"] == "elapsed":
         return ()
     with suppress(InputError):
-        if all(":" in onset and timeline.readings(onset) for onset in onsets):
+        if all(":" in onset and clock.elapsed_times(onset) for onset in onsets):
             return (
                 f"Onset {onsets[0]} is read as time since the recording's start. If it is a "
                 "clock time, name the column onset_clock.",

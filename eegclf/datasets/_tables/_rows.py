@@ -1,16 +1,25 @@
-"""A label table's header, and its rows by column."""
+"""A label table's file, delimited text or a workbook, as rows of text under known columns."""
 
+import io
 import re
 import unicodedata
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 from pathlib import Path
+from typing import Any
 
 from eegclf._core.messages import some
-from eegclf.datasets._tables._cells import Grid, read_grids
-from eegclf.datasets._tables._numbers import UNITS, decimal_mark
+from eegclf.datasets._listing import read_bytes, read_text, split_rows
+from eegclf.datasets._tables._times import UNITS, decimal_mark
 from eegclf.errors import InputError
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".txt")  # In order of preference.
+
+_Lines = list[tuple[str, list[str]]]  # The place and the cells of each line that is not empty.
+_DELIMITERS = ",;\t|"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _NAMES = {
     "file": "file|(?:edf|eeg) ?file|file ?name|(?:file ?)?path|recording|edf",
     "patient": "(?:patient|subject|participant|subj|pat)(?: ?(?:id|no|number|code))?|pid",
@@ -54,32 +63,28 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """A label table.
-
-    Attributes:
-        units: the unit that the header gives each elapsed column, as in `onset (min)`, or "".
-        decimal: what `decimal_mark` makes of its numbers.
-    """
+    """A label table's rows, and how its numbers are to be read."""
 
     path: Path
     rows: tuple[Row, ...]
-    units: Mapping[str, str]
-    decimal: Mapping[str, str]
+    units: Mapping[str, str]  # Each column's unit, as in the heading `onset (min)`, or "".
+    decimal: Mapping[str, str]  # From `decimal_mark`.
 
 
 def read_table(path: Path) -> Table:
     """The rows under the first line that names a file column and an onset column."""
-    grids = list(read_grids(path))
-    headed = [(grid, line) for grid in grids if (line := _header_line(grid)) is not None]
+    grids = list(_read_grids(path))
+    headed = [
+        (mark, lines[at:]) for mark, lines in grids if (at := _header_line(lines)) is not None
+    ]
     if not headed:
-        raise _no_header(path, grids)
-    if len(headed) > 1 and not headed[0][0].delimiter:
-        places = " and ".join(grid.rows[line][0] for grid, line in headed[:2])
+        raise _no_header(path, [line for _, lines in grids for line in lines[:100]])
+    delimiter, ((where, header), *body) = headed[0]
+    if len(headed) > 1 and not delimiter:
+        places = " and ".join(lines[0][0] for _, lines in headed[:2])
         raise InputError(f"Several sheets hold labels ({places}). Put all rows on one sheet.")
-    grid, line = headed[0]
-    where, header = grid.rows[line]
     columns = _columns(header, where)
-    body = [(place, cells) for place, cells in grid.rows[line + 1 :] if cells != header]
+    body = [(place, cells) for place, cells in body if cells != header]
     labels = _label_columns(header, [cells for _, cells in body])
     rows = tuple(
         row for place, cells in body if (row := _row(cells, len(header), columns, labels, place))
@@ -88,7 +93,72 @@ def read_table(path: Path) -> Table:
         raise InputError(f"{path} has no rows under its header. Add one for each seizure.")
     numbers = [getattr(row, column) for row in rows for column in _ELAPSED]
     units = {name: _heading(header[index])[1] for name, index in columns.items()}
-    return Table(path, rows, units, decimal_mark(numbers, grid.delimiter))
+    return Table(path, rows, units, decimal_mark(numbers, delimiter))
+
+
+def _read_grids(path: Path) -> Iterator[tuple[str, _Lines]]:
+    """A text file split at each possible delimiter, or each sheet with "" as its delimiter."""
+    content = read_bytes(path)
+    if content.startswith(_OLD_EXCEL):
+        raise InputError(f"{path} is an old or encrypted workbook. Save it as .xlsx or .csv.")
+    if content.startswith(_ZIP):
+        yield from _sheets(content, path)
+        return
+    text = read_text(path)
+    for delimiter in _DELIMITERS:
+        rows = split_rows(text, delimiter, path)
+        yield delimiter, [(f"{path}, line {line}", cells) for line, cells in rows]
+
+
+def _sheets(content: bytes, path: Path) -> Iterator[tuple[str, _Lines]]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
+            values = openpyxl.load_workbook(io.BytesIO(content), data_only=True)
+            formulas = openpyxl.load_workbook(io.BytesIO(content))
+    except Exception as error:  # openpyxl lets zipfile's, the XML parser's and its own through.
+        raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
+    for sheet in values.worksheets:
+        if sheet.sheet_state == "visible":
+            yield "", _sheet_rows(sheet, formulas[sheet.title], path)
+
+
+def _sheet_rows(sheet: Any, formulas: Any, path: Path) -> _Lines:
+    rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows(min_row=1, min_col=1)]
+    for row in formulas.iter_rows():
+        for cell in row:
+            saved = sheet.cell(cell.row, cell.column)
+            # A formula that was never calculated must not pass for an empty cell.
+            if cell.data_type == "f" and saved.value is None and saved.data_type == "n":
+                rows[cell.row - 1][cell.column - 1] = str(cell.value)
+    for merged in sheet.merged_cells.ranges:
+        for below in rows[merged.min_row : merged.max_row]:
+            below[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+    place = f"{path}, sheet {sheet.title}, line"
+    return [(f"{place} {line}", row) for line, row in enumerate(rows, start=1) if any(row)]
+
+
+def _cell_text(cell: Any) -> str:
+    """A workbook's cell as text, in the form that the spreadsheet shows."""
+    value = cell.value
+    if isinstance(value, datetime) and value.year <= 1900:  # A time of 24 hours or more.
+        value = value - datetime(1899, 12, 31)
+    if isinstance(value, timedelta):
+        minutes, rest = divmod(value.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:09.6f}"
+    if isinstance(value, datetime) and "h" not in cell.number_format.lower():
+        return value.date().isoformat() if value.time() == time() else value.isoformat()
+    if isinstance(value, time) and not value.second and "s" not in cell.number_format.lower():
+        return f"{value:%H:%M}"  # Excel takes 02:30 for hours, also where minutes were meant.
+    if isinstance(value, datetime | time):
+        return value.isoformat()
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if value % 1:
+            return f"{value:.6f}"
+        padded = re.fullmatch("0+", cell.number_format)  # 7, shown as 007
+        return f"{value:0{len(padded[0]) if padded else 1}.0f}"
+    return "" if value is None else str(value).strip()
 
 
 def _heading(text: str) -> tuple[str | None, str]:
@@ -116,16 +186,15 @@ def _column(words: str) -> str | None:
     return next((column for column, names in _NAMES.items() if re.fullmatch(names, words)), None)
 
 
-def _header_line(grid: Grid) -> int | None:
-    for line, (_, cells) in enumerate(grid.rows[:100]):
+def _header_line(lines: _Lines) -> int | None:
+    for line, (_, cells) in enumerate(lines[:100]):
         named = {_heading(cell)[0] for cell in cells}
         if "file" in named and named & {"onset", "onset_clock"}:
             return line
     return None
 
 
-def _no_header(path: Path, grids: list[Grid]) -> InputError:
-    lines = [row for grid in grids for row in grid.rows[:100]]
+def _no_header(path: Path, lines: _Lines) -> InputError:
     if not lines:
         return InputError(f"{path} is empty. It needs the columns file, patient, onset, duration.")
     where, cells = max(lines, key=lambda row: sum(bool(_heading(c)[0]) for c in row[1]))

@@ -12,8 +12,8 @@ import edfio
 import numpy as np
 
 from eegclf._core.files import atomic_path
-from eegclf.datasets._simulate_background import Signal
-from eegclf.datasets._simulate_patient import ELECTRODES
+from eegclf.datasets._simulator._patient import ELECTRODES
+from eegclf.datasets._simulator._waveforms import Signal
 
 _EQUIPMENT = "eegclf-simulator"  # by which the reader knows a simulated file
 _STEPS_PER_UV = 10

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegclf.datasets._simulate_background import Signal, background
-from eegclf.datasets._simulate_events import Shape, seizure, slowing, transients
-from eegclf.datasets._simulate_patient import Array, Patient
+from eegclf.datasets._simulator._patient import Array, Patient
+from eegclf.datasets._simulator._waveforms import (
+    Shape,
+    Signal,
+    background,
+    seizure,
+    slowing,
+    transients,
+)
 
 _DISCONNECTIONS_PER_HOUR = 0.15
 _SHORT_SHARE = 0.1
@@ -77,10 +83,10 @@ def _events(
     for onset, end in session.seizures:
         yield onset, end - onset, seizure
         yield end - 1, min(rng.uniform(1.5, 4) * (end - onset), 280), slowing
-    for kind in transients(patient):
+    for shape, seconds, per_hour in transients(patient):
         # Events drawn at the highest rate are thinned to the rate of the state they fall in.
-        highest = max(kind.per_hour)
+        highest = max(per_hour)
         onsets = rng.uniform(0, session.seconds, rng.poisson(highest * session.seconds / 3600))
-        rate = np.interp(patient.sleep_depth(session.since_s + onsets), (0, 0.4, 1), kind.per_hour)
+        rate = np.interp(patient.sleep_depth(session.since_s + onsets), (0, 0.4, 1), per_hour)
         for start in onsets[rng.random(len(onsets)) * highest < rate]:
-            yield start, rng.uniform(*kind.seconds), kind.shape
+            yield start, rng.uniform(*seconds), shape

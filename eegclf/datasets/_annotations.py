@@ -1,11 +1,13 @@
-"""Which free texts name a seizure, and the stretches that such marks enclose."""
+"""Seizures in annotations: which texts name one, and how onset and end marks pair up."""
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
-from eegclf._core.messages import seconds
+from eegclf._core.messages import seconds, some
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.errors import InputError
-from eegclf.recordings import Annotation
+from eegclf.recordings import Annotation, Recording
 
 _WORD = r"(?:seizures?|seiz|sz|ictal)"
 _SEIZURE = re.compile(rf"\b{_WORD}(?:onset|start|begin|end|offset|stop)?\b")
@@ -42,6 +44,31 @@ _SAME_EVENT_S = 60.0
 _LONGEST_S = 300.0
 
 
+def list_recordings(source: Source) -> list[Listing]:
+    """The last layout. A file without a seizure mark is unlabelled: perhaps nobody read it."""
+    labels = partial(annotated_seizures, pattern=source.options.seizure_pattern)
+    return [Listing(path, labels) for path in source.recordings]
+
+
+def annotated_seizures(recording: Recording, pattern: str | None) -> Labels:
+    """The seizures among a recording's annotations."""
+    marks = [mark for mark in recording.annotations if names_seizure(mark.text, pattern)]
+    try:
+        spans = pair_marks(marks)
+    except InputError as error:
+        raise InputError(f"{recording.name}: {error}") from error
+    seizures = tuple(Seizure(onset, end, recording.name) for onset, end in spans)
+    doubtful = [
+        seconds(mark.onset)
+        for mark in recording.annotations
+        if pattern is None
+        and _is_doubtful(mark.text)
+        and not any(onset <= mark.onset <= end for onset, end in spans)
+    ]
+    note = f"Marks that only suggest a seizure are not counted, at {some(doubtful)}."
+    return Labels(seizures or None, (note,) if doubtful else ())
+
+
 def names_seizure(text: str, pattern: str | None = None) -> bool:
     """Whether a text marks a seizure, its onset or its end. `pattern` replaces the words."""
     if pattern is not None:
@@ -55,7 +82,7 @@ def denies_seizure(text: str) -> bool:
     return bool(_SEIZURE.search(words) or _OTHER.fullmatch(words)) and not _mentions_seizure(text)
 
 
-def is_doubtful(text: str) -> bool:
+def _is_doubtful(text: str) -> bool:
     """Whether a text only suggests a seizure: "sz?", "possible seizure", "seizure button"."""
     return _mentions_seizure(text) and not names_seizure(text)
 
@@ -126,5 +153,5 @@ def _unpaired(what: str, mark: Annotation, lacks: str) -> InputError:
     # The text stays out of the message: it can hold a name, and messages reach the report.
     return InputError(
         f"the {what} marked at {seconds(mark.onset)} has no {lacks}. Give seizures a duration or "
-        "an onset and an end mark, choose the marks with --seizure-pattern, or use a label table."
+        "an onset and an end mark, choose the marks with `seizure_pattern=`, or use a label table."
     )
