@@ -9,13 +9,12 @@ from typing import Annotated, NoReturn
 import typer
 
 from eegclf import __version__
-from eegclf.cli._cache import cache
+from eegclf.cli._console import note
+from eegclf.cli._data import download, simulate
 from eegclf.cli._detect import detect
-from eegclf.cli._download import download
 from eegclf.cli._inspect import inspect
-from eegclf.cli._run import report, run
+from eegclf.cli._run import cache, demo, report, run
 from eegclf.cli._score import score
-from eegclf.cli._simulate import demo, simulate
 from eegclf.cli._train import models, train
 from eegclf.errors import InputError, ModelError
 
@@ -74,7 +73,6 @@ def main() -> None:
 
 
 def _fail(message: str, *, status: int) -> NoReturn:
-    from eegclf.cli._console import note
 
     note(f"Error: {message}")
     sys.exit(status)

@@ -18,11 +18,11 @@ def show_results(results: Results, folder: Path, *, title: str) -> None:
     rows = results.summary.to_dict("records")
     say(f"\n{title}: {_cohort(results)}\n" if title else f"\n{_cohort(results)}\n")
     header = ["model", "scheme", "patients", "AUC (95% CI)", "sens.", "spec."]
-    print_table(header, map(_window_figures, rows), text_columns=2)
+    print_table(header, map(_window_metrics, rows), text_columns=2)
     if timed := [row for row in rows if not isnan(row["false_alarms_per_day"])]:
         header = ["model", "scheme", "seizures\ncaught", "false alarms a\nday (95% CI)"]
         say("")
-        print_table([*header, "asked", "hours"], map(_event_figures, timed), text_columns=2)
+        print_table([*header, "asked", "hours"], map(_event_metrics, timed), text_columns=2)
     say("")
     for remark in _remarks(results):
         say(remark)
@@ -42,12 +42,12 @@ def _cohort(results: Results) -> str:
     )
 
 
-def _window_figures(row: Row) -> list[object]:
+def _window_metrics(row: Row) -> list[object]:
     rates = [_number(row[name], 3) for name in ("sensitivity", "specificity")]
     return [row["model"], row["cv"], row["patients"], _with_interval(row, "auc", 3), *rates]
 
 
-def _event_figures(row: Row) -> list[object]:
+def _event_metrics(row: Row) -> list[object]:
     target = row["false_alarms_target"]
     return [
         row["model"],
@@ -97,9 +97,9 @@ def _event_remarks(results: Results) -> list[str]:
     return remarks + [str(text) for text in results.folds["note"].unique() if text]
 
 
-def _with_interval(row: Row, figure: str, digits: int) -> str:
-    low, high = (_number(row[f"{figure}_{end}"], digits) for end in ("low", "high"))
-    return _number(row[figure], digits) + (f" ({low}-{high})" if low else "")
+def _with_interval(row: Row, metric: str, digits: int) -> str:
+    low, high = (_number(row[f"{metric}_{end}"], digits) for end in ("low", "high"))
+    return _number(row[metric], digits) + (f" ({low}-{high})" if low else "")
 
 
 def _number(value: float, digits: int) -> str:

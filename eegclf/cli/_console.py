@@ -1,15 +1,9 @@
-"""Results on stdout; notes and progress on stderr. Import it inside a command: Rich is slow."""
+"""Results on stdout; notes and progress on stderr. Rich is slow, so it is imported on use."""
 
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-
-from rich import box
-from rich import progress as bars
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from eegclf._core.messages import Progress
 
@@ -41,6 +35,11 @@ def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1
 ) -> None:
     """Print a table whose first `text_columns` are left-aligned. No cell is read as markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, name in enumerate(header):
         is_text = position < text_columns
@@ -56,6 +55,9 @@ def progress_bars() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield _log_progress()
         return
+    from rich import progress as bars
+    from rich.console import Console
+
     display = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from eegclf.cli._console import note, print_table, progress_bars, say
 from eegclf.cli._options import Data, Jobs, Rename, SkipBad, Unit, parse_renames
 
 
@@ -18,7 +19,6 @@ def detect(
     unit: Unit = None,
 ) -> None:
     """Find seizures in new recordings with a trained model."""
-    from eegclf.cli._console import note, print_table, progress_bars, say
     from eegclf.models import detect_files
 
     with progress_bars() as progress:

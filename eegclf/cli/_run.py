@@ -1,15 +1,22 @@
-"""`eegclf run` and `eegclf report`."""
+"""The commands that evaluate: `run`, `demo`, `report` and `cache`."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from eegclf._core.messages import show_bytes
 from eegclf.cli import _options as flags
+from eegclf.cli._console import note, progress_bars, say
 from eegclf.errors import InputError
 
 if TYPE_CHECKING:
     from eegclf.experiments import Experiment
+
+_DEMO_PATIENTS = 4
+_DEMO_HOURS = 1.5
+_DEMO_MODELS = ["default", "knn-euclidean", "knn-dtw", "svm-rbf"]
 
 
 def run(
@@ -90,14 +97,29 @@ def run(
     if dry_run:
         _show_estimates(experiment, jobs=jobs, overwrite=overwrite)
     else:
-        run_and_show(experiment, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+        _run_and_show(experiment, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="The result folder.")] = Path("eegclf-demo"),
+    jobs: flags.Jobs = None,
+) -> None:
+    """Compare four models on simulated EEG, in about a minute."""
+    from eegclf import datasets
+    from eegclf.experiments import Experiment, ResultFolder
+
+    ResultFolder(out).check_is_ours()
+    with TemporaryDirectory(prefix="eegclf-") as scratch:
+        eeg = Path(scratch) / "simulated"
+        with progress_bars() as progress:
+            datasets.simulate(eeg, patients=_DEMO_PATIENTS, hours=_DEMO_HOURS, progress=progress)
+        _run_and_show(Experiment(data=eeg, models=_DEMO_MODELS, out=out), jobs=jobs)
 
 
 def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="The --out folder of a run.")],
 ) -> None:
     """Draw a result folder's report again. The EEG files are not needed."""
-    from eegclf.cli._console import say
     from eegclf.experiments import REPORT, ResultFolder, part_folders
     from eegclf.report import write_report
     from eegclf.results import read_results
@@ -108,10 +130,31 @@ def report(
         say(f"Report: {part / REPORT}")
 
 
-def run_and_show(experiment: "Experiment", **options: Any) -> None:
+def cache(
+    action: Annotated[str, Argument(metavar="[show|clear]", show_default=False)] = "show",
+    clear: Annotated[bool, Option("--clear", help="The same as `clear`.")] = False,
+) -> None:
+    """Show the feature cache, or clear it.
+
+    EEGCLF_CACHE moves it, and EEGCLF_CACHE_GB sets its cap.
+    """
+    from eegclf._core.checks import check_choice
+    from eegclf.models import FeatureCache
+
+    check_choice("action", action, ("show", "clear"))
+    features = FeatureCache.from_environment()
+    entries, size = features.usage()
+    if clear or action == "clear":
+        features.clear()
+        say(f"Cleared {entries:,} entries, {show_bytes(size)}, from {features.folder}")
+    else:
+        cap = show_bytes(features.max_bytes)
+        say(f"{features.folder}\n{entries:,} entries, {show_bytes(size)} of at most {cap}")
+
+
+def _run_and_show(experiment: "Experiment", **options: Any) -> None:
     """Run an experiment with progress bars, and print its closing table."""
     from eegclf.cli._closing import show_results
-    from eegclf.cli._console import note, progress_bars
     from eegclf.experiments import run_study
 
     if experiment.out is None:
@@ -140,7 +183,6 @@ def _experiment(data: list[Path], settings: dict[str, Any]) -> "Experiment":
 
 
 def _show_estimates(experiment: "Experiment", **options: Any) -> None:
-    from eegclf.cli._console import note, progress_bars, say
     from eegclf.experiments import estimate
 
     with progress_bars() as progress:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 from eegclf.cli import _options as flags
+from eegclf.cli._console import note, print_table, progress_bars, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +39,6 @@ def score(
     as_json: flags.Json = False,
 ) -> None:
     """Score event tables against true ones, by SzCORE's rules."""
-    from eegclf.cli._console import note, progress_bars, say
     from eegclf.evaluation import score_folders
 
     with progress_bars() as progress:
@@ -69,7 +69,6 @@ def _rows(table: "pd.DataFrame") -> list[_Row]:
 
 
 def _print_patients(patients: list[_Row]) -> None:
-    from eegclf.cli._console import print_table
 
     rows = [
         (
@@ -86,7 +85,6 @@ def _print_patients(patients: list[_Row]) -> None:
 
 
 def _print_means(summary: _Row) -> None:
-    from eegclf.cli._console import print_table
 
     rows = [
         (

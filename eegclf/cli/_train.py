@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from eegclf._core.files import require_writable
+from eegclf._core.messages import count
 from eegclf.cli import _options as flags
+from eegclf.cli._console import note, print_table, progress_bars, say
 from eegclf.errors import InputError
 
 
@@ -35,8 +37,6 @@ def train(
 ) -> None:
     """Train a detector on all of the data, and save it."""
     from eegclf import models
-    from eegclf._core.messages import count
-    from eegclf.cli._console import note, progress_bars, say
 
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file's name, such as seizures.eegclf.")
@@ -86,7 +86,6 @@ def train(
 
 def models() -> None:
     """List the presets."""
-    from eegclf.cli._console import print_table
     from eegclf.models import PRESETS, preset
 
     rows = [(name, preset(name).description) for name in PRESETS]

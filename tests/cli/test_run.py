@@ -171,7 +171,7 @@ def test_train_refuses_times_that_are_too_short(command, simulated_eeg, tmp_path
 
 def test_the_demo_twice_into_one_folder_is_one_experiment(command, tmp_path, monkeypatch):
     for name, value in {"PATIENTS": 2, "HOURS": 0.1, "MODELS": ["svm-rbf"]}.items():
-        monkeypatch.setattr(f"eegclf.cli._simulate._DEMO_{name}", value)
+        monkeypatch.setattr(f"eegclf.cli._run._DEMO_{name}", value)
     first, second = (command("demo", "--out", tmp_path, "--jobs", "1") for _ in range(2))
     assert first[:2] == second[:2]
     assert first[0] == 0

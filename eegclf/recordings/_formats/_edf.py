@@ -23,7 +23,6 @@ from eegclf.recordings._formats._edf_header import (
     EdfHeader,
     EdfSignal,
     parse_edf_header,
-    read_excerpt,
 )
 from eegclf.recordings._header import (
     LONGEST_RECORDING_S,
@@ -42,7 +41,6 @@ from eegclf.recordings._header import (
 _STAMP_JITTER_S = 0.02
 _NOTABLE_DRIFT_S = 1.0
 _DAY_S = 86400
-_EXCERPT_BYTES = 2**19
 # SciPy's polyphase filter reaches this many samples of the slower rate to each side.
 _FILTER_REACH = 10
 
@@ -264,36 +262,34 @@ class EdfDecoder:
     def _stored(self, signals: Sequence[EdfSignal], first: int, stop: int) -> NDArray[np.float64]:
         """Samples `first` to `stop` of signals of one rate, in their physical unit."""
         out = np.empty((len(signals), stop - first))
-        count = signals[0].samples
-        for edf, records in self._open(signals, first // count, -(-stop // count)):
-            offset, sources = records.start * count, edf.signals
-            begin, end = max(first, offset), min(stop, records.stop * count)
-            for row, signal in zip(out[:, begin - first : end - first], signals, strict=True):
-                source = sources[signal.position]
-                rate = source.sampling_frequency
-                digital = source.get_digital_slice((begin - offset) / rate, (end - offset) / rate)
-                low, high, digital_low, digital_high = signal.calibration
-                gain = (high - low) / (digital_high - digital_low)
-                np.multiply(digital, gain, out=row)
-                row += low - digital_low * gain
+        for row, signal, digital in zip(
+            out, signals, self._digital(signals, first, stop), strict=True
+        ):
+            low, high, digital_low, digital_high = signal.calibration
+            gain = (high - low) / (digital_high - digital_low)
+            np.multiply(digital, gain, out=row)
+            row += low - digital_low * gain
         return out
 
-    def _open(
+    def _digital(
         self, signals: Sequence[EdfSignal], first: int, stop: int
-    ) -> Iterator[tuple[edfio.Edf | edfio.Bdf, range]]:
-        """What edfio makes of the records `first` to `stop`, and which records it holds."""
-        header = self.header
-        if self.path.stat().st_size < header.data_offset + stop * header.record_bytes:
+    ) -> Iterator[NDArray[np.integer]]:
+        """The stored whole numbers of each signal in turn: (stop - first,)."""
+        header, count, width = self.header, signals[0].samples, self.header.sample_bytes
+        shape = (-(-stop // count), header.record_bytes)
+        if self.path.stat().st_size < header.data_offset + math.prod(shape):
             raise InputError("the file has shrunk since it was opened. Open it again.")
-        if header.sample_bytes == 2 and header.standard_numbers:
+        if width == 2 and header.standard_numbers:
             with ignoring_warnings():  # About truncation, which the notes report.
-                edf = edfio.read_edf(self.path, lazy_load_data=True)
-            yield edf, range(stop)
+                sources = edfio.read_edf(self.path, lazy_load_data=True).signals
+            for source in (sources[signal.position] for signal in signals):
+                rate = source.sampling_frequency
+                yield source.get_digital_slice(first / rate, stop / rate)
             return
-        # edfio would load a BDF file whole, and refuses misspelled numbers.
-        read = edfio.read_bdf if header.sample_bytes == 3 else edfio.read_edf
-        batch = max(_EXCERPT_BYTES // header.record_bytes, 1)
-        with self.path.open("rb") as file:
-            for begin in range(first, stop, batch):
-                records = range(begin, min(begin + batch, stop))
-                yield read(read_excerpt(file, header, signals, records)), records
+        # edfio would load a BDF file whole, and refuses a header with misspelled numbers.
+        records = np.memmap(self.path, np.uint8, "r", header.data_offset, shape)[first // count :]
+        words = np.zeros((len(records), count, 4), np.uint8)
+        for signal in signals:
+            stored = records[:, signal.offset : signal.offset + count * width]
+            words[..., -width:] = stored.reshape(-1, count, width)
+            yield words.view("<i4").ravel()[first % count :][: stop - first] >> 8 * (4 - width)

@@ -6,13 +6,10 @@ repeated labels, a blank record count.
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import accumulate
 from typing import BinaryIO
-
-import numpy as np
 
 from eegclf._core.files import decode_text
 from eegclf.errors import InputError
@@ -109,24 +106,6 @@ def parse_edf_header(file: BinaryIO, size: int) -> EdfHeader:
     )
     _check_records(header)
     return replace(header, record_seconds=_unrounded_record_seconds(header))
-
-
-def read_excerpt(
-    file: BinaryIO, header: EdfHeader, signals: Sequence[EdfSignal], records: range
-) -> bytes:
-    """The file cut to some records of signals of one rate, with the layout in standard spelling."""
-    n_signals, wanted = len(header.signals), {signal.offset for signal in signals}
-    counts = [signal.samples if signal.offset in wanted else 0 for signal in header.signals]
-    file.seek(0)
-    head = bytearray(file.read(header.data_offset))
-    head[184:192] = b"%-8d" % header.data_offset
-    head[236:256] = b"%-8d%-8.2g%-4d" % (len(records), header.record_seconds, n_signals)
-    at = _BLOCK + sum(_SIGNAL_FIELDS[:8]) * n_signals
-    head[at : at + 8 * n_signals] = b"".join(b"%-8d" % count for count in counts)
-    file.seek(header.data_offset + records.start * header.record_bytes)
-    data = np.frombuffer(file.read(len(records) * header.record_bytes), np.uint8)
-    rows, size = data.reshape(len(records), -1), signals[0].samples * header.sample_bytes
-    return bytes(head) + np.hstack([rows[:, at : at + size] for at in sorted(wanted)]).tobytes()
 
 
 def _unrounded_record_seconds(header: EdfHeader) -> float:

@@ -1,9 +1,37 @@
-"""`eegclf download`."""
+"""The commands that provide EEG: `simulate` and `download`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from eegclf._core.messages import count, show_bytes
+from eegclf.cli import _options as flags
+from eegclf.cli._console import note, progress_bars, say
+
+
+def simulate(
+    *,
+    patients: Annotated[int, Option(min=1, metavar="N", help="How many patients.")],
+    hours: Annotated[float, Option(metavar="H", help="Hours of EEG for each patient.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    seizures_per_hour: Annotated[
+        float | None, Option(metavar="RATE", help="How often seizures come.")
+    ] = None,
+    session_hours: Annotated[
+        float | None, Option(metavar="H", help="The length of each file.")
+    ] = None,
+    seed: flags.Seed = None,
+) -> None:
+    """Write a simulated cohort: EDF files and their labels.csv."""
+    from eegclf import datasets
+
+    options = flags.given(
+        seizures_per_hour=seizures_per_hour, session_hours=session_hours, seed=seed
+    )
+    with progress_bars() as progress:
+        datasets.simulate(out, patients=patients, hours=hours, progress=progress, **options)
+    say(f"Simulated EEG, {patients} x {hours:g} h: {out}")
 
 
 def download(
@@ -22,8 +50,6 @@ def download(
     ] = False,
 ) -> None:
     """Download a public database from PhysioNet. Safe to interrupt and repeat."""
-    from eegclf._core.messages import count, show_bytes
-    from eegclf.cli._console import note, progress_bars, say
     from eegclf.datasets._download import plan_download
 
     with progress_bars() as progress:
