@@ -7,7 +7,7 @@ use, so that `import eegclf` and `eegclf --help` are quick.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "1.0.0"
+__version__ = "1.1.0.dev0"
 
 __all__ = [
     "Detector",

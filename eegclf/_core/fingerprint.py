@@ -1,11 +1,12 @@
 """A digest of settings and estimators that is the same in every process and on every machine.
 
-Installed code is known by its name, version and source file. The user's own code could have been
-edited in ways that no digest shows, so callers ask for `own_code`, and reuse nothing that it made.
+An installed package is known by the content of its source files. The user's own code could have
+been edited in ways that no digest shows, so callers ask for `own_code`, and reuse nothing it made.
 """
 
 import dataclasses
 import hashlib
+import inspect
 import json
 import sys
 from collections.abc import Mapping
@@ -27,7 +28,7 @@ def fingerprint(*values: object) -> str:
 
 
 def own_code(*values: object) -> list[object]:
-    """The classes, functions and other objects in `values` that `fingerprint` can only name."""
+    """The classes, functions and other objects in `values` that `fingerprint` cannot vouch for."""
     own: list[object] = []
     _describe(values, own=own, inside=())
     return own
@@ -53,7 +54,10 @@ def _describe(value: Any, *, own: list[object], inside: tuple[int, ...]) -> obje
     if (parts := _parts(value)) is not None:
         return describe(parts)
     own.append(value)
-    return getattr(value, "__qualname__", type(value).__qualname__)
+    try:
+        return inspect.getsource(value)
+    except (OSError, TypeError):
+        return getattr(value, "__qualname__", type(value).__qualname__)
 
 
 def _parts(value: Any) -> object:
@@ -62,8 +66,8 @@ def _parts(value: Any) -> object:
         # A decorator gives its wrapper the module of what it wraps, but not its globals.
         module = getattr(value, "__globals__", {}).get("__name__", value.__module__)
         captured = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
-        release = _release(module or "builtins")
-        return None if release is None else [module, value.__qualname__, release, captured]
+        digest = package_digest((module or "builtins").partition(".")[0])
+        return None if digest is None else [module, value.__qualname__, digest, captured]
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, MethodType):
@@ -78,17 +82,23 @@ def _parts(value: Any) -> object:
         return [type(value), dict(value)]
     if dataclasses.is_dataclass(value):
         return [type(value), {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}]
-    return [type(value), value.__wrapped__] if hasattr(value, "__wrapped__") else None
+    if hasattr(value, "__wrapped__"):
+        return [type(value), value.__wrapped__]
+    try:
+        return [type(value), value.__reduce_ex__(4)]
+    except TypeError:
+        return None
 
 
 @cache
-def _release(module: str) -> str | None:
-    """What identifies the code of an installed module; None for the user's own."""
-    package = module.partition(".")[0]
-    version = str(getattr(sys.modules.get(package), "__version__", ""))
-    if package == "eegclf" or package in sys.stdlib_module_names:
-        return version
-    source = Path(getattr(sys.modules.get(module), "__file__", None) or "")
-    if not (version and _LIBRARY_FOLDERS & {*source.parts} and source.is_file()):
+def package_digest(package: str) -> str | None:
+    """A digest of the source files of eegclf or an installed package; None for any other code."""
+    if package in sys.stdlib_module_names:
+        return ""
+    front = Path(getattr(sys.modules.get(package), "__file__", None) or "")
+    if package != "eegclf" and not _LIBRARY_FOLDERS & {*front.parts}:
         return None
-    return version + hashlib.sha256(source.read_bytes()).hexdigest()
+    digest = hashlib.sha256()
+    for source in sorted(front.parent.rglob("*.py")) if front.stem == "__init__" else [front]:
+        digest.update(source.read_bytes())
+    return digest.hexdigest()

@@ -18,7 +18,7 @@ _DOUBLE_RANGE = (1e-140, 1e140)
 
 
 @dataclass(frozen=True)
-class Settings:
+class Options:
     """The checked options of one call."""
 
     radius: int | None
@@ -29,10 +29,10 @@ class Settings:
 
 def checked_settings(
     radius: int | None, channels: str, n_jobs: int | None, VI: ArrayLike | None = None
-) -> Settings:
+) -> Options:
     """The settings for the public arguments of those names."""
     check_choice("channel mode", channels, ("independent", "dependent"))
-    return Settings(checked_radius(radius), channels == "dependent", thread_count(n_jobs), VI)
+    return Options(checked_radius(radius), channels == "dependent", thread_count(n_jobs), VI)
 
 
 def paired_rows(

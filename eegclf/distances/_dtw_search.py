@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegclf.distances._checks import Settings
+from eegclf.distances._checks import Options
 from eegclf.distances._dtw import band, band_width, warp
 from eegclf.distances._neighbours import Neighbours, offer
 from eegclf.distances._simd import (
@@ -53,7 +53,7 @@ _QUERIES_PER_ROUND = 192
 _STAKE = 0.15
 
 
-def pruned_search(Q: Floats, X: Floats, settings: Settings, best: Neighbours) -> Indices:
+def pruned_search(Q: Floats, X: Floats, settings: Options, best: Neighbours) -> Indices:
     """Use the pruned search where it beats the full one. Returns the queries that are left.
 
     What it saves depends on the data, so a round of queries is pruned only if the last round, or

@@ -8,7 +8,7 @@ search uses it to shortlist the rows that can be among the nearest, and measures
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.distances._checks import Settings
+from eegclf.distances._checks import Options
 from eegclf.distances._neighbours import Neighbours, offer
 from eegclf.distances._simd import (
     Floats,
@@ -132,7 +132,7 @@ _EPSILON = 2.0**-23
 _TINY, _HUGE = 1e-30, 1e36
 
 
-def screened_search(Q: Floats, X: Floats, settings: Settings, best: Neighbours) -> Indices:
+def screened_search(Q: Floats, X: Floats, settings: Options, best: Neighbours) -> Indices:
     """Offer `best` the rows of X that can be among the nearest to Q; both are (n, features).
 
     Returns the queries that are left to a full search, because the product cannot tell their

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_choice
 from eegclf.distances._checks import (
-    Settings,
+    Options,
     as_floats,
     checked_settings,
     paired_rows,
@@ -35,7 +35,7 @@ _REFERENCES_AT_ONCE = 4080
 
 
 @dataclass(frozen=True)
-class Metric:
+class Distance:
     """One line of the table. Only `between` is required.
 
     Attributes
@@ -52,14 +52,14 @@ class Metric:
         A faster way to exact neighbours. It returns the queries that it leaves to the full search.
     """
 
-    between: Callable[[Floats, Floats, Settings], Matrix]
+    between: Callable[[Floats, Floats, Options], Matrix]
     elastic: bool = False
     read: Callable[[NDArray[Any], NDArray[Any], tuple[str, str]], tuple[Floats, Floats]] = as_floats
-    embedding: Callable[[int, Settings], Callable[[Floats], Floats]] | None = None
-    search: Callable[[Floats, Floats, Settings, Neighbours], Indices] | None = None
+    embedding: Callable[[int, Options], Callable[[Floats], Floats]] | None = None
+    search: Callable[[Floats, Floats, Options, Neighbours], Indices] | None = None
 
     def prepare(
-        self, X: ArrayLike, Y: ArrayLike | None, settings: Settings, names: tuple[str, str]
+        self, X: ArrayLike, Y: ArrayLike | None, settings: Options, names: tuple[str, str]
     ) -> tuple[Floats, Floats]:
         """The two sides as `between` takes them; one object twice if Y is None."""
         left, right = self.read(*paired_rows(X, Y, elastic=self.elastic, names=names), names)
@@ -70,21 +70,21 @@ class Metric:
         return as_floats(embedded, embedded if right is left else embed(right), names)
 
 
-def _euclidean(X: Floats, Y: Floats, settings: Settings) -> Matrix:
+def _euclidean(X: Floats, Y: Floats, settings: Options) -> Matrix:
     squares = squared_euclidean(X, Y, settings.threads)
     return np.sqrt(squares, out=squares)
 
 
-def _dtw(X: Floats, Y: Floats, settings: Settings) -> Matrix:
+def _dtw(X: Floats, Y: Floats, settings: Options) -> Matrix:
     squares = squared_dtw(X, Y, settings.radius, settings.dependent, settings.threads)
     return np.sqrt(squares, out=squares)
 
 
-def _cosine(X: Floats, Y: Floats, settings: Settings) -> Matrix:
+def _cosine(X: Floats, Y: Floats, settings: Options) -> Matrix:
     return squared_euclidean(X, Y, settings.threads) / 2
 
 
-def _scipy(name: str, X: Floats, Y: Floats, settings: Settings) -> Matrix:
+def _scipy(name: str, X: Floats, Y: Floats, settings: Options) -> Matrix:
     from scipy.spatial.distance import cdist
 
     columns = Y.astype(np.float64, copy=False)
@@ -106,7 +106,7 @@ def _directions(rows: Floats) -> Floats:
     return directions
 
 
-def _whitening(features: int, settings: Settings) -> Callable[[Floats], Floats]:
+def _whitening(features: int, settings: Options) -> Callable[[Floats], Floats]:
     """The map after which the Euclidean distance is the Mahalanobis distance."""
     if settings.VI is None:
         raise InputError("The Mahalanobis distance needs VI, the inverse covariance matrix.")
@@ -121,14 +121,14 @@ def _whitening(features: int, settings: Settings) -> Callable[[Floats], Floats]:
 
 
 _METRICS = {
-    "euclidean": Metric(_euclidean, search=screened_search),
-    "manhattan": Metric(partial(_scipy, "cityblock")),
-    "cosine": Metric(_cosine, embedding=lambda *_: _directions),
-    "mahalanobis": Metric(_euclidean, embedding=_whitening, search=screened_search),
-    "dtw": Metric(_dtw, elastic=True, search=pruned_search),
-    "hamming": Metric(partial(_scipy, "hamming"), read=as_codes),
-    "jaccard": Metric(lambda X, Y, s: jaccard(X, Y, s.threads), elastic=True, read=as_codes),
-    "edit": Metric(lambda X, Y, s: edit(X, Y, s.threads), elastic=True, read=as_codes),
+    "euclidean": Distance(_euclidean, search=screened_search),
+    "manhattan": Distance(partial(_scipy, "cityblock")),
+    "cosine": Distance(_cosine, embedding=lambda *_: _directions),
+    "mahalanobis": Distance(_euclidean, embedding=_whitening, search=screened_search),
+    "dtw": Distance(_dtw, elastic=True, search=pruned_search),
+    "hamming": Distance(partial(_scipy, "hamming"), read=as_codes),
+    "jaccard": Distance(lambda X, Y, s: jaccard(X, Y, s.threads), elastic=True, read=as_codes),
+    "edit": Distance(lambda X, Y, s: edit(X, Y, s.threads), elastic=True, read=as_codes),
 }
 METRICS = tuple(_METRICS)
 

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf import __version__
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import PathLike
 from eegclf._core.fingerprint import fingerprint
@@ -161,7 +160,8 @@ def _as_windows(
         timing = {"start": starts, "end": spans[:, 1], "segment": infer_segments(*spans.T)}
         tables.append(own[["label"]].assign(**timing, position=np.arange(len(own)), row=rows))
         seizures.append(merge_intervals(spans[own["label"] == 1].tolist(), gap=sample))
-        digest = fingerprint(batch.windows[rows], batch.sfreq, batch.ch_names, __version__)
+        # The class stands for the code of eegclf, as `ReadOptions` does for a file.
+        digest = fingerprint(batch.windows[rows], batch.sfreq, batch.ch_names, ArrayWindows)
         sources.append(ArrayWindows(digest, starts, batch.sfreq, path, rows))
     fields = {"pairs": batch.ch_names, "window": window, "step": step, "cache": cache}
     return CohortWindows.join(pd.DataFrame(recordings), tables, seizures, sources, **fields)

@@ -148,7 +148,7 @@ def _transfer(table: pd.DataFrame, tested: Collection[str]) -> Plan:
 
 def _require_folds(plans: dict[Split, Plan]) -> None:
     empty = [split for split, plan in plans.items() if not plan.folds]
-    # Asking for `forward` is asking about time, so another scheme's figures cannot stand in.
+    # Asking for `forward` is asking about time, so another scheme's metrics cannot stand in.
     refused = empty if len(empty) == len(plans) else [s for s in empty if s.cv == "forward"]
     if refused:
         lines = [f"  {s.cv}: {_reasons(plans[s])}" for s in refused]

@@ -61,13 +61,25 @@ class Estimate:
     result_bytes: int
 
     def __str__(self) -> str:
+        size = describe_size(self.patients, self.hours, self.windows, self.seizure_windows)
         return (
-            f"{count(self.patients, 'patient')}, {self.hours:,.1f} hours, {self.windows:,} windows "
-            f"({self.seizure_windows:,} seizure); {self.folds_left:,} of {self.folds:,} folds to "
-            f"run.\nEstimate: roughly {_duration(self.seconds)} with "
-            f"{count(self.jobs, 'job')}; disk: {show_bytes(self.cache_bytes)} more in the feature "
-            f"cache, {show_bytes(self.result_bytes)} of results."
+            f"{size}; {self.folds_left:,} of {self.folds:,} folds to run.\n"
+            f"Estimate: roughly {_duration(self.seconds)} with {count(self.jobs, 'job')}; "
+            f"{describe_disk(self.cache_bytes, self.result_bytes)}."
         )
+
+
+def describe_size(patients: int, hours: float, windows: int, seizure_windows: int) -> str:
+    """The size of a cohort, in words."""
+    return (
+        f"{count(patients, 'patient')}, {hours:,.1f} hours, {windows:,} windows "
+        f"({seizure_windows:,} seizure)"
+    )
+
+
+def describe_disk(cache: int, results: int) -> str:
+    """The bytes that a run will write, in words."""
+    return f"{show_bytes(cache)} more in the feature cache, {show_bytes(results)} of results"
 
 
 def cache_bytes(windows: CohortWindows, models: Sequence[Model]) -> int:

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from eegclf import __version__
 from eegclf._core.files import nearest_existing
-from eegclf._core.fingerprint import fingerprint
-from eegclf._core.messages import Notify, Progress, count, show_bytes, some
+from eegclf._core.fingerprint import fingerprint, package_digest
+from eegclf._core.messages import Notify, Progress, show_bytes, some
 from eegclf._core.parallel import run_tasks
 from eegclf.errors import InputError, ModelError
 from eegclf.evaluation import Plan, is_excerpt
@@ -25,7 +26,14 @@ from eegclf.experiments._cross_validation import (
     plan_splits,
     run_fold,
 )
-from eegclf.experiments._estimate import Estimate, cache_bytes, cpu_seconds, result_bytes
+from eegclf.experiments._estimate import (
+    Estimate,
+    cache_bytes,
+    cpu_seconds,
+    describe_disk,
+    describe_size,
+    result_bytes,
+)
 from eegclf.experiments._examples import with_examples
 from eegclf.experiments._resume import EXPERIMENT, REPORT, ResultFolder, State
 from eegclf.experiments._tables import Outcome, tabulate
@@ -74,6 +82,7 @@ class Job:
         self.cells = list_cells(self.experiment, digest)
         self.windows = windows.for_models(cell.model for cell in self.cells)
         self.state = State(
+            code=package_digest("eegclf"),
             data=digest,
             settings=self.experiment.model_dump(mode="json", include=_SHARED_SETTINGS),
             cells={cell.name: cell.key for cell in self.cells},
@@ -95,18 +104,13 @@ class Job:
             self.notify("These results are already complete.")
             return
         windows, cache = self.windows, self.windows.cache
-        needed = cache_bytes(windows, self._new_models())
-        self.notify(
-            f"{count(windows.recordings['patient'].nunique(), 'patient')}, "
-            f"{self._hours():,.1f} hours, {len(windows):,} windows "
-            f"({windows.table['label'].sum():,} seizure).\n"
-            f"Estimate: {show_bytes(needed)} more in the feature cache, "
-            f"{show_bytes(result_bytes(len(windows) * len(self.cells)))} of results."
-        )
+        needed = cache_bytes(windows, self._unfinished_models())
+        disk_use = describe_disk(needed, result_bytes(len(windows) * len(self.cells)))
+        self.notify(f"{describe_size(**self._size())}.\nEstimate: {disk_use}.")
         if own := dict.fromkeys(cell.model.name for cell in self.cells if not cell.reusable):
             self.notify(
-                f"Note: {some(own)} will be computed afresh in every run, since code that is not "
-                "an installed package may have been edited."
+                f"Note: {some(own)} will be computed afresh in every run, replacing any earlier "
+                "results, since code that is not an installed package may have been edited."
             )
         if needed > cache.max_bytes:
             self.notify(
@@ -118,8 +122,8 @@ class Job:
             self.notify(f"Note: {disk} has only {show_bytes(free)} free. EEGCLF_CACHE moves it.")
 
     def estimate(self, jobs: int) -> Estimate:
-        """The work that is left, taking every window for usable. In place of `plan` and `run`."""
-        windows, needed = self.windows, cache_bytes(self.windows, self._new_models())
+        """A dry run. It decodes no recording, so its folds are planned as if all were usable."""
+        windows, needed = self.windows, cache_bytes(self.windows, self._unfinished_models())
         self._plan_folds()
         tasks = self._tasks()
         left = [
@@ -128,10 +132,7 @@ class Job:
             if cell.key not in self.resumed or not self.folder.fold_path(cell, number).exists()
         ]
         return Estimate(
-            hours=self._hours(),
-            windows=len(windows),
-            seizure_windows=int(windows.table["label"].sum()),
-            patients=windows.recordings["patient"].nunique(),
+            **self._size(),
             folds=len(tasks),
             folds_left=len(left),
             jobs=jobs,
@@ -148,11 +149,11 @@ class Job:
             with self.folder.locked(), suppress(InputError):
                 self.earlier = read_results(self.folder.path)
                 return
-        self.windows = self.windows.decoded(self._new_models(), progress)
+        self.windows = self.windows.decoded(self._unfinished_models(), progress)
         self._plan_folds()
 
     def run(self, progress: Progress, *, report: bool) -> Results:
-        """Do what `plan` left. A model that fails is in `provenance.failures`, unless all do."""
+        """Run the planned folds and write the results. Raises ModelError if every model fails."""
         if self.earlier:
             return self.earlier
         with self.folder.locked():
@@ -171,18 +172,24 @@ class Job:
                 self.folder.save_state(state.model_copy(update={"finished": self.identity}))
             return results
 
-    def _hours(self) -> float:
-        return float(self.windows.recordings["recorded_s"].sum()) / 3600
+    def _size(self) -> dict[str, Any]:
+        return {
+            "patients": self.windows.recordings["patient"].nunique(),
+            "hours": float(self.windows.recordings["recorded_s"].sum()) / 3600,
+            "windows": len(self.windows),
+            "seizure_windows": int(self.windows.table["label"].sum()),
+        }
 
     def _is_finished(self) -> bool:
         found = None if self.overwrite else self.folder.state()
         reusable = all(cell.reusable for cell in self.cells)
         return reusable and found is not None and found.finished == self.identity
 
-    def _new_models(self) -> list[Model]:
-        """Those that no earlier run has begun. The others may need no features at all."""
-        begun = set(filter(self.folder.has_folds, self.resumed))
-        return [cell.model for cell in self.cells if cell.key not in begun]
+    def _unfinished_models(self) -> list[Model]:
+        """The models that need features: all but those that an earlier run finished here."""
+        found = self.folder.state()
+        finished = self.resumed & set(found.cells.values()) if found and found.finished else set()
+        return [cell.model for cell in self.cells if cell.key not in finished]
 
     def _plan_folds(self) -> None:
         table = self.windows.table

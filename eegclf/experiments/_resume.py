@@ -45,10 +45,11 @@ _WAY_OUT = "Choose another folder, or replace these results with `overwrite=True
 
 
 class State(BaseModel):
-    """Which experiment a folder holds. `finished` identifies the run that its tables are from."""
+    """Which experiment a folder holds, and by which `code`. `finished` names its tables' run."""
 
     format_version: int = 1
     version: str = __version__
+    code: str | None = None
     data: str
     settings: dict[str, Any]
     cells: dict[str, str]
@@ -93,9 +94,9 @@ class ResultFolder:
     def check_is_ours(self) -> None:
         """Raise InputError unless the folder is new, empty or holds results."""
         if not self.holds_a_run():
-            require_empty(self.path, ignore=self._traces())
+            require_empty(self.path, ignore=self._lock_paths())
 
-    def has_folds(self, key: str) -> bool:
+    def _has_folds(self, key: str) -> bool:
         """Whether the cell with this key has a finished fold."""
         return any((self.path / _FOLDS / key).glob("*.npz"))
 
@@ -103,14 +104,14 @@ class ResultFolder:
         """Raise InputError if running `wanted` here would replace, drop or mix in results."""
         found = self.state()
         if found is None:
-            if not is_empty(self.path, ignore=self._traces()):
+            if not is_empty(self.path, ignore=self._lock_paths()):
                 raise InputError(
                     f"{self.path} holds results, but {_FOLDS}/{_STATE}, which says of which "
                     f"experiment, is missing or damaged. {_WAY_OUT}"
                 )
             return
         # A finished run's tables are results, even once its folds have been deleted.
-        kept = {n: key for n, key in found.cells.items() if found.finished or self.has_folds(key)}
+        kept = {n: key for n, key in found.cells.items() if found.finished or self._has_folds(key)}
         if (kept or self.has_tables()) and (conflict := _conflict(found, wanted, kept)):
             raise InputError(f"{self.path} holds the results of {conflict} {_WAY_OUT}")
 
@@ -127,7 +128,7 @@ class ResultFolder:
     def locked(self) -> Iterator[None]:
         """Creates the folder, and keeps other runs out of it. A killed run holds no lock."""
         require_writable(self.path)
-        folds, lock_file = self._traces()
+        folds, lock_file = self._lock_paths()
         folds.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(lock_file).acquire(timeout=0)
@@ -161,7 +162,7 @@ class ResultFolder:
         with suppress(OSError):
             self.path.rmdir()
 
-    def _traces(self) -> tuple[Path, Path]:
+    def _lock_paths(self) -> tuple[Path, Path]:
         """The folder of the folds and the lock in it: all that a run leaves if killed at once."""
         return self.path / _FOLDS, self.path / _FOLDS / "lock"
 
@@ -204,6 +205,8 @@ def finish_study(results: Mapping[str, Results], folder: Path) -> None:
 def _conflict(found: State, wanted: State, kept: dict[str, str]) -> str | None:
     if found.version != wanted.version:
         return f"eegclf {found.version}, which {wanted.version} can report but not continue."
+    if found.code != wanted.code:
+        return "another build of eegclf, which this one can report but not continue."
     changed = [
         f"{key} was {_shown(found.settings.get(key))} and is now {_shown(value)}"
         for key, value in wanted.settings.items()
@@ -216,7 +219,7 @@ def _conflict(found: State, wanted: State, kept: dict[str, str]) -> str | None:
     if missing := [name for name in kept if name not in wanted.cells]:
         return f"{', '.join(missing)}, which this run would drop. To add to them, name them too."
     if altered := [name for name, key in kept.items() if wanted.cells[name] != key]:
-        return f"{', '.join(altered)} with other parameters. To compare, rename the model."
+        return f"{', '.join(altered)} with other parameters or code. To compare, rename the model."
     return None
 
 

@@ -101,7 +101,7 @@ def run_study(
     settings = _as_experiment(experiment, out)
     report = settings.out is not None
     with workplace(settings.out, jobs, scheduler) as (folder, cache):
-        todo = _jobs(settings, folder, cache, overwrite, progress, notify)
+        todo = _load_jobs(settings, folder, cache, overwrite, progress, notify)
         for job in todo.values():
             job.announce()
         for name, job in todo.items():
@@ -135,7 +135,7 @@ def estimate(
     """
     settings = _as_experiment(experiment, out)
     with workplace(settings.out, 1, None) as (folder, cache):
-        todo = _jobs(settings, folder, cache, overwrite, progress, notify)
+        todo = _load_jobs(settings, folder, cache, overwrite, progress, notify)
         return {name: job.estimate(count_jobs(jobs)) for name, job in todo.items()}
 
 
@@ -158,7 +158,7 @@ def _as_experiment(experiment: Experiment | PathLike, out: PathLike | None) -> E
     return anchored(settings, Path.cwd())
 
 
-def _jobs(
+def _load_jobs(
     experiment: Experiment,
     folder: Path,
     cache: FeatureCache,
@@ -173,14 +173,14 @@ def _jobs(
     for name in parts:
         ResultFolder(folder / name).check_is_ours()
     return {
-        name: _job(
+        name: _load_job(
             part, folder / name, cache, overwrite, _named(progress, name), _told(notify, name)
         )
         for name, part in parts.items()
     }
 
 
-def _job(
+def _load_job(
     part: Experiment,
     folder: Path,
     cache: FeatureCache,

@@ -24,9 +24,6 @@ __all__ = [
     "Waveform",
 ]
 
-FEATURE_VERSION = 1
-"""Part of the feature cache's key. Raise it with every change to a stage's output."""
-
 STAGES: dict[str, type[Stage]] = {
     "waveform": Waveform,
     "band-trajectories": BandTrajectories,

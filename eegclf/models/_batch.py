@@ -35,7 +35,7 @@ _DILUTED = (
 
 
 @dataclass(frozen=True)
-class Batch:
+class DetectionFolder:
     """Each recording's detection by its name in `windows.csv`, and why others were skipped."""
 
     detector: Detector
@@ -69,7 +69,7 @@ def detect_files(
     skip_bad: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
-) -> Batch:
+) -> DetectionFolder:
     """Write an events table for each recording, `windows.csv` and `detection.json` into `out`.
 
     Every file is checked first, and nothing is written if one cannot be used, unless `skip_bad`.
@@ -90,7 +90,7 @@ def detect_files(
         outcome.write_events(table)
         detections[printable(file)] = outcome
     _refuse(problems, [], skip_bad=skip_bad and bool(detections))
-    batch = Batch(detector, dict(sorted(detections.items())), tuple(problems))
+    batch = DetectionFolder(detector, dict(sorted(detections.items())), tuple(problems))
     write_csv(_window_table(batch), out / WINDOWS)
     _write_manifest(out, {"identity": identity, "finished": True, **_summary(batch)})
     return batch
@@ -155,7 +155,7 @@ def _detect_one(
         return error
 
 
-def _window_table(batch: Batch) -> pd.DataFrame:
+def _window_table(batch: DetectionFolder) -> pd.DataFrame:
     tables = [
         found.windows.assign(simulated=found.simulated) for found in batch.detections.values()
     ]
@@ -164,7 +164,7 @@ def _window_table(batch: Batch) -> pd.DataFrame:
     return table.reset_index("file").astype({"file": "category", **flags})
 
 
-def _summary(batch: Batch) -> dict[str, object]:
+def _summary(batch: DetectionFolder) -> dict[str, object]:
     recordings = [
         {
             "file": file,

@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
-from eegclf import __version__
 from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf._core.messages import Notify, Progress, some
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
 from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort
 from eegclf.errors import InputError
-from eegclf.features import FEATURE_VERSION, SHORTEST_WINDOW_S, Stage, apply_stage
+from eegclf.features import SHORTEST_WINDOW_S, Stage, apply_stage
 from eegclf.models._cache import FeatureCache
 from eegclf.models._model import Model
 from eegclf.recordings import Interval, Recording
@@ -112,8 +111,8 @@ class CohortWindows:
     table : DataFrame
         The window table. A row has the window's `dataset`, `patient`, `session` and `file`; its
         `start`, `end` and `segment`; its `label` and `phase`; its recording's `origin` and `clip`;
-        whether it is `usable`, which all count as until they are `decoded`; and `source` and
-        `position`, its recording's number and its own within it. Rows are sorted by those two.
+        `source` and `position`, its recording's number and its own within it; and `usable`, which
+        is True until `decoded` has looked at the signal. Rows are sorted by source and position.
     recordings, seizures : DataFrame
         A row for each. A subset keeps the recordings that it has windows of, and no seizures.
     sources : mapping
@@ -195,7 +194,7 @@ class CohortWindows:
         for model in models:
             # The user's own code is known only as the objects in this process, and for this run.
             own = [id(code) for code in own_code(model.features)]
-            key = fingerprint(model.features, own, FEATURE_VERSION)
+            key = fingerprint(model.features, own)
             keys[model.name] = self.cache.run_id + key if own else key
         return replace(self, stage_keys=keys)
 
@@ -222,7 +221,7 @@ class CohortWindows:
         """The number of windows whose features have yet to be computed."""
         key = self.stage_keys[model.name]
         sources = self.sources.values()
-        return sum(len(one.starts) for one in sources if _entry(key, one) not in self.cache)
+        return sum(len(one.starts) for one in sources if _cache_key(key, one) not in self.cache)
 
     def signals(self) -> Iterator[tuple[Windows, float]]:
         """Blocks of windows in µV, (n, n_channels, n_times), each with its sampling rate."""
@@ -274,7 +273,7 @@ def prepare_cohort(
         table = cut_segments(entry.recording.segments, window=window, step=windowing.step)
         starts = table["start"].to_numpy()
         content = [cache.file_digest(file) for file in entry.recording.files]
-        digest = fingerprint(content, options.read, pairs, window, starts, __version__)
+        digest = fingerprint(content, options.read, pairs, window, starts)
         sources.append(FileWindows(digest, starts, entry.recording, pairs, window))
         tables.append(
             table.assign(label=label_windows(starts, entry.seizures or (), window=window))
@@ -334,9 +333,9 @@ def _decode(
     work |= {key: partial(window_features, stage, ch_names=pairs) for key, stage in stages.items()}
     with ExitStack() as entries:
         writers = {
-            key: entries.enter_context(cache.writing(_entry(key, source), len(source.starts)))
+            key: entries.enter_context(cache.writing(_cache_key(key, source), len(source.starts)))
             for key in work
-            if _entry(key, source) not in cache
+            if _cache_key(key, source) not in cache
         }
         for block in source.blocks() if writers else ():
             for key, append in list(writers.items()):
@@ -360,10 +359,10 @@ def _cached(
     def blocks() -> Iterator[Features]:
         return (compute(block, source.sfreq) for block in source.blocks())
 
-    return cache.get(_entry(key, source), len(source.starts), blocks)
+    return cache.get(_cache_key(key, source), len(source.starts), blocks)
 
 
-def _entry(key: str, source: WindowSource) -> str:
+def _cache_key(key: str, source: WindowSource) -> str:
     return f"{key}-{source.digest}"
 
 
@@ -371,7 +370,7 @@ def _recording_row(entry: Entry, source: FileWindows) -> dict[str, object]:
     recording = entry.recording
     notes = [*recording.notes, *entry.notes]
     if not len(source.starts):
-        notes.append(f"No stretch of it lasts {source.window:g} s, so it gives no windows.")
+        notes.append(f"No segment of it lasts {source.window:g} s, so it gives no windows.")
     return {name: getattr(entry, name) for name in NAMES} | {
         "duration": recording.duration,
         "recorded_s": sum(end - start for start, end in recording.segments),
@@ -387,7 +386,7 @@ def _require_both_classes(table: pd.DataFrame, recordings: pd.DataFrame, window:
     data = ", ".join(recordings["dataset"].unique())
     if table.empty:
         raise InputError(
-            f"{data}: no recording has an unbroken stretch of {window:g} s, so there are no "
+            f"{data}: no recording has an gapless segment of {window:g} s, so there are no "
             "windows. Choose a shorter `window=`."
         )
     if not table["label"].any():

@@ -98,7 +98,7 @@ def train(
     window: float = 10.0,
     step: float | None = None,
     train_size: int = _DEFAULTS.train_size,
-    seed: int = 0,
+    seed: int = _DEFAULTS.seed,
     false_alarms_per_day: float | None = None,
     calibration_hours: float = _DEFAULTS.calibration_hours,
     smoothing: int = _DEFAULTS.smoothing,

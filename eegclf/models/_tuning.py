@@ -17,12 +17,12 @@ from eegclf.models._model import only_scales, split_steps, window_scores
 
 Array = NDArray[Any]
 Split = tuple[Array, Array]
-Settings = dict[str, Any]
+Parameters = dict[str, Any]
 
 
 def tune(
     classifier: Any, grid: Mapping[str, Sequence[Any]], X: Array, y: Array, splits: Sequence[Split]
-) -> Settings:
+) -> Parameters:
     """The grid's settings with the best mean ROC AUC over `splits`, ready for `set_params`.
 
     X and y are the training sample, and `splits` holds (train, test) positions in it. A tie goes to
@@ -75,7 +75,7 @@ def qualified_grid(classifier: Any, grid: Mapping[str, Sequence[Any]]) -> dict[s
 
 
 def grid_aucs(
-    classifier: Any, candidates: Sequence[Settings], X: Array, y: Array, splits: Sequence[Split]
+    classifier: Any, candidates: Sequence[Parameters], X: Array, y: Array, splits: Sequence[Split]
 ) -> list[float]:
     """Each candidate's mean ROC AUC over the splits."""
     aucs = [0.0] * len(candidates)
@@ -90,7 +90,7 @@ def grid_aucs(
 
 
 def _trials(
-    classifier: Any, candidates: Sequence[Settings], X: Array, y: Array
+    classifier: Any, candidates: Sequence[Parameters], X: Array, y: Array
 ) -> Iterator[tuple[int, Any, Array, bool]]:
     """Each candidate's position, its estimator, what that takes, and whether it is (n, n).
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.recordings._recording import Recording, Signal
+from eegclf.recordings._recording import Recording, SampleReader
 from eegclf.recordings._units import PLAUSIBLE_SD_UV
 
 _BLOCK_SAMPLES = 2**21
@@ -133,7 +133,7 @@ def check_signal(recording: Recording) -> SignalQuality:
     )
 
 
-def _measure(signal: Signal) -> tuple[_PairCounts, _Spectrum, Counter[int], Counter[int]]:
+def _measure(signal: SampleReader) -> tuple[_PairCounts, _Spectrum, Counter[int], Counter[int]]:
     """Also returns each electrode's flat and clipped seconds, which its pairs can hide."""
     derivations, second = signal.select(None), round(signal.sfreq)
     pairs = _PairCounts(len(derivations), second)
@@ -158,7 +158,7 @@ def _measure(signal: Signal) -> tuple[_PairCounts, _Spectrum, Counter[int], Coun
     return pairs, spectrum, flat, clipped
 
 
-def _limit_uv(signal: Signal, index: int) -> float:
+def _limit_uv(signal: SampleReader, index: int) -> float:
     """How far from zero a stored channel saturates; infinite without a rail on either side."""
     low, high = signal.header.channels[index].limits or (0.0, 0.0)
     limit = min(-low, high) * signal.scales[index]

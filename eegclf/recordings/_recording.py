@@ -142,7 +142,7 @@ class Recording:
     annotations: tuple[Annotation, ...] = field(repr=False)
     notes: tuple[str, ...]
     simulated: bool
-    _signal: Signal = field(repr=False, hash=False)
+    _signal: SampleReader = field(repr=False, hash=False)
 
     @property
     def duration(self) -> float:
@@ -246,7 +246,7 @@ def _assemble(header: Header, path: Path | None, name: str, options: ReadOptions
         annotations=tuple(sorted(set(header.annotations))),
         notes=(*header.notes, *_pause_notes(header.pauses), *montage.notes, *unit_notes),
         simulated=header.simulated,
-        _signal=Signal(name, header, montage, scales),
+        _signal=SampleReader(name, header, montage, scales),
     )
 
 
@@ -289,7 +289,7 @@ def _pause_notes(pauses: Sequence[Pause]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Signal:
+class SampleReader:
     """A recording's samples by position, which counts stored samples and so skips gaps."""
 
     name: str

@@ -129,7 +129,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Patient:
+class PatientSection:
     """A patient's pages, and the time axis that they share."""
 
     name: str
@@ -155,11 +155,11 @@ class PatientPages:
         self._examples = grouped(list(results.examples), "patient", "model")
         self._windows = _positions(results.predictions, "patient")
 
-    def __iter__(self) -> Iterator[Patient]:
+    def __iter__(self) -> Iterator[PatientSection]:
         for name in self._figures:
             yield self._patient(name)
 
-    def _patient(self, name: str) -> Patient:
+    def _patient(self, name: str) -> PatientSection:
         windows = self._results.predictions.iloc[self._windows.get(name, [])]
         figures = self._figures[name]
         # Each cell lists all of a patient's seizures, tested or not.
@@ -179,7 +179,7 @@ class PatientPages:
                 for tested in [cells.get((model, each.cv), [])]
             ]
             pages.append(Page(model, panels, cards))
-        return Patient(name, axis, pages)
+        return PatientSection(name, axis, pages)
 
     def _threshold(self, example: Example, windows: pd.DataFrame) -> float | None:
         near = windows[np.isclose(windows["start"], example.start, rtol=0, atol=1e-3)]

@@ -40,7 +40,7 @@ _PLOT = (6, 134)
 
 
 @dataclass(frozen=True)
-class Metric:
+class ShownMetric:
     """A metric as shown. It is defined given its `condition` and, if marked, `continuous` EEG."""
 
     label: str
@@ -54,15 +54,15 @@ class Metric:
         return _CONTINUOUS if self.continuous and no_rate else self.condition
 
 
-_event_metric = partial(Metric, continuous=True)
+_event_metric = partial(ShownMetric, continuous=True)
 
 METRICS = {
-    "auc": Metric("ROC AUC", decimal, _WINDOWS),
-    "average_precision": Metric("Average precision", decimal, _WINDOWS),
-    "sensitivity": Metric("Window sensitivity", percent, _WINDOWS),
-    "specificity": Metric("Window specificity", percent, _WINDOWS),
-    "balanced_accuracy": Metric("Balanced accuracy", percent, _WINDOWS),
-    "event_sensitivity": Metric("Seizures caught", percent, _SEIZURE),
+    "auc": ShownMetric("ROC AUC", decimal, _WINDOWS),
+    "average_precision": ShownMetric("Average precision", decimal, _WINDOWS),
+    "sensitivity": ShownMetric("Window sensitivity", percent, _WINDOWS),
+    "specificity": ShownMetric("Window specificity", percent, _WINDOWS),
+    "balanced_accuracy": ShownMetric("Balanced accuracy", percent, _WINDOWS),
+    "event_sensitivity": ShownMetric("Seizures caught", percent, _SEIZURE),
     "false_alarms_per_day": _event_metric("False alarms a day", amount, _CONTINUOUS),
     "latency_s": _event_metric("Latency", seconds, "a caught seizure"),
     "time_in_alarm": _event_metric("Time in alarm", percent, _CONTINUOUS),
@@ -172,7 +172,7 @@ def _spoiled(seizures: list[Row], predictions: pd.DataFrame) -> set[tuple[str, s
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Standing:
     """One model under one scheme: its means, and its patients by name.
 
     Of its `folds`, `folds_set` had their threshold set for a rate of false alarms.
@@ -218,7 +218,7 @@ class Scheme:
     """
 
     cv: str
-    outcomes: list[Outcome]
+    outcomes: list[Standing]
     leader: Row
     beaten: int
     detector: Row | None
@@ -282,8 +282,8 @@ def faults(patient: Row) -> list[str]:
     return found
 
 
-def _outcome(summary: Row, patients: list[Row], folds: list[Row]) -> Outcome:
-    return Outcome(
+def _outcome(summary: Row, patients: list[Row], folds: list[Row]) -> Standing:
+    return Standing(
         summary,
         {row.patient: row for row in patients},
         {row.patient: found for row in patients if (found := faults(row))},

@@ -125,3 +125,9 @@ def test_a_stage_that_works_in_place_spoils_no_other_model(simulated_eeg, tmp_pa
     monkeypatch.setenv("EEGCLF_CACHE", str(tmp_path))
     both = eegclf.run(experiment(simulated_eeg, own(wiping), "svm-rbf"), jobs=1).predictions
     np.testing.assert_array_equal(both.query("model == 'svm-rbf'")["score"], alone["score"])
+
+
+def test_other_code_under_the_same_name_does_not_replace_results(simulated_eeg, tmp_path):
+    eegclf.run(experiment(simulated_eeg, own(log_sd)), out=tmp_path, jobs=1)
+    with pytest.raises(eegclf.InputError, match="other parameters or code"):
+        eegclf.run(experiment(simulated_eeg, own(lambda X: X.std(-1))), out=tmp_path, jobs=1)

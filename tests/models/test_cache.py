@@ -1,5 +1,7 @@
 import errno
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache as cache_calls
 from functools import partial
@@ -128,6 +130,21 @@ def test_keys_tell_parameters_and_installed_functions_apart():
 @pytest.mark.parametrize("wrap", [lambda f: f, partial, np.vectorize, cache_calls, np.errstate()])
 def test_the_user_s_own_code_is_found_inside_installed_code(wrap):
     assert own_code(make_pipeline(Waveform(), FunctionTransformer(wrap(lambda X: X))))
+
+
+def test_keys_follow_a_random_state_and_any_file_of_an_installed_package(tmp_path):
+    states = [np.random.RandomState(seed) for seed in (0, 0, 1)]
+    assert fingerprint(states[0]) == fingerprint(states[1]) != fingerprint(states[2])
+    assert not own_code(states)
+    package = tmp_path / "site-packages/mylab"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("from .helper import GAIN\ndef f(X): return GAIN * X")
+    program = "import mylab, eegclf._core.fingerprint as f; print(f.fingerprint(mylab.f))"
+    keys = []
+    for gain in (1, 1, 20):
+        (package / "helper.py").write_text(f"GAIN = {gain}")
+        keys.append(subprocess.check_output([sys.executable, "-c", program], cwd=package.parent))
+    assert keys[0] == keys[1] != keys[2]
 
 
 def test_keys_follow_what_a_frozen_estimator_has_learnt():
