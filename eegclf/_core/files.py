@@ -1,7 +1,9 @@
 """Files and folders: atomic writes, folders for output, and bytes as text."""
 
+import codecs
 import errno
 import os
+import re
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -34,15 +36,46 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def decode_text(content: bytes) -> str:
-    """The text in the encoding that a byte order mark names, else in UTF-8 or Windows-1252."""
+def decode_text(content: bytes, encoding: str | None = None) -> str:
+    """The text as its byte order mark says, else in UTF-8, else in `encoding` or Windows-1252."""
     if not content:  # The library would log that it cannot be decoded.
         return ""
+    if encoding is not None and not _is_unicode(content, encoding):
+        try:
+            return content.decode(encoding)
+        except UnicodeError:
+            raise InputError(
+                f"its text is not in the encoding {encoding}. Give `encoding=` the code page of "
+                "the computer that wrote it."
+            ) from None
     from bs4 import UnicodeDammit  # Here, so that `eegclf --help` does not wait for it.
 
     # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never has to guess.
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
     return decoded.unicode_markup or ""
+
+
+def _is_unicode(content: bytes, encoding: str) -> bool:
+    """Whether bytes have a byte order mark, or are UTF-8, as some files beside local ones are."""
+    if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True
+    try:
+        special = re.sub(r"[ -~\t\r\n]+", "", content.decode())
+    except UnicodeError:
+        return False
+    # A short word in a code page can be valid UTF-8 by chance, but then in a foreign script.
+    return not special or (not special.isascii() and bool(special.encode(encoding, "ignore")))
+
+
+def check_encoding(name: str) -> None:
+    """Raise InputError unless `name` is a text encoding that Python knows."""
+    try:
+        "a".encode(name, "ignore")
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"`encoding=` {name!r} is not a known text encoding. Name a code page, such as gbk, "
+            "big5, cp932 (Japanese), cp949 (Korean), cp1250 or cp1251."
+        ) from None
 
 
 @contextmanager

@@ -57,6 +57,10 @@ Unit = Annotated[
     str | None,
     Option("--unit", metavar="UNIT", help="The unit of the stored signal: uV, mV, V or nV."),
 ]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Code page of annotations and labels that are not UTF-8: gbk, ..."),
+]
 PatientPattern = Annotated[
     str | None,
     Option(
@@ -97,11 +101,18 @@ def given(**flags: object) -> dict[str, Any]:
 
 
 def cohort_options(
-    *, channels: str | None, rename: list[str] | None, unit: str | None, **labelling: str | None
+    *,
+    channels: str | None,
+    rename: list[str] | None,
+    unit: str | None,
+    encoding: str | None = None,
+    **labelling: str | None,
 ) -> "CohortOptions":
     """The flags that say how recordings and their labels are read."""
     from eegclf.datasets import CohortOptions
     from eegclf.recordings import ReadOptions
 
-    read = ReadOptions(**given(channels=channels, unit=unit), rename=parse_renames(rename))
+    read = ReadOptions(
+        **given(channels=channels, unit=unit, encoding=encoding), rename=parse_renames(rename)
+    )
     return CohortOptions(read=read, **given(**labelling))

@@ -88,9 +88,13 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a label file, with plain line ends and no byte order marks."""
-    text = decode_text(read_bytes(path))
+    content = read_bytes(path)
+    try:
+        text = decode_text(content, encoding)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")

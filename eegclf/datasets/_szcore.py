@@ -32,14 +32,16 @@ class EventTable:
     other_types: tuple[str, ...] = ()  # The event types that are not seizures.
 
 
-def read_events(path: PathLike, *, pattern: str | None = None) -> EventTable:
+def read_events(
+    path: PathLike, *, pattern: str | None = None, encoding: str | None = None
+) -> EventTable:
     """The seizures of an SzCORE (`eventType`) or plain BIDS (`trial_type`) table.
 
     `sz` and `sz_*` are seizures, and so are the texts that `names_seizure` accepts with
     `pattern`. A seizure without a duration is an error, unless a later row marks its end.
     """
     path = Path(path)
-    rows = _read_rows(path)
+    rows = _read_rows(path, encoding)
     events = [_event(row, where) for where, row in rows]
     try:
         seizures = _seizures(events, pattern)
@@ -79,9 +81,9 @@ def _format(value: float) -> str:
     return f"{value:.3f}".removesuffix("0")
 
 
-def _read_rows(path: Path) -> list[tuple[str, dict[str, str]]]:
+def _read_rows(path: Path, encoding: str | None) -> list[tuple[str, dict[str, str]]]:
     """Each row's place and cells by lower-case column."""
-    lines = split_rows(read_text(path), "\t", path)
+    lines = split_rows(read_text(path, encoding), "\t", path)
     header = [name.lower() for name in lines[0][1]] if lines else []
     kind = next((name for name in _TYPE_COLUMNS if name in header), None)
     if kind is None or not {"onset", "duration"} <= set(header):

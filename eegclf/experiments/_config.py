@@ -88,7 +88,7 @@ class Experiment(TrainingSettings):
         The result folder. Without one, nothing is kept and there is no report.
     patients : list of str, default=[]
         Use only these patients. By default, all.
-    channels, rename, unit
+    channels, rename, unit, encoding
         How recordings are read; see `ReadOptions`.
     patient_pattern, unlabelled, consensus, seizure_pattern
         How folders and labels are read; see `CohortOptions`.
@@ -129,6 +129,7 @@ class Experiment(TrainingSettings):
     channels: Literal["bipolar", "as-is"] = "bipolar"
     rename: dict[str, str] = {}
     unit: str | None = None
+    encoding: str | None = None
     patient_pattern: str | None = None
     unlabelled: Literal["skip", "seizure-free"] = "skip"
     consensus: Literal["all", "majority", "any"] = "majority"
@@ -237,7 +238,12 @@ def split_into_parts(experiment: Experiment) -> dict[str, Experiment]:
 
 def cohort_options(experiment: Experiment) -> CohortOptions:
     """How the data are to be read."""
-    read = ReadOptions(channels=experiment.channels, rename=experiment.rename, unit=experiment.unit)
+    read = ReadOptions(
+        channels=experiment.channels,
+        rename=experiment.rename,
+        unit=experiment.unit,
+        encoding=experiment.encoding,
+    )
     return CohortOptions(
         read=read,
         patient_pattern=experiment.patient_pattern,

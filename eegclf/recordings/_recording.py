@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import unknown_name
+from eegclf._core.files import check_encoding
 from eegclf.errors import InputError
 from eegclf.recordings._formats import read_header
 from eegclf.recordings._formats._mne_raw import describe_raw_object
@@ -51,7 +52,7 @@ _MONTAGES = {"bipolar": bipolar_montage, "as-is": as_is_montage}
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Overrides for files whose channel names or units cannot be taken at their word.
+    """Overrides for files whose channel names, units or texts cannot be taken at their word.
 
     Parameters
     ----------
@@ -61,6 +62,9 @@ class ReadOptions:
         Old to new channel labels, or parts of labels. Labels that a file lacks are ignored.
     unit : {"nV", "uV", "mV", "V"}, default=None
         The unit of the stored numbers, whatever the file says. None takes the file's.
+    encoding : str, default=None
+        The code page, such as "gbk", of annotations and label files that are not in UTF-8. None
+        takes Windows-1252.
 
     Examples
     --------
@@ -73,12 +77,15 @@ class ReadOptions:
     channels: Literal["bipolar", "as-is"] = "bipolar"
     rename: Mapping[str, str] = field(default_factory=dict, hash=False)
     unit: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.channels not in _MONTAGES:
             raise InputError(unknown_name("channel mode", self.channels, _MONTAGES))
         if self.unit is not None and unit_name(self.unit) is None:
             raise InputError(unknown_name("unit", self.unit, MICROVOLTS))
+        if self.encoding is not None:
+            check_encoding(self.encoding)
         for old, new in self.rename.items():
             if not (isinstance(old, str) and isinstance(new, str) and new.strip()):
                 raise InputError(f"Cannot rename {old!r} to {new!r}: both must be channel labels.")
@@ -219,7 +226,10 @@ def open_recording(
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     name = "mne.io.Raw" if path is None else str(path)
     with reading(name):
-        header = describe_raw_object(source) if path is None else read_header(path.absolute())
+        if path is None:
+            header = describe_raw_object(source)
+        else:
+            header = read_header(path.absolute(), options.encoding)
         return _assemble(header, path, name, options)
 
 

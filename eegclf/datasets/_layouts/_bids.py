@@ -26,7 +26,12 @@ def list_recordings(source: Source) -> Iterator[Listing]:
             yield Listing(path, None)
         elif table.is_file() or (named and path.stem.endswith("_eeg")):
             patient, session = named.groups() if named else (None, None)
-            yield Listing(path, partial(_labels, table, pattern), patient, session)
+            yield Listing(
+                path,
+                partial(_labels, table, pattern, source.options.read.encoding),
+                patient,
+                session,
+            )
     if ignored:
         copies = count(ignored, "recording")
         source.notes.append(f"Ignored under derivatives/ and sourcedata/: {copies}.")
@@ -41,10 +46,10 @@ def _is_derived(path: Path, source: Source) -> bool:
     )
 
 
-def _labels(path: Path, pattern: str | None, recording: Recording) -> Labels:
+def _labels(path: Path, pattern: str | None, encoding: str | None, recording: Recording) -> Labels:
     if not path.is_file():
         return annotated_seizures(recording, pattern)
-    table = read_events(path, pattern=pattern)
+    table = read_events(path, pattern=pattern, encoding=encoding)
     notes = []
     if not table.seizures and any(kind.lower() != "bckg" for kind in table.other_types):
         notes.append(

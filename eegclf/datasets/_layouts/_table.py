@@ -72,7 +72,7 @@ def _from_nearby_table(source: Source) -> list[Listing]:
 
 
 def _listings(table_path: Path, source: Source) -> list[Listing]:
-    table = read_table(table_path)
+    table = read_table(table_path, source.options.read.encoding)
     rows: dict[Path, list[Row]] = defaultdict(list)
     for row in table.rows:
         rows[_locate(row.file, table.path.parent)].append(row)

@@ -71,9 +71,9 @@ class Table:
     decimal: Mapping[str, str]  # From `decimal_mark`.
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, encoding: str | None = None) -> Table:
     """The rows under the first line that names a file column and an onset column."""
-    grids = list(_read_grids(path))
+    grids = list(_read_grids(path, encoding))
     headed = [
         (mark, lines[at:]) for mark, lines in grids if (at := _header_line(lines)) is not None
     ]
@@ -96,7 +96,7 @@ def read_table(path: Path) -> Table:
     return Table(path, rows, units, decimal_mark(numbers, delimiter))
 
 
-def _read_grids(path: Path) -> Iterator[tuple[str, _Lines]]:
+def _read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]]:
     """A text file split at each possible delimiter, or each sheet with "" as its delimiter."""
     content = read_bytes(path)
     if content.startswith(_OLD_EXCEL):
@@ -104,7 +104,7 @@ def _read_grids(path: Path) -> Iterator[tuple[str, _Lines]]:
     if content.startswith(_ZIP):
         yield from _sheets(content, path)
         return
-    text = read_text(path)
+    text = read_text(path, encoding)
     for delimiter in _DELIMITERS:
         rows = split_rows(text, delimiter, path)
         yield delimiter, [(f"{path}, line {line}", cells) for line, cells in rows]

@@ -38,19 +38,29 @@ class Format:
     name: str
     suffixes: tuple[str, ...]
     matches: Callable[[bytes], object]
-    describe: Callable[[Path], Header]
+    describe: Callable[[Path, str | None], Header]  # Also given the annotations' encoding.
 
 
 FORMATS = (
     Format("EDF or BDF", (".edf", ".bdf", ".rec"), is_edf, describe_edf),
-    Format("FIF", (".fif", ".fif.gz"), is_fif, describe_fif),
+    Format("FIF", (".fif", ".fif.gz"), is_fif, lambda path, _: describe_fif(path)),
     Format("Nihon Kohden", (".eeg",), is_nihon_kohden, describe_nihon_kohden),
-    Format("EEGLAB", (".set",), re.compile(rb"MATLAB|.{512}\x89HDF", re.S).match, describe_eeglab),
+    Format(
+        "EEGLAB",
+        (".set",),
+        re.compile(rb"MATLAB|.{512}\x89HDF", re.S).match,
+        lambda path, _: describe_eeglab(path),
+    ),
     Format(
         "BrainVision", (".vhdr",), re.compile(rb"(?i)\[Common Infos]").search, describe_brainvision
     ),
     Format("Persyst", (".lay",), re.compile(rb"(?i)\[FileInfo]").search, describe_persyst),
-    Format("Nicolet", (".data",), re.compile(rb"elec_names *=").search, describe_nicolet),
+    Format(
+        "Nicolet",
+        (".data",),
+        re.compile(rb"elec_names *=").search,
+        lambda path, _: describe_nicolet(path),
+    ),
 )
 
 # The files beside a header, by suffix, and the suffixes that their header can have.
@@ -122,7 +132,7 @@ def _stands_for_recording(path: Path) -> bool:
     return any(name.endswith(candidate.suffixes) for candidate in FORMATS)
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path, encoding: str | None = None) -> Header:
     """Describe the recording that a file is, or is a part of."""
     path = header_file(path)
     first = _first_bytes(path)
@@ -130,7 +140,7 @@ def read_header(path: Path) -> Header:
         return describe_fif(path)
     for candidate in FORMATS:
         if candidate.matches(first):
-            return candidate.describe(path)
+            return candidate.describe(path, encoding)
     raise InputError(_what_it_is(path, first))
 
 

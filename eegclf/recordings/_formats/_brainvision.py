@@ -47,7 +47,7 @@ def data_file_of(path: Path) -> Path | None:
     return companion(path, TextHeader(path, _KIND).text(_COMMON, "DataFile"), ".eeg")
 
 
-def describe_brainvision(path: Path) -> Header:
+def describe_brainvision(path: Path, encoding: str | None) -> Header:
     """Read the header and the markers."""
     header = TextHeader(path, _KIND)
     interval = header.number(_COMMON, "SamplingInterval")
@@ -66,7 +66,7 @@ def describe_brainvision(path: Path) -> Header:
     marker_file = companion(path, named, ".vmrk")
     if named and marker_file is None:
         notes.append("Its .vmrk file is missing, so its annotations and pauses are unknown.")
-    markers, damaged = _read_markers(marker_file) if marker_file else ([], 0)
+    markers, damaged = _read_markers(marker_file, encoding) if marker_file else ([], 0)
     notes += damaged_annotations_notes(damaged)
     joins = {marker.sample: marker.time for marker in markers if marker.starts_segment}
     times = {sample: (t - datetime.min).total_seconds() for sample, t in joins.items() if t}
@@ -138,9 +138,11 @@ def _raw_binary(path: Path, header: TextHeader, n_channels: int) -> RawBinary:
     return RawBinary(data, n_channels, encoding, vectorized=orientation == "VECTORIZED")
 
 
-def _read_markers(path: Path) -> tuple[list[_Marker], int]:
+def _read_markers(path: Path, encoding: str | None) -> tuple[list[_Marker], int]:
     """The markers, and how many more cannot be read."""
-    rows = [_fields(value, 6) for _, value in TextHeader(path, _KIND).items("marker infos")]
+    rows = [
+        _fields(value, 6) for _, value in TextHeader(path, _KIND, encoding).items("marker infos")
+    ]
     markers = [
         _Marker(
             kind,

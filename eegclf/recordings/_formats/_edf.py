@@ -49,11 +49,11 @@ _TIMING = re.compile(rb" *([+-]?%b)(?:\x15\+?(%b)?)? *" % (_NUMBER, _NUMBER))
 _STAMP_ALONE = re.compile(rb"(\+\d{1,20}(?:\.\d{1,30})?)\x14\x14\0*")
 
 
-def describe_edf(path: Path) -> Header:
+def describe_edf(path: Path, encoding: str | None) -> Header:
     """Read the header and the annotation channels."""
     with path.open("rb", buffering=0) as file:
         edf = parse_edf_header(file, path.stat().st_size)
-        stamps, annotations, unreadable = _read_annotations(file, edf)
+        stamps, annotations, unreadable = _read_annotations(file, edf, encoding)
     n_records, lost, notes = _count_records(edf, stamps)
     starts, time_notes = _record_runs(edf, stamps[:n_records])
     notes += time_notes + damaged_annotations_notes(unreadable)
@@ -165,7 +165,7 @@ def _start(edf: EdfHeader, origin: float) -> datetime | None:
 
 
 def _read_annotations(
-    file: BinaryIO, edf: EdfHeader
+    file: BinaryIO, edf: EdfHeader, encoding: str | None
 ) -> tuple[NDArray[np.float64], list[Annotation], int]:
     """Each record's time stamp or NaN, the annotations, and how many more are unreadable."""
     stamps = np.full(edf.data_bytes // edf.record_bytes, np.nan)
@@ -193,18 +193,18 @@ def _read_annotations(
                     continue
                 if keeps_time and number == 0 and not fields[0]:
                     stamps[record] = _seconds(timing[1])
-                annotations += _texts(timing, fields)
+                annotations += _texts(timing, fields, encoding)
     return stamps, annotations, unreadable
 
 
-def _texts(timing: re.Match[bytes], fields: list[bytes]) -> list[Annotation]:
+def _texts(timing: re.Match[bytes], fields: list[bytes], encoding: str | None) -> list[Annotation]:
     annotations = []
     for part, following in zip(fields, [*fields[1:], b""], strict=True):
         # Nihon Kohden leaves out the NUL that ends a list, so the next onset looks like a text.
         if following and part[:1] in b"+-" and (inner := _TIMING.fullmatch(part)):
             timing = inner
         # MNE writes an annotation once for each channel it is tied to, as "text@@channel".
-        elif text := decode_text(part).partition("@@")[0].strip():
+        elif text := decode_text(part, encoding).partition("@@")[0].strip():
             annotations.append(Annotation(_seconds(timing[1]), _seconds(timing[2] or b"0"), text))
     return annotations
 

@@ -27,7 +27,7 @@ def is_nihon_kohden(first_bytes: bytes) -> bool:
     return first_bytes.startswith(_DEVICES)
 
 
-def describe_nihon_kohden(path: Path) -> Header:
+def describe_nihon_kohden(path: Path, encoding: str | None) -> Header:
     """MNE reads the signal and the log; the electrode names are taken from the .21E here."""
     names_file = sibling(path, f"{path.stem}.21E")
     names = _electrode_names(names_file) if names_file else {}
@@ -51,6 +51,7 @@ def describe_nihon_kohden(path: Path) -> Header:
             _channel(channel, names.get(code), info["range"])
             for channel, code, info in zip(header.channels, codes, raw.info["chs"], strict=True)
         ),
+        annotations=tuple(replace(a, text=_log_text(a.text, encoding)) for a in header.annotations),
         notes=tuple(notes),
     )
 
@@ -59,14 +60,11 @@ def _open(path: Path) -> BaseRaw:
     import mne
 
     # With UTF-8, MNE drops every annotation that is not; with Latin-1 it loses no byte.
-    raw = mne.io.read_raw_nihon(path, encoding="latin-1")
-    texts = set(raw.annotations.description)
-    raw.annotations.rename({text: _log_text(text) for text in texts})
-    return raw
+    return mne.io.read_raw_nihon(path, encoding="latin-1")
 
 
-def _log_text(text: str) -> str:
-    return decode_text(text.encode("latin-1")).replace("\0", "").strip()
+def _log_text(text: str, encoding: str | None) -> str:
+    return decode_text(text.replace("\0", "").encode("latin-1"), encoding).strip()
 
 
 def _channel(channel: Channel, name: str | None, physical_range: float) -> Channel:

@@ -22,9 +22,9 @@ _ENCODINGS = {0: "INT_16", 7: "INT_32"}
 _DATES = ("%m/%d/%Y", "%m/%d/%y", "%d-%m-%Y", "%Y.%m.%d", "%Y/%m/%d", "%Y-%m-%d")
 
 
-def describe_persyst(path: Path) -> Header:
+def describe_persyst(path: Path, encoding: str | None) -> Header:
     """Read the layout file."""
-    header = TextHeader(path, _KIND)
+    header = TextHeader(path, _KIND, encoding)
     sfreq = header.number(_INFO, "SamplingRate")
     labels = _labels(header)
     check_layout(header.number(_INFO, "WaveformCount"), len(labels), sfreq)

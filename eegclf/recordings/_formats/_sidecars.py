@@ -45,14 +45,14 @@ class TextHeader:
     `configparser` refuses what real files hold: repeated keys, and lines without a key.
     """
 
-    def __init__(self, path: Path, kind: str) -> None:
+    def __init__(self, path: Path, kind: str, encoding: str | None = None) -> None:
         self._kind = kind
         if path.stat().st_size > _LARGEST_TEXT_BYTES:
             raise self.damaged(f"{path.name} is over {_LARGEST_TEXT_BYTES >> 20} MiB")
         self._sections: defaultdict[str, list[str]] = defaultdict(list)
         section = ""
         for encoded in path.read_bytes().splitlines():
-            line = decode_text(encoded).lstrip("\ufeff").strip()
+            line = decode_text(encoded, encoding).lstrip("\ufeff").strip()
             if line.startswith("[") and line.endswith("]"):
                 section = line[1:-1].strip().lower()
             elif line and not line.startswith(";"):
