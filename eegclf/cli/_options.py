@@ -36,6 +36,15 @@ Smoothing = Annotated[
 MergeGap = Annotated[
     float | None, Option(min=0, metavar="S", help="Alarms closer than this merge.  [default: 90]")
 ]
+Background = Annotated[
+    float | None,
+    Option(
+        min=0,
+        metavar="MINUTES",
+        help="Judge scores against this much of the recording's past; 0 is off.  "
+        "[default: the model's]",
+    ),
+]
 Seed = Annotated[
     int | None, Option(min=0, metavar="N", help="Seeds every random choice.  [default: 0]")
 ]

@@ -45,6 +45,7 @@ def run(
     false_alarms_per_day: flags.FalseAlarms = None,
     smoothing: flags.Smoothing = None,
     merge_gap: flags.MergeGap = None,
+    background: flags.Background = None,
     seed: flags.Seed = None,
     audit_leakage: Annotated[
         bool, Option("--audit-leakage", help="Also show what shuffling windows would claim.")
@@ -83,6 +84,7 @@ def run(
         false_alarms_per_day=false_alarms_per_day,
         smoothing=smoothing,
         merge_gap=merge_gap,
+        background=background,
         seeds=seed,
         audit_leakage=audit_leakage or None,
         skip_bad=skip_bad or None,

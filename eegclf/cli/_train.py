@@ -23,6 +23,7 @@ def train(
     false_alarms_per_day: flags.FalseAlarms = None,
     smoothing: flags.Smoothing = None,
     merge_gap: flags.MergeGap = None,
+    background: flags.Background = None,
     seed: flags.Seed = None,
     jobs: flags.Jobs = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file --out.")] = False,
@@ -61,6 +62,7 @@ def train(
         false_alarms_per_day=false_alarms_per_day,
         smoothing=smoothing,
         merge_gap=merge_gap,
+        background=background,
         seed=seed,
     )
     with progress_bars() as progress:

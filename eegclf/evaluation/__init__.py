@@ -1,6 +1,6 @@
 """Splits, the training sample, the alarm rule, metrics and the comparison of models."""
 
-from eegclf.evaluation._alarms import AlarmRule
+from eegclf.evaluation._alarms import AlarmRule, judge_scores
 from eegclf.evaluation._events import Counts, score_events, score_samples
 from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES, Metrics, compute_metrics
 from eegclf.evaluation._splitters import (

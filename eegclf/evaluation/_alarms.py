@@ -1,18 +1,31 @@
 """The rule that turns one recording's window scores into alarms."""
 
 import math
+from bisect import bisect_left, insort
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from eegclf._core.checks import check_count, check_number, check_real
 from eegclf.errors import InputError
-from eegclf.evaluation._window_table import ROUNDING_S, Flags, Floats, Rows, infer_segments
+from eegclf.evaluation._window_table import (
+    ROUNDING_S,
+    Flags,
+    Floats,
+    Rows,
+    infer_segments,
+    recording_rows,
+    segment_numbers,
+)
 from eegclf.recordings import Interval
 
 # Unusable for this long, the electrodes are off. A seizure can saturate the amplifier for less.
 _DISCONNECTED_S = 60.0
+# The background is the median of this many scores, taken at even intervals of time.
+_BACKGROUND_SAMPLES = 121
 
 
 @dataclass(frozen=True)
@@ -21,6 +34,10 @@ class AlarmRule:
 
     Neither smoothing nor merging reaches across a gap in the recording. A window that touches a
     minute or more of unusable ones never alarms: it holds the electrodes coming off or going on.
+
+    With a `background`, a score is first judged against the running median of the recording's
+    earlier scores. One that is then above 0 looks like a seizure, and leaves that level as it is,
+    so a long seizure does not become the background. Nor does the level itself rise above 0.
 
     Parameters
     ----------
@@ -31,6 +48,14 @@ class AlarmRule:
         one. With 1, a single window can raise an alarm.
     merge_gap : float, default=90.0
         Alarms under this many seconds apart are one event.
+    background : float, default=0.0
+        The minutes of scored EEG that the running level is the median of. It follows a lasting
+        change in about half that time, and stands still over gaps and unusable windows. 0 is off.
+    background_level : float, default=0.0
+        The median score of the training data's calm EEG, at which the running level starts.
+    background_share : float, default=0.5
+        How much of the running level's departure from `background_level` is subtracted from a
+        score, from 0 to 1.
 
     Examples
     --------
@@ -44,12 +69,20 @@ class AlarmRule:
     threshold: float = 0.0
     smoothing: int = 1
     merge_gap: float = 90.0
+    background: float = 0.0
+    background_level: float = 0.0
+    background_share: float = 0.5
 
     def __post_init__(self) -> None:
         if self.threshold not in (-math.inf, math.inf):
             check_real("threshold", self.threshold)
         check_count("smoothing", self.smoothing)
         check_number("merge_gap", self.merge_gap, zero=True)
+        check_number("background", self.background, zero=True)
+        check_real("background_level", self.background_level)
+        check_number("background_share", self.background_share, zero=True)
+        if self.background_share > 1:
+            raise InputError(f"background_share must be from 0 to 1, not {self.background_share}.")
 
     def smoothed(
         self,
@@ -58,7 +91,7 @@ class AlarmRule:
         scores: ArrayLike,
         segments: ArrayLike | None = None,
     ) -> Floats:
-        """The scores that are compared with the threshold.
+        """The judged scores, which are compared with the threshold: less the background, smoothed.
 
         Parameters
         ----------
@@ -78,6 +111,10 @@ class AlarmRule:
         edge = _beside_disconnection(first, last, segment, np.isnan(values))
         values = np.where(edge, -np.inf, values)
         usable = values > -np.inf
+        if self.background:
+            follows = np.diff(segment, prepend=-1) == 0
+            seconds = np.where(follows, np.diff(last, prepend=0.0), last - first)
+            values[usable] = self._less_background(values[usable], seconds[usable])
         # An unusable window restarts the mean as a gap does.
         run = segment + np.cumsum(~usable)
         total, count = values.copy(), np.ones(len(values))
@@ -137,6 +174,33 @@ class AlarmRule:
         first, last, values, segment = _checked(starts, ends, scores, segments)
         alarm = self.alarms(first, last, values, segment)
         return join_windows(first[alarm], last[alarm], segment[alarm], self.merge_gap)
+
+    def _less_background(self, scores: Floats, seconds: Floats) -> Floats:
+        """Usable scores in order, each of which stands for `seconds`, less their background."""
+        start, size = self.background_level, _BACKGROUND_SAMPLES
+        ceiling = max(start, 0.0)
+        due = np.floor(np.cumsum(seconds) * size / (60 * self.background))
+        n_samples = np.diff(due, prepend=0.0).clip(0, size).astype(np.intp)
+        recent, ranked = deque([start] * size), [start] * size
+        judged = []
+        for score, count in zip(scores.tolist(), n_samples.tolist(), strict=True):
+            level = ranked[size // 2]
+            judged.append(score - self.background_share * (level - start))
+            sample = level if judged[-1] > ceiling else min(score, ceiling)
+            for _ in range(count):
+                del ranked[bisect_left(ranked, recent.popleft())]
+                recent.append(sample)
+                insort(ranked, sample)
+        return np.array(judged)
+
+
+def judge_scores(rule: AlarmRule, table: pd.DataFrame, scores: Floats) -> Floats:
+    """`rule.smoothed` for each recording of a window table, in the order of its rows."""
+    judged = np.full(len(table), np.nan)
+    for rows in recording_rows(table):
+        own = table.iloc[rows]
+        judged[rows] = rule.smoothed(own["start"], own["end"], scores[rows], segment_numbers(own))
+    return judged
 
 
 def join_windows(starts: Floats, ends: Floats, segment: Rows, gap: float) -> tuple[Interval, ...]:

@@ -189,6 +189,11 @@ class Span:
         rows = chosen & ~np.isnan(self.scores)
         return float(added_seconds(self.starts[rows], self.ends[rows]).sum())
 
+    @cached_property
+    def strengths(self) -> Floats:
+        """The judged scores, and a window's own score where the rule bars it from alarming."""
+        return np.where(np.isinf(self.smoothed), self.scores, self.smoothed)
+
     def overlapping(self, interval: Interval) -> Flags:
         return (self.starts < interval[1]) & (self.ends > interval[0])
 
@@ -216,11 +221,17 @@ class Span:
 
 
 def cut_spans(windows: pd.DataFrame, seizures: Sequence[Interval], rule: AlarmRule) -> list[Span]:
-    """The spans of one recording's rows in order of time, which have a `score` and an `alarm`."""
+    """The spans of one recording's rows in order of time, which have a `score` and an `alarm`.
+
+    Their `judged` scores, where they have them, stand in for those that `rule` would give.
+    """
     starts, ends, scores = (windows[name].to_numpy(float) for name in ("start", "end", "score"))
     segment = segment_numbers(windows)
     alarm = windows["alarm"].to_numpy(bool) & ~np.isnan(scores)
-    smoothed = rule.smoothed(starts, ends, scores, segment)
+    if "judged" in windows:
+        smoothed = np.where(np.isnan(scores), np.nan, windows["judged"].to_numpy(float))
+    else:
+        smoothed = rule.smoothed(starts, ends, scores, segment)
     begins_span = np.diff(segment, prepend=0) > 0
     touched = []
     for onset, end in seizures:
@@ -243,7 +254,7 @@ def seizure_row(seizure: Interval, spans: Sequence[Span], *, excerpt: bool) -> t
         tested = any(span.overlapping(seizure).any() for span in spans)
         note = "All its windows are unusable." if tested else "No tested window covers it."
         return *seizure, "unscored", math.nan, math.nan, note
-    peak = np.nanmax(span.scores[span.overlapping(seizure)])
+    peak = np.nanmax(span.strengths[span.overlapping(seizure)])
     if not any(_detects(event, seizure) for event in span.alarm_events):
         return *seizure, "missed", math.nan, peak, ""
     if excerpt:
@@ -258,9 +269,9 @@ def seizure_row(seizure: Interval, spans: Sequence[Span], *, excerpt: bool) -> t
 def alarm_row(event: Interval, span: Span) -> tuple[Any, ...]:
     """The `ALARM_COLUMNS` of one of the span's alarm events."""
     within = np.flatnonzero((span.starts >= event[0]) & (span.ends <= event[1]))
-    peak = within[np.nanargmax(span.scores[within])]
+    peak = within[np.nanargmax(span.smoothed[within])]
     true = any(_detects(event, seizure) for seizure in span.seizures)
-    return *event, true, span.scores[peak], span.starts[peak]
+    return *event, true, span.strengths[peak], span.starts[peak]
 
 
 def _detects(event: Interval, seizure: Interval) -> bool:

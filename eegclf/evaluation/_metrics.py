@@ -228,7 +228,8 @@ def compute_metrics(
     """The metrics for every patient in `recordings`, from the predictions of one model and scheme.
 
     `skipped` gives the reason for a patient without predictions, and `targets` the false alarms a
-    day that a patient's thresholds were set for.
+    day that a patient's thresholds were set for. Thresholds are swept over the column `judged`;
+    predictions without one are smoothed over `smoothing` windows.
     """
     rule = AlarmRule(smoothing=smoothing, merge_gap=merge_gap)
     scores, seizure_table, alarm_table = _score_patients(
@@ -257,7 +258,7 @@ def compute_metrics(
 def _checked(predictions: pd.DataFrame) -> pd.DataFrame:
     """The columns that metrics need, in order of time, with NaN for every unusable score."""
     columns = [*_KEY, "start", "end", "label", "score", "predicted", "alarm"]
-    columns += [name for name in ("segment", "position") if name in predictions]
+    columns += [name for name in ("segment", "position", "judged") if name in predictions]
     if predictions.empty:
         return pd.DataFrame(columns=columns)
     table = predictions[columns].astype({**dict.fromkeys(_KEY, str), "score": float})

@@ -106,7 +106,7 @@ class Experiment(TrainingSettings):
         The number of folds under "cross-patient". None gives each patient one.
     seeds : list of int, default=[0]
         Of the training sample and of any unset `random_state`. Several give a model each.
-    train_size, false_alarms_per_day, calibration_hours, smoothing, merge_gap
+    train_size, false_alarms_per_day, calibration_hours, smoothing, merge_gap, background
         How each fold is trained; see `train`.
     audit_leakage : bool, default=False
         Also score folds of shuffled windows, to show what they would claim.

@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf.errors import InputError
-from eegclf.evaluation import SCHEMES, CrossPatient, Fold, Plan
+from eegclf.evaluation import SCHEMES, CrossPatient, Fold, Plan, judge_scores
 from eegclf.experiments._config import TRANSFER, Experiment, fit_settings
 from eegclf.experiments._model_specs import expand_models
 from eegclf.models import (
@@ -58,9 +58,10 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
-    """The score of each test window, NaN where it is unusable, and whether it is in alarm."""
+    """Each test window's score, NaN if unusable; that score as the rule judged it; its alarm."""
 
     scores: NDArray[np.float64]
+    judged: NDArray[np.float64]
     alarms: NDArray[np.bool_]
     log: TrainingLog
 
@@ -74,7 +75,7 @@ def list_cells(experiment: Experiment, digest: str) -> list[Cell]:
         settings = fit_settings(experiment, seed)
         recipe = (model.features, model.classifier, model.grid, settings, experiment.patient_folds)
         for split in splits:
-            key = fingerprint(digest, model.name, recipe, split)
+            key = fingerprint(digest, model.name, model.background, recipe, split)
             cells.append(Cell(model, split, settings, key, reusable=not own_code(recipe)))
     return cells
 
@@ -87,7 +88,7 @@ def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResul
     scores, alarms = score_windows(detector, test.table, test.feature_blocks(cell.model))
     if not np.isfinite(scores[test.table["usable"]]).all():
         raise InputError("The classifier gave scores that are not finite.")
-    return FoldResult(scores, alarms, log)
+    return FoldResult(scores, judge_scores(detector.rule, test.table, scores), alarms, log)
 
 
 def failure_as_text(work: Callable[..., Result], *arguments: object) -> Result | str:

@@ -109,8 +109,8 @@ def _candidates(results: Results, outcome: Outcome, table: pd.DataFrame) -> Iter
             if kind != "false-alarm" and inside["label"].any():
                 inside = inside[inside["label"] == 1]
             if len(inside):
-                row = int(inside.index[inside["score"].argmax()])
-                yield _Choice(outcome, kind, event["rank"], row, float(inside["score"].max()))
+                row = int(inside.index[inside["judged"].argmax()])
+                yield _Choice(outcome, kind, event["rank"], row, float(inside["score"].loc[row]))
 
 
 def _explain_all(

@@ -108,7 +108,8 @@ def _base_model(table: ModelTable) -> Model:
     base = replace(preset(table.preset), name=table.name or table.preset)
     if not parts:
         return base
-    return _custom(base.name, **{"features": base.features, "classifier": base.classifier, **parts})
+    parts = {"features": base.features, "classifier": base.classifier, **parts}
+    return replace(_custom(base.name, **parts), background=base.background)
 
 
 def _custom(name: str, features: BaseEstimator, classifier: BaseEstimator) -> Model:

@@ -69,7 +69,9 @@ class ResultFolder:
         path, log = self.fold_path(cell, number), result.log.model_dump_json()
         path.parent.mkdir(exist_ok=True)
         with atomic_path(path) as scratch, scratch.open("wb") as stream:
-            np.savez(stream, scores=result.scores, alarms=result.alarms, log=log)
+            np.savez(
+                stream, scores=result.scores, judged=result.judged, alarms=result.alarms, log=log
+            )
 
     def load_fold(self, cell: Cell, number: int) -> FoldResult | None:
         """What `save_fold` wrote, or None if it is missing or damaged."""
@@ -77,7 +79,7 @@ class ResultFolder:
         try:
             with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
                 log = TrainingLog.model_validate_json(str(archive["log"]))
-                return FoldResult(archive["scores"], archive["alarms"], log)
+                return FoldResult(archive["scores"], archive["judged"], archive["alarms"], log)
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
             return None
 

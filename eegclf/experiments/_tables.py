@@ -42,6 +42,7 @@ class Outcome:
             predicted=(scores > 0).astype(np.int8),
             alarm=_joined([result.alarms for result in self.results], np.int8),
             usable=tested["usable"].astype(np.int8),
+            judged=_joined([result.judged for result in self.results], np.float64),
             **({"row": tested["row"]} if "row" in table else {}),
         )
         return frame[[*_CELL_COLUMNS, *frame.columns.drop(_CELL_COLUMNS)]].sort_index()
@@ -91,7 +92,6 @@ def _metrics(outcome: Outcome, predictions: pd.DataFrame, windows: CohortWindows
         cv=cell.split.cv,
         skipped=outcome.plan.skipped,
         merge_gap=cell.settings.merge_gap,
-        smoothing=cell.settings.smoothing,
         targets={name: t for name, own in of_patient.items() for t in own if t is not None},
     )
     own_targets = [of_patient[patient] for patient in metrics.patients["patient"]]

@@ -36,6 +36,8 @@ class Model:
         Values of the classifier's parameters to choose from, inside each training fold.
     description : str, default=""
         A line for the report.
+    background : float, default=0.0
+        The `background` of its `AlarmRule`, in minutes, unless training is given another.
 
     Examples
     --------
@@ -52,6 +54,7 @@ class Model:
     any_pairs: bool = False
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     description: str = ""
+    background: float = 0.0
 
 
 def window_scores(classifier: BaseEstimator, features: NDArray[Any]) -> NDArray[np.float64]:

@@ -28,8 +28,9 @@ from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.models._serialisation import Arrays, from_plain, to_plain
 
 FORMAT = "eegclf-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
+_VERSION_1_RULE = ("threshold", "smoothing", "merge_gap")
 _TRAINING_COLUMNS = ["patient", "file", "start", "label"]
 _CHECK_SFREQ = 128.0
 _CHECK_TOLERANCE = 0.01
@@ -49,10 +50,13 @@ _DAMAGED = (
 
 
 class _Document(BaseModel):
-    """Version 1 of the JSON. The fields typed `Any` are in the form that `to_plain` gives."""
+    """The JSON. The fields typed `Any` are in the form that `to_plain` gives.
+
+    Version 2 adds the rule's background. A file that needs nothing of it is written as version 1.
+    """
 
     format: str = FORMAT
-    format_version: int = FORMAT_VERSION
+    format_version: int
     written_by: str = __version__
     name: str
     description: str
@@ -151,7 +155,10 @@ def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
         "classifier": detector["classifier"],
     }
     texts = {"patient": str, "file": str}
+    rule = asdict(detector["rule"])
+    version = 2 if rule["background"] else 1
     return _Document(
+        format_version=version,
         **{name: to_plain(part, arrays) for name, part in parts.items()},
         **{key: detector[key] for key in ("pairs", "window", "step", "channels", "notes")},
         **asdict(detector["profile"]),
@@ -159,13 +166,16 @@ def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
         description=model.description,
         any_pairs=model.any_pairs,
         simulated=detector["simulated"],
-        rule={key: to_plain(value, arrays) for key, value in asdict(detector["rule"]).items()},
+        rule={
+            key: to_plain(rule[key], arrays) for key in (rule if version > 1 else _VERSION_1_RULE)
+        },
         check_score=_check_score(detector),
         training=training[_TRAINING_COLUMNS].astype(texts).to_numpy().tolist(),
     )
 
 
 def _rebuild(document: _Document, arrays: Arrays) -> dict[str, Any]:
+    rule = AlarmRule(**{key: from_plain(item, arrays) for key, item in document.rule.items()})
     model = Model(
         document.name,
         from_plain(document.features, arrays),
@@ -173,6 +183,7 @@ def _rebuild(document: _Document, arrays: Arrays) -> dict[str, Any]:
         any_pairs=document.any_pairs,
         grid=from_plain(document.grid, arrays),
         description=document.description,
+        background=rule.background,
     )
     return {
         **document.model_dump(
@@ -180,7 +191,7 @@ def _rebuild(document: _Document, arrays: Arrays) -> dict[str, Any]:
         ),
         "model": model,
         "classifier": from_plain(document.classifier, arrays),
-        "rule": AlarmRule(**{key: from_plain(item, arrays) for key, item in document.rule.items()}),
+        "rule": rule,
         "training": pd.DataFrame(document.training, columns=_TRAINING_COLUMNS),
         "profile": SignalProfile(document.amplitude_uv, document.spectrum_db),
     }

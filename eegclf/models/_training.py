@@ -27,10 +27,11 @@ from eegclf.evaluation import (
 from eegclf.models._cache import FeatureCache
 from eegclf.models._cohort_windows import CohortWindows, Features, Rows, Windowing, prepare_cohort
 from eegclf.models._detector import Detector, score_windows
-from eegclf.models._model import Flatten, Model
+from eegclf.models._model import Flatten, Model, window_scores
 from eegclf.models._presets import preset
 from eegclf.models._profile import SignalProfile
 from eegclf.models._tuning import qualified_grid, tune
+from eegclf.windows import PHASES
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
 
@@ -45,6 +46,7 @@ class TrainingSettings(Settings):
     calibration_hours: Annotated[Number, Field(ge=0)] = MAX_CALIBRATION_HOURS
     smoothing: Whole = AlarmRule.smoothing
     merge_gap: Number = AlarmRule.merge_gap
+    background: Annotated[Finite, Field(ge=0)] | None = None
 
     @field_validator("smoothing", "merge_gap")
     @classmethod
@@ -103,6 +105,7 @@ def train(
     calibration_hours: float = _DEFAULTS.calibration_hours,
     smoothing: int = _DEFAULTS.smoothing,
     merge_gap: float = _DEFAULTS.merge_gap,
+    background: float | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = ignore,
@@ -137,6 +140,9 @@ def train(
         The number of windows whose scores are averaged for an alarm.
     merge_gap : float, default=90.0
         Alarms that lie closer than this, in seconds, are one event.
+    background : float, default=None
+        Scores are judged against this many minutes of the recording's own past; see `AlarmRule`.
+        0 is off, and None means the model's own.
     jobs : int, default=None
         The number of cores to use. None means all.
     progress : callable, default=silent
@@ -168,6 +174,7 @@ def train(
         calibration_hours=calibration_hours,
         smoothing=smoothing,
         merge_gap=merge_gap,
+        background=background,
     )
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):
         _, windows = prepare_cohort(
@@ -204,13 +211,15 @@ def fit_detector(
         if not tuned:
             notes.append("Not tuned: the training data is too little to be split again.")
     settled = with_parameters(model, tuned)
-    calibration = _calibrate(settled, windows, settings)
+    fitted = fit_classifier(settled.classifier, features, labels, settings.seed)
+    rule = _alarm_rule(model, settings, fitted, sample, features)
+    calibration = _calibrate(settled, rule, windows, settings)
     notes += filter(None, [calibration.note])
     normal = np.flatnonzero(labels == 0)
     profiled = sample.subset(normal[:: 1 + len(normal) // _PROFILED_WINDOWS])
     detector = Detector(
         model=model,
-        classifier=fit_classifier(settled.classifier, features, labels, settings.seed),
+        classifier=fitted,
         pairs=windows.pairs,
         window=windows.window,
         step=windows.step,
@@ -265,8 +274,23 @@ def fit_classifier(
     return classifier.fit(features, labels)
 
 
-def _calibrate(model: Model, windows: CohortWindows, settings: FitSettings) -> Calibration:
-    rule = AlarmRule(smoothing=settings.smoothing, merge_gap=settings.merge_gap)
+def _alarm_rule(
+    model: Model, settings: FitSettings, fitted: Any, sample: CohortWindows, features: Features
+) -> AlarmRule:
+    """The rule before calibration. Its level is that of the sample's calm windows."""
+    minutes = model.background if settings.background is None else settings.background
+    rule = AlarmRule(smoothing=settings.smoothing, merge_gap=settings.merge_gap, background=minutes)
+    if not minutes:
+        return rule
+    normal = sample.table["label"].to_numpy() == 0
+    calm = normal & (sample.table["phase"].to_numpy() == PHASES.index("normal"))
+    scores = window_scores(fitted, features[calm if calm.any() else normal])
+    return replace(rule, background_level=float(np.median(scores)))
+
+
+def _calibrate(
+    model: Model, rule: AlarmRule, windows: CohortWindows, settings: FitSettings
+) -> Calibration:
     if not settings.calibration_hours:
         return Calibration(rule, None, np.nan, 0.0, "")
 

@@ -109,12 +109,14 @@ class Panel:
 class Card:
     """An example, drawn, with the number of the `seizure` that its window touches, if any.
 
-    `threshold` is the alarm threshold of the fold that tested it.
+    `threshold` is the alarm threshold of the fold that tested it, and `judged` the score that was
+    compared with it.
     """
 
     example: Example
     seizure: int | None
     threshold: float | None
+    judged: float | None
     trace: Trace | None
     reasons: DrawnExplanation | None
 
@@ -174,18 +176,25 @@ class PatientPages:
             ]
             examples = sorted(self._examples[name, model], key=lambda each: _KINDS.index(each.kind))
             cards = [
-                _card(each, seizures, self._threshold(each, windows.iloc[tested]))
+                _card(each, seizures, *self._judgement(each, windows.iloc[tested]))
                 for each in examples
                 for tested in [cells.get((model, each.cv), [])]
             ]
             pages.append(Page(model, panels, cards))
         return PatientSection(name, axis, pages)
 
-    def _threshold(self, example: Example, windows: pd.DataFrame) -> float | None:
+    def _judgement(
+        self, example: Example, windows: pd.DataFrame
+    ) -> tuple[float | None, float | None]:
+        """The threshold for an example's window, and its judged score if that is another."""
         near = windows[np.isclose(windows["start"], example.start, rtol=0, atol=1e-3)]
         own = near[(near["dataset"] == example.dataset) & (near["file"] == example.file)]
-        thresholds = self._thresholds.get((example.model, example.cv), {})
-        return thresholds.get(own["fold"].iloc[0]) if len(own) else None
+        if own.empty:
+            return None, None
+        window = own.iloc[0]
+        judged = window.get("judged", window["score"])
+        threshold = self._thresholds.get((example.model, example.cv), {}).get(window["fold"])
+        return threshold, judged if np.isfinite(judged) and judged != window["score"] else None
 
     def _panel(self, figures: Row, windows: pd.DataFrame, axis: TimeAxis) -> Panel:
         cell = figures.patient, figures.model, figures.cv
@@ -214,7 +223,9 @@ def _in_order(seizures: list[Row], axis: TimeAxis) -> list[Row]:
     return [seizures[each] for each in np.argsort(axis.extent(seizures, "onset")[0], kind="stable")]
 
 
-def _card(example: Example, seizures: list[Row], threshold: float | None) -> Card:
+def _card(
+    example: Example, seizures: list[Row], threshold: float | None, judged: float | None
+) -> Card:
     own = {
         number: (seizure.onset, seizure.end)
         for number, seizure in enumerate(seizures, 1)
@@ -225,6 +236,7 @@ def _card(example: Example, seizures: list[Row], threshold: float | None) -> Car
         example,
         next(touched, None),
         threshold,
+        judged,
         draw_trace(example, list(own.values())),
         draw_explanation(example.explanation) if example.explanation else None,
     )

@@ -149,7 +149,8 @@ def draw_timeline(
     # Overlapping windows each take the middle of their span.
     spare = np.maximum(end - start - step, 0) / 2
     left, right = axis.place(windows, start + spare), axis.place(windows, end - spare)
-    score = windows["score"].to_numpy(np.float64)
+    # A version 1 folder has no judged scores.
+    score = windows["judged" if "judged" in windows else "score"].to_numpy(np.float64)
     threshold = np.asarray(windows["fold"].map(thresholds), np.float64)
     scale = _score_scale(score, windows["label"].to_numpy() > 0, threshold)
 

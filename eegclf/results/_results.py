@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from eegclf.models import Explanation
 
-FORMAT_VERSION = 1
+# Version 2 adds the column `judged` to the predictions.
+FORMAT_VERSION = 2
 
 ExampleKind = Literal["caught", "missed", "false-alarm"]
 

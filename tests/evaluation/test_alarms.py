@@ -100,3 +100,58 @@ def test_a_new_segment_or_a_missing_window_begins_a_new_run():
 def test_a_table_without_segments_has_its_gaps_guessed_from_the_spacing():
     rows = recording("a", [(0, 20), (50, 70)])[["start", "end"]]
     assert list(segment_numbers(rows)) == [0, 0, 1, 1]
+
+
+BACKGROUND = AlarmRule(background=10, background_level=-1.5)
+
+
+def judged(scores, step=10.0, rule=BACKGROUND):
+    starts = step * np.arange(len(scores))
+    return rule.smoothed(starts, starts + 10, scores)
+
+
+@pytest.mark.parametrize("step", [1.0, 10.0, 30.0])
+@pytest.mark.parametrize("calm", [-2.5, -0.5])
+def test_half_of_a_lasting_change_is_subtracted_after_half_the_background(step, calm):
+    minutes = np.arange(0, 1200, step) / 60
+    scores = judged(np.full(len(minutes), calm), step)
+    assert (scores[minutes < 4.5] == calm).all()
+    assert scores[minutes > 5.5] == pytest.approx((calm - 1.5) / 2)
+
+
+@pytest.mark.parametrize("calm_windows", [0, 120])
+def test_an_hour_long_seizure_with_weak_moments_does_not_become_the_background(calm_windows):
+    seizure = np.tile([0.3, 0.8, -0.2], 120)
+    scores = judged(np.append(np.full(calm_windows, -1.5), seizure))
+    assert scores[calm_windows:] == pytest.approx(seizure)
+
+
+def test_a_faint_long_seizure_stays_above_a_low_background():
+    scores = judged(np.append(np.full(120, -2.5), np.full(360, -0.2)))
+    assert scores[120:] == pytest.approx(0.3)
+
+
+def test_a_slow_climb_lifts_the_level_to_zero_at_most():
+    climb = np.linspace(-1.5, 2, 5000)
+    assert (climb - judged(climb)).max() == pytest.approx(0.75)
+
+
+def test_the_background_uses_nothing_later_and_not_the_threshold():
+    scores = np.random.default_rng(0).normal(-0.8, 0.6, 300)
+    other = AlarmRule(threshold=-1, background=10, background_level=-1.5)
+    assert judged(scores)[:200].tolist() == judged(scores[:200], rule=other).tolist()
+
+
+def test_the_level_stands_still_over_a_gap_and_unusable_windows():
+    starts = np.append(10.0 * np.arange(160), 9000 + 10.0 * np.arange(3))
+    scores = np.concatenate([np.full(60, -0.5), np.full(100, np.nan), np.full(3, -1.5)])
+    assert BACKGROUND.smoothed(starts, starts + 10, scores)[-3:] == pytest.approx(-2.0)
+    assert len(judged([])) == 0
+
+
+@pytest.mark.parametrize(
+    "setting", [{"background": -1}, {"background_level": np.nan}, {"background_share": 1.5}]
+)
+def test_an_impossible_background_is_refused_by_name(setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        AlarmRule(**setting)

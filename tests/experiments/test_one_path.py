@@ -36,8 +36,12 @@ def test_training_decodes_each_file_once(simulated_eeg, samples_read):
     assert SAMPLES <= sum(samples_read) < 1.1 * SAMPLES
 
 
-def test_a_fold_raises_the_alarms_that_its_saved_detector_would(simulated_eeg, tmp_path):
+@pytest.mark.parametrize("background", [None, 4])
+def test_a_fold_raises_the_alarms_that_its_saved_detector_would(
+    simulated_eeg, tmp_path, background
+):
     settings = {"step": 5, "smoothing": 3, "false_alarms_per_day": 50, "train_size": 200}
+    settings["background"] = background
     experiment = eegclf.Experiment(
         data=simulated_eeg, models="svm-rbf", cv="cross-patient", **settings
     )
@@ -48,6 +52,11 @@ def test_a_fold_raises_the_alarms_that_its_saved_detector_would(simulated_eeg, t
     tested = results.predictions.query("patient == 'sim03'")
     assert detector.rule.threshold == results.folds.set_index("fold").loc["sim03", "threshold"] != 0
     assert tested["alarm"].any()
+    assert detector.rule.background == (background or 0)
+    assert (detector.rule.background_level < -0.5) == bool(background)
+    np.testing.assert_array_equal(tested["judged"] > detector.rule.threshold, tested["alarm"])
+    peaks = results.alarms.query("patient == 'sim03'")["peak_score"]
+    assert peaks.max() == tested["judged"].max()
     for file, own in tested.groupby("file", observed=True):
         found = detector.detect(simulated_eeg / file).windows
         np.testing.assert_allclose(found["score"], own["score"], atol=1e-4)

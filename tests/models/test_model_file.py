@@ -134,7 +134,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"format_version": 2, "window": "changed"}, "newer eegclf.*Upgrade"),
+        ({"format_version": 3, "window": "changed"}, "newer eegclf.*Upgrade"),
         ({"format": "other"}, "not an eegclf model file"),
         ({"window": -1}, r"damaged \(window"),
         ({"pairs": ["Fp1-F7"]}, "damaged"),
