@@ -2,12 +2,14 @@
 
 import codecs
 import errno
+import json
 import os
 import re
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from eegclf.errors import InputError
 
@@ -76,6 +78,16 @@ def check_encoding(name: str) -> None:
             f"`encoding=` {name!r} is not a known text encoding. Name a code page, such as gbk, "
             "big5, cp932 (Japanese), cp949 (Korean), cp1250 or cp1251."
         ) from None
+
+
+def read_json(path: Path) -> Any:
+    """What a JSON file holds. `InputError` names a file that is not JSON."""
+    try:
+        return json.loads(decode_text(path.read_bytes()))
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be read. Restore the file.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Mend or restore it.") from error
 
 
 @contextmanager

@@ -31,18 +31,37 @@ _METRICS = {
 
 def score(
     reference: Annotated[
-        Path, Argument(metavar="REFERENCE_DIR", help="SzCORE tables of the true seizures.")
+        Path, Argument(metavar="REFERENCE", help="Labelled DATA, or a folder of SzCORE tables.")
     ],
     hypothesis: Annotated[
-        Path, Argument(metavar="HYPOTHESIS_DIR", help="A detector's tables, at the same paths.")
+        Path, Argument(metavar="HYPOTHESIS_DIR", help="A detector's tables, as from detect.")
     ],
     as_json: flags.Json = False,
+    skip_bad: flags.SkipBad = False,
+    channels: flags.Channels = None,
+    rename: flags.Rename = None,
+    unit: flags.Unit = None,
+    patient_pattern: flags.PatientPattern = None,
+    unlabelled: flags.Unlabelled = None,
+    consensus: flags.Consensus = None,
+    seizure_pattern: flags.SeizurePattern = None,
 ) -> None:
-    """Score event tables against true ones, by SzCORE's rules."""
+    """Score a detector's tables against the true seizures, by SzCORE's rules."""
     from eegclf.evaluation import score_folders
 
+    options = flags.cohort_options(
+        channels=channels,
+        rename=rename,
+        unit=unit,
+        patient_pattern=patient_pattern,
+        unlabelled=unlabelled,
+        consensus=consensus,
+        seizure_pattern=seizure_pattern,
+    )
     with progress_bars() as progress:
-        scores = score_folders(reference, hypothesis, progress=progress)
+        scores = score_folders(
+            reference, hypothesis, options=options, skip_bad=skip_bad, progress=progress
+        )
     patients, (summary,) = _rows(scores.patients), _rows(scores.summary)
     for remark in scores.notes:
         note(remark)
@@ -69,7 +88,6 @@ def _rows(table: "pd.DataFrame") -> list[_Row]:
 
 
 def _print_patients(patients: list[_Row]) -> None:
-
     rows = [
         (
             row["patient"],
@@ -85,7 +103,6 @@ def _print_patients(patients: list[_Row]) -> None:
 
 
 def _print_means(summary: _Row) -> None:
-
     rows = [
         (
             title,

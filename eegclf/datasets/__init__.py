@@ -4,6 +4,6 @@ from eegclf.datasets._cohort import UNGROUPED, Cohort, CohortOptions, Entry, Pro
 from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
 from eegclf.datasets._load import Data, load_cohort, open_recordings, tested_datasets
 from eegclf.datasets._simulator import simulate
-from eegclf.datasets._szcore import EventTable, read_events, write_events
+from eegclf.datasets._szcore import EventTable, events_path, read_events, write_events
 
 __all__ = ["Cohort", "CohortOptions", "Entry", "Problem", "load_cohort", "simulate"]

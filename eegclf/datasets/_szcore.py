@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from eegclf._core.files import PathLike, atomic_path
 from eegclf.datasets._annotations import names_seizure, pair_marks
@@ -30,6 +30,13 @@ class EventTable:
     duration: float | None  # The recording's length, if the table gives it.
     start: datetime | None  # The recording's date and time, if the table gives it.
     other_types: tuple[str, ...] = ()  # The event types that are not seizures.
+
+
+def events_path(recording: PathLike) -> PurePath:
+    """The path of a recording's table: `night.edf` and `night_eeg.edf` have `night_events.tsv`."""
+    path = PurePath(recording)
+    stem = PurePath(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return path.with_name(f"{stem.removesuffix('_eeg')}_events.tsv")
 
 
 def read_events(
@@ -66,6 +73,9 @@ def write_events(
     """Write seizures, as (onset, end) in seconds, or one `bckg` row if there are none."""
     when = _MISSING if start is None else f"{start:%Y-%m-%d %H:%M:%S}"
     sure = [_MISSING] * len(events) if confidences is None else [f"{c:.2f}" for c in confidences]
+    # SzCORE's evaluator discards a table whose length is another whole second than its reference's,
+    # and the references are written to two decimals: 3599.996 s is 3600.00 there.
+    duration = round(duration, 2)
     rows = [
         (_format(onset), _format(round(end, 3) - round(onset, 3)), "sz", confidence)
         for (onset, end), confidence in zip(events, sure, strict=True)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from eegclf._core.files import require_empty, require_writable, write_text
 from eegclf._core.messages import Progress, printable, silent, some
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf._core.tables import write_csv
-from eegclf.datasets import open_recordings
+from eegclf.datasets import events_path, open_recordings
 from eegclf.errors import InputError
 from eegclf.models._detector import Detection, Detector
 from eegclf.models._model import split_steps
@@ -94,13 +94,6 @@ def detect_files(
     write_csv(_window_table(batch), out / WINDOWS)
     _write_manifest(out, {"identity": identity, "finished": True, **_summary(batch)})
     return batch
-
-
-def events_path(file: str) -> PurePath:
-    """Where a recording's table lies in the output folder."""
-    path = PurePath(file)
-    stem = PurePath(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-    return path.with_name(f"{stem.removesuffix('_eeg')}_events.tsv")
 
 
 def _collisions(inputs: dict[str, Recording]) -> list[str]:

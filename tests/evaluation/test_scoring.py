@@ -1,9 +1,14 @@
 import json
 
+import numpy as np
 import pytest
+from timescoring.annotations import Annotation
+from timescoring.scoring import EventScoring, SampleScoring
 
+from eegclf.datasets import write_events
 from eegclf.errors import InputError
 from eegclf.evaluation import Counts, score_events, score_folders, score_samples
+from tests.datasets.files import write_edf, write_text
 
 SEIZURE = [(1000, 1060)]
 SZCORE_CASES = [
@@ -77,6 +82,7 @@ def test_counts_are_summed_within_a_patient_and_metrics_averaged_over_patients(f
     [
         ("site/sub-07/eeg/x_events.tsv", "sub-07"),
         ("sub-a1_run-2_events.tsv", "sub-a1"),
+        ("sub-chb-01/x_events.tsv", "sub-chb-01"),
         ("007/night/x.tsv", "007"),
         ("x_events.tsv", "ungrouped"),
     ],
@@ -117,9 +123,16 @@ def test_another_length_and_unknown_event_types_get_a_note(tmp_path):
     assert scores.patients["hours"][0] == 1
 
 
-def test_short_files_give_counts_but_no_rate(tmp_path):
-    write(tmp_path / "ref/p/a_events.tsv", [], 2)
-    write(tmp_path / "hyp/p/a_events.tsv", [(0, 2)], 2)
+def test_a_short_recording_without_a_seizure_gives_a_rate(tmp_path):
+    write(tmp_path / "ref/p/a_events.tsv", [], 60)
+    write(tmp_path / "hyp/p/a_events.tsv", [(0, 2)], 60)
+    patients = score_folders(tmp_path / "ref", tmp_path / "hyp").patients
+    assert patients["false_alarms_per_day"][0] == 24 * 60
+
+
+def test_excerpts_around_seizures_give_counts_but_no_rate(tmp_path):
+    write(tmp_path / "ref/p/a_events.tsv", [(0, 20)], 120)
+    write(tmp_path / "hyp/p/a_events.tsv", [(110, 120)], 120)
     patients = score_folders(tmp_path / "ref", tmp_path / "hyp").patients
     assert patients["false_alarms"][0] == 1
     assert patients["false_alarms_per_day"].isna().all()
@@ -143,6 +156,117 @@ def test_the_command_prints_each_rate_with_its_hours_and_interval(command, folde
 
 
 def test_the_command_answers_a_missing_folder_with_status_2(command, tmp_path):
-    status, out, err = command("score", tmp_path / "nowhere", tmp_path)
+    status, out, err = command("score", tmp_path, tmp_path / "nowhere")
     assert (status, out) == (2, "")
     assert "nowhere is not a folder" in err
+
+
+def test_times_are_rounded_down_to_whole_seconds(tmp_path):
+    """The seizure ends at 1060 s, so its 60 s of tolerance are over when the alarm starts."""
+    write(tmp_path / "ref/p/a_events.tsv", [(1000.6, 1060.6)], 3600.9)
+    write(tmp_path / "hyp/p/a_events.tsv", [(1120, 1130), (3000.2, 3000.9)], 3600.9)
+    scores = score_folders(tmp_path / "ref", tmp_path / "hyp")
+    counts = scores.patients[["events_detected", "false_alarms", "false_alarms_per_day"]]
+    assert counts.to_numpy().tolist() == [[0, 1, 24]]
+    assert "3000.2 s is not counted" in scores.notes[0]
+
+
+def test_random_cohorts_score_as_their_masks_at_1_hz_do(tmp_path):
+    """szcore-evaluation 0.0.7 fills such masks, and hands them to timescoring."""
+    rng = np.random.default_rng(0)
+    expected = {"event": [], "sample": []}
+    for patient in range(25):
+        length, masks = rng.integers(3000 * 4, 4000 * 4) / 4, []
+        for side, n_events in (("ref", 3), ("hyp", 8)):
+            onsets = rng.integers(0, 3000 * 4, n_events) / 4
+            events = np.c_[onsets, onsets + rng.integers(1, 400 * 4, n_events) / 4]
+            write(tmp_path / side / f"sub-{patient:02}/a_events.tsv", events, length)
+            mask = np.zeros(int(length))
+            for onset, end in events:
+                mask[int(onset) : int(end)] = 1
+            masks.append(Annotation(mask, 1))
+        for kind, scoring in (("event", EventScoring(*masks)), ("sample", SampleScoring(*masks))):
+            expected[kind].append(
+                [scoring.sensitivity, scoring.precision, scoring.f1, scoring.fpRate]
+            )
+    summary = score_folders(tmp_path / "ref", tmp_path / "hyp").summary.iloc[0]
+    for kind, rate in (("event", "false_alarms_per_day"), ("sample", "false_seconds_per_day")):
+        names = [f"{kind}_sensitivity", f"{kind}_precision", f"{kind}_f1", rate]
+        assert list(summary[names]) == pytest.approx(np.mean(expected[kind], axis=0))
+        spreads = [summary[f"{name}_std"] for name in names]
+        assert spreads == pytest.approx(np.std(expected[kind], axis=0))
+
+
+def test_the_length_is_written_to_two_decimals_as_in_szcores_references(tmp_path):
+    write_events(tmp_path / "a_events.tsv", [(10, 20)], 3600 - 1 / 256)
+    assert (tmp_path / "a_events.tsv").read_text().endswith("\t3600.00\n")
+
+
+def test_a_bids_table_takes_its_length_from_the_sidecar(tmp_path):
+    stem = tmp_path / "ref/sub-01/eeg/sub-01_task-x"
+    write_text(
+        stem.with_name("sub-01_task-x_events.tsv"), "onset\tduration\ttrial_type\n5\t9\tsz\n"
+    )
+    write_text(stem.with_name("sub-01_task-x_eeg.edf"), "")
+    sidecar = write_text(
+        stem.with_name("sub-01_task-x_eeg.json"), '{"RecordingDuration": 7199.996}'
+    )
+    write(tmp_path / "hyp/sub-01/eeg/sub-01_task-x_events.tsv", SEIZURE, "n/a")
+    assert score_folders(tmp_path / "ref", tmp_path / "hyp").patients["hours"][0] == 2
+    for damage in ('{"RecordingDuration": "long"}', "{", "[" * 100_000):
+        sidecar.write_text(damage)
+        with pytest.raises(InputError, match=r"_eeg\.json"):
+            score_folders(tmp_path / "ref", tmp_path / "hyp")
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    """Two labelled recordings of one name and an unlabelled one, with an alarm in each."""
+    for name in ("a/night", "b/night", "b/day"):
+        write_edf(tmp_path / f"eeg/{name}.edf", 300, sfreq=32)
+        write(tmp_path / f"hyp/{name}_events.tsv", [(110, 120)], 300)
+    rows = "file,patient,onset,duration\na/night.edf,anna,100,30\nb/night.edf,ben,,\n"
+    write_text(tmp_path / "eeg/labels.csv", rows)
+    write_text(
+        tmp_path / "elsewhere/labels.csv",
+        rows.replace("\na/", "\n../eeg/a/").replace("\nb/", "\n../eeg/b/"),
+    )
+    write(tmp_path / "elsewhere/a/night_events.tsv", [(200, 210)], 300)
+    return tmp_path
+
+
+@pytest.mark.parametrize("reference", ["eeg", "eeg/labels.csv", "elsewhere"])
+def test_labelled_data_is_paired_with_the_tables_that_detect_names(labelled, reference):
+    scores = score_folders(labelled / reference, labelled / "hyp")
+    counts = scores.patients[["patient", "events", "events_detected", "false_alarms"]]
+    assert counts.to_numpy().tolist() == [["anna", 1, 1, 0], ["ben", 0, 0, 1]]
+    assert scores.summary["hours"][0] == pytest.approx(600 / 3600)
+    assert "b/day_events.tsv" in scores.notes[-1]
+
+
+def test_one_recording_is_scored_against_the_tables_of_its_cohort(labelled):
+    patients = score_folders(labelled / "eeg/b/night.edf", labelled / "hyp").patients
+    assert patients[["patient", "false_alarms"]].to_numpy().tolist() == [["ben", 1]]
+
+
+def test_the_command_takes_the_flags_that_say_how_labels_are_read(command, labelled):
+    flags = ("--unlabelled", "seizure-free", "--json")
+    _, out, _ = command("score", labelled / "eeg", labelled / "hyp", *flags)
+    assert json.loads(out)["summary"]["false_alarms"] == 2
+
+
+def test_a_labelled_recording_without_a_table_of_its_own_is_refused(labelled):
+    (labelled / "hyp/a/night_events.tsv").unlink()
+    with pytest.raises(InputError, match=r"lacks a/night_events\.tsv"):
+        score_folders(labelled / "eeg", labelled / "hyp")
+    with pytest.raises(InputError, match=r"a/night\.edf, b/night\.edf"):
+        score_folders(labelled / "eeg", labelled / "hyp/b")
+
+
+def test_a_reference_recording_that_cannot_be_read_is_refused_or_skipped(labelled):
+    (labelled / "eeg/a/night.edf").write_text("broken")
+    with pytest.raises(InputError, match="skip_bad"):
+        score_folders(labelled / "eeg", labelled / "hyp")
+    scores = score_folders(labelled / "eeg", labelled / "hyp", skip_bad=True)
+    assert list(scores.patients["patient"]) == ["ben"]
+    assert any(note.startswith("Skipped") for note in scores.notes)

@@ -1,0 +1,225 @@
+"""Each recording's true seizures, paired with a detector's SzCORE table."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from eegclf._core.files import read_json
+from eegclf._core.messages import Progress, count, some
+from eegclf.datasets import (
+    UNGROUPED,
+    CohortOptions,
+    Entry,
+    events_path,
+    load_cohort,
+    problems_error,
+    read_events,
+)
+from eegclf.errors import InputError
+from eegclf.recordings import Interval, find_recordings, visible_files
+
+_SUBJECT = re.compile(r"(?:^|[/_])(sub-[^_./]+)")
+_LABEL_TABLE = re.compile(r"labels\.(csv|tsv|txt|xlsx|xlsm)", re.IGNORECASE)
+_MOST_LISTED = 10
+_MOST_GAPS = 0.1
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One recording's reference, and the detector's table for it. Times are in seconds."""
+
+    source: str  # the file that messages name
+    patient: str
+    seizures: tuple[Interval, ...]
+    duration: float | None
+    hypothesis: Path
+    gaps_s: float = 0.0
+    segments: int = 1
+    clip: bool = False
+
+
+def pair_recordings(
+    reference: Path, hypothesis: Path, options: CohortOptions, skip_bad: bool, progress: Progress
+) -> tuple[list[Pair], list[str]]:
+    """The pairs of a reference that is a folder of event tables or labelled DATA, and notes."""
+    if not hypothesis.is_dir():
+        raise InputError(f"{hypothesis} is not a folder. Give the folder of a detector's tables.")
+    given = _event_tables(_files(hypothesis, reference))
+    files = _files(reference, hypothesis) if reference.is_dir() else {}
+    expected = _event_tables(files)
+    if expected and not _needs_recordings(reference, files):
+        _require_partners({hypothesis: expected - given, reference: given - expected})
+        return _pair_tables(reference, hypothesis, sorted(expected), options, progress)
+    entries, notes = _labelled_entries(reference, options, skip_bad, progress)
+    tables = _tables_of(entries, hypothesis, given)
+    if unused := sorted(given - set(tables)):
+        notes.append(f"Not scored, since {reference} has no labels for them: {some(unused)}.")
+    pairs = [_pair_entry(entry, hypothesis / name) for name, entry in tables.items()]
+    if gapped := [pair.source for pair in pairs if pair.gaps_s > _MOST_GAPS * (pair.duration or 0)]:
+        notes.append(
+            f"Over a tenth of the time is gaps in {some(gapped)}. SzCORE counts that time too, so "
+            "false alarms a day come out too low."
+        )
+    return pairs, notes
+
+
+def note_other_types(path: Path, types: Collection[str]) -> list[str]:
+    """A note on a table's event types that are neither seizure nor background."""
+    ignored = [repr(kind) for kind in types if kind.lower() != "bckg"]
+    return [f"{path}: not counted as seizures: {', '.join(ignored)}."] if ignored else []
+
+
+def _files(folder: Path, other: Path) -> dict[str, Path]:
+    """The files in `folder` by relative path, outside `other` if that lies in it."""
+    files = visible_files(folder, tuple({other.resolve()} - {folder.resolve()}))
+    return {path.relative_to(folder).as_posix(): path for path in files}
+
+
+def _event_tables(files: dict[str, Path]) -> set[str]:
+    """A BIDS folder holds other tables too, of channels, scans and participants."""
+    return {
+        name
+        for name, path in files.items()
+        if path.suffix.lower() == ".tsv"
+        and (path.stem.lower().endswith("events") or _is_szcore_table(path))
+    }
+
+
+def _is_szcore_table(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"eventtype" in file.readline(4096).lower()
+
+
+def _needs_recordings(folder: Path, files: dict[str, Path]) -> bool:
+    """Whether a folder has a label table, or a recording that no SzCORE table describes."""
+    if any(_LABEL_TABLE.fullmatch(path.name) for path in files.values()):
+        return True
+    # A BIDS dataset whose signals were not fetched has dead links or empty files in their place.
+    fetched = (path for path in find_recordings(folder) if path.is_file() and path.stat().st_size)
+    return not all(_is_szcore_table(Path(events_path(path))) for path in fetched)
+
+
+def _require_partners(missing: dict[Path, set[str]]) -> None:
+    lines = []
+    for folder, names in missing.items():
+        lines += [f"{folder} lacks {name}" for name in sorted(names)[:_MOST_LISTED]]
+        if len(names) > _MOST_LISTED:
+            lines.append(f"{folder} lacks {len(names) - _MOST_LISTED} more")
+    if lines:
+        raise InputError(
+            "Tables are paired by their relative paths, and some have no partner.\n"
+            + "\n".join(lines)
+            + "\nA recording without seizures or alarms still needs a table, with one bckg row."
+        )
+
+
+def _pair_tables(
+    reference: Path, hypothesis: Path, names: list[str], options: CohortOptions, progress: Progress
+) -> tuple[list[Pair], list[str]]:
+    pairs, notes = [], []
+    for done, name in enumerate(names, 1):
+        path = reference / name
+        table = read_events(path, pattern=options.seizure_pattern)
+        duration = table.duration or _sidecar_duration(path)
+        patient = _patient(name, options.patient_pattern)
+        pairs.append(Pair(str(path), patient, table.seizures, duration, hypothesis / name))
+        notes += note_other_types(path, table.other_types)
+        progress("Checking files", done, len(names))
+    if any(pair.patient == UNGROUPED for pair in pairs):
+        notes.append(
+            "Tables with neither sub-XX in their path nor a folder count as one patient, "
+            f"{UNGROUPED!r}."
+        )
+    return pairs, notes
+
+
+def _sidecar_duration(table: Path) -> float | None:
+    """`RecordingDuration` in the BIDS `_eeg.json` beside an events table."""
+    sidecar = table.with_name(f"{table.stem.removesuffix('_events')}_eeg.json")
+    facts = read_json(sidecar) if sidecar.is_file() else None
+    duration = facts.get("RecordingDuration") if isinstance(facts, dict) else None
+    if duration in (None, "n/a"):
+        return None
+    if type(duration) not in (int, float) or not 0 < duration < math.inf:
+        raise InputError(f"{sidecar}: RecordingDuration is {duration!r}. Give a number of seconds.")
+    # To SzCORE's two decimals. MNE-BIDS gives the last sample's time: 3599.996 s for an hour.
+    return float(round(duration, 2))
+
+
+def _patient(name: str, pattern: str | None) -> str:
+    first, *rest = PurePosixPath(name).parts
+    if rest and first.startswith("sub-"):
+        return first
+    if subject := _SUBJECT.search(name):
+        return subject[1]
+    if pattern and (found := re.search(pattern, name)):
+        return found.groupdict().get("patient") or next(iter(found.groups()), None) or found[0]
+    return first if rest else UNGROUPED
+
+
+def _labelled_entries(
+    reference: Path, options: CohortOptions, skip_bad: bool, progress: Progress
+) -> tuple[list[Entry], list[str]]:
+    cohort = load_cohort(reference, options, progress=progress)
+    entries = [entry for entry in cohort.entries if entry.seizures is not None]
+    if cohort.problems and not (skip_bad and entries):
+        way_out = " Mend them, or go on without them with `skip_bad=True`." if entries else ""
+        raise problems_error(cohort.problems, way_out)
+    if not entries:
+        raise InputError(
+            f"{reference} has no labels to score against. Give a folder of SzCORE tables, a label "
+            "table, or recordings with their labels."
+        )
+    notes = [*cohort.notes, *(f"Skipped {problem.message}" for problem in cohort.problems)]
+    if unlabelled := len(cohort.entries) - len(entries):
+        notes.append(
+            f"Left out for want of labels: {count(unlabelled, 'recording')}. If such files hold "
+            'no seizure, say so with `unlabelled="seizure-free"`.'
+        )
+    notes += [f"{entry.file}: {note}" for entry in entries for note in entry.notes]
+    return entries, notes
+
+
+def _tables_of(entries: list[Entry], hypothesis: Path, given: set[str]) -> dict[str, Entry]:
+    """The entries by their tables' names.
+
+    `detect` names a table by the recording's path from its DATA, which may be any folder above
+    the recording. So the table is the one that shares the longest ending with that path.
+    """
+    claims, missing = defaultdict(list), set()
+    for entry in entries:
+        parts = events_path(entry.recording.path or entry.file).parts
+        endings = ("/".join(parts[first:]) for first in range(len(parts)))
+        if name := next((ending for ending in endings if ending in given), None):
+            claims[name].append(entry)
+        else:
+            missing.add(events_path(entry.file).as_posix())
+    _require_partners({hypothesis: missing})
+    for name, own in claims.items():
+        if len(own) > 1:
+            raise InputError(
+                f"{hypothesis / name} could be the table of any of "
+                f"{some(entry.file for entry in own)}. Lay the tables out as the recordings are."
+            )
+    return {name: own[0] for name, own in claims.items()}
+
+
+def _pair_entry(entry: Entry, hypothesis: Path) -> Pair:
+    recording = entry.recording
+    duration = round(recording.duration, 2)  # as an SzCORE table would give it
+    return Pair(
+        source=entry.file,
+        patient=entry.patient,
+        # The entry's notes name those that were lost with the end of a truncated file.
+        seizures=tuple(seizure for seizure in entry.seizures or () if seizure[0] < duration),
+        duration=duration,
+        hypothesis=hypothesis,
+        gaps_s=recording.duration - sum(end - start for start, end in recording.segments),
+        segments=len(recording.segments),
+        clip=entry.clip,
+    )
