@@ -15,6 +15,7 @@ __all__ = [
     "InputError",
     "ModelError",
     "__version__",
+    "detect",
     "evaluate",
     "run",
     "train",
@@ -25,6 +26,7 @@ _HOMES = {
     "Experiment": "experiments",
     "InputError": "errors",
     "ModelError": "errors",
+    "detect": "models",
     "evaluate": "experiments",
     "run": "experiments",
     "train": "models",
@@ -33,7 +35,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from eegclf.errors import InputError, ModelError
     from eegclf.experiments import Experiment, evaluate, run
-    from eegclf.models import Detector, train
+    from eegclf.models import Detector, detect, train
 else:
 
     def __getattr__(name: str) -> object:

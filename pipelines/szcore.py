@@ -1,10 +1,11 @@
 """The entry point for the SzCORE benchmark: one recording in, one table of events out.
 
-    MODEL=model.eegclf INPUT=sub-01_eeg.edf OUTPUT=sub-01_events.tsv python pipelines/szcore.py
+    INPUT=sub-01_eeg.edf OUTPUT=sub-01_events.tsv python pipelines/szcore.py
 
 The benchmark's container mounts its recordings at /data and its results at /output. Where INPUT
-lies in /data, both names are taken from those folders; elsewhere they are ordinary paths. Without
-MODEL, the model is the file model.eegclf beside this script.
+lies in /data, both names are taken from those folders; elsewhere they are ordinary paths. MODEL
+may name a model file. Without it, a file model.eegclf beside this script is used or, lacking one,
+the bundled model.
 """
 
 import os
@@ -35,8 +36,9 @@ def main() -> int:
     """Detect, and return the exit status."""
     try:
         recording, table = named_paths()
-        model = os.environ.get("MODEL") or Path(__file__).with_name("model.eegclf")
-        detection = Detector.load(model).detect(recording)
+        beside = Path(__file__).with_name("model.eegclf")
+        model = os.environ.get("MODEL") or (beside if beside.exists() else None)
+        detection = (Detector.load(model) if model else Detector.bundled()).detect(recording)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

@@ -47,7 +47,7 @@ def _peer(path: Path) -> int:
 def _own(model: Path, path: Path) -> Path:
     out = Path(mkdtemp(dir=model.parent))
     with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-        detect(model, [path], out, jobs=1)
+        detect([model, path], out=out, jobs=1)
     return out
 
 

@@ -53,3 +53,8 @@ def elapsed(time_s: float) -> str:
     """Time from a recording's start, as h:mm:ss."""
     minutes, second = divmod(math.floor(max(time_s, 0)), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+
+
+def time_of_day(time_s: float) -> str:
+    """Seconds after some midnight, as hh:mm:ss."""
+    return elapsed(time_s % 86400).zfill(8)

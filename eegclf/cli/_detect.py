@@ -1,48 +1,110 @@
 """`eegclf detect`."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from eegclf._core.messages import count, elapsed, some
+from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
-from eegclf.cli._options import Data, Jobs, Rename, SkipBad, Unit, parse_renames
+
+if TYPE_CHECKING:
+    from eegclf.models import Detections
+
+_MOST_ALARMS_SHOWN = 40
+_DILUTED = (
+    "Over a tenth of the time is gaps or was not scored. `eegclf score` counts that time too, so "
+    "its false alarms a day will be too low."
+)
 
 
 def detect(
-    model_file: Annotated[Path, Argument(metavar="FILE", help="A model file from `eegclf train`.")],
-    data: Data,
+    paths: flags.ModelAndData,
+    *,
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the tables.")],
-    jobs: Jobs = None,
-    skip_bad: SkipBad = False,
-    rename: Rename = None,
-    unit: Unit = None,
+    threshold: Annotated[
+        float | None, Option(metavar="T", help="Alarm above this score.  [default: the model's]")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the detection that --out holds.")
+    ] = False,
+    jobs: flags.Jobs = None,
+    skip_bad: flags.SkipBad = False,
+    rename: flags.Rename = None,
+    unit: flags.Unit = None,
+    encoding: flags.Encoding = None,
 ) -> None:
-    """Find seizures in new recordings with a trained model."""
-    from eegclf.models import detect_files
+    """Find seizures in recordings, with the bundled model or one of your own."""
+    from eegclf import models
+    from eegclf.recordings import ReadOptions
 
+    model_file, data = flags.split_model(paths)
     with progress_bars() as progress:
-        batch = detect_files(
-            model_file,
+        found = models.detect(
             data,
-            out,
-            rename=parse_renames(rename),
-            unit=unit,
+            model_file,
+            out=out,
+            threshold=threshold,
+            options=ReadOptions(rename=flags.parse_renames(rename), unit=unit, encoding=encoding),
+            overwrite=overwrite,
             skip_bad=skip_bad,
             jobs=jobs,
             progress=progress,
         )
-    detector = batch.detector
-    note(f"Model: {detector.model.name}, which alarms above {detector.rule.threshold:.3g}.")
-    for text in (*detector.notes, *batch.file_notes()):
-        note(text)
-    rows = []
-    for file, found in batch.detections.items():
-        counts = (len(found.windows), (~found.windows["usable"]).sum(), len(found.events))
-        rows.append((file, f"{found.scored_s / 3600:.2f}", *counts))
-    for problem in batch.skipped:
-        note(f"Skipped {problem}")
-    print_table(("file", "hours scored", "windows", "unusable", "events"), rows)
-    if batch.simulated:
+    _show_notes(found)
+    _show_recordings(found)
+    _show_alarms(found)
+    if any(own.simulated for own in found.values()):
         say("SIMULATED: the model was trained on simulated EEG, or a recording is simulated.")
     say(f"Tables: {out}")
+
+
+def _show_notes(found: "Detections") -> None:
+    """The model's remarks, and then each remark on recordings once, with its files."""
+    files = defaultdict(list)
+    for file, own in found.items():
+        diluted = own.duration - own.scored_s > max(0.1 * own.duration, own.window)
+        for text in (*own.notes, *[_DILUTED] * diluted):
+            files[text].append(file)
+    if rule := next(iter(found.values())).rule:
+        note(f"Model: {found.model}, which alarms above {rule.threshold:.3g}.")
+    for text in found.model_notes:
+        note(text)
+    for text, names in files.items():
+        if text not in found.model_notes:
+            note(f"{some(names, most=2)}: {text}")
+    for problem in found.skipped:
+        note(f"Skipped {problem}")
+
+
+def _show_recordings(found: "Detections") -> None:
+    rows = []
+    for file, own in found.items():
+        counts = (len(own.windows), (~own.windows["usable"]).sum(), len(own.events))
+        rows.append((file, f"{own.scored_s / 3600:.2f}", *counts))
+    print_table(("file", "hours scored", "windows", "unusable", "alarms"), rows)
+
+
+def _show_alarms(found: "Detections") -> None:
+    alarms = found.alarms
+    if alarms.empty:
+        say("\nNo alarms.")
+        return
+    shown = alarms.head(_MOST_ALARMS_SHOWN)
+    columns: dict[str, Iterable[str]] = {
+        "file": shown["file"] if len(found) > 1 else [],
+        "leading channels": shown["channels"].map(", ".join),
+        "elapsed": shown["start"].map(elapsed),
+        "clock": shown["clock"],
+        "length": (shown["end"] - shown["start"]).map("{:.0f} s".format),
+        "strength": shown["strength"].map("{:.2f}".format),
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    say(f"\n{count(len(alarms), 'alarm')}, strongest first:")
+    text_columns = len(filled.keys() & {"file", "leading channels"})
+    print_table(list(filled), zip(*filled.values(), strict=True), text_columns=text_columns)
+    if len(alarms) > len(shown):
+        say(f"The tables have {len(alarms) - len(shown):,} weaker ones too.")

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
 Data = Annotated[
     list[Path], Argument(metavar="DATA...", help="Recordings, label tables or folders.")
 ]
+ModelAndData = Annotated[
+    list[Path],
+    Argument(
+        metavar="[MODEL] DATA...",
+        help="A model file, if not the bundled one; then recordings, label tables or folders.",
+    ),
+]
 Jobs = Annotated[
     int | None, Option(min=1, metavar="N", help="Cores to use, BLAS included.  [default: all]")
 ]
@@ -91,6 +98,19 @@ Consensus = Annotated[
 SeizurePattern = Annotated[
     str | None, Option(metavar="REGEX", help="Annotation texts that mark a seizure.")
 ]
+
+
+def split_model(paths: list[Path]) -> tuple[Path | None, list[Path]]:
+    """`[MODEL] DATA...` as the model file, if the first path is one, and the data."""
+    from eegclf.models import is_model_file
+
+    if not is_model_file(paths[0]):
+        if misplaced := next(filter(is_model_file, paths), None):
+            raise InputError(f"{misplaced} is a model file. Give it first, before the recordings.")
+        return None, paths
+    if len(paths) == 1:
+        raise InputError(f"{paths[0]} is a model file. Give recordings or folders after it.")
+    return paths[0], paths[1:]
 
 
 def parse_renames(renames: list[str] | None) -> dict[str, str]:

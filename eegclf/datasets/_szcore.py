@@ -69,21 +69,30 @@ def write_events(
     *,
     start: datetime | None = None,
     confidences: Sequence[float] | None = None,
+    channels: Sequence[Sequence[str]] | None = None,
 ) -> None:
     """Write seizures, as (onset, end) in seconds, or one `bckg` row if there are none."""
     when = _MISSING if start is None else f"{start:%Y-%m-%d %H:%M:%S}"
-    sure = [_MISSING] * len(events) if confidences is None else [f"{c:.2f}" for c in confidences]
     # SzCORE's evaluator discards a table whose length is another whole second than its reference's,
     # and the references are written to two decimals: 3599.996 s is 3600.00 there.
     duration = round(duration, 2)
+    sure = [
+        _MISSING if math.isnan(c) else f"{c:.2f}" for c in confidences or [math.nan] * len(events)
+    ]
+    where = [_names(own) for own in channels or [()] * len(events)]
     rows = [
-        (_format(onset), _format(round(end, 3) - round(onset, 3)), "sz", confidence)
-        for (onset, end), confidence in zip(events, sure, strict=True)
-    ] or [(_format(0), _format(duration), "bckg", _MISSING)]
-    lines = [COLUMNS, *((*row, _MISSING, when, _format(duration)) for row in rows)]
+        (_format(onset), _format(round(end, 3) - round(onset, 3)), "sz", *facts)
+        for (onset, end), *facts in zip(events, sure, where, strict=True)
+    ] or [(_format(0), _format(duration), "bckg", _MISSING, _MISSING)]
+    lines = [COLUMNS, *((*row, when, _format(duration)) for row in rows)]
     with atomic_path(Path(path)) as scratch:
         text = "".join("\t".join(line) + "\n" for line in lines)
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _names(channels: Sequence[str]) -> str:
+    """A cell that a spreadsheet takes for text, whatever a recorder has called its channels."""
+    return ",".join(re.sub(r'^[=+@-]+|[,"\t]', "_", name) for name in channels) or _MISSING
 
 
 def _format(value: float) -> str:

@@ -1,11 +1,18 @@
 """Models and their presets, training, the detector and its explanations."""
 
-from eegclf.models._batch import detect_files
 from eegclf.models._cache import FeatureCache
 from eegclf.models._cohort_windows import CohortWindows, Windowing, prepare_cohort
-from eegclf.models._detector import Detection, Detector, score_windows
+from eegclf.models._detection import Detection
+from eegclf.models._detection_folder import (
+    MANIFEST,
+    Detections,
+    detect,
+    read_detections,
+)
+from eegclf.models._detector import Detector, score_windows
 from eegclf.models._explain import Explanation, Warping, explain
 from eegclf.models._model import Model
+from eegclf.models._model_file import is_model_file
 from eegclf.models._presets import PRESETS, preset
 from eegclf.models._training import (
     FitSettings,
@@ -16,4 +23,15 @@ from eegclf.models._training import (
     train,
 )
 
-__all__ = ["PRESETS", "Detection", "Detector", "Explanation", "Model", "preset", "train"]
+__all__ = [
+    "PRESETS",
+    "Detection",
+    "Detections",
+    "Detector",
+    "Explanation",
+    "Model",
+    "detect",
+    "preset",
+    "read_detections",
+    "train",
+]

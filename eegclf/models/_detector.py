@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -13,17 +12,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf._core.messages import Progress, silent
-from eegclf.datasets import write_events
+from eegclf._core.messages import Progress, silent, time_of_day
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule, added_seconds, recording_rows, segment_numbers
 from eegclf.features import apply_stage
 from eegclf.models._cohort_windows import Features, Rows
+from eegclf.models._detection import Detection, rank_alarms
 from eegclf.models._explain import Explanation, explain
 from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
 from eegclf.models._profile import WARNING, SignalProfile
-from eegclf.recordings import Interval, ReadOptions, Recording, open_recording
+from eegclf.recordings import ReadOptions, Recording, open_recording
 from eegclf.windows import (
     UNUSABLE,
     assess_windows,
@@ -39,58 +38,14 @@ if TYPE_CHECKING:
     RecordingLike: TypeAlias = str | os.PathLike[str] | Recording | mne.io.BaseRaw
 
 
-@dataclass(frozen=True, eq=False)
-class Detection:
-    """What a detector found in one recording. Times are seconds from its start, gaps included.
+BUNDLED_FILE = Path(__file__).with_name("bundled") / "general.eegclf"
 
-    Attributes
-    ----------
-    windows : DataFrame
-        A row for each window: `start`; `score`, NaN where it is unusable; `predicted`, the
-        classifier's own decision; `alarm`, the alarm rule's; and `usable`.
-    events : tuple of (float, float)
-        The start and end of each alarm.
-    notes : tuple of str
-        Warnings, and what was inferred or lost in reading.
-    duration : float
-        The recording's length.
-    scored_s : float
-        The part of it that usable windows cover.
-    start : datetime or None
-        Its date and time, if known.
-    simulated : bool
-        Whether the recording, or any training recording, was simulated.
-    """
-
-    windows: pd.DataFrame = field(repr=False)
-    events: tuple[Interval, ...]
-    notes: tuple[str, ...]
-    duration: float
-    scored_s: float
-    start: datetime | None
-    simulated: bool
-
-    def to_annotations(self) -> mne.Annotations:
-        """The events, each described as "seizure", for `raw.set_annotations`."""
-        import mne
-
-        onsets, ends = np.reshape(self.events, (-1, 2)).T
-        return mne.Annotations(onsets, ends - onsets, ["seizure"] * len(onsets))
-
-    def write_events(self, path: str | os.PathLike[str]) -> None:
-        """Write the events as an SzCORE table.
-
-        Parameters
-        ----------
-        path : path
-            The file to write, by convention `NAME_events.tsv`.
-        """
-        write_events(path, self.events, self.duration, start=self.start)
+_MOST_LEADING_CHANNELS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """A trained model with its alarm rule. `eegclf.train` makes one, and `load` reads one.
+    """A trained model with its alarm rule. See `eegclf.train`, `load` and `bundled`.
 
     Attributes
     ----------
@@ -157,6 +112,15 @@ class Detector:
         """
         return cls(**read_model_file(Path(path)))
 
+    @classmethod
+    def bundled(cls) -> Detector:
+        """The detector that comes with eegclf, for a patient of whom nothing is known.
+
+        It ranks stretches of EEG for a person to review; finding nothing rules nothing out. The
+        manual's model card says what it was trained on, and what it has never met.
+        """
+        return cls.load(BUNDLED_FILE)
+
     def detect(
         self,
         source: RecordingLike,
@@ -208,14 +172,26 @@ class Detector:
             score=scores, predicted=(scores > 0).astype(np.int8), alarm=alarms, usable=usable
         )
         notes = (*recording.notes, *self._notes(pairs, scores), *self.profile.departures(profile))
+        events = self.rule.events(starts, ends, scores, table["segment"])
+        judged = self.rule.smoothed(starts, ends, scores, table["segment"])
+        ranked = rank_alarms(
+            events, starts, judged, window=self.window, threshold=self.rule.threshold
+        )
+        ranked["clock"] = [_clock(recording, start) for start in ranked["start"]]
+        ranked["channels"] = [self._leading_channels(recording, peak) for peak in ranked["peak"]]
         return Detection(
             windows=windows,
-            events=self.rule.events(starts, ends, scores, table["segment"]),
+            events=events,
             notes=notes,
             duration=recording.duration,
             scored_s=float(added_seconds(starts[usable], ends[usable]).sum()),
             start=recording.start,
             simulated=self.simulated or recording.simulated,
+            alarms=ranked,
+            judged=judged,
+            rule=self.rule,
+            window=self.window,
+            path=recording.path and recording.path.absolute(),
         )
 
     def explain(
@@ -253,6 +229,16 @@ class Detector:
             training=self.training,
             threshold=self.rule.threshold,
         )
+
+    def _leading_channels(self, recording: Recording, start: float) -> tuple[str, ...]:
+        """The few channels that speak at least half as much for a seizure as the strongest."""
+        try:
+            explanation = self.explain(recording, start)
+        except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
+            return ()
+        shares = np.array(explanation.contributions)
+        leading = np.argsort(-shares, kind="stable")[:_MOST_LEADING_CHANNELS]
+        return tuple(explanation.channels[c] for c in leading if shares[c] >= shares.max() / 2 > 0)
 
     def _open(self, source: RecordingLike, options: ReadOptions | None) -> Recording:
         if isinstance(source, Recording):
@@ -306,3 +292,8 @@ def score_windows(
         segments = segment_numbers(own)
         alarms[rows] = detector.rule.alarms(own["start"], own["end"], scores[rows], segments)
     return scores, alarms
+
+
+def _clock(recording: Recording, elapsed: float) -> str:
+    moved = recording.clock_seconds(elapsed)
+    return "" if recording.clock is None or moved is None else time_of_day(recording.clock + moved)

@@ -91,6 +91,18 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from error
 
 
+def is_model_file(path: Path) -> bool:
+    """Whether `path` is meant as a model file, by its name or its content. It may be damaged."""
+    if path.suffix.lower() == ".eegclf":
+        return not path.is_dir()
+    try:
+        with path.open("rb") as file:
+            # The document is the archive's first member, and its name follows the first header.
+            return file.read(40)[30:] == b"model.json"
+    except OSError:
+        return False
+
+
 def read_model_file(path: Path) -> dict[str, Any]:
     """The fields of a `Detector`."""
     _check_is_archive(path)

@@ -2,22 +2,25 @@
 
 import json
 import runpy
+import shutil
 import sys
+from datetime import time
 from pathlib import Path
 
+import edfio
 import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import Workbook
 
+import eegclf
 from eegclf.datasets import write_events
-from eegclf.models import _batch
+from eegclf.models import _detection_folder, read_detections
 from eegclf.recordings import PAIRS
-from tests.models.synthetic import SFREQ, eeg, trained, write_edf
+from tests.models.synthetic import FOCUS, SFREQ, eeg, trained, write_edf
 
 SZCORE = Path(__file__).parents[2] / "pipelines" / "szcore.py"
 HEADER = "onset\tduration\teventType\tconfidence\tchannels\tdateTime\trecordingDuration\n"
-SEIZURE_TABLE = HEADER + "10.00\t20.00\tsz\tn/a\tn/a\tn/a\t45.00\n"
 SEIZURE = eeg(45, [(10, 30)], seed=1)
 
 
@@ -37,6 +40,13 @@ def record(*names):
         write_edf(Path(name), SEIZURE)
 
 
+def assert_has_the_seizure(path):
+    [row] = pd.read_csv(path, sep="\t").to_dict("records")
+    assert path.read_text().startswith(HEADER + "10.00\t20.00\tsz\t")
+    assert (set(row["channels"].split(",")), row["recordingDuration"]) == (set(FOCUS), 45)
+    assert 0.5 < row["confidence"] <= 1
+
+
 def tables(folder="out"):
     return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*.tsv")}
 
@@ -46,7 +56,7 @@ def test_tables_mirror_the_folders_and_a_two_second_file_gets_one_too(detect):
     write_edf(Path("eeg/short.v2.EDF"), eeg(2))
     status, stdout, stderr = detect("eeg")
     assert status == 0
-    assert Path("out/sub-01/eeg/sub-01_run-1_events.tsv").read_text() == SEIZURE_TABLE
+    assert_has_the_seizure(Path("out/sub-01/eeg/sub-01_run-1_events.tsv"))
     background = HEADER + "0.00\t2.00\tbckg\tn/a\tn/a\tn/a\t2.00\n"
     assert Path("out/short.v2_events.tsv").read_text() == background
     windows = pd.read_csv("out/windows.csv")
@@ -96,7 +106,7 @@ def test_the_files_of_one_brainvision_recording_give_one_table(detect):
     names = {"fname_base": "night", "folder_out": ".", "ch_names": list(PAIRS)}
     write_brainvision(data=SEIZURE * 1e-6, sfreq=SFREQ, **names)
     assert detect("night.vhdr", "night.eeg")[0] == 0
-    assert Path("out/night_events.tsv").read_text() == SEIZURE_TABLE
+    assert_has_the_seizure(Path("out/night_events.tsv"))
     assert len(pd.read_csv("out/windows.csv")) == 4
 
 
@@ -150,8 +160,85 @@ def test_a_used_folder_takes_only_the_same_detection_again(detect):
     assert detect("a.edf", model="other.eegclf")[0] == 2
     write_edf(Path("a.edf"), eeg(45))
     status, _, stderr = detect("a.edf")
-    assert (status, Path("out/a_events.tsv").read_text()) == (2, SEIZURE_TABLE)
+    assert status == 2
+    assert_has_the_seizure(Path("out/a_events.tsv"))
     assert "another model or data" in stderr
+    assert "--overwrite" in stderr
+
+
+def test_overwrite_replaces_a_detection_and_nothing_else(detect):
+    record("a.edf", "b.edf")
+    assert detect("a.edf")[0] == 0
+    for name in ("review.json", "mine_events.tsv"):
+        Path("out", name).write_text("mine")
+    assert detect("b.edf", "--overwrite")[0] == 0
+    assert tables() == {"b_events.tsv", "mine_events.tsv"}
+    assert Path("out/review.json").read_text() == "mine"
+    assert detect("b.edf", "--overwrite", out=".")[0] == 2
+
+
+def test_a_threshold_replaces_the_model_s_and_makes_another_detection(detect):
+    record("a.edf")
+    assert "No alarms." in detect("a.edf", "--threshold", "50")[1]
+    assert pd.read_csv("out/windows.csv")["predicted"].tolist() == [0, 1, 1, 0]
+    assert detect("a.edf")[0] == 2
+    assert detect("a.edf", "--threshold", "nan", out="new")[0] == 2
+
+
+def test_alarms_are_printed_strongest_first_with_their_times_and_channels(detect):
+    weak, strong = eeg(300, [(20, 40)], seed=1), eeg(300, [(200, 230)], seed=1)
+    calm = eeg(300, seed=1)
+    path = write_edf(Path("a.edf"), strong + 0.6 * (weak - calm))
+    edf = edfio.read_edf(path, lazy_load_data=False)
+    edf.starttime = time(23, 58, 0)
+    edf.write(path)
+    lines = detect("a.edf")[1].partition("2 alarms, strongest first")[2].splitlines()
+    assert "0:03:20 00:01:20 30 s" in " ".join(lines[3].split())
+    assert "0:00:20 23:58:20 20 s" in " ".join(lines[4].split())
+    assert all(pair in lines[3] for pair in FOCUS)
+    table = pd.read_csv("out/a_events.tsv", sep="\t")
+    assert 0.5 < table["confidence"][0] < table["confidence"][1] <= 1
+
+
+def test_a_model_file_is_told_from_data_by_its_content_and_must_come_first(detect, model_file):
+    record("a.edf")
+    assert detect("a.edf", model=shutil.copy(model_file, "no-suffix"))[0] == 0
+    assert "Give it first" in detect(model_file, model="a.edf")[2]
+    assert "Give recordings" in detect()[2]
+    assert "missing.eegclf" in detect("a.edf", model="missing.eegclf")[2]
+
+
+def test_a_folder_reads_back_as_it_was_detected(model_file, tmp_path):
+    record(tmp_path / "eeg/007.edf")
+    write_edf(tmp_path / "eeg/short.edf", eeg(2))
+    found = eegclf.detect(tmp_path / "eeg", model_file, out=tmp_path / "out", threshold=0.1)
+    read = read_detections(tmp_path / "out")
+    assert list(read) == ["007.edf", "short.edf"]
+    pd.testing.assert_frame_equal(read.alarms, found.alarms)
+    for name, detection in found.items():
+        pd.testing.assert_frame_equal(read[name].windows, detection.windows)
+        np.testing.assert_array_equal(read[name].judged, detection.judged)
+        for fact in ("events", "notes", "duration", "start", "rule", "path", "window"):
+            assert getattr(read[name], fact) == getattr(detection, fact)
+    assert read.detector().model.name == "svm-rbf"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("detection.json", '"format_version": 2', '"format_version": 9', "Upgrade"),
+        ("detection.json", '"finished": true', '"finished": false', "did not finish"),
+        ("detection.json", "{", "", "damaged"),
+        ("windows.csv", "a.edf", "1", "damaged"),
+        ("windows.csv", ",", ";", "damaged"),
+    ],
+)
+def test_a_folder_that_cannot_be_read_says_why(detect, name, old, new, message):
+    record("a.edf")
+    detect("a.edf")
+    Path("out", name).write_text(Path("out", name).read_text().replace(old, new))
+    with pytest.raises(eegclf.InputError, match=message):
+        read_detections("out")
 
 
 @pytest.mark.parametrize("out", [".", "a.edf", "a.edf/below"])
@@ -192,7 +279,7 @@ def test_score_counts_detects_events_as_timescoring_does(detect, command):
 def test_two_processes_write_what_one_does(detect, monkeypatch):
     record("eeg/b.edf")
     write_edf(Path("eeg/a.edf"), eeg(30))
-    monkeypatch.setattr(_batch, "_SECONDS_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(_detection_folder, "_SECONDS_WORTH_A_PROCESS", 1)
     for jobs in "12":
         assert detect("eeg", "--jobs", jobs, out=jobs)[0] == 0
     for name in ("windows.csv", "a_events.tsv", "b_events.tsv", "detection.json"):
@@ -216,7 +303,7 @@ def test_szcore_turns_input_into_output_with_or_without_the_mounts(szcore, data,
     record(f"{data}/sub-01_eeg.edf")
     Path("output").mkdir()
     assert szcore() == 0
-    assert Path(output, "sub-01/events.tsv").read_text() == SEIZURE_TABLE
+    assert_has_the_seizure(Path(output, "sub-01/events.tsv"))
 
 
 def test_szcore_names_a_missing_variable(szcore, monkeypatch, capsys):

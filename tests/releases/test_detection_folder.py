@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from eegclf.evaluation import score_folders
+from eegclf.models import read_detections
 
 RELEASE = Path(__file__).with_name("1.0.0")
 STORED = RELEASE / "detection"
@@ -41,3 +42,13 @@ def test_the_manifest_keeps_its_keys(repeated):
 def test_its_table_can_be_scored():
     [patient] = score_folders(STORED, STORED).patients.to_dict("records")
     assert patient["event_sensitivity"] == 1
+
+
+def test_it_opens_whole():
+    found = read_detections(STORED)
+    detection = found["simulated.edf"]
+    assert (found.model, detection.events, detection.window) == ("default", ((10, 20),), 10)
+    assert (str(detection.start), detection.simulated) == ("2021-03-01 00:00:00", True)
+    assert detection.windows["score"].round(3).tolist() == [-1.338, 0.749]
+    assert found.alarms["strength"].round(3).tolist() == [0.749]
+    assert (detection.path, detection.rule, found.detector()) == (None, None, None)
