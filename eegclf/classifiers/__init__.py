@@ -3,6 +3,7 @@
 Each takes `(n, features)` or `(n, channels, times)`, and none scales its input unasked.
 """
 
+from eegclf.classifiers._compact_svm import LEAST_AVERAGED, CompactSVM
 from eegclf.classifiers._influence import Influence, influence
 from eegclf.classifiers._kernels import KernelPart, KernelSum, MercerCheck, check_mercer
 from eegclf.classifiers._knn import KNNClassifier
@@ -12,6 +13,7 @@ from eegclf.classifiers._precomputed import matrix_keys, training_matrix
 from eegclf.classifiers._svm import KernelSVM
 
 __all__ = [
+    "CompactSVM",
     "KNNClassifier",
     "KernelPart",
     "KernelSVM",
@@ -25,6 +27,7 @@ __all__ = [
 CLASSIFIERS: dict[str, type] = {
     "knn": KNNClassifier,
     "kernel-svm": KernelSVM,
+    "compact-svm": CompactSVM,
     "linear-svm": LinearSVM,
     "perceptron": Perceptron,
 }

@@ -157,8 +157,7 @@ class KernelSVM(MarginClassifier):
         if self.repair is not None:
             coefficients = projection @ coefficients
         self._keep_support(X, coefficients)
-        outnumbered = np.clip(np.sum(signs < 0) / np.sum(signs > 0), 1, 100)
-        threshold = self.threshold - self.rarity_shift * np.log10(outnumbered)
+        threshold = shifted_threshold(self.threshold, self.rarity_shift, signs)
         self.intercept_ = np.array([intercept - threshold])
 
     def _fit_many(self, X: Rows, codes: Indices, weights: Floats) -> None:
@@ -208,6 +207,12 @@ def solve_dual(gram: Floats, signs: Floats, bounds: Floats, tol: float) -> tuple
     coefficients = np.zeros(len(signs))
     coefficients[used[solver.support_]] = solver.dual_coef_[0]
     return coefficients, float(solver.intercept_[0])
+
+
+def shifted_threshold(threshold: float, rarity_shift: float, signs: Floats) -> float:
+    """`threshold`, less `rarity_shift` for each factor of 10 by which +1 is outnumbered."""
+    outnumbered = np.clip(np.sum(signs < 0) / np.sum(signs > 0), 1, 100)
+    return float(threshold - rarity_shift * np.log10(outnumbered))
 
 
 def margin_width(squared_norm: float) -> float:

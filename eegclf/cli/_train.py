@@ -6,10 +6,15 @@ from typing import Annotated
 from typer import Option
 
 from eegclf._core.files import require_writable
-from eegclf._core.messages import count
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 from eegclf.errors import InputError
+
+_PRIVATE = "Note: the model file holds features of the training EEG. Share it as you would the EEG."
+_SHAREABLE = (
+    "Note: the model file can be shared. It holds averages over 20 or more windows, and no "
+    "window's features, patient id or file name."
+)
 
 
 def train(
@@ -24,6 +29,9 @@ def train(
     smoothing: flags.Smoothing = None,
     merge_gap: flags.MergeGap = None,
     background: flags.Background = None,
+    compact: Annotated[
+        bool, Option("--compact", help="Keep averages of windows only, so the file can be shared.")
+    ] = False,
     seed: flags.Seed = None,
     jobs: flags.Jobs = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file --out.")] = False,
@@ -71,6 +79,7 @@ def train(
             model,
             options=options,
             skip_bad=skip_bad,
+            compact=compact,
             jobs=jobs,
             progress=progress,
             notify=note,
@@ -78,14 +87,10 @@ def train(
         )
     out.parent.mkdir(parents=True, exist_ok=True)
     detector.save(out)
-    training = detector.training
-    patients = count(training["patient"].nunique(), "patient")
-    say(
-        f"{'SIMULATED DATA. ' * detector.simulated}{model}, trained on {len(training):,} windows "
-        f"({training['label'].sum():,} seizure) of {patients}."
-    )
+    what = "compact" if compact else f"trained on {models.describe_training(detector.training)}"
+    say(f"{'SIMULATED DATA. ' * detector.simulated}{model}, {what}.")
     say(f"Model: {out}")
-    note("Note: the model file holds features of the training EEG. Share it as you would the EEG.")
+    note(_SHAREABLE if compact else _PRIVATE)
 
 
 def models() -> None:

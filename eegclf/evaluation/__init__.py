@@ -17,6 +17,7 @@ from eegclf.evaluation._szcore import FolderScores, score_folders
 from eegclf.evaluation._thresholds import MAX_CALIBRATION_HOURS, Calibration, calibrate_out_of_fold
 from eegclf.evaluation._training_sample import training_sample
 from eegclf.evaluation._window_table import (
+    ROUNDING_S,
     added_seconds,
     infer_segments,
     is_excerpt,

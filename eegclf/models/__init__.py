@@ -19,6 +19,7 @@ from eegclf.models._training import (
     Seed,
     TrainingLog,
     TrainingSettings,
+    describe_training,
     fit_detector,
     train,
 )

@@ -20,10 +20,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eegclf import __version__
 from eegclf._core.files import atomic_path
+from eegclf.classifiers import CompactSVM
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import apply_stage
-from eegclf.models._model import Model, window_scores
+from eegclf.models._compact import is_shareable
+from eegclf.models._model import Model, split_steps, window_scores
 from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.models._serialisation import Arrays, from_plain, to_plain
 
@@ -52,7 +54,8 @@ _DAMAGED = (
 class _Document(BaseModel):
     """The JSON. The fields typed `Any` are in the form that `to_plain` gives.
 
-    Version 2 adds the rule's background. A file that needs nothing of it is written as version 1.
+    Version 2 adds the rule's background, and compact and adapted classifiers. A file that needs
+    none of them is written as version 1.
     """
 
     format: str = FORMAT
@@ -84,7 +87,8 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
     try:
         document = _describe(detector, arrays)
         path.parent.mkdir(parents=True, exist_ok=True)
-        _write_archive(path, document.model_dump(mode="json"), arrays)
+        shareable = is_shareable(detector["classifier"], detector["training"])
+        _write_archive(path, document.model_dump(mode="json"), arrays, private=not shareable)
     except ValueError as error:
         raise InputError(f"{path} was not written: {_cause(error)}") from error
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
@@ -168,7 +172,8 @@ def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
     }
     texts = {"patient": str, "file": str}
     rule = asdict(detector["rule"])
-    version = 2 if rule["background"] else 1
+    last = split_steps(detector["classifier"])[1]
+    version = 2 if rule["background"] or isinstance(last, CompactSVM) else 1
     return _Document(
         format_version=version,
         **{name: to_plain(part, arrays) for name, part in parts.items()},
@@ -234,12 +239,14 @@ def _cause(error: Exception) -> str:
     return str(error).partition("\n")[0][:300] or type(error).__name__
 
 
-def _write_archive(path: Path, document: object, arrays: Sequence[NDArray[Any]]) -> None:
-    """Write atomically, for the owner's eyes only. Equal contents give equal bytes."""
+def _write_archive(
+    path: Path, document: object, arrays: Sequence[NDArray[Any]], *, private: bool
+) -> None:
+    """Write atomically, if `private` for the owner alone. Equal contents give equal bytes."""
     text = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
     _check_sizes(len(text), len(text) + sum(array.nbytes for array in arrays))
     with atomic_path(path) as scratch:
-        scratch.touch(mode=0o600)
+        scratch.touch(mode=0o600 if private else 0o666)
         with zipfile.ZipFile(scratch, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
             for number, array in enumerate(arrays):

@@ -45,6 +45,7 @@ _MARGIN = (*_ROWS, "multiclass_", "support_", "support_vectors_", "dual_coef_", 
 _LEARNED = {
     "knn": (*_ROWS, "space_", "kept_", "references_", "codes_", "row_weights_", "class_weights_"),
     "kernel-svm": (*_MARGIN, "kernel_", "margin_", "mercer_"),
+    "compact-svm": (*_ROWS, "centres_", "dual_coef_", "intercept_", "kernel_"),
     "linear-svm": (*_MARGIN, "coef_", "margin_"),
     "perceptron": (*_MARGIN, "coef_", "n_updates_", "n_epochs_", "converged_"),
 }

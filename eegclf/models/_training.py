@@ -5,15 +5,17 @@ from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from eegclf._core.messages import Notify, Progress, ignore, silent
+from eegclf._core.checks import check_flag
+from eegclf._core.messages import Notify, Progress, count, ignore, silent
 from eegclf._core.parallel import workers
 from eegclf._core.settings import Finite, Number, Settings, Whole
-from eegclf.classifiers import CLASSIFIERS
+from eegclf.classifiers import CLASSIFIERS, CompactSVM
 from eegclf.datasets import CohortOptions, Data
 from eegclf.errors import InputError
 from eegclf.evaluation import (
@@ -26,11 +28,12 @@ from eegclf.evaluation import (
 )
 from eegclf.models._cache import FeatureCache
 from eegclf.models._cohort_windows import CohortWindows, Features, Rows, Windowing, prepare_cohort
+from eegclf.models._compact import anonymous_profile, compact_model, disjoint_groups
 from eegclf.models._detector import Detector, score_windows
-from eegclf.models._model import Flatten, Model, window_scores
+from eegclf.models._model import Flatten, Model, split_steps, window_scores
 from eegclf.models._presets import preset
 from eegclf.models._profile import SignalProfile
-from eegclf.models._tuning import qualified_grid, tune
+from eegclf.models._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
@@ -106,6 +109,7 @@ def train(
     smoothing: int = _DEFAULTS.smoothing,
     merge_gap: float = _DEFAULTS.merge_gap,
     background: float | None = None,
+    compact: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = ignore,
@@ -143,6 +147,9 @@ def train(
     background : float, default=None
         Scores are judged against this many minutes of the recording's own past; see `AlarmRule`.
         0 is off, and None means the model's own.
+    compact : bool, default=False
+        Fit a kernel SVM as a `CompactSVM`, and keep no window's features, patient id or file
+        name, so that the model file can be shared. Other models are refused.
     jobs : int, default=None
         The number of cores to use. None means all.
     progress : callable, default=silent
@@ -166,6 +173,8 @@ def train(
             f"model is a {type(model).__name__}. Give a preset's name, or "
             "eegclf.models.Model(name, features, classifier)."
         )
+    check_flag("compact", compact)
+    chosen = compact_model(chosen) if compact else chosen
     windowing = Windowing(window=window, step=window if step is None else step)
     settings = FitSettings(
         train_size=train_size,
@@ -191,9 +200,27 @@ def train(
         progress("Training", 0, 1)
         detector, _ = fit_detector(chosen, windows, settings)
         progress("Training", 1, 1)
+    detector = anonymous(detector) if compact else detector
     for note in detector.notes:
         notify(f"Note: {note}")
     return detector
+
+
+def anonymous(detector: Detector) -> Detector:
+    """The detector with counts in place of its table of training windows."""
+    training = detector.training
+    return replace(
+        detector,
+        training=training.iloc[:0].astype({"patient": str, "file": str}),
+        profile=anonymous_profile(detector.profile, training),
+        notes=(f"Trained on {describe_training(training)}.", *detector.notes),
+    )
+
+
+def describe_training(training: pd.DataFrame) -> str:
+    """Such as "716 windows (415 seizure) of 14 patients"."""
+    patients = count(training["patient"].nunique(), "patient")
+    return f"{len(training):,} windows ({training['label'].sum():,} seizure) of {patients}"
 
 
 def fit_detector(
@@ -211,7 +238,8 @@ def fit_detector(
         if not tuned:
             notes.append("Not tuned: the training data is too little to be split again.")
     settled = with_parameters(model, tuned)
-    fitted = fit_classifier(settled.classifier, features, labels, settings.seed)
+    groups = disjoint_groups(sample.table)
+    fitted = fit_classifier(settled.classifier, features, labels, settings.seed, groups)
     rule = _alarm_rule(model, settings, fitted, sample, features)
     calibration = _calibrate(settled, rule, windows, settings)
     notes += filter(None, [calibration.note])
@@ -264,14 +292,24 @@ def draw_sample(windows: CohortWindows, settings: FitSettings) -> CohortWindows:
 
 
 def fit_classifier(
-    classifier: BaseEstimator, features: Features, labels: NDArray[Any], seed: int
+    classifier: BaseEstimator,
+    features: Features,
+    labels: NDArray[Any],
+    seed: int,
+    groups: Rows | None = None,
 ) -> BaseEstimator:
-    """A fitted copy of `classifier`, which takes features as the model's stage gives them."""
+    """A fitted copy of `classifier`, which takes features as the model's stage gives them.
+
+    Only a `CompactSVM` is given the `groups`.
+    """
     classifier = _seeded(classifier, seed)
     if features.ndim > 2 and not _takes_series(classifier):
         steps = getattr(classifier, "steps", [("classifier", classifier)])
         classifier = Pipeline([("flatten", Flatten()), *steps])
-    return classifier.fit(features, labels)
+    if not isinstance(split_steps(classifier)[1], CompactSVM):
+        return classifier.fit(features, labels)
+    last_step = parameter_path(classifier, "n_centres").removesuffix("n_centres")
+    return classifier.fit(features, labels, **{f"{last_step}groups": groups})
 
 
 def _alarm_rule(

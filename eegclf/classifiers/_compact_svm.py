@@ -1,0 +1,270 @@
+"""A kernel SVM that keeps no training row: its score is a weighted sum over cluster centres."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.svm import LinearSVC
+from sklearn.utils import check_random_state
+
+from eegclf._core.checks import check_count, check_number, check_real
+from eegclf.classifiers._base import (
+    ClassWeight,
+    Floats,
+    Indices,
+    Rows,
+    blocks,
+    check_class_weight,
+    class_weights,
+    flat,
+    query_rows,
+    training_rows,
+)
+from eegclf.classifiers._kernels import (
+    FittedKernel,
+    KernelLike,
+    KernelPart,
+    fit_kernel,
+    kernel_parts,
+)
+from eegclf.classifiers._svm import shifted_threshold
+from eegclf.errors import InputError
+
+LEAST_AVERAGED = 20
+"""Every centre is the mean of at least this many independent rows."""
+
+_VECTOR_KERNELS = ("linear", "poly", "rbf", "sigmoid")
+_KERNEL_ROWS = 2000
+_SMALLEST_EIGENVALUE = 1e-8  # of the largest
+
+
+class CompactSVM(ClassifierMixin, BaseEstimator):
+    """A two-class kernel SVM that holds averages of training rows, and none of the rows.
+
+    The rows are clustered by k-means, without their labels, and clusters of under 20 are dissolved
+    into the others. A linear SVM is fitted on the Nyström map of the centres, and folded with it
+    into one weight a centre. Time and memory grow linearly with the rows.
+
+    Parameters
+    ----------
+    kernel : str, KernelPart or KernelSum, default="rbf"
+        "linear", "poly", "rbf" or "sigmoid", or parts with those kernels.
+    n_centres : int, default=200
+        The most centres. Few rows give fewer.
+    C, gamma, width, degree, coef0, threshold, rarity_shift, class_weight
+        As for `KernelSVM`. The kernel's scaling and width come from at most 2,000 rows.
+    random_state : int, default=None
+        Seeds the choice of those rows, the clustering and the solver.
+
+    Attributes
+    ----------
+    centres_ : array of shape (n_centres, ...)
+        Each is the mean of at least 20 distinct rows, and no row is in two.
+    dual_coef_ : array of shape (1, n_centres)
+        Each centre's weight, positive for `classes_[1]`.
+    intercept_ : array of shape (1,)
+        With the threshold taken off.
+    kernel_ : object
+        The fitted kernel.
+    clusters_ : array of shape (n,)
+        The centre that each training row went into, or -1. A model file leaves it out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(600, 2))
+    >>> svm = CompactSVM(n_centres=10, random_state=0).fit(X, np.hypot(*X.T) > 1.2)
+    >>> len(svm.centres_), svm.predict([[0, 0], [2, 1]]).tolist()
+    (10, [False, True])
+    """
+
+    classes_: NDArray[Any]
+
+    def __init__(
+        self,
+        kernel: KernelLike = "rbf",
+        *,
+        n_centres: int = 200,
+        C: float = 1.0,
+        gamma: float | str = "median",
+        width: float = 1.0,
+        degree: int = 3,
+        coef0: float = 0.0,
+        threshold: float = 0.0,
+        rarity_shift: float = 0.0,
+        class_weight: ClassWeight = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.n_centres = n_centres
+        self.C = C
+        self.gamma = gamma
+        self.width = width
+        self.degree = degree
+        self.coef0 = coef0
+        self.threshold = threshold
+        self.rarity_shift = rarity_shift
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Find the centres, and learn their weights.
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features) or (n, n_channels, n_times)
+            The training rows, which must be finite. Of equal rows, only one goes into a centre.
+        y : array of shape (n,)
+            Their two classes.
+        sample_weight : array of shape (n,), default=None
+            A factor on each row's C. 0 leaves the row out.
+        groups : array of shape (n,), default=None
+            Rows that are versions of one thing, such as overlapping or augmented windows, share a
+            group. A centre then averages at least 20 groups, each with the same weight. Rows of
+            group -1 train the SVM, but go into no centre. None makes each row a group.
+        """
+        self._check_settings()
+        rows, codes, weights = training_rows(self, X, y, sample_weight)
+        if len(self.classes_) != 2:
+            raise InputError(f"A CompactSVM tells two classes apart; y holds {len(self.classes_)}.")
+        weights = weights * class_weights(self.class_weight, self.classes_, codes, weights)[codes]
+        random, used = check_random_state(self.random_state), np.flatnonzero(weights)
+        averaged, group = _rows_to_average(rows, groups, weights > 0)
+
+        # Both classes come first, since the width "opposite" needs them.
+        firsts = used[np.unique(codes[used], return_index=True)[1]]
+        some = np.union1d(firsts, random.permutation(used)[:_KERNEL_ROWS])
+        self.kernel_, _ = fit_kernel(self._parts(), rows[some], codes[some], width=self.width)
+        points = _as_the_kernel_sees(self.kernel_, rows[averaged])
+        cluster = _cluster(points, group, self.n_centres, random)
+        self.centres_ = np.array(
+            [
+                _group_mean(rows[averaged[cluster == number]], group[cluster == number])
+                for number in range(cluster.max() + 1)
+            ]
+        )
+        self.clusters_ = np.full(len(rows), -1)
+        self.clusters_[averaged] = cluster
+        self._fit_weights(rows[used], 2.0 * codes[used] - 1, weights[used], random)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The score of each row, (n,): above 0 for `classes_[1]`, and ±1 on the margin.
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features) or (n, n_channels, n_times)
+            Rows of the shape that `fit` was given.
+        """
+        return self._project(query_rows(self, X), self.dual_coef_[0]) + float(self.intercept_[0])
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each row: (n,). A tie goes to the first class.
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features) or (n, n_channels, n_times)
+            Rows of the shape that `fit` was given.
+        """
+        second = self.decision_function(X) > 0
+        return np.asarray(self.classes_[second.astype(np.intp)])
+
+    def _fit_weights(self, X: Rows, signs: Floats, weights: Floats, random: Any) -> None:
+        values, vectors = np.linalg.eigh(self.kernel_.matrix(self.centres_))
+        # Sizes, since the sigmoid kernel has negative eigenvalues.
+        sizes = np.abs(values)
+        kept = sizes >= _SMALLEST_EIGENVALUE * sizes.max()
+        nystrom = vectors[:, kept] / np.sqrt(np.maximum(sizes[kept], np.finfo(float).tiny))
+        mapped = self._project(X, nystrom)
+        # liblinear penalises the intercept, which centring keeps small.
+        middle = np.average(mapped, axis=0, weights=weights)
+        mapped -= middle
+        solver = LinearSVC(C=self.C, loss="hinge", tol=0.01, max_iter=100_000, random_state=random)
+        [normal] = solver.fit(mapped, signs, weights).coef_
+        threshold = shifted_threshold(self.threshold, self.rarity_shift, signs)
+        self.dual_coef_ = (nystrom @ normal)[None]
+        self.intercept_ = solver.intercept_ - middle @ normal - threshold
+
+    def _project(self, X: Rows, matrix: Floats) -> Floats:
+        """The kernel between X and the centres, times `matrix`, (n_centres, ...)."""
+        parts = blocks(len(X), len(self.centres_))
+        return np.concatenate([self.kernel_.matrix(X[at], self.centres_) @ matrix for at in parts])
+
+    def _parts(self) -> tuple[KernelPart, ...]:
+        return kernel_parts(self.kernel, gamma=self.gamma, degree=self.degree, coef0=self.coef0)
+
+    def _check_settings(self) -> None:
+        check_count("n_centres", self.n_centres)
+        check_number("C", self.C)
+        check_number("width", self.width)
+        check_real("threshold", self.threshold)
+        check_real("rarity_shift", self.rarity_shift)
+        check_class_weight(self.class_weight)
+        for part in self._parts():
+            if part.kernel not in _VECTOR_KERNELS:
+                raise InputError(
+                    f"A compact SVM averages rows as vectors, so its kernel cannot be "
+                    f"{part.kernel!r}. Choose from: {', '.join(_VECTOR_KERNELS)}."
+                )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _rows_to_average(
+    X: Rows, groups: ArrayLike | None, used: NDArray[np.bool_]
+) -> tuple[Indices, Indices]:
+    """The positions of the distinct rows that may go into centres, and each one's group."""
+    names = np.arange(len(X)) if groups is None else np.asarray(groups)
+    if names.shape != (len(X),):
+        raise InputError(f"groups has shape {names.shape}; it needs ({len(X)},).")
+    allowed = np.flatnonzero(used & (names != -1))
+    if len(allowed):
+        allowed = np.sort(allowed[np.unique(flat(X[allowed]), axis=0, return_index=True)[1]])
+    distinct, group = np.unique(names[allowed], return_inverse=True)
+    if len(distinct) < LEAST_AVERAGED:
+        raise InputError(
+            f"A compact SVM averages at least {LEAST_AVERAGED} rows that neither repeat nor "
+            f"overlap each other, and there are {len(distinct)}. Train on more data."
+        )
+    return allowed, group
+
+
+def _as_the_kernel_sees(kernel: FittedKernel, X: Rows) -> Floats:
+    """The parts' scaled columns side by side, each stretched by its width and weight."""
+    views = [flat(one.view(X)) * np.sqrt(one.gamma * one.part.weight) for one in kernel.parts]
+    return np.hstack(views)
+
+
+def _cluster(points: Floats, group: Indices, most: int, random: Any) -> Indices:
+    """Each point's cluster, from 0. Every cluster holds at least `LEAST_AVERAGED` groups."""
+    # Starting from clusters of half the least size leaves more of them than from full ones.
+    distinct = len(np.unique(points, axis=0))
+    n_clusters = max(1, min(most, 2 * distinct // LEAST_AVERAGED))
+    means = KMeans(n_clusters, n_init=1, random_state=random).fit(points)
+    cluster, centres = means.labels_.astype(np.intp), means.cluster_centers_
+    sizes = {number: len(np.unique(group[cluster == number])) for number in np.unique(cluster)}
+    while sizes[smallest := min(sizes, key=sizes.__getitem__)] < LEAST_AVERAGED:
+        del sizes[smallest]
+        others, moved = np.array(list(sizes)), cluster == smallest
+        cluster[moved] = others[pairwise_distances_argmin(points[moved], centres[others])]
+        for number in np.unique(cluster[moved]):
+            sizes[number] = len(np.unique(group[cluster == number]))
+            centres[number] = points[cluster == number].mean(axis=0)
+    return np.unique(cluster, return_inverse=True)[1]
+
+
+def _group_mean(X: Rows, group: Indices) -> Floats:
+    """The mean of the groups' means, so that a large group cannot stand out in it."""
+    return np.asarray(np.average(X, axis=0, weights=1 / np.bincount(group)[group]), np.float64)
