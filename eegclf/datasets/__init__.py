@@ -3,6 +3,15 @@
 from eegclf.datasets._cohort import UNGROUPED, Cohort, CohortOptions, Entry, Problem, problems_error
 from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
 from eegclf.datasets._load import Data, load_cohort, open_recordings, tested_datasets
+from eegclf.datasets._review import (
+    EXPORTS,
+    REVIEW_FILE,
+    Review,
+    ReviewedRecording,
+    Verdict,
+    read_review,
+    signal_digest,
+)
 from eegclf.datasets._simulator import simulate
 from eegclf.datasets._szcore import EventTable, events_path, read_events, write_events
 

@@ -9,6 +9,7 @@ from eegclf.windows._labels import (
     PHASES,
     label_windows,
     merge_intervals,
+    subtract_intervals,
     window_phases,
 )
 from eegclf.windows._usability import (

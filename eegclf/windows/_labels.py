@@ -1,6 +1,8 @@
 """From the intervals of seizures to the labels and phases of windows."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +26,20 @@ def merge_intervals(intervals: Iterable[Interval], *, gap: float = 0.0) -> tuple
         else:
             merged.append((start, end))
     return tuple(merged)
+
+
+def subtract_intervals(
+    intervals: Iterable[Interval], removed: Iterable[Interval]
+) -> tuple[Interval, ...]:
+    """The sorted parts of the union of `intervals` that lie outside `removed`."""
+    holes, kept = merge_intervals(hole for hole in removed if hole[0] < hole[1]), []
+    for start, end in merge_intervals(intervals):
+        at = bisect_right(holes, start, key=itemgetter(1))
+        while at < len(holes) and holes[at][0] < end:
+            kept.append((start, holes[at][0]))
+            start, at = holes[at][1], at + 1
+        kept.append((start, end))
+    return tuple((start, end) for start, end in kept if end - start > TOLERANCE)
 
 
 def label_windows(
