@@ -23,6 +23,7 @@ from platformdirs import user_cache_path
 
 from eegclf._core.files import DISK_FULL, PARTIAL_SUFFIX, atomic_path, naming_a_full_disk
 from eegclf._core.fingerprint import fingerprint
+from eegclf._core.versions import Stamp, content_digest
 from eegclf.errors import InputError
 
 _GIGABYTE = 10**9
@@ -30,8 +31,6 @@ _DEFAULT_CAP_GB = 20.0
 _CHECKSUM_BYTES = 4
 _READ_BYTES = 2**22
 _ABANDONED_AFTER_S = 24 * 3600
-# File times are coarse, so a file written just now could change again without showing it.
-_SETTLED_AFTER_NS = 2 * 10**9
 
 Blocks = Callable[[], Iterable[NDArray[Any]]]
 
@@ -104,16 +103,14 @@ class FeatureCache:
 
     def file_digest(self, path: Path) -> str:
         """The SHA-256 of a file's content, which is read again only after the file changes."""
+        stamp = Stamp.of(path)
+        if not stamp.is_settled():
+            return content_digest(path, stamp)
 
         def digest() -> list[NDArray[np.uint8]]:
-            with path.open("rb") as stream:
-                return [np.frombuffer(hashlib.file_digest(stream, "sha256").digest(), np.uint8)]
+            return [np.frombuffer(bytes.fromhex(content_digest(path, stamp)), np.uint8)]
 
-        status = path.stat()
-        if time.time_ns() - status.st_ctime_ns < _SETTLED_AFTER_NS:
-            return digest()[0].tobytes().hex()
-        identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        key = fingerprint(path.resolve(), identity)
+        key = fingerprint(path.resolve(), stamp)
         return self.get(key, hashlib.sha256().digest_size, digest).tobytes().hex()
 
     def usage(self) -> tuple[int, int]:

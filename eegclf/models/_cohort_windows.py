@@ -272,9 +272,10 @@ def prepare_cohort(
     for done, entry in enumerate(cohort.entries, 1):
         table = cut_segments(entry.recording.segments, window=window, step=windowing.step)
         starts = table["start"].to_numpy()
-        content = [cache.file_digest(file) for file in entry.recording.files]
+        recording = entry.recording._guarded(cache.file_digest)
+        content = [version.digest for version in recording._signal.versions]
         digest = fingerprint(content, options.read, pairs, window, starts)
-        sources.append(FileWindows(digest, starts, entry.recording, pairs, window))
+        sources.append(FileWindows(digest, starts, recording, pairs, window))
         tables.append(
             table.assign(label=label_windows(starts, entry.seizures or (), window=window))
         )

@@ -143,7 +143,7 @@ class Detector:
         -------
         Detection
         """
-        recording = self._open(source, options)
+        recording = self._open(source, options)._guarded()
         pairs = self._pairs_of(recording)
         table = cut_segments(recording.segments, window=self.window, step=self.step)
         starts, ends, spectra = table["start"].to_numpy(), table["end"].to_numpy(), []

@@ -109,6 +109,7 @@ class Header:
     annotations: tuple[Annotation, ...] = ()
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    reference: str = ""  # What it names as the reference of channels whose labels name none.
 
 
 def real_start(start: datetime | None) -> datetime | None:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from eegclf._core.messages import some
 from eegclf.errors import InputError
-from eegclf.recordings._header import Channel
+from eegclf.recordings._header import Channel, Header
 from eegclf.recordings._units import unit_name
 
 PAIRS: tuple[str, ...] = (
@@ -24,7 +24,8 @@ SFREQ_LIMITS = (32.0, 100_000.0)
 _listed = partial(some, most=24)
 
 _OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8", "01": "O1", "02": "O2"}
-_REFERENCE_NAMES = {"REF": "", "REFERENCE": "", "AV": "AVG", "AVE": "AVG", "AVERAGE": "AVG"}
+_UNNAMED_REFERENCE = ("REF", "REFERENCE")
+_REFERENCE_NAMES = {"AV": "AVG", "AVE": "AVG", "AVERAGE": "AVG"}
 _SEPARATOR = r"[\s\-–−_:/.,()\[\]]"
 
 _NOT_EEG = re.compile(
@@ -49,7 +50,7 @@ class Montage:
 class Lead:
     """A stored channel: `electrode` minus `reference`, which is "" where the label names none."""
 
-    index: int
+    index: int | None  # None for the reference electrode itself, which is zero and not stored.
     electrode: str
     reference: str
 
@@ -65,16 +66,19 @@ def bipolar_derivations(labels: Sequence[str]) -> dict[str, Derivation]:
     return found if len(found) >= FEWEST_PAIRS else {}
 
 
-def bipolar_montage(channels: Sequence[Channel], rename: Mapping[str, str]) -> Montage:
+def bipolar_montage(header: Header, rename: Mapping[str, str]) -> Montage:
     """Those of `PAIRS` that the channels give."""
+    channels = header.channels
     electrodes = {name for pair in PAIRS for name in pair.upper().split("-")}
     named = _find_leads([channel.label for channel in channels], rename)
     named = [lead for lead in named if {lead.electrode, lead.reference} & electrodes]
-    leads = [lead for lead in named if not channels[lead.index].fault]
+    faulty = {index: channel for index, channel in enumerate(channels) if channel.fault}
+    leads = [lead for lead in named if lead.index not in faulty]
+    # It comes last: if that electrode is stored too, the data may have been referenced anew.
+    leads += _reference_lead(header.reference, rename)
     notes = [
         f"Channel {channel.label} is left out: {channel.fault}."
-        for channel in (channels[lead.index] for lead in named)
-        if channel.fault
+        for channel in (faulty[lead.index] for lead in named if lead.index in faulty)
     ]
     found = _derivations(leads)
     missing = [pair for pair in PAIRS if pair not in found]
@@ -93,6 +97,12 @@ def bipolar_montage(channels: Sequence[Channel], rename: Mapping[str, str]) -> M
     if odd := [f"{c.label} ({c.sfreq:g} Hz)" for c in used if c.sfreq != sfreq]:
         notes.append(f"Resampled to the {sfreq:g} Hz of the other electrodes: {_listed(odd)}.")
     return Montage(found, sfreq, tuple(notes))
+
+
+def _reference_lead(reference: str, rename: Mapping[str, str]) -> list[Lead]:
+    """The reference as a lead of zeros, if it is one electrode and not a mean of several."""
+    leads = _find_leads([reference], rename)
+    return [Lead(None, lead.electrode, "") for lead in leads if not lead.reference]
 
 
 def _derivations(leads: Sequence[Lead]) -> dict[str, Derivation]:
@@ -126,8 +136,9 @@ def _why_missing(pairs: Sequence[str], leads: Sequence[Lead]) -> str:
     return "; ".join(reasons)
 
 
-def as_is_montage(channels: Sequence[Channel], rename: Mapping[str, str]) -> Montage:
+def as_is_montage(header: Header, rename: Mapping[str, str]) -> Montage:
     """The EEG channels as they are stored."""
+    channels = header.channels
     labels = [_renamed(channel.label, rename) for channel in channels]
     kept = [
         index
@@ -195,9 +206,10 @@ def _find_leads(labels: Sequence[str], rename: Mapping[str, str]) -> list[Lead]:
 
 
 def _words(label: str) -> list[str]:
-    """The names in a label: "EEG FP1-REF" gives FP1 and REF."""
+    """The names in a label: "EEG FP1-LE" gives FP1 and LE. REF names nothing, even after a pair."""
     text = re.sub(r"(?<![A-Z0-9])(EEG|POL\b)", " ", label.upper())
     words = [word for word in re.split(_SEPARATOR, text) if word]
+    words[1:] = [word for word in words[1:] if word not in _UNNAMED_REFERENCE]
     # MNE numbers duplicates: T8-P8-0, T8-P8-1.
     if len(words) > 1 and re.fullmatch(r"\d", words[-1]):
         words.pop()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import check_encoding
+from eegclf._core.versions import FileVersion, current_digest, while_unchanged
 from eegclf.errors import InputError
 from eegclf.recordings._formats import read_header
 from eegclf.recordings._formats._mne_raw import describe_raw_object
@@ -27,6 +28,7 @@ from eegclf.recordings._header import (
     Interval,
     Pause,
     Segment,
+    cut_at_joins,
     reading,
     real_start,
     sample_at,
@@ -47,6 +49,8 @@ if TYPE_CHECKING:
 _DECODED_SAMPLES = 2**21
 # What EEGLAB (in words or as a number), BrainVision and MNE put where two pieces of signal meet.
 _JOINS = ("boundary", "-99", "-99.0", "new segment", "bad boundary", "edge boundary")
+# What MNE puts over the filler that it writes where nothing was recorded.
+_FILLER = "bad_acq_skip"
 _MONTAGES = {"bipolar": bipolar_montage, "as-is": as_is_montage}
 
 
@@ -190,6 +194,11 @@ class Recording:
         first = int(self._signal.locate(start, n_times)[0])
         return self._signal.read(first, first + n_times, pairs)
 
+    def _guarded(self, digest_of: Callable[[Path], str] = current_digest) -> Recording:
+        """This recording, with reads that fail once a file differs from the one that was opened."""
+        versions = tuple(version.digested(digest_of) for version in self._signal.versions)
+        return replace(self, _signal=replace(self._signal, versions=versions, guarded=True))
+
 
 def open_recording(
     source: str | os.PathLike[str] | BaseRaw, options: ReadOptions = _DEFAULT_OPTIONS
@@ -227,20 +236,38 @@ def open_recording(
     name = "mne.io.Raw" if path is None else str(path)
     with reading(name):
         if path is None:
-            header = describe_raw_object(source)
-        else:
-            header = read_header(path.absolute(), options.encoding)
-        return _assemble(header, path, name, options)
+            return _assemble(describe_raw_object(source), (), path, name, options)
+        header, versions = _read_versioned(path.absolute(), options.encoding)
+        return _assemble(header, versions, path, name, options)
 
 
-def _assemble(header: Header, path: Path | None, name: str, options: ReadOptions) -> Recording:
-    montage = _MONTAGES[options.channels](header.channels, options.rename)
-    header = _cut_at_marks(header, montage.sfreq)
+def _read_versioned(path: Path, encoding: str | None) -> tuple[Header, tuple[FileVersion, ...]]:
+    """The header, and the version that each of its files had before the header was read."""
+    known = {path: FileVersion.of(path)} if path.is_file() else {}
+    header = read_header(path, encoding)
+    # Only the header tells the other files, so one that has just changed needs a second look.
+    others = {file: FileVersion.of(file) for file in header.files if file not in known}
+    if not all(version.settled for version in others.values()):
+        header = read_header(path, encoding)
+    known |= others
+    return header, tuple(known.get(file) or FileVersion.of(file) for file in header.files)
+
+
+def _assemble(
+    header: Header,
+    versions: tuple[FileVersion, ...],
+    path: Path | None,
+    name: str,
+    options: ReadOptions,
+) -> Recording:
+    montage = _MONTAGES[options.channels](header, options.rename)
+    stored = header
+    header = _cut_at_marks(_without_filler(stored, montage.sfreq), montage.sfreq)
     segments = tuple((round(s.start, 9), round(s.start + s.length, 9)) for s in header.segments)
     if segments[-1][1] > LONGEST_RECORDING_S:
         raise InputError("its times span over a year, so they are damaged. Export it again.")
     used = stored_channels(montage.derivations.values())
-    scales, unit_notes = microvolt_scales(header, used, montage.sfreq, options.unit)
+    scales, unit_notes = microvolt_scales(stored, used, montage.sfreq, options.unit)
     return Recording(
         path=path,
         name=name,
@@ -256,8 +283,31 @@ def _assemble(header: Header, path: Path | None, name: str, options: ReadOptions
         annotations=tuple(sorted(set(header.annotations))),
         notes=(*header.notes, *_pause_notes(header.pauses), *montage.notes, *unit_notes),
         simulated=header.simulated,
-        _signal=SampleReader(name, header, montage, scales),
+        _signal=SampleReader(name, header, montage, scales, versions),
     )
+
+
+def _without_filler(header: Header, sfreq: float) -> Header:
+    """The header with a gap for each mark of filler, which survives an export to any format."""
+    marks = {a for a in header.annotations if a.text.lower().split("/")[-1].strip() == _FILLER}
+    if not marks:
+        return header
+    segments = []
+    for whole in header.segments:
+        n_times = round(whole.length * sfreq)
+        sample = partial(sample_at, n_times=n_times, sfreq=sfreq)
+        spans = ((mark.onset - whole.start, mark.duration) for mark in marks)
+        skipped = [skip for at, length in spans if (skip := range(sample(at), sample(at + length)))]
+        segments += [
+            Segment(whole.start + part.start, whole.stored_before + part.start, part.length)
+            for part in cut_at_joins((), n_times, sfreq, skipped)
+        ]
+    if not segments:
+        raise InputError(
+            "all of it is marked as never recorded. Remove its BAD_ACQ_SKIP annotation."
+        )
+    annotations = tuple(a for a in header.annotations if a not in marks)
+    return replace(header, segments=tuple(segments), annotations=annotations)
 
 
 def _cut_at_marks(header: Header, sfreq: float) -> Header:
@@ -306,6 +356,8 @@ class SampleReader:
     header: Header
     montage: Montage
     scales: Mapping[int, float]  # µV per stored unit, for each stored channel that is used.
+    versions: tuple[FileVersion, ...] = field(compare=False)  # Of the files, when opened.
+    guarded: bool = False
 
     @property
     def sfreq(self) -> float:
@@ -358,7 +410,9 @@ class SampleReader:
         out = np.empty((len(derivations), stop - first), dtype=np.float32)
         length = max(_DECODED_SAMPLES // len(stored_channels(derivations)), 1)
         for begin in range(first, stop, length):
-            self.read_into(out[:, begin - first : begin - first + length], begin, derivations)
+            part = out[:, begin - first : begin - first + length]
+            fill = partial(self.read_into, part, begin, derivations)
+            while_unchanged(self.versions if self.guarded else (), fill)
         return out
 
     def read_into(

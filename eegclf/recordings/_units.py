@@ -27,6 +27,8 @@ _NOT_ABSURD = (0.5, 3000.0)
 # A unit is believed without reading samples if it gives an EEG amplifier's range and step, in µV.
 _AMPLIFIER_SPAN = (100.0, 20_000.0)
 _FINEST_STEP = 0.002
+# An amplifier with a wider range, such as BioSemi's ±262 mV, still resolves this many µV.
+_COARSEST_STEP = 1.0
 
 _PROBES = 5
 _PROBE_SECONDS = 2.0
@@ -55,10 +57,11 @@ def microvolt_scales(
     scales: dict[int, float] = {}
     notes = []
     for stated, group in _by_stated_unit(header.channels, used).items():
-        if stated and all(_fits_amplifier(header.channels[i], MICROVOLTS[stated]) for i in group):
+        channels = [header.channels[index] for index in group]
+        if stated and all(_fits_amplifier(channel, stated) for channel in channels):
             name = stated
         else:
-            name = _believable_unit(stated, _amplitudes(probe, group), scales)
+            name = _believable_unit(stated, _amplitudes(probe, group), scales, channels)
         if name != stated:
             subject = "The signal"
             if len(group) < len(used):
@@ -84,11 +87,25 @@ def _by_stated_unit(channels: Sequence[Channel], used: Sequence[int]) -> dict[st
     return dict(sorted(groups.items(), reverse=True))
 
 
-def _fits_amplifier(channel: Channel, scale: float) -> bool:
-    if channel.limits is None or channel.step is None:
+def _fits_amplifier(channel: Channel, unit: str) -> bool:
+    """Whether the range and the step settle the unit, so that no sample need be read."""
+    if not _can_hold_eeg(channel, unit):
         return False
-    span = (channel.limits[1] - channel.limits[0]) * scale
-    return _AMPLIFIER_SPAN[0] <= span <= _AMPLIFIER_SPAN[1] and channel.step * scale >= _FINEST_STEP
+    span, step = _span_and_step(channel, unit)
+    # Microvolts that are labelled mV can pass for a wide range too, so their amplitude decides.
+    return span <= _AMPLIFIER_SPAN[1] or (unit == "uV" and step <= _COARSEST_STEP)
+
+
+def _can_hold_eeg(channel: Channel, unit: str) -> bool:
+    """Whether the range and the step are not too small for an amplifier's in this unit."""
+    span, step = _span_and_step(channel, unit)
+    return span >= _AMPLIFIER_SPAN[0] and step >= _FINEST_STEP
+
+
+def _span_and_step(channel: Channel, unit: str) -> tuple[float, float]:
+    """In µV. Where the header gives none, the span is infinite and the step zero."""
+    low, high = channel.limits or (0.0, np.inf)
+    return (high - low) * MICROVOLTS[unit], (channel.step or 0.0) * MICROVOLTS[unit]
 
 
 def _probe(header: Header, used: Sequence[int], sfreq: float) -> NDArray[np.float64]:
@@ -120,12 +137,16 @@ def _amplitudes(
     return [float(np.median(s[a])) for s, a in zip(spread.T, alive.T, strict=True) if a.any()]
 
 
-def _believable_unit(stated: str, amplitudes: list[float], others: Mapping[int, float]) -> str:
+def _believable_unit(
+    stated: str, amplitudes: list[float], others: Mapping[int, float], channels: Sequence[Channel]
+) -> str:
     """The stated unit unless it is absurd everywhere; else the one that makes the signal EEG."""
     if stated:
         scale = MICROVOLTS[stated]
+        # An amplifier's signal may be as quiet as it likes.
+        least = 0.0 if all(_can_hold_eeg(c, stated) for c in channels) else _NOT_ABSURD[0]
         if not amplitudes or (
-            max(amplitudes) * scale >= _NOT_ABSURD[0] and min(amplitudes) * scale <= _NOT_ABSURD[1]
+            max(amplitudes) * scale >= least and min(amplitudes) * scale <= _NOT_ABSURD[1]
         ):
             return stated
     if not amplitudes:

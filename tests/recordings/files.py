@@ -177,7 +177,7 @@ def write_nihon_kohden(path, eeg, *, blocks=(30,), log=()):
     struct.pack_into("<I", data, 0x92, 0x400)
     data[0x400 + 17] = len(blocks)
     # Offset binary, with a marker channel after the electrodes.
-    signal = np.array([*eeg.values(), np.zeros(len(eeg["Cz"]))]).T
+    signal = np.array([*eeg.values(), np.zeros(len(eeg["Fp1"]))]).T
     samples = (np.rint(signal * 10.24) + 0x8000).astype("<u2")
     for index, part in enumerate(np.split(samples, np.cumsum(blocks)[:-1] * SFREQ)):
         struct.pack_into("<I", data, 0x400 + 18 + 20 * index, len(data))

@@ -43,3 +43,15 @@ def test_a_vendor_s_edf_gives_the_samples_that_mne_reads_from_it(real_data):
     raw = mne.io.read_raw_edf(path, infer_types=True, verbose="error")
     raw.rename_channels({"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"})
     assert_holds(open_recording(path), dict(zip(raw.ch_names, raw.get_data() * 1e6, strict=True)))
+
+
+@pytest.mark.parametrize(
+    "name", ["quiet-wide-range", "v-amp", "exported-skip", "suffixed-pairs", "scalp-reference"]
+)
+def test_reported_files_give_their_expected_values(real_data, name):
+    (expected,) = json.loads((real_data / "reported/expected.json").read_text())[name]["recordings"]
+    (recording,) = map(open_recording, find_recordings(real_data / "reported" / name))
+    assert [list(segment) for segment in recording.segments] == expected["segments"]
+    if "pairs" in expected:
+        assert list(recording.pairs) == expected["pairs"]
+        np.testing.assert_allclose(check_signal(recording).sd_uv, expected["sd_uv"], rtol=0.03)

@@ -27,6 +27,7 @@ from eegclf.recordings._formats._sidecars import sibling
 from eegclf.recordings._header import Header, reading
 
 _FIRST_BYTES = 4096
+_BRAINVISION = (".vhdr", ".ahdr")
 _GZIP = b"\x1f\x8b"
 _SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "__MACOSX", "lost+found")
 
@@ -52,7 +53,10 @@ FORMATS = (
         lambda path, _: describe_eeglab(path),
     ),
     Format(
-        "BrainVision", (".vhdr",), re.compile(rb"(?i)\[Common Infos]").search, describe_brainvision
+        "BrainVision",
+        _BRAINVISION,
+        re.compile(rb"(?i)\[Common Infos]").search,
+        describe_brainvision,
     ),
     Format("Persyst", (".lay",), re.compile(rb"(?i)\[FileInfo]").search, describe_persyst),
     Format(
@@ -65,8 +69,9 @@ FORMATS = (
 
 # The files beside a header, by suffix, and the suffixes that their header can have.
 _HEADERS = {
-    ".eeg": (".vhdr",),
+    ".eeg": _BRAINVISION,
     ".vmrk": (".vhdr",),
+    ".amrk": (".ahdr",),
     ".dat": (".lay", ".vhdr"),
     ".fdt": (".set",),
     ".data": (".head",),
@@ -155,7 +160,7 @@ def header_file(path: Path) -> Path:
         if found := sibling(path, path.stem + header_suffix):
             return found
     if ".vhdr" in _HEADERS[suffix]:
-        for other in sorted(path.parent.glob("[!.]*.vhdr")):
+        for other in sorted(path.parent.glob("[!.]*.[av]hdr")):
             if other.is_file() and data_file_of(other) == path:
                 return other
     return path

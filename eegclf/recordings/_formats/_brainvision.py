@@ -1,4 +1,7 @@
-"""BrainVision: a .vhdr header, a .vmrk list of markers, and the samples."""
+"""BrainVision: a .vhdr header, a .vmrk list of markers, and the samples.
+
+The V-Amp recorder's are .ahdr and .amrk, and its samples end in a column that the header omits.
+"""
 
 import math
 from dataclasses import dataclass
@@ -43,7 +46,7 @@ class _Marker:
 
 
 def data_file_of(path: Path) -> Path | None:
-    """The data file of a .vhdr, if it is there."""
+    """The data file of a header, if it is there."""
     return companion(path, TextHeader(path, _KIND).text(_COMMON, "DataFile"), ".eeg")
 
 
@@ -52,8 +55,9 @@ def describe_brainvision(path: Path, encoding: str | None) -> Header:
     header = TextHeader(path, _KIND)
     interval = header.number(_COMMON, "SamplingInterval")
     sfreq = whole_if_close(1e6 / interval) if interval > 1e-3 else 0.0
-    labels, steps, units = _channel_infos(header, sfreq)
-    binary = _raw_binary(path, header, len(labels))
+    labels, steps, units, reference = _channel_infos(header, sfreq)
+    v_amp = path.suffix.lower() == ".ahdr"
+    binary = _raw_binary(path, header, len(labels) + v_amp)
     n_times = binary.count_samples()
     declared = header.number(_COMMON, "DataPoints", n_times)
     if binary.vectorized and declared != n_times:
@@ -63,9 +67,10 @@ def describe_brainvision(path: Path, encoding: str | None) -> Header:
         )
     notes = truncation_notes(n_times / sfreq, declared / sfreq)
     named = header.text(_COMMON, "MarkerFile")
-    marker_file = companion(path, named, ".vmrk")
+    suffix = ".amrk" if v_amp else ".vmrk"
+    marker_file = companion(path, named, suffix)
     if named and marker_file is None:
-        notes.append("Its .vmrk file is missing, so its annotations and pauses are unknown.")
+        notes.append(f"Its {suffix} file is missing, so its annotations and pauses are unknown.")
     markers, damaged = _read_markers(marker_file, encoding) if marker_file else ([], 0)
     notes += damaged_annotations_notes(damaged)
     joins = {marker.sample: marker.time for marker in markers if marker.starts_segment}
@@ -86,6 +91,7 @@ def describe_brainvision(path: Path, encoding: str | None) -> Header:
             if m.text and not m.starts_segment
         ),
         notes=tuple(notes),
+        reference=reference,
     )
 
 
@@ -95,8 +101,10 @@ def _fields(value: str, count: int) -> list[str]:
     return fields + [""] * (count - len(fields))
 
 
-def _channel_infos(header: TextHeader, sfreq: float) -> tuple[list[str], list[float], list[str]]:
-    """Each channel's label, resolution and unit, in the order of the data."""
+def _channel_infos(
+    header: TextHeader, sfreq: float
+) -> tuple[list[str], list[float], list[str], str]:
+    """Each channel's label, resolution and unit, in the order of the data, and their reference."""
     entries = {key.lower(): value for key, value in header.items("channel infos")}
     check_layout(header.number(_COMMON, "NumberOfChannels"), len(entries), sfreq)
     keys = [f"ch{number}" for number in range(1, len(entries) + 1)]
@@ -109,7 +117,12 @@ def _channel_infos(header: TextHeader, sfreq: float) -> tuple[list[str], list[fl
         label if shared or not reference or "-" in label else f"{label}-{reference}"
         for label, reference, _, _ in rows
     ]
-    return labels, [to_number(row[2] or "1") for row in rows], [row[3] or "µV" for row in rows]
+    steps, units = [to_number(row[2] or "1") for row in rows], [row[3] or "µV" for row in rows]
+    common = rows[0][1] if shared else ""
+    if common.upper() in ("", "REF"):
+        # The recorder leaves the field empty, and names the electrode in its comment.
+        common = header.text("comment", "Reference Channel Name")
+    return labels, steps, units, common
 
 
 def _raw_binary(path: Path, header: TextHeader, n_channels: int) -> RawBinary:

@@ -33,7 +33,6 @@ from eegclf.recordings._header import (
     clock_of,
     cut_at_joins,
     ignoring_warnings,
-    sample_at,
     truncation_notes,
 )
 from eegclf.recordings._units import MICROVOLTS
@@ -43,7 +42,6 @@ if TYPE_CHECKING:
     from mne.io import BaseRaw
 
 _EEG_TYPES = ("eeg", "seeg", "ecog", "dbs")
-_NEVER_RECORDED = "bad_acq_skip"
 
 _TAG = struct.Struct(">iIii")  # Kind, type, size of the data, position of the next tag.
 _FILE_ID, _REFERENCE_ROLE, _DATA_BUFFER = 100, 115, 300
@@ -156,7 +154,8 @@ def describe_raw_object(raw: Any) -> Header:
 
 def _is_edf_with_gaps(path: Path) -> bool:
     with suppress(InputError, OSError):
-        return path.suffix.lower() in (".edf", ".bdf") and len(describe_edf(path).segments) > 1
+        is_edf = path.suffix.lower() in (".edf", ".bdf")
+        return is_edf and len(describe_edf(path, None).segments) > 1
     return False
 
 
@@ -219,28 +218,17 @@ def _describe_raw(raw: BaseRaw, decoder: RawDecoder, unit: str, n_times: int) ->
         )
         for ch, kind in zip(raw.info["chs"], raw.get_channel_types(), strict=True)
     ]
-    annotations = _list_annotations(raw.annotations, raw.first_time)
-    # MNE fills with zeros where nothing was recorded.
-    skipped = [
-        range(sample_at(a.onset, n_times, sfreq), sample_at(a.onset + a.duration, n_times, sfreq))
-        for a in annotations
-        if a.text.lower() == _NEVER_RECORDED
-    ]
-    if not (segments := cut_at_joins((), n_times, sfreq, skipped)):
-        raise InputError(
-            "all of it is marked as never recorded. Remove its BAD_ACQ_SKIP annotation."
-        )
     if start := raw.info["meas_date"]:
         start = start.replace(tzinfo=None) + timedelta(seconds=float(raw.first_time))
     bads = ", ".join(raw.info["bads"])
     return Header(
         files=(),
         channels=tuple(channels),
-        segments=segments,
+        segments=cut_at_joins((), n_times, sfreq),
         decoder=decoder,
         start=start,
         clock=clock_of(start),
-        annotations=tuple(a for a in annotations if a.text.lower() != _NEVER_RECORDED),
+        annotations=tuple(_list_annotations(raw.annotations, raw.first_time)),
         notes=(f"Channels marked as bad are read all the same: {bads}.",) if bads else (),
     )
 
@@ -348,9 +336,10 @@ def describe_eeglab(path: Path) -> Header:
     sizes = ("nbchan", "trials", "pnts", "srate")
     with calling_mne("EEGLAB"):
         # Older versions of EEGLAB keep everything in one structure.
-        fields = read_mat(path, variable_names=[*sizes, "EEG"])
+        fields = read_mat(path, variable_names=[*sizes, "ref", "chanlocs", "EEG"])
         fields = fields.get("EEG", fields)
         n_channels, n_epochs, n_times, sfreq = (float(fields.get(name, 1)) for name in sizes)
+        reference = _eeglab_reference(fields)
     del fields
     if n_epochs > 1:
         raise InputError("this EEGLAB file holds epochs. Use the continuous data they came from.")
@@ -360,7 +349,21 @@ def describe_eeglab(path: Path) -> Header:
             f"{MOST_CHANNELS} channels of a year can be read. Copy or export it again."
         )
     samples = sibling(path, f"{path.stem}.fdt")
-    return describe_mne_file("EEGLAB", _read_eeglab, [path, *filter(None, [samples])], "uV")[0]
+    header, _ = describe_mne_file("EEGLAB", _read_eeglab, [path, *filter(None, [samples])], "uV")
+    return replace(header, reference=reference)
+
+
+def _eeglab_reference(fields: dict[str, Any]) -> str:
+    """The reference that the channels agree on, else the data set's, unless that is an average."""
+
+    def texts(value: object) -> set[str]:
+        values = value if isinstance(value, list) else [value]
+        return {text.strip() for text in values if isinstance(text, str)} - {"", "common"}
+
+    overall, locations = texts(fields.get("ref")), fields.get("chanlocs")
+    own = texts(locations.get("ref")) if isinstance(locations, dict) else set()
+    named = own or overall
+    return named.pop() if len(named) == 1 and not overall & {"average", "averef"} else ""
 
 
 def _read_eeglab(path: Path) -> BaseRaw:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import struct
 from dataclasses import replace
 from itertools import accumulate
@@ -21,6 +22,15 @@ _KIND = "Nihon Kohden"
 _DEVICES = (b"EEG-", b"QI-403A", b"DAE-2100")
 _EEG_RANGE_UV = 6400.0
 
+# In the extended layout the listed block is a stub, which MNE would take for the recording.
+_NEWER_DEVICES = b"EEG-12"
+_EXTENDED_BLOCK_AT = 0x3EE
+_SPARE_BYTES = 4096
+_EXTENDED = (
+    "it is in the extended layout of Nihon Kohden's EEG-1200A, which cannot be read. Export it "
+    "as EDF from the recorder's software."
+)
+
 
 def is_nihon_kohden(first_bytes: bytes) -> bool:
     """Whether a file starts with the name of one of the maker's devices."""
@@ -29,15 +39,15 @@ def is_nihon_kohden(first_bytes: bytes) -> bool:
 
 def describe_nihon_kohden(path: Path, encoding: str | None) -> Header:
     """MNE reads the signal and the log; the electrode names are taken from the .21E here."""
+    with path.open("rb") as file:
+        codes, lengths = _waveform_blocks(file)
     names_file = sibling(path, f"{path.stem}.21E")
-    names = _electrode_names(names_file) if names_file else {}
+    names, reference = _electrode_names(names_file) if names_file else ({}, "")
     if not (names_file and names):
         raise InputError(
             f"a Nihon Kohden recording needs its {path.stem}.21E, which names the electrodes; "
             "default names can swap left and right. Put that file beside it."
         )
-    with path.open("rb") as file:
-        codes, lengths = _waveform_blocks(file)
     joins = tuple(accumulate(lengths[:-1]))
     patient_file, log = (sibling(path, path.stem + suffix) for suffix in (".PNT", ".LOG"))
     files = (path, names_file, *filter(None, [patient_file, log]))
@@ -53,6 +63,7 @@ def describe_nihon_kohden(path: Path, encoding: str | None) -> Header:
         ),
         annotations=tuple(replace(a, text=_log_text(a.text, encoding)) for a in header.annotations),
         notes=tuple(notes),
+        reference=reference,
     )
 
 
@@ -81,12 +92,13 @@ def _channel(channel: Channel, name: str | None, physical_range: float) -> Chann
     )
 
 
-def _electrode_names(path: Path) -> dict[int, str]:
+def _electrode_names(path: Path) -> tuple[dict[int, str], str]:
+    """The name of each electrode code, and of the reference: mostly the mean "C3,C4"."""
     header = TextHeader(path, _KIND)
     rows = [*header.items("reference"), *header.items("electrode")]
     if not all(code.isdecimal() and len(code) <= 5 for code, _ in rows):
         raise header.damaged(f"{path.name} has an electrode without a proper number")
-    return {int(code): name for code, name in rows}
+    return {int(code): name for code, name in rows}, header.text("system_setup", "SystemReference")
 
 
 def _waveform_blocks(file: BinaryIO) -> tuple[list[int], list[int]]:
@@ -99,6 +111,10 @@ def _waveform_blocks(file: BinaryIO) -> tuple[list[int], list[int]]:
             raise InputError("the Nihon Kohden file ends before its header does. Copy it again.")
         return int(struct.unpack(layout, data)[0])
 
+    file.seek(0)
+    newer = file.read(len(_NEWER_DEVICES)) == _NEWER_DEVICES
+    if read("<I", _EXTENDED_BLOCK_AT):
+        raise InputError(_EXTENDED)
     control = read("<I", 0x92)
     blocks = [read("<I", control + 18 + 20 * index) for index in range(read("B", control + 17))]
     if read("B", 0x91) != 1 or not blocks:
@@ -106,4 +122,8 @@ def _waveform_blocks(file: BinaryIO) -> tuple[list[int], list[int]]:
     codes = [read("B", blocks[0] + 0x27 + 10 * i) for i in range(read("B", blocks[0] + 0x26))]
     tenths = [read("<I", block + 0x1C) for block in blocks]
     sfreq = read("<H", blocks[0] + 0x1A) & 0x3FFF
-    return codes, [duration * sfreq // 10 for duration in tenths]
+    lengths = [duration * sfreq // 10 for duration in tenths]
+    end = blocks[-1] + 0x27 + 10 * len(codes) + 2 * (len(codes) + 1) * lengths[-1]
+    if newer and file.seek(0, os.SEEK_END) > end + _SPARE_BYTES:
+        raise InputError(_EXTENDED)
+    return codes, lengths

@@ -7,6 +7,7 @@ from a minimal BrainVision header that describes the same bytes.
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -72,7 +73,9 @@ class RawBinary:
         if not abs(step) > 0:
             return Channel(label, unit, sfreq, fault="its resolution is zero or no number")
         if self.encoding != "INT_16":
-            return Channel(label, unit, sfreq)
+            # Exporters scale floats by a power of ten; any other resolution is a converter's.
+            counts = self.encoding == "INT_32" or not math.log10(abs(step)).is_integer()
+            return Channel(label, unit, sfreq, step=abs(step) if counts else None)
         return Channel(label, unit, sfreq, (-32768 * abs(step), 32767 * abs(step)), abs(step))
 
     def decoder(self, kind: str, steps: Sequence[float]) -> RawDecoder:
