@@ -26,6 +26,8 @@ from eegclf.recordings import Interval
 _DISCONNECTED_S = 60.0
 # The background is the median of this many scores, taken at even intervals of time.
 _BACKGROUND_SAMPLES = 121
+# Calm EEG that scores high still dips under 0 this often, and a clear seizure does not.
+_BETWEEN_DIPS_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class AlarmRule:
 
     With a `background`, a score is first judged against the running median of the recording's
     earlier scores. One that is then above 0 looks like a seizure, and leaves that level as it is,
-    so a long seizure does not become the background. Nor does the level itself rise above 0.
+    so a long seizure does not become the background. Only in the first `background` minutes, when
+    the patient's level is not yet known, does it count, if the last minute held one that was not.
+    The level never rises above 0.
 
     Parameters
     ----------
@@ -179,14 +183,17 @@ class AlarmRule:
         """Usable scores in order, each of which stands for `seconds`, less their background."""
         start, size = self.background_level, _BACKGROUND_SAMPLES
         ceiling = max(start, 0.0)
-        due = np.floor(np.cumsum(seconds) * size / (60 * self.background))
+        clock, span_s = np.cumsum(seconds), 60 * self.background
+        due = np.floor(clock * size / span_s)
         n_samples = np.diff(due, prepend=0.0).clip(0, size).astype(np.intp)
         recent, ranked = deque([start] * size), [start] * size
-        judged = []
-        for score, count in zip(scores.tolist(), n_samples.tolist(), strict=True):
+        judged, last_dip = [], -math.inf
+        for score, now, count in zip(scores.tolist(), clock.tolist(), n_samples, strict=True):
             level = ranked[size // 2]
             judged.append(score - self.background_share * (level - start))
-            sample = level if judged[-1] > ceiling else min(score, ceiling)
+            last_dip = now if judged[-1] <= ceiling else last_dip
+            calm = now - last_dip <= (_BETWEEN_DIPS_S if now <= span_s else 0.0)
+            sample = min(score, ceiling) if calm else level
             for _ in range(count):
                 del ranked[bisect_left(ranked, recent.popleft())]
                 recent.append(sample)
