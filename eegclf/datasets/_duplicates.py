@@ -1,120 +1,176 @@
 """The same EEG in two files, whatever their names, formats or gains.
 
-A few one-second probes of each recording pick the candidates, and only candidates are
-compared in full. A copy that was cut short is found; one that was resampled, or that starts
-at another moment, is not.
+The recordings of one rate start as one group, which is split by each further stretch of their
+signal. A recording is read only until it differs from all others: mostly for two seconds, or to the
+end of a flat line or calibration signal that it shares. A copy that was cut short is found; one
+that was resampled, or that starts at another moment, is not.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_, or_
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from eegclf._core.messages import Progress, silent
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
-# Several, since different recordings can open with the same calibration signal or flat line.
-_PROBES_S = (0.0, 30.0, 600.0)
-_PROBE_LENGTH_S = 1.0
-_PROBE_PAIRS = 4
-_CHUNK_S = 60.0
-# Leaves room for another format's rounding; unrelated EEG stays far below it.
-_SAME = 0.99
+_FIRST_STRETCH_S = 2
+_STRETCH_SAMPLES = 2**19
+# Between unit vectors, for a correlation of 0.99. It leaves room for another format's rounding.
+_SAME_SHAPE = math.sqrt(2 * (1 - 0.99))
 # RMS. Two files that each round their electrodes to whole microvolts differ by 0.6.
 _ROUNDING_UV = 1.0
+# RMS. Less than any amplifier's noise: what one format keeps of it, another rounds away.
+_FLAT_UV = 0.005
+# A stretch is kept as this many random sums, which preserve distances to about 5%.
+_SKETCH = 256
+# The first few sums hold a quarter of a distance, so half of it is a safe radius among them.
+_INDEXED = 16
+
+
+@dataclass(frozen=True)
+class _Member:
+    """A recording, its position, and its whole seconds: bit n is set if second n was recorded."""
+
+    position: int
+    recording: Recording
+    seconds: int
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Recordings, the longest first, that agree in the seconds whose bits are set in `compared`."""
+
+    members: list[_Member]
+    compared: int = 0
+    all_flat: bool = True
 
 
 def find_duplicates(
     recordings: Sequence[Recording], *, progress: Progress = silent
 ) -> dict[int, int]:
     """For each recording that repeats another, its position and that of the one to keep."""
-    by_rate: dict[float, list[int]] = defaultdict(list)
-    for position, recording in enumerate(recordings):
-        by_rate[round(recording.sfreq, 2)].append(position)
-    copies = {}
-    for positions in by_rate.values():
-        positions.sort(key=lambda position: -recordings[position].duration)
-        found = _at_one_rate([recordings[position] for position in positions], progress)
-        copies.update({positions[copy]: positions[kept] for copy, kept in found.items()})
+    by_rate = defaultdict(list)
+    for position, recording in sorted(enumerate(recordings), key=lambda item: -item[1].duration):
+        member = _Member(position, recording, _whole_seconds(recording))
+        by_rate[round(recording.sfreq, 2)].append(member)
+    groups = [_Group(members) for members in by_rate.values()]
+    copies, done = {}, 0
+    while groups:
+        group, parts = groups.pop(), []
+        if len(group.members) > 1 and (span := _next_seconds(group)):
+            parts = list(_split_by_signal(group, span))
+        elif len(group.members) > 1:
+            found, parts = _split_by_extent(group)
+            copies |= dict.fromkeys(found, group.members[0].position)
+        groups += parts
+        done += len(group.members) - sum(len(part.members) for part in parts)
+        progress("Looking for repeated recordings", done, len(recordings))
     return dict(sorted(copies.items()))
 
 
-def _at_one_rate(recordings: list[Recording], progress: Progress) -> dict[int, int]:
-    """As `find_duplicates`, for recordings of one rate, the longest first."""
-    shared = [p for p in recordings[0].pairs if all(p in other.pairs for other in recordings)]
-    if len(recordings) < 2 or not shared:
-        return {}
-    pairs = tuple(shared[:: -(-len(shared) // _PROBE_PAIRS)])
-    width = max(round(_PROBE_LENGTH_S * recordings[0].sfreq), 2)
-    probes = np.zeros((len(_PROBES_S), len(recordings), len(pairs) * width), np.float32)
-    copies: dict[int, int] = {}
-    for position, recording in enumerate(recordings):
-        try:
-            for row, start in enumerate(_PROBES_S):
-                probes[row, position] = _probe(recording, start, pairs, width)
-            for other in _candidates(probes, position):
-                if other not in copies and _same_signal(recording, recordings[other], pairs):
-                    copies[position] = other
-                    break
-        except InputError:
-            pass  # An unreadable signal repeats nothing; whoever reads it next reports the fault.
-        progress("Looking for repeated recordings", position + 1, len(recordings))
-    return copies
+def _whole_seconds(recording: Recording) -> int:
+    # A segment's last second is left out, since formats pad it in their own ways.
+    spans = (range(math.ceil(first), math.ceil(last) - 1) for first, last in recording.segments)
+    return reduce(or_, map(_bits, spans))
 
 
-def _probe(
-    recording: Recording, start: float, pairs: tuple[str, ...], width: int
-) -> NDArray[np.float32]:
-    """The shape of one second; all zero if it is flat or was not recorded."""
-    stop = start + _PROBE_LENGTH_S
-    padded = np.zeros((len(pairs), width), np.float32)
-    if any(first <= start and stop <= last for first, last in recording.segments):
-        signal = recording.read(start, stop, pairs=pairs)[:, :width]
-        padded[:, : signal.shape[1]] = signal
-    return _shape(padded)
+def _bits(span: range) -> int:
+    return ((1 << len(span)) - 1) << span.start
 
 
-def _candidates(probes: NDArray[np.float32], position: int) -> list[int]:
-    """Earlier recordings that match in some probe, and differ in none that both have."""
-    likeness = np.matmul(probes[:, :position], probes[:, position, :, None])[..., 0]
-    matches = likeness > _SAME
-    agree = matches.any(axis=0) & (matches | (likeness == 0)).all(axis=0)
-    return [int(other) for other in np.flatnonzero(agree)]
+def _lowest_bit(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1
 
 
-def _same_signal(shorter: Recording, longer: Recording, pairs: tuple[str, ...]) -> bool:
-    """Whether the two agree wherever both were recorded."""
-    for first, last in shorter.segments:
-        for other_first, other_last in longer.segments:
-            stop = min(last, other_last)
-            # Formats pad the last second in their own ways.
-            for start in np.arange(max(first, other_first), stop - 2, _CHUNK_S):
-                span = float(start), min(float(start) + _CHUNK_S, stop - 1)
-                a, b = shorter.read(*span, pairs=pairs), longer.read(*span, pairs=pairs)
-                length = min(a.shape[1], b.shape[1])
-                if not _equal_but_for_rounding(a[:, :length], b[:, :length]):
-                    return False
-    return True
+def _next_seconds(group: _Group) -> range:
+    """The first seconds that all have and that are yet to be compared; more with every step."""
+    left = reduce(and_, (member.seconds for member in group.members)) & ~group.compared
+    if not left:
+        return range(0)
+    start, first = _lowest_bit(left), group.members[0].recording
+    most = max(int(_STRETCH_SAMPLES / (len(first.pairs) * first.sfreq)), 1)
+    wanted = max(group.compared.bit_count(), _FIRST_STRETCH_S)
+    return range(start, start + min(_lowest_bit(~(left >> start)), wanted, most))
 
 
-def _equal_but_for_rounding(a: NDArray[np.float32], b: NDArray[np.float32]) -> bool:
-    """Likeness is not enough: hum or a test tone can dwarf the EEG in which two files differ."""
-    first, second = _shape(a), _shape(b)
-    if not (first.any() and second.any()):
-        return not (first.any() or second.any())
-    weaker = min(float(_centred(signal).std()) for signal in (a, b))
-    return bool(first @ second > _SAME and np.linalg.norm(first - second) * weaker < _ROUNDING_UV)
+def _split_by_extent(group: _Group) -> tuple[list[int], list[_Group]]:
+    """Once no shared second is left: the positions of the copies, and the groups that go on."""
+    first, *others = group.members
+    settled = {m.position for m in others if not m.seconds & first.seconds & ~group.compared}
+    if group.all_flat:
+        # Flat lines prove nothing, and what is still unread may repeat another member.
+        settled = {m.position for m in group.members if not m.seconds & ~group.compared}
+    if settled:
+        rest = [member for member in group.members if member.position not in settled]
+        return [] if group.all_flat else sorted(settled), [replace(group, members=rest)]
+    # Their gaps differ, so those that have the next second go on together.
+    second = _lowest_bit(reduce(or_, (m.seconds for m in group.members)) & ~group.compared)
+    sides = ([m for m in group.members if m.seconds >> second & 1 == has] for has in (0, 1))
+    return [], [replace(group, members=side) for side in sides]
 
 
-def _shape(signal: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(n_pairs, n_times) as one unit vector, free of offset and gain; zero if flat."""
-    centred = _centred(signal)
-    norm = float(np.linalg.norm(centred))
-    return (centred.ravel() * (1 / norm if norm > 1e-6 else 0)).astype(np.float32)
+def _split_by_signal(group: _Group, span: range) -> Iterator[_Group]:
+    """The groups that also agree in these seconds, on the channels that all have."""
+    first = group.members[0].recording
+    shared = set(first.pairs).intersection(*(member.recording.pairs for member in group.members))
+    if not shared:
+        by_channels = defaultdict(list)
+        for member in group.members:
+            by_channels[frozenset(member.recording.pairs)].append(member)
+        yield from (replace(group, members=members) for members in by_channels.values())
+        return
+    width = int(len(span) * min(member.recording.sfreq for member in group.members))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(shared), width))
+    flat, live, sketches, spreads = [], [], [], []
+    for member in group.members:
+        # An unreadable signal repeats nothing; whoever reads it next reports the fault.
+        with suppress(InputError):
+            signal = member.recording.read(span.start, span.stop, pairs=sorted(shared))
+            centred = _centred(signal[:, :width])
+            if (spread := float(centred.std())) < _FLAT_UV:
+                flat.append(member)
+                continue
+            live.append(member)
+            sketches.append(_sketch(centred * signs) / np.linalg.norm(centred))
+            spreads.append(spread)
+    compared = group.compared | _bits(span)
+    yield _Group(flat, compared, group.all_flat)
+    for rows in _alike(np.array(sketches), np.array(spreads)) if live else ():
+        yield _Group([live[row] for row in rows], compared, all_flat=False)
 
 
 def _centred(signal: NDArray[np.float32]) -> NDArray[np.float64]:
     finite = np.where(np.isfinite(signal), signal, 0).astype(np.float64)
     return np.asarray(finite - finite.mean(axis=1, keepdims=True))
+
+
+def _sketch(signed: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Samples with random signs, summed into (`_SKETCH`,)."""
+    padded = np.pad(signed.ravel(), (0, -signed.size % _SKETCH))
+    return np.asarray(padded.reshape(-1, _SKETCH).sum(axis=0))
+
+
+def _alike(sketches: NDArray[np.float64], spreads: NDArray[np.float64]) -> Iterator[list[int]]:
+    """Sorted rows that are equal but for gain and rounding. `spreads` are each one's RMS in µV.
+
+    Shape is not enough: hum or a test tone can dwarf the EEG in which two files differ.
+    """
+    allowed = np.minimum(_SAME_SHAPE, _ROUNDING_UV / spreads)
+    tree, free = KDTree(sketches[:, :_INDEXED]), np.ones(len(sketches), dtype=bool)
+    # The weaker of two signals sets the allowance, so the weakest gathers its like first.
+    for row in np.argsort(spreads, kind="stable"):
+        if free[row]:
+            near = np.sort(tree.query_ball_point(sketches[row, :_INDEXED], allowed[row] / 2))
+            near = near[free[near]]
+            near = near[np.linalg.norm(sketches[near] - sketches[row], axis=1) < allowed[row]]
+            free[near] = False
+            yield near.tolist()
