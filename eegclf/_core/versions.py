@@ -43,10 +43,15 @@ class Stamp(NamedTuple):
         return abs(time.time_ns() - self.changed_ns) >= _SETTLED_AFTER_NS
 
 
+def file_sha256(path: Path) -> str:
+    """A file's SHA-256, in lower-case hex digits."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def content_digest(path: Path, stamp: Stamp) -> str:
     """The SHA-256 of the file that has this stamp before and after it is read."""
-    with path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    digest = file_sha256(path)
     if Stamp.of(path) != stamp:
         raise _changed(path)
     return digest
@@ -77,8 +82,7 @@ class FileVersion:
         version = cls(path, stamp, stamp.is_settled())
         if version.settled or stamp.size > _DIGESTED_AT_ONCE_BYTES:
             return version
-        with path.open("rb") as stream:
-            return replace(version, digest=hashlib.file_digest(stream, "sha256").hexdigest())
+        return replace(version, digest=file_sha256(path))
 
     def digested(self, digest_of: Callable[[Path], str]) -> Self:
         """This version with its digest. Raises if the file is no longer this version."""

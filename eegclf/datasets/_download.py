@@ -1,23 +1,14 @@
-"""The public databases, fetched from PhysioNet and checked against its checksums.
+"""The public databases, fetched from PhysioNet and checked against its checksums."""
 
-pooch verifies and retries; a broken transfer continues where it stopped.
-"""
-
-import logging
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
-from http import HTTPStatus
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from urllib.parse import quote
-
-import pooch
-import requests
-from requests.adapters import HTTPAdapter, Retry
+from threading import Lock
+from typing import TypeVar
 
 from eegclf._core.checks import check_choice, unknown_name
 from eegclf._core.files import (
@@ -28,15 +19,16 @@ from eegclf._core.files import (
     require_empty,
     require_writable,
 )
-from eegclf._core.messages import Progress, show_bytes, silent
+from eegclf._core.messages import Progress, count, show_bytes, silent
+from eegclf._core.versions import file_sha256
+from eegclf.datasets._transfer import Source, Transfer, TransferError
 from eegclf.errors import InputError
 
-_RETRIES = 4
-_TIMEOUT_S = 60
-_CHUNK_BYTES = 2**16
-_PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
-# Sizes and ranges count the bytes of the file itself.
-_HEADERS = {"Accept-Encoding": "identity"}
+Result = TypeVar("Result")
+
+# PhysioNet's open bucket holds the same folders as its own server, and is much faster.
+HOSTS = ("https://physionet-open.s3.amazonaws.com/", "https://physionet.org/files/")
+_AT_ONCE = 4
 _CHECKSUMS = "SHA256SUMS.txt"
 # No part starts with a dot, so a name cannot lead out of the folder.
 _CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?((?:\w[\w.+ -]*/)*\w[\w.+ -]*)")
@@ -52,7 +44,7 @@ class Database:
     """A public database, and the terms on which it is offered."""
 
     title: str
-    url: str
+    folder: str  # On each of `HOSTS`.
     licence: str
     citations: tuple[str, ...]
 
@@ -60,7 +52,7 @@ class Database:
 DATABASES = {
     "chbmit": Database(
         "CHB-MIT Scalp EEG Database",
-        "https://physionet.org/files/chbmit/1.0.0/",
+        "chbmit/1.0.0/",
         "Open Data Commons Attribution License v1.0",
         (
             "Guttag, J. (2010). CHB-MIT Scalp EEG Database (version 1.0.0). PhysioNet. "
@@ -72,7 +64,7 @@ DATABASES = {
     ),
     "siena": Database(
         "Siena Scalp EEG Database",
-        "https://physionet.org/files/siena-scalp-eeg/1.0.0/",
+        "siena-scalp-eeg/1.0.0/",
         "Creative Commons Attribution 4.0 International",
         (
             "Detti, P. (2020). Siena Scalp EEG Database (version 1.0.0). PhysioNet. "
@@ -90,7 +82,8 @@ class Download:
     """What is left to fetch of a database."""
 
     database: Database
-    url: str
+    sources: tuple[Source, ...]
+    url: str  # Of the source that gave the checksums.
     out: Path
     checksums: bytes  # The content of SHA256SUMS.txt.
     missing: dict[str, int | None]  # Each file's size in bytes, if the server says.
@@ -112,15 +105,28 @@ class Download:
             )
         with atomic_path(self.out / _CHECKSUMS) as scratch:
             scratch.write_bytes(self.checksums)
-        total, done = -(-self.size // _MEGABYTE) or 1, 0
-
-        def report(received: int) -> None:
-            progress("Downloading (MB)", min((done + received) // _MEGABYTE, total - 1), total)
-
         listed = parse_checksums(self.checksums, self.url + _CHECKSUMS)
-        for name, size in self.missing.items():
-            _fetch(self.url, name, listed[name], self.out, report)
-            done += size or 0
+        total, received, lock = -(-self.size // _MEGABYTE) or 1, dict[str, int](), Lock()
+        transfer, failed = Transfer(self.sources), []
+
+        def report(name: str, size: int) -> None:
+            with lock:
+                received[name] = size
+                done = min(sum(received.values()) // _MEGABYTE, total - 1)
+                progress("Downloading (MB)", done, total)
+
+        def fetch(name: str) -> None:
+            try:
+                transfer.fetch(name, listed[name], self.out / name, partial(report, name))
+            except TransferError as error:
+                if error.down:
+                    raise
+                failed.append(str(error))  # The other files may well be there.
+
+        _for_each(fetch, self.missing, transfer)
+        if failed:
+            others = f" {count(len(failed) - 1, 'other file')} failed too." * (len(failed) > 1)
+            raise OSError(min(failed) + others)
         progress("Downloading (MB)", total, total)
 
 
@@ -134,11 +140,13 @@ def plan_download(
 ) -> Download:
     """What `out` lacks of a database, or of some patients' folders. Nothing is written yet.
 
-    `mirror` is the address of another folder that holds the database's SHA256SUMS.txt.
+    `mirror` is the address of another folder that holds the database's SHA256SUMS.txt. It is then
+    the only source.
     """
     check_choice("database", name, DATABASES)
-    url, out = (mirror or DATABASES[name].url).rstrip("/") + "/", Path(out).expanduser()
-    if not re.match(r"https?://\S+$", url):
+    database, out = DATABASES[name], Path(out).expanduser()
+    urls = [mirror.rstrip("/") + "/"] if mirror else [host + database.folder for host in HOSTS]
+    if not re.match(r"https?://\S+$", urls[0]):
         raise InputError(
             f"`mirror=` {mirror}: give an address that starts with http:// or https://."
         )
@@ -148,22 +156,20 @@ def plan_download(
     else:
         hidden = {*out.glob(".*"), *out.glob(".*/**/*")}
         require_empty(out, "other files, and no earlier download", hidden)
-    with _explained(url, _CHECKSUMS):
-        response = _request("GET", url + _CHECKSUMS)
-        response.raise_for_status()
-    checksums = response.content
+    sources = tuple(map(Source, urls))
+    transfer = Transfer(sources)
+    url, checksums = transfer.content(_CHECKSUMS)
     listed = parse_checksums(checksums, url + _CHECKSUMS)
     if kept.exists() and parse_checksums(kept.read_bytes(), str(kept)).keys() != listed.keys():
         raise InputError(f"{out} holds another database. Choose a new folder.")
     wanted = _of_patients(listed, list(patients))
     missing = []
     for done, file in enumerate(wanted, start=1):
-        if not (out / file).is_file() or pooch.file_hash(out / file) != listed[file]:
+        if not (out / file).is_file() or file_sha256(out / file) != listed[file]:
             missing.append(file)
         progress("Checking what is there", done, len(wanted))
-    with ThreadPoolExecutor(4) as pool:
-        sizes = dict(zip(missing, pool.map(partial(_remote_size, url), missing), strict=True))
-    return Download(DATABASES[name], url, out, checksums, sizes, len(wanted) - len(missing))
+    sizes = _for_each(transfer.size, missing, transfer)
+    return Download(database, sources, url, out, checksums, sizes, len(wanted) - len(missing))
 
 
 def parse_checksums(content: bytes, origin: str) -> dict[str, str]:
@@ -190,74 +196,26 @@ def _of_patients(files: Iterable[str], patients: list[str]) -> list[str]:
     return sorted(wanted, key=lambda file: (file.endswith(".edf"), file))
 
 
-def _remote_size(base: str, name: str) -> int | None:
-    """A file's size in bytes, if the server says."""
-    with _explained(base, name):
-        response = _request("HEAD", base + quote(name))
-    length = response.headers.get("Content-Length", "")
-    return int(length) if response.ok and length.isdecimal() else None
+def _for_each(
+    work: Callable[[str], Result], names: Collection[str], transfer: Transfer
+) -> dict[str, Result]:
+    """Each file's result, several at a time. Ctrl-C or an error ends the others' work at once."""
 
-
-def _fetch(base: str, name: str, checksum: str, out: Path, report: Callable[[int], None]) -> None:
-    """Fetch `name` into `out`. `report` is told how many of its bytes have arrived."""
-    target = out / name
-    target.parent.mkdir(parents=True, exist_ok=True)
-    begun = target.with_name(f".{target.name}{PARTIAL_SUFFIX}")
-    store = pooch.Pooch(out, base, {name: checksum}, {name: base + quote(name)}, _RETRIES)
-    with _explained(base, name), _quiet(pooch.get_logger()):
+    def outcome(name: str) -> tuple[str, Result] | BaseException:
         try:
-            store.fetch(name, downloader=partial(_receive, begun, report))
-        except ValueError as error:
-            raise OSError(
-                f"{base}{name} did not match its checksum in {_RETRIES + 1} attempts, and was not "
-                "kept. Run the same command later: finished files are kept."
-            ) from error
+            return name, work(name)
+        except BaseException as error:  # The pool would hang on anything but an Exception.
+            return error
 
-
-def _request(method: str, url: str) -> requests.Response:
-    retry = Retry(_RETRIES, backoff_factor=0.5, status_forcelist=_PASSING_FAULTS)
-    with requests.Session() as session:
-        session.mount(url, HTTPAdapter(max_retries=retry))
-        return session.request(method, url, headers=_HEADERS, timeout=_TIMEOUT_S)
-
-
-def _receive(
-    begun: Path, report: Callable[[int], None], url: str, destination: str, store: object
-) -> None:
-    """A pooch downloader that keeps what it has received in `begun` between attempts."""
-    offset = begun.stat().st_size if begun.exists() else 0
-    headers = _HEADERS | ({"Range": f"bytes={offset}-"} if offset else {})
-    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_S) as response:
-        # A range past the end means that all had arrived; the checksum decides.
-        if not (offset and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE):
-            response.raise_for_status()
-            continues = response.status_code == HTTPStatus.PARTIAL_CONTENT
-            with begun.open("ab" if continues else "wb") as file:
-                for chunk in response.iter_content(_CHUNK_BYTES):
-                    file.write(chunk)
-                    report(file.tell())
-    begun.replace(destination)
-
-
-@contextmanager
-def _explained(base: str, name: str) -> Iterator[None]:
-    try:
-        yield
-    except requests.RequestException as error:
-        if isinstance(error, requests.HTTPError) and error.response is not None:
-            cause = f"the server answered {error.response.status_code} {error.response.reason}"
-        else:
-            cause = "the connection failed, or the server is busy"
-        raise OSError(
-            f"{base}{name} could not be fetched: {cause}. Run the same command later: finished "
-            "files are kept."
-        ) from error
-
-
-@contextmanager
-def _quiet(logger: logging.Logger) -> Iterator[None]:
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was_disabled
+    results = {}
+    # Unlike an executor's, these threads do not make the process wait for a stalled server.
+    with ThreadPool(_AT_ONCE) as pool:
+        try:
+            for found in pool.imap_unordered(outcome, names):
+                if isinstance(found, BaseException):
+                    raise found
+                results[found[0]] = found[1]
+        except BaseException:
+            transfer.stopped.set()
+            raise
+    return {name: results[name] for name in names}

@@ -5,12 +5,16 @@ import random
 import shutil
 import threading
 import time
+from contextlib import contextmanager, suppress
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import repeat
 from types import SimpleNamespace
-from urllib.parse import unquote
+from urllib.parse import unquote_plus
 
 import pytest
 
+from eegclf.datasets import _download, _transfer
 from eegclf.datasets._download import plan_download
 
 BIG = "chb02/chb02_16+.edf"
@@ -26,43 +30,73 @@ class Handler(BaseHTTPRequestHandler):
     """Serves `server.files`. Each GET of a file takes the next of its `server.faults`."""
 
     def do_HEAD(self):
-        self.begin(200, len(self.server.files.get(unquote(self.path[1:]), b"")))
+        body = self.server.files.get(self.name)
+        self.begin(404 if body is None else 200, len(body or b""))
 
     def do_GET(self):
-        name = unquote(self.path[1:])
+        name = self.name
         fault = next(self.server.faults.get(name, iter(())), None)
         offset = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.server.gets.append((name, offset))
+        self.server.times.append(time.time())
+        if isinstance(fault, threading.Barrier):
+            fault.wait(timeout=20)
+        if isinstance(fault, dict):
+            return self.begin(429, 0, fault)
         if name not in self.server.files or fault == "busy":
             return self.begin(503 if fault else 404, 0)
-        offset = 0 if fault == "no ranges" else offset
+        offset = 0 if fault in ("no ranges", "no ranges, cut") else offset
         body = self.server.files[name][offset:]
         self.begin(206 if offset else 200, len(body))
-        self.wfile.write({"cut": body[: len(body) // 2], "corrupt": body[::-1]}.get(fault, body))
+        faulty = {"cut": body[: len(body) // 2], "corrupt": body[::-1], "trickle": body[:1000]}
+        with suppress(ConnectionError):
+            self.wfile.write((faulty | {"no ranges, cut": body[:1000]}).get(fault, body))
 
-    def begin(self, status, length):
+    @property
+    def name(self):
+        # As S3 does, it takes a bare plus sign for a space.
+        return unquote_plus(self.path[1:]).removeprefix("chbmit/1.0.0/")
+
+    def begin(self, status, length, headers=()):
         self.send_response(status)
-        self.send_header("Content-Length", str(length))
+        for header in {"Content-Length": str(length), **dict(headers)}.items():
+            self.send_header(*header)
         self.end_headers()
 
     def log_message(self, *arguments):
         pass
 
 
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+@contextmanager
+def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         sums = "".join(f"{hashlib.sha256(b).hexdigest()} {name}\n" for name, b in FILES.items())
         server.files = FILES | {"SHA256SUMS.txt": sums.encode()}
-        server.faults, server.gets = {}, []
+        server.faults, server.gets, server.times = {}, [], []
         server.url = f"http://127.0.0.1:{server.server_port}/"
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+            thread.join()
+
+
+@pytest.fixture(autouse=True)
+def hosts(monkeypatch):
+    """Two servers that take the place of the bucket and of physionet.org, in every test."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(_transfer, "_FIRST_WAIT_S", 0)
+    with serving() as bucket, serving() as site:
+        monkeypatch.setattr(_download, "HOSTS", (bucket.url, site.url))
+        yield bucket, site
+
+
+@pytest.fixture
+def server():
+    with serving() as server:
         yield server
-        server.shutdown()
-        thread.join()
 
 
 @pytest.fixture
@@ -114,7 +148,7 @@ def test_an_interrupted_file_is_absent_and_then_continued(download, server, tmp_
         plan_download("chbmit", tmp_path, mirror=server.url).run(progress=interrupt)
     assert not (tmp_path / BIG).exists()
     assert download().status == 0
-    assert server.gets[-1][1] >= 900_000
+    assert max(offset for name, offset in server.gets if name == BIG) >= 900_000
     assert held(tmp_path) == FILES
 
 
@@ -162,3 +196,64 @@ def test_a_download_that_cannot_fit_is_not_begun(download, monkeypatch, tmp_path
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**6))
     assert "has room for 1.0 MB" in download().err
     assert not held(tmp_path)
+
+
+def test_the_second_host_is_left_alone_while_the_first_serves(eegclf, hosts, tmp_path):
+    assert hosts[0].url in eegclf("download", "chbmit", "--out", tmp_path).out
+    assert (held(tmp_path), hosts[1].gets) == (FILES, [])
+
+
+@pytest.mark.parametrize("fault", ["missing", "corrupt", "busy", "no ranges, cut"])
+def test_the_second_host_gives_what_the_first_does_not(eegclf, hosts, tmp_path, fault):
+    bucket, site = hosts
+    bucket.faults[BIG] = repeat(fault)
+    if fault == "missing":
+        del bucket.files[BIG], bucket.faults[BIG]
+    assert eegclf("download", "chbmit", "--out", tmp_path).status == 0
+    assert held(tmp_path) == FILES
+    assert (BIG, 1000 if "cut" in fault else 0) in site.gets
+
+
+def test_a_host_that_is_down_is_not_asked_for_each_file(eegclf, hosts, tmp_path):
+    hosts[0].faults["SHA256SUMS.txt"] = repeat("busy")
+    assert hosts[1].url in eegclf("download", "chbmit", "--out", tmp_path).out
+    assert (held(tmp_path), hosts[0].gets) == (FILES, [("SHA256SUMS.txt", 0)] * 5)
+
+
+def test_a_mirror_is_the_only_source(download, server, hosts):
+    del server.files[BIG]
+    assert (download().status, hosts[0].gets, hosts[1].gets) == (1, [], [])
+
+
+def test_four_files_are_fetched_at_once(download, server, tmp_path):
+    together = threading.Barrier(4)
+    server.faults = {name: iter([together]) for name in FILES}
+    assert (download().status, together.broken, held(tmp_path)) == (0, False, FILES)
+
+
+def test_attempts_that_make_progress_are_not_counted(download, server, tmp_path):
+    server.faults[BIG] = iter(["trickle", "busy"] * 12)
+    assert (download().status, held(tmp_path)) == (0, FILES)
+    assert (BIG, 12_000) in server.gets
+
+
+def test_the_same_beginning_over_and_over_is_no_progress(download, server):
+    server.faults[BIG] = repeat("no ranges, cut")
+    assert download().status == 1
+    assert sum(name == BIG for name, _ in server.gets) == 1 + 5
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_no_request_comes_before_retry_after(download, server, as_date):
+    due = int(time.time()) + 2 if as_date else time.time() + 1
+    server.faults[BIG] = iter([{"Retry-After": formatdate(due, usegmt=True) if as_date else "1"}])
+    assert download().status == 0
+    assert server.gets[-1][0] == BIG
+    assert server.times[-1] >= due - 0.01
+
+
+@pytest.mark.parametrize(("pause", "status"), [("soon", 0), ("3600", 1)])
+def test_an_absurd_retry_after_is_not_waited_for(download, server, pause, status):
+    server.faults[BIG] = iter([{"Retry-After": pause}])
+    outcome = download()
+    assert (outcome.status, "pause of 60 minutes" in outcome.err) == (status, bool(status))
