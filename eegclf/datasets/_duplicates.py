@@ -63,7 +63,7 @@ def find_duplicates(
         member = _Member(position, recording, _whole_seconds(recording))
         by_rate[round(recording.sfreq, 2)].append(member)
     groups = [_Group(members) for members in by_rate.values()]
-    copies, done = {}, 0
+    copies, done = dict[int, int](), 0
     while groups:
         group, parts = groups.pop(), []
         if len(group.members) > 1 and (span := _next_seconds(group)):
