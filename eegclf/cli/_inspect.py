@@ -133,6 +133,7 @@ def _record(item: Inspected) -> dict[str, object]:
         "pairs": recording.pairs,
         "segments": recording.segments,
         "seizures": entry.seizures,
+        "unlabelled": entry.unlabelled,
         "windows": item.windows,
         "sd_uv": quality and [_finite(sd) for sd in quality.sd_uv],
         "notes": item.notes,
@@ -241,7 +242,7 @@ def _patients(items: Sequence[Inspected]) -> None:
             patient,
             len(its),
             len({item.entry.session for item in its}),
-            f"{sum(item.recorded for item in its) / 3600:.2f}",
+            f"{sum(item.labelled for item in its) / 3600:.2f}",
             sum(len(item.entry.seizures or ()) for item in its),
             sum(item.windows for item in its),
             sum(item.seizure_windows or 0 for item in its),
@@ -280,7 +281,7 @@ def _totals(items: Sequence[Inspected], cohort: Cohort) -> None:
     seizures = sum(len(item.entry.seizures or ()) for item in items)
     _paragraph(
         f"{count(len(items), 'recording')} of {who}: "
-        f"{sum(item.recorded for item in items) / 3600:.2f} hours, {count(seizures, 'seizure')}, "
+        f"{sum(item.labelled for item in items) / 3600:.2f} hours, {count(seizures, 'seizure')}, "
         f"{count(sum(item.windows for item in items), 'window')} "
         f"({sum(item.seizure_windows or 0 for item in items):,} seizure)."
         + (" Includes simulated EEG." if cohort.simulated else "")

@@ -1,7 +1,16 @@
 """Folders and label tables -> a cohort of recordings with patients, sessions and seizures."""
 
-from eegclf.datasets._cohort import UNGROUPED, Cohort, CohortOptions, Entry, Problem, problems_error
+from eegclf.datasets._cohort import (
+    UNGROUPED,
+    Cohort,
+    CohortOptions,
+    Entry,
+    Problem,
+    problems_error,
+    short_stretch_notes,
+)
 from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
+from eegclf.datasets._layouts._reviewed import is_output, reviewed_folder, reviewed_patient
 from eegclf.datasets._load import Data, load_cohort, open_recordings, tested_datasets
 from eegclf.datasets._review import (
     EXPORTS,

@@ -5,13 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Literal, get_args
 
+import pandas as pd
+
 from eegclf._core.checks import check_choice, unknown_name
-from eegclf._core.messages import Progress, count, silent, some
+from eegclf._core.messages import Progress, count, seconds, silent, some
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
+from eegclf.windows import subtract_intervals
 
 UNGROUPED = "ungrouped"
 """The patient of every recording whose patient is unknown."""
@@ -93,6 +97,11 @@ class Entry:
         Whether it is a short piece that is seizure, or normal, as a whole.
     notes : tuple of str
         Remarks on the labels. Those on the file itself are in `recording.notes`.
+    unlabelled : tuple of (float, float)
+        Sorted, disjoint (start, end) in seconds that are neither seizure nor normal, such as
+        unreviewed time. They are left out of training and evaluation.
+    read : ReadOptions or None
+        How it was read, if it has options of its own, as a reviewed recording has.
     """
 
     recording: Recording
@@ -104,6 +113,18 @@ class Entry:
     start: datetime | None = None
     clip: bool = False
     notes: tuple[str, ...] = ()
+    unlabelled: tuple[tuple[float, float], ...] = ()
+    read: ReadOptions | None = None
+
+    @property
+    def labelled(self) -> tuple[tuple[float, float], ...]:
+        """The recording's segments without the `unlabelled` stretches: (start, end) in seconds."""
+        segments = self.recording.segments
+        if not self.unlabelled:
+            return segments
+        return tuple(
+            part for one in segments for part in subtract_intervals([one], self.unlabelled)
+        )
 
 
 @dataclass(frozen=True)
@@ -247,13 +268,24 @@ def problems_error(problems: Sequence[Problem], way_out: str = "") -> InputError
 
 def unlabelled_notes(entries: Sequence[Entry]) -> list[str]:
     """A note on the recordings that have no labels, if there are any."""
-    files = [entry.file for entry in entries if entry.seizures is None]
-    if not files:
-        return []
+    bare = [entry for entry in entries if entry.seizures is None]
+    stated = [entry.file for entry in bare if entry.unlabelled]
+    notes = [f"Left out, since all their time is unlabelled: {some(stated)}."] if stated else []
+    if not (files := [entry.file for entry in bare if not entry.unlabelled]):
+        return notes
     return [
+        *notes,
         f"Left out of training and evaluation for want of labels: {some(files)}. "
-        'If such files hold no seizure, say so with `unlabelled="seizure-free"`.'
+        'If such files hold no seizure, say so with `unlabelled="seizure-free"`.',
     ]
+
+
+def short_stretch_notes(entry: Entry, windows: pd.DataFrame, window: float) -> list[str]:
+    """A note on the stretches of a partly labelled recording that give none of its `windows`."""
+    used = set(windows["segment"])
+    short = [seconds(start) for at, (start, _) in enumerate(entry.labelled) if at not in used]
+    note = f"Labelled stretches too short for a window of {seconds(window)}: at {some(short)}."
+    return [note] if short and entry.unlabelled else []
 
 
 def lost_pair_notes(cohort: Cohort) -> list[str]:
@@ -285,7 +317,8 @@ def _without_repeats(
     copies = find_duplicates([entry.recording for entry in entries], progress=progress)
     problems, notes = [], []
     for copy, original in ((entries[i], entries[j]) for i, j in copies.items()):
-        if (copy.patient, copy.seizures) == (original.patient, original.seizures):
+        labels = attrgetter("patient", "seizures", "unlabelled")
+        if labels(copy) == labels(original):
             notes.append(
                 f"{copy.recording.path} is left out: it holds the same EEG as "
                 f"{original.recording.path}, which would be a leak."

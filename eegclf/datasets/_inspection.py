@@ -13,12 +13,13 @@ from eegclf.datasets._cohort import (
     Problem,
     lost_pair_notes,
     repeat_message,
+    short_stretch_notes,
     unlabelled_notes,
 )
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import SignalQuality, check_signal
-from eegclf.windows import label_windows, window_starts
+from eegclf.windows import cut_labelled
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Inspected:
     def recorded(self) -> float:
         """Seconds of signal, without the gaps."""
         return sum(end - start for start, end in self.entry.recording.segments)
+
+    @property
+    def labelled(self) -> float:
+        """Seconds of signal, without the gaps and the unlabelled stretches."""
+        return sum(end - start for start, end in self.entry.labelled)
 
     def clock_time(self, elapsed: float) -> str | None:
         """What the clock showed `elapsed` seconds into the recording; None if unknown."""
@@ -101,16 +107,19 @@ def _inspect(
     entry: Entry, quality: SignalQuality | None, window: float, step: float, pattern: str | None
 ) -> Inspected:
     recording = entry.recording
-    starts = window_starts(recording.segments, window=window, step=step)
+    windows = cut_labelled(
+        recording.segments, entry.labelled, entry.seizures or (), window=window, step=step
+    )
     notes = [*recording.notes, *entry.notes, *(quality.notes if quality else ())]
-    if not len(starts):
+    if windows.empty and not entry.unlabelled:
         notes.append(f"No windows: no stretch of it is as long as one window ({seconds(window)}).")
-    seizure_windows = None
-    if entry.seizures is not None:
-        seizure_windows = int(label_windows(starts, entry.seizures, window=window).sum())
+    notes += short_stretch_notes(entry, windows, window)
+    seizure_windows = None if entry.seizures is None else int(windows["label"].sum())
     texts = Counter(annotation.text for annotation in recording.annotations)
     annotations = ((t, n, names_seizure(t, pattern)) for t, n in texts.items())
-    return Inspected(entry, len(starts), seizure_windows, quality, tuple(annotations), tuple(notes))
+    return Inspected(
+        entry, len(windows), seizure_windows, quality, tuple(annotations), tuple(notes)
+    )
 
 
 def _as_repeat(item: Inspected, original: Entry) -> Inspected:

@@ -16,7 +16,7 @@ from typing import Literal
 from eegclf._core.files import decode_text
 from eegclf.datasets._cohort import CohortOptions
 from eegclf.errors import InputError
-from eegclf.recordings import Recording
+from eegclf.recordings import ReadOptions, Recording
 
 MAX_BYTES = 64 * 2**20
 
@@ -51,12 +51,13 @@ class Seizure:
 class Labels:
     """A recording's seizures: () if it has none, None if nothing says.
 
-    `start` overrides the header's date and time.
+    `start` overrides the header's date and time. The `unlabelled` stretches are not normal either.
     """
 
     seizures: tuple[Seizure, ...] | None
     notes: tuple[str, ...] = ()
     start: datetime | None = None
+    unlabelled: tuple[Seizure, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Listing:
     clip: bool = False  # As in `Entry`.
     dated: bool = True  # False if the database falsifies the dates in its headers.
     where: str | None = None  # The line that names the recording, in case it is missing.
+    read: ReadOptions | None = None  # Default: the cohort's.
+    fault: str | None = None  # Why the file must not be opened.
 
 
 def read_bytes(path: Path) -> bytes:

@@ -14,12 +14,12 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from eegclf._core.files import PathLike
-from eegclf._core.messages import Progress, count, printable, seconds, silent, some
+from eegclf._core.messages import Progress, count, elapsed, printable, seconds, silent, some
 from eegclf.datasets._annotations import names_seizure
 from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
-from eegclf.datasets._layouts import LAYOUTS
+from eegclf.datasets._layouts import LAYOUTS, _reviewed
 from eegclf.datasets._layouts._table import unused_tables
-from eegclf.datasets._listing import Listing, Seizure, Source
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import (
     patient_notes,
     patient_of,
@@ -36,7 +36,7 @@ from eegclf.recordings import (
     header_file,
     open_recording,
 )
-from eegclf.windows import merge_intervals
+from eegclf.windows import merge_intervals, subtract_intervals
 
 Data = PathLike | Sequence[PathLike]
 
@@ -60,7 +60,7 @@ def load_cohort(
     Parameters
     ----------
     data : path or sequence of paths
-        Folders, label tables or recordings. Together they make one cohort.
+        Folders, reviewed folders, label tables or recordings. Together they make one cohort.
     options : CohortOptions, default=None
         How recordings, patients and labels are read. None takes the defaults.
     progress : callable, optional
@@ -99,11 +99,14 @@ def load_cohort(
                 layouts[source.dataset][layout] = None
         progress("Checking files", done, len(listed))
     notes = [note for source in sources for note in source.notes]
-    if bare := [entry.file for entry in entries if entry.seizures is None]:
+    notes += [note for source in sources for note in _reviewed.unused_review_notes(source, sources)]
+    if bare := [e.file for e in entries if e.seizures is None and not e.unlabelled]:
         notes += _table_hints(sources)
         if options.unlabelled == "seizure-free":
             notes.append(f"Declared seizure-free, {count(len(bare), 'recording')}: {some(bare)}.")
-            entries = [replace(entry, seizures=entry.seizures or ()) for entry in entries]
+            entries = [
+                e if e.unlabelled else replace(e, seizures=e.seizures or ()) for e in entries
+            ]
     entries = without_false_starts(entries, notes)
     return Cohort(
         entries=tuple(entries),
@@ -216,6 +219,7 @@ def _open_source(data: PathLike, options: CohortOptions) -> Source:
     path = _absolute(Path(data).expanduser())
     if not os.path.lexists(path):
         raise InputError(f"{data} does not exist. Name a recording, a label table or a folder.")
+    path = _reviewed.reviewed_folder(path) or path
     if path.is_dir():
         return Source("folder", path, path, tuple(find_recordings(path)), options)
     if path.suffix.lower() in _OLD_SPREADSHEETS:
@@ -240,12 +244,21 @@ def _named(sources: Sequence[Source]) -> list[Source]:
 
 def _list_all(sources: list[Source]) -> list[tuple[Listing, str, Source]]:
     """Each recording's listing, layout and source, once even if several DATA reach the file."""
-    listed = [(*found, source) for source in sources for found in _apply_layouts(source)]
-    rank = list(LAYOUTS).index
+    outputs = [source for source in sources if _reviewed.is_output(source.path)]
+    listed = [(found, _reviewed.LAYOUT, own) for found, own in _reviewed.list_reviews(outputs)]
+    reviewed = {listing.path for listing, _, _ in listed if not listing.fault}
+    for source in (source for source in sources if source not in outputs):
+        found = _apply_layouts(source)
+        listed += [(listing, layout, source) for listing, layout in found]
+        if twice := [source.relative(one.path) for one, _ in found if one.path in reviewed]:
+            source.notes.append(f"Labelled by the review, not by {source.path}: {some(twice)}.")
+    listed.sort(key=lambda item: sources.index(item[2]))
+    rank = [_reviewed.LAYOUT, *LAYOUTS].index
     best: dict[Path, Listing] = {}
     for listing, _, _ in sorted(listed, key=lambda item: (rank(item[1]), item[2].kind != "table")):
-        best.setdefault(listing.path, listing)
-    return [item for item in listed if best[item[0].path] is item[0]]
+        if not listing.fault:
+            best.setdefault(listing.path, listing)
+    return [item for item in listed if item[0].fault or best[item[0].path] is item[0]]
 
 
 def _apply_layouts(source: Source) -> list[tuple[Listing, str]]:
@@ -262,6 +275,7 @@ def _apply_layouts(source: Source) -> list[tuple[Listing, str]]:
         raise InputError(
             f"{source.path} holds no recordings. eegclf reads EDF, BDF, FIF, BrainVision, "
             "EEGLAB, Nihon Kohden, Persyst and Nicolet files."
+            + "".join(f" {note}" for note in _reviewed.unused_review_notes(source, ()))
         )
     return sorted(found, key=lambda item: item[0].path)
 
@@ -278,19 +292,22 @@ def _open_entry(
 ) -> Entry | Problem:
     assert listing.labels is not None
     file = printable(listing.file or source.relative(listing.path))
+    if listing.fault:
+        return Problem(file, printable(listing.fault), listing.patient)
     patient = None
     try:
         patient = printable(patient_of(listing, source, neighbours))
         if listing.where is not None and not os.path.isfile(listing.path):  # noqa: PTH113
             raise _missing(listing, source, file)
-        recording = open_recording(listing.path, source.options.read)
+        recording = open_recording(listing.path, listing.read or source.options.read)
         labels = listing.labels(recording)
         seizures, notes = _check_seizures(labels.seizures or (), recording, file)
+        unlabelled = subtract_intervals(_check_unlabelled(labels, recording, file), seizures)
     except InputError as error:
         return Problem(file, printable(str(error)), patient)
     if labels.seizures is not None:
         notes += _unlabelled_mark_notes(recording, seizures, source.options.seizure_pattern)
-    return Entry(
+    entry = Entry(
         recording=recording,
         file=file,
         dataset=source.dataset,
@@ -300,7 +317,34 @@ def _open_entry(
         start=labels.start or (recording.start if listing.dated else None),
         clip=listing.clip,
         notes=tuple(map(printable, (*labels.notes, *notes))),
+        unlabelled=unlabelled,
+        read=listing.read,
     )
+    return _with_labelled_time(entry) if unlabelled else entry
+
+
+def _check_unlabelled(labels: Labels, recording: Recording, file: str) -> list[Interval]:
+    length = recording.declared_duration + (_MOST_LOST_S if recording.open_ended else 0.0)
+    for stretch in labels.unlabelled:
+        if not 0 <= stretch.onset < min(stretch.end, length):
+            raise InputError(
+                f"{stretch.where}: the unlabelled stretch from {seconds(stretch.onset)} to "
+                f"{seconds(stretch.end)} is no part of {file} ({seconds(length)}). Onsets are "
+                "seconds from the start of the recording."
+            )
+    return [(stretch.onset, min(stretch.end, length)) for stretch in labels.unlabelled]
+
+
+def _with_labelled_time(entry: Entry) -> Entry:
+    """A partly labelled entry with a note that says so; without labels if no time is left."""
+    if not entry.labelled:
+        return replace(entry, seizures=None)
+    labelled, recorded = (
+        elapsed(round(sum(end - start for start, end in parts)))
+        for parts in (entry.labelled, entry.recording.segments)
+    )
+    note = f"Only its labelled time counts: {labelled} of {recorded}."
+    return replace(entry, notes=(*entry.notes, note))
 
 
 def _missing(listing: Listing, source: Source, file: str) -> InputError:
@@ -357,11 +401,11 @@ def _unlabelled_mark_notes(
 
 def _seizure_error(seizure: Seizure, length: float, file: str) -> str | None:
     subject = f"{seizure.where}: the seizure at {seconds(seizure.onset)}"
-    elapsed = "Onsets are seconds from the start of the recording."
+    counted = "Onsets are seconds from the start of the recording."
     if seizure.onset < 0:
-        return f"{subject} starts before {file} does. {elapsed}"
+        return f"{subject} starts before {file} does. {counted}"
     if seizure.onset >= length:
-        return f"{subject} starts after {file} ends ({seconds(length)}). {elapsed}"
+        return f"{subject} starts after {file} ends ({seconds(length)}). {counted}"
     if not seizure.end > seizure.onset:
         return (
             f"{subject} ends at {seconds(seizure.end)}. A seizure must end after its onset; "

@@ -10,13 +10,17 @@ from pathlib import Path, PurePosixPath
 from eegclf._core.files import read_json
 from eegclf._core.messages import Progress, count, some
 from eegclf.datasets import (
+    EXPORTS,
+    REVIEW_FILE,
     UNGROUPED,
     CohortOptions,
     Entry,
     events_path,
+    is_output,
     load_cohort,
     problems_error,
     read_events,
+    reviewed_folder,
 )
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, find_recordings, visible_files
@@ -39,6 +43,7 @@ class Pair:
     gaps_s: float = 0.0
     segments: int = 1
     clip: bool = False
+    unlabelled: tuple[Interval, ...] = ()
 
 
 def pair_recordings(
@@ -48,11 +53,18 @@ def pair_recordings(
     if not hypothesis.is_dir():
         raise InputError(f"{hypothesis} is not a folder. Give the folder of a detector's tables.")
     given = _event_tables(_files(hypothesis, reference))
-    files = _files(reference, hypothesis) if reference.is_dir() else {}
+    has_tables = reference.is_dir() and not reviewed_folder(reference)
+    files = _files(reference, hypothesis) if has_tables else {}
     expected = _event_tables(files)
     if expected and not _needs_recordings(reference, files):
         _require_partners({hypothesis: expected - given, reference: given - expected})
-        return _pair_tables(reference, hypothesis, sorted(expected), options, progress)
+        pairs, notes = _pair_tables(reference, hypothesis, sorted(expected), options, progress)
+        if is_output(reference):
+            notes.append(
+                f"{reference} holds a detector's alarms and no verdicts, so these figures are the "
+                "agreement of two detectors, not accuracy. `eegclf review` makes labels of alarms."
+            )
+        return pairs, notes
     entries, notes = _labelled_entries(reference, options, skip_bad, progress)
     tables = _tables_of(entries, hypothesis, given)
     if unused := sorted(given - set(tables)):
@@ -62,6 +74,12 @@ def pair_recordings(
         notes.append(
             f"Over a tenth of the time is gaps in {some(gapped)}. SzCORE counts that time too, so "
             "false alarms a day come out too low."
+        )
+    if partly := [pair.source for pair in pairs if pair.unlabelled]:
+        notes.append(
+            f"Unlabelled time, and the alarms in it, are left out of {some(partly)}. Where only "
+            "alarms were reviewed, missed seizures are unknown and the labelled time is mostly "
+            "alarms: sensitivity and false alarms a day both come out too high."
         )
     return pairs, notes
 
@@ -73,8 +91,9 @@ def note_other_types(path: Path, types: Collection[str]) -> list[str]:
 
 
 def _files(folder: Path, other: Path) -> dict[str, Path]:
-    """The files in `folder` by relative path, outside `other` if that lies in it."""
-    files = visible_files(folder, tuple({other.resolve()} - {folder.resolve()}))
+    """The files in `folder` by relative path, outside `other` and a review's exports."""
+    exports = {(path.parent / EXPORTS).resolve() for path in folder.rglob(REVIEW_FILE)}
+    files = visible_files(folder, tuple({other.resolve(), *exports} - {folder.resolve()}))
     return {path.relative_to(folder).as_posix(): path for path in files}
 
 
@@ -194,7 +213,8 @@ def _tables_of(entries: list[Entry], hypothesis: Path, given: set[str]) -> dict[
     claims, missing = defaultdict(list), set()
     for entry in entries:
         parts = events_path(entry.recording.path or entry.file).parts
-        endings = ("/".join(parts[first:]) for first in range(len(parts)))
+        endings = ["/".join(parts[first:]) for first in range(len(parts))]
+        endings.append(events_path(entry.file).as_posix())  # A reviewed one may have been renamed.
         if name := next((ending for ending in endings if ending in given), None):
             claims[name].append(entry)
         else:
@@ -220,6 +240,7 @@ def _pair_entry(entry: Entry, hypothesis: Path) -> Pair:
         duration=duration,
         hypothesis=hypothesis,
         gaps_s=recording.duration - sum(end - start for start, end in recording.segments),
-        segments=len(recording.segments),
+        segments=len(entry.labelled),
         clip=entry.clip,
+        unlabelled=entry.unlabelled,
     )

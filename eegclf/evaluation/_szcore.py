@@ -17,7 +17,7 @@ from eegclf.evaluation._pairing import Pair, note_other_types, pair_recordings
 from eegclf.evaluation._statistics import means
 from eegclf.evaluation._window_table import EXCERPTS, LEAST_BACKGROUND_S
 from eegclf.recordings import Interval
-from eegclf.windows import merge_intervals
+from eegclf.windows import merge_intervals, subtract_intervals
 
 _TOTALS = ("recordings", "hours", "events", "events_detected", "false_alarms")
 _LIMITS = {**SZCORE_LIMITS, "false_seconds_per_day": (0.0, DAY_S)}
@@ -133,14 +133,20 @@ def _score_pair(pair: Pair) -> _RecordingCounts:
     notes += note_other_types(pair.hypothesis, hypothesis.other_types)
     seizures = _whole_seconds(pair.source, pair.seizures, duration, notes)
     alarms = _whole_seconds(str(pair.hypothesis), hypothesis.seizures, duration, notes)
-    merged = merge_intervals(alarms, gap=SZCORE.minDurationBetweenEvents)
-    background_s = length - pair.gaps_s - sum(end - onset for onset, end in seizures)
+    unlabelled = [(math.floor(a), min(math.floor(b), length)) for a, b in pair.unlabelled]
+    labelled_s = sum(end - start for start, end in subtract_intervals([(0, length)], unlabelled))
+    # An alarm this near a seizure detects it, whether or not its own time is labelled.
+    near = [(onset - SZCORE.toleranceStart, end + SZCORE.toleranceEnd) for onset, end in seizures]
+    counted = subtract_intervals(alarms, subtract_intervals(unlabelled, near))
+    merged = merge_intervals(counted, gap=SZCORE.minDurationBetweenEvents)
+    background_s = labelled_s - pair.gaps_s - sum(end - onset for onset, end in seizures)
+    is_short = pair.clip or background_s < LEAST_BACKGROUND_S * pair.segments
     return _RecordingCounts(
-        events=score_events(seizures, alarms, length),
-        samples=score_samples(seizures, alarms, length),
-        seconds=length,
-        in_alarm_s=sum(end - start for start, end in merged),
-        excerpt=bool(seizures) and (pair.clip or background_s < LEAST_BACKGROUND_S * pair.segments),
+        events=score_events(seizures, counted, length),
+        samples=score_samples(seizures, subtract_intervals(alarms, unlabelled), length),
+        seconds=max(labelled_s, 1),
+        in_alarm_s=sum(end - start for start, end in subtract_intervals(merged, unlabelled)),
+        excerpt=bool(seizures or unlabelled) and is_short,
         notes=tuple(notes),
     )
 

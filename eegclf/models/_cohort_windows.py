@@ -18,7 +18,7 @@ from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf._core.messages import Notify, Progress, some
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
-from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort
+from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort, short_stretch_notes
 from eegclf.errors import InputError
 from eegclf.features import SHORTEST_WINDOW_S, Stage, apply_stage
 from eegclf.models._cache import FeatureCache
@@ -27,9 +27,8 @@ from eegclf.recordings import Interval, Recording
 from eegclf.windows import (
     Windows,
     assess_windows,
-    cut_segments,
+    cut_labelled,
     iter_windows,
-    label_windows,
     window_phases,
 )
 
@@ -270,24 +269,24 @@ def prepare_cohort(
     cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
     pairs, window, tables, sources = cohort.pairs, windowing.window, [], []
     for done, entry in enumerate(cohort.entries, 1):
-        table = cut_segments(entry.recording.segments, window=window, step=windowing.step)
+        table = cut_labelled(
+            entry.recording.segments, entry.labelled, entry.seizures or (), **dict(windowing)
+        )
         starts = table["start"].to_numpy()
         recording = entry.recording._guarded(cache.file_digest)
         content = [version.digest for version in recording._signal.versions]
-        digest = fingerprint(content, options.read, pairs, window, starts)
+        digest = fingerprint(content, entry.read or options.read, pairs, window, starts)
         sources.append(FileWindows(digest, starts, recording, pairs, window))
-        tables.append(
-            table.assign(label=label_windows(starts, entry.seizures or (), window=window))
-        )
+        tables.append(table)
         progress("Fingerprinting files", done, len(cohort.entries))
     windows = CohortWindows.join(
-        pd.DataFrame(map(_recording_row, cohort.entries, sources)),
+        pd.DataFrame(map(_recording_row, cohort.entries, sources, tables)),
         tables,
         [entry.seizures or () for entry in cohort.entries],
         sources,
         pairs=pairs,
         cache=cache,
-        channels=options.read.channels,
+        channels=_channel_mode(cohort, options),
         simulated=cohort.simulated,
         **dict(windowing),
     )
@@ -367,15 +366,26 @@ def _cache_key(key: str, source: WindowSource) -> str:
     return f"{key}-{source.digest}"
 
 
-def _recording_row(entry: Entry, source: FileWindows) -> dict[str, object]:
+def _channel_mode(cohort: Cohort, options: CohortOptions) -> str:
+    """How all recordings were read; reviewed ones have options of their own."""
+    modes = {(entry.read or options.read).channels: entry.file for entry in cohort.entries}
+    if len(modes) > 1:
+        raise InputError(
+            f"{modes['as-is']} was reviewed with its own channels, but {modes['bipolar']} is read "
+            'as bipolar pairs. Read them alike, with `channels="as-is"`.'
+        )
+    return next(iter(modes))
+
+
+def _recording_row(entry: Entry, source: FileWindows, table: pd.DataFrame) -> dict[str, object]:
     recording = entry.recording
-    notes = [*recording.notes, *entry.notes]
-    if not len(source.starts):
+    notes = [*recording.notes, *entry.notes, *short_stretch_notes(entry, table, source.window)]
+    if table.empty and not entry.unlabelled:
         notes.append(f"No segment of it lasts {source.window:g} s, so it gives no windows.")
     return {name: getattr(entry, name) for name in NAMES} | {
         "duration": recording.duration,
-        "recorded_s": sum(end - start for start, end in recording.segments),
-        "stretches": len(recording.segments),
+        "recorded_s": sum(end - start for start, end in entry.labelled),
+        "stretches": len(entry.labelled),
         "sfreq": recording.sfreq,
         "clip": entry.clip,
         "origin": entry.start.replace(tzinfo=UTC).timestamp() if entry.start else np.nan,

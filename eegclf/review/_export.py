@@ -13,7 +13,7 @@ import pandas as pd
 from eegclf._core.files import PathLike, atomic_path
 from eegclf._core.messages import printable
 from eegclf._core.tables import write_csv
-from eegclf.datasets import EXPORTS, UNGROUPED, ReviewedRecording, events_path, write_events
+from eegclf.datasets import EXPORTS, ReviewedRecording, events_path, reviewed_patient, write_events
 from eegclf.errors import InputError
 from eegclf.recordings import open_recording
 from eegclf.review._decisions import VerdictStore, path_from
@@ -51,13 +51,13 @@ def export_review(folder: PathLike) -> list[Path]:
                 raise InputError(f"{recording.path} lies where the exports go. Move it elsewhere.")
         out.mkdir(exist_ok=True)
         written, rows = [out / "labels.csv"], []
-        for recording, stem in zip(recordings.values(), _stems(recordings), strict=True):
+        for (name, recording), stem in zip(recordings.items(), _stems(recordings), strict=True):
             path, start = recording.path, None
             with suppress(InputError):  # The verdicts on a recording that is gone still count.
                 path = recording.locate(store.folder)
                 start = open_recording(path, recording.options).start
-            names = {"file": path_from(out, path), "patient": recording.patient or UNGROUPED}
-            names = {column: printable(text) for column, text in names.items()}
+            patient = _one_line(reviewed_patient(name, recording, path))
+            names = {"file": printable(path_from(out, path)), "patient": patient}
             rows += [names | row for row in _label_rows(recording)]
             (out / stem).parent.mkdir(parents=True, exist_ok=True)
             written += _write_table(out / stem, recording, start)
@@ -105,8 +105,8 @@ def _label_rows(recording: ReviewedRecording) -> list[dict[str, object]]:
     notes = [(min((v.onset + v.end) / 2, last), v.note) for v in recording.verdicts if v.note]
     return [
         {
-            "onset": f"{onset:.6f}".rstrip("0").rstrip("."),
-            "duration": f"{end - onset:.6f}".rstrip("0").rstrip("."),
+            "onset": f"{onset:.9f}".rstrip("0").rstrip("."),
+            "duration": f"{end - onset:.9f}".rstrip("0").rstrip("."),
             "label": label,
             "note": " / ".join(_one_line(note) for time, note in notes if onset <= time < end),
         }

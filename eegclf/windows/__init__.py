@@ -7,6 +7,7 @@ recording's start, gaps included.
 from eegclf.windows._cutting import Windows, cut_segments, iter_windows, read_windows, window_starts
 from eegclf.windows._labels import (
     PHASES,
+    cut_labelled,
     label_windows,
     merge_intervals,
     subtract_intervals,

@@ -1,15 +1,16 @@
 """From the intervals of seizures to the labels and phases of windows."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_number
 from eegclf.recordings import Interval
-from eegclf.windows._cutting import TOLERANCE
+from eegclf.windows._cutting import TOLERANCE, cut_segments
 
 PHASES = ("normal", "pre-seizure", "seizure", "post-seizure")
 
@@ -72,6 +73,43 @@ def label_windows(
     for onset, end in merge_intervals(seizures):
         covered += np.maximum(np.minimum(times + window, end) - np.maximum(times, onset), 0.0)
     return (covered >= window / 2 - TOLERANCE).astype(np.int8)
+
+
+def cut_labelled(
+    segments: Sequence[Interval],
+    labelled: Sequence[Interval],
+    seizures: Sequence[Interval],
+    *,
+    window: float,
+    step: float,
+) -> pd.DataFrame:
+    """`cut_segments` for the `labelled` parts of `segments`, with a `label` for each window.
+
+    Each part is a segment with a grid of its own, so that a rejected alarm gives its windows
+    wherever it lies. Where a part's grid would miss a verdict, one window is put off the grid.
+    """
+    table = cut_segments(labelled, window=window, step=step)
+    extra = []
+    for number, (start, end) in enumerate(labelled):
+        first, last = next(one for one in segments if one[0] <= start and end <= one[1])
+        if (start, end) == (first, last) or last - first < window:
+            continue
+        if end - start < window - TOLERANCE:
+            # Half a window of seizure makes a seizure window, whatever the other half holds.
+            centred = min(max((start + end - window) / 2, first), last - window)
+            inside = [(max(a, start), min(b, end)) for a, b in seizures if a < end and start < b]
+            if label_windows([centred], inside, window=window)[0]:
+                extra.append((centred, number))
+        else:
+            on_grid = table["start"][table["segment"] == number].iloc[-1]
+            if len(set(label_windows([on_grid, end - window], seizures, window=window))) > 1:
+                extra.append((end - window, number))
+    if extra:
+        rows = sorted([*zip(table["start"], table["segment"], strict=True), *extra])
+        starts, numbers = np.transpose(rows)
+        columns = {"start": starts, "end": starts + window, "segment": numbers}
+        table = pd.DataFrame(columns | {"position": np.arange(len(rows))}).astype(table.dtypes)
+    return table.assign(label=label_windows(table["start"], seizures, window=window))
 
 
 def window_phases(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
 from eegclf._core.messages import seconds, some
@@ -20,12 +21,16 @@ from eegclf.recordings import Recording
 
 _YES = frozenset({"1", "1.0", "true", "yes", "y"})
 _NO = frozenset({"0", "0.0", "false", "no", "n"})
+_UNLABELLED = frozenset({"unlabelled", "unlabeled", "unreviewed"})
 
 
 def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Labels:
     """The seizures in the rows of one recording. The error lists every row that is at fault."""
     _check_ids(table, rows)
     start, clock = _recording_clock(table, rows, recording)
+    blank = [row for row in rows if _is_unlabelled(row)]
+    unlabelled = tuple(_unlabelled(table, row, clock) for row in blank)
+    rows = [row for row in rows if not _is_unlabelled(row)]
     seizures, faults = [], []
     for row in rows:
         try:
@@ -46,7 +51,7 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
         *_two_onset_notes(table, rows, clock),
         *_label_notes(rows),
     )
-    return Labels(tuple(seizures), notes, start)
+    return Labels(tuple(seizures), notes, start, unlabelled)
 
 
 @contextmanager
@@ -121,6 +126,16 @@ def _date_orders(table: Table) -> set[str]:
 
 def _is_denied(row: Row) -> bool:
     return any(denies_seizure(label) or label.lower() in _NO for label in row.labels)
+
+
+def _is_unlabelled(row: Row) -> bool:
+    return any(label.lower() in _UNLABELLED for label in row.labels)
+
+
+def _unlabelled(table: Table, row: Row, clock: RecordingClock) -> Seizure:
+    """The stretch of a row that is marked unlabelled: the whole recording if it has no times."""
+    stretch = _seizure(table, replace(row, labels=()), clock)
+    return stretch or Seizure(0.0, clock.recording.duration, row.where)
 
 
 def _affirms(label: str) -> bool:

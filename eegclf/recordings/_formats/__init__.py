@@ -131,6 +131,9 @@ def _stands_for_recording(path: Path) -> bool:
     name = path.name.lower()
     if name.endswith((".fif", ".fif.gz")) and path.is_file():
         return is_own_recording(path)
+    if name.endswith("_annotations.edf"):  # As a review exports them: one signal, all text.
+        with suppress(InputError, OSError):
+            return not _first_bytes(path).startswith(b"1   EDF Annotations", 252)
     if name.endswith(".eeg"):
         with suppress(InputError, OSError):
             return header_file(path) == path

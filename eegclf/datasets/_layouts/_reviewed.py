@@ -1,0 +1,154 @@
+"""A folder that `detect` or `run` wrote. Its verdicts are labels, and nothing else in it is.
+
+Its recordings lie elsewhere, so it takes the place of the other layouts and is not in their table.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from eegclf._core.messages import some
+from eegclf.datasets._cohort import UNGROUPED, CohortOptions
+from eegclf.datasets._layouts import LAYOUTS
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source
+from eegclf.datasets._patients import patient_of
+from eegclf.datasets._review import EXPORTS, REVIEW_FILE, ReviewedRecording, read_review
+from eegclf.errors import InputError
+from eegclf.recordings import ReadOptions, Recording
+
+LAYOUT = "reviewed"
+
+_OUTPUT_MARKS = (("detection.json",), ("provenance.json", "predictions.csv"))
+
+
+def reviewed_folder(path: Path) -> Path | None:
+    """The folder whose `review.json` a path stands for: itself, or the one above its exports."""
+    path = path.absolute()
+    places = [path, path.parent] if path.name in (EXPORTS, REVIEW_FILE) else [path]
+    return next((place for place in places if os.path.lexists(place / REVIEW_FILE)), None)
+
+
+def is_output(folder: Path) -> bool:
+    """Whether `detect`, `run` or `review` wrote into this folder."""
+    marks = (*_OUTPUT_MARKS, (REVIEW_FILE,))
+    return any(all(os.path.lexists(folder / name) for name in names) for names in marks)
+
+
+def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
+    """The judged recordings of output folders. The verdicts of several on one recording add up."""
+    listed = []
+    reviews: dict[Path, list[tuple[str, ReviewedRecording, Source]]] = defaultdict(list)
+    for source in sources:
+        for name, reviewed, required in _judged_recordings(source):
+            try:
+                reviews[reviewed.locate(source.root)].append((name, reviewed, source))
+            except InputError as error:
+                if required:
+                    gone = Listing(reviewed.path, partial(_labels, reviewed, None, ""))
+                    gone = replace(gone, file=name, patient=reviewed.patient, fault=str(error))
+                    listed.append((gone, source))
+                else:
+                    source.notes.append(
+                        f"The verdicts on {name} are kept, but not used: another recording has "
+                        f"taken its name, and it is no longer at {reviewed.path}."
+                    )
+    for path, own in reviews.items():
+        name, _, source = own[0]
+        reviewed = _combined([reviewed for _, reviewed, _ in own])
+        listed.append((_listing(name, reviewed, path, source), source))
+    return sorted(listed, key=lambda item: item[0].path)
+
+
+def reviewed_patient(name: str, reviewed: ReviewedRecording, path: Path) -> str:
+    """The patient of a reviewed recording that lies at `path`, as `load_cohort` finds it."""
+    return _patient(reviewed, *_in_its_own_folder(name, path, CohortOptions(read=reviewed.options)))
+
+
+def unused_review_notes(source: Source, given: Sequence[Source]) -> list[str]:
+    """Notes on reviewed folders inside a DATA folder that are not DATA themselves."""
+    inside = {path.parent for path in source.root.glob(f"*/{REVIEW_FILE}")}
+    unused = inside - {other.path for other in given} if source.kind == "folder" else set()
+    return [f"To use the verdicts in {folder}, give it as DATA." for folder in sorted(unused)]
+
+
+def _judged_recordings(source: Source) -> Iterator[tuple[str, ReviewedRecording, bool]]:
+    """Each recording with labelled time, its name, and whether it must still exist."""
+    review = read_review(source.root)
+    everything = review.recordings | review.set_aside
+    judged = {name: one for name, one in everything.items() if one.seizures() or one.normal()}
+    if not any(one.finished or one.judged("seizure", "normal") for one in judged.values()):
+        raise InputError(
+            f"{source.path} holds eegclf's output, but no verdict of seizure or not seizure, and "
+            "a detector's alarms are not labels. Judge them with `eegclf review`, or give the "
+            "recordings and their labels as DATA."
+        )
+    if left_out := [name for name in everything if name not in judged]:
+        source.notes.append(f"Left out, since none of their time is judged: {some(left_out)}.")
+    return ((name, one, name in review.recordings) for name, one in judged.items())
+
+
+def _combined(reviews: Sequence[ReviewedRecording]) -> ReviewedRecording:
+    """One recording's reviews as one, read as in the first."""
+    fields = ("verdicts", "alarms", "earlier_alarms", "known")
+    joined = {name: tuple(x for one in reviews for x in getattr(one, name)) for name in fields}
+    return reviews[0].model_copy(update={**joined, "finished": any(r.finished for r in reviews)})
+
+
+def _listing(name: str, reviewed: ReviewedRecording, path: Path, source: Source) -> Listing:
+    asked = source.options.read
+    # The montage is a choice of the model's, and no part of what the reader took the file to mean.
+    read = reviewed.options
+    if asked.channels == "as-is":
+        read = replace(read, channels="as-is")
+    if replace(asked, channels="bipolar") != ReadOptions() and asked != read:
+        source.notes.append(
+            f"The recordings of {source.path.name} are read as they were reviewed, whatever "
+            "`rename=`, `unit=` and `encoding=` say."
+        )
+    original, around = _in_its_own_folder(name, path, replace(source.options, read=read))
+    labels = partial(_labels, reviewed, original, str(source.root / REVIEW_FILE))
+    listing = replace(original, path=path, labels=labels, file=name, where=None, read=read)
+    try:
+        return replace(listing, patient=_patient(reviewed, original, around))
+    except InputError as error:
+        return replace(listing, patient=UNGROUPED, fault=str(error))
+
+
+def _in_its_own_folder(name: str, path: Path, options: CohortOptions) -> tuple[Listing, Source]:
+    """What the other layouts make of a recording, under the DATA from which its name leads."""
+    parts = PurePosixPath(name).parts
+    depth = max(
+        (n for n in range(len(parts)) if path.parts[-n - 1 :] == parts[-n - 1 :]), default=0
+    )
+    source = Source(
+        "recording", path, path.parents[min(depth, len(path.parents) - 1)], (path,), options
+    )
+    for layout in LAYOUTS.values():
+        with suppress(InputError):  # Its original labels are not needed.
+            if found := [listing for listing in layout(source) if listing.path == path]:
+                return found[0], source
+    return Listing(path, None), source
+
+
+def _patient(reviewed: ReviewedRecording, original: Listing, source: Source) -> str:
+    if reviewed.patient and reviewed.patient != UNGROUPED:
+        return reviewed.patient
+    return patient_of(original, source, {})
+
+
+def _labels(
+    reviewed: ReviewedRecording, original: Listing | None, where: str, recording: Recording
+) -> Labels:
+    start = None
+    with suppress(InputError):  # A label table may correct the header's start.
+        start = original.labels(recording).start if original and original.labels else None
+    reviewed = reviewed.model_copy(update={"duration": recording.duration})
+    return Labels(
+        seizures=tuple(Seizure(*stretch, where) for stretch in reviewed.seizures()),
+        start=start,
+        unlabelled=tuple(Seizure(*stretch, where) for stretch in reviewed.unlabelled()),
+    )

@@ -1,0 +1,23 @@
+"""Small reviewed folders for the tests."""
+
+from eegclf.datasets import Verdict
+from eegclf.recordings import ReadOptions
+from eegclf.review._decisions import VerdictStore
+from tests.datasets.files import write_edf
+
+NIGHT = "p01/night.edf"
+SECONDS = 600
+
+
+def register(root, name=NIGHT, *, folder="found", data="eeg", **shown):
+    """The store of `root/folder`, with ten minutes of noise at `root/data/name` registered."""
+    path = root / data / name
+    if not path.exists():
+        write_edf(path, SECONDS)
+    store = VerdictStore(root / folder)
+    store.register(name, path, **{"options": ReadOptions(), "duration": SECONDS, **shown})
+    return store
+
+
+def judge(store, onset, end, verdict, name=NIGHT, **more):
+    return store.put(name, Verdict(id=f"at {onset}", onset=onset, end=end, verdict=verdict, **more))
