@@ -25,7 +25,7 @@ def prepared(data, notes=None):
         Windowing(window=10, step=10),
         patients=(),
         skip_bad=False,
-        cache=FeatureCache(),
+        cache=FeatureCache.from_environment(),
         progress=silent,
         notify=([] if notes is None else notes).append,
     )[1]
