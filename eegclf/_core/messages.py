@@ -5,7 +5,7 @@ A message names a setting as a Python caller writes it, in backticks and with an
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the steps finished and the steps in all."""
@@ -32,6 +32,12 @@ def some(names: Iterable[str], *, most: int = 5) -> str:
     listed = list(names)
     more = f" and {len(listed) - most} more" if len(listed) > most else ""
     return printable(", ".join(listed[:most]) + more)
+
+
+def first_few(messages: Sequence[str], *, most: int = 10) -> list[str]:
+    """The first messages of a long list, and a last one that counts the rest."""
+    rest = len(messages) - most
+    return [*messages[:most], f"And {rest:,} more."] if rest > 1 else list(messages)
 
 
 def count(number: float, noun: str = "") -> str:

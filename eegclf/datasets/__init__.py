@@ -9,6 +9,7 @@ from eegclf.datasets._cohort import (
     problems_error,
     short_stretch_notes,
 )
+from eegclf.datasets._events import EventTable, read_events
 from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
 from eegclf.datasets._layouts._reviewed import is_output, reviewed_folder, reviewed_patient
 from eegclf.datasets._load import Data, load_cohort, open_recordings, tested_datasets
@@ -22,6 +23,6 @@ from eegclf.datasets._review import (
     signal_digest,
 )
 from eegclf.datasets._simulator import simulate
-from eegclf.datasets._szcore import EventTable, events_path, read_events, write_events
+from eegclf.datasets._szcore import events_path, write_events
 
 __all__ = ["Cohort", "CohortOptions", "Entry", "Problem", "load_cohort", "simulate"]

@@ -1,47 +1,62 @@
-"""Seizures in annotations: which texts name one, and how onset and end marks pair up."""
+"""Seizures in annotations: how marks pair up, and notes on those that are not counted."""
 
-import re
-from collections.abc import Iterable
+import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
+from eegclf.datasets._vocabulary import Meaning, looks_misdecoded, meaning, suggests_seizure
 from eegclf.errors import InputError
-from eegclf.recordings import Annotation, Recording
+from eegclf.recordings import Annotation, Interval, Recording
+from eegclf.windows import merge_intervals
 
-_WORD = r"(?:seizures?|seiz|sz|ictal)"
-_SEIZURE = re.compile(rf"\b{_WORD}(?:onset|start|begin|end|offset|stop)?\b")
-_NOT_EPILEPTIC = r"(?:non ?epileptic|psychogenic|functional|dissociative|pnes)"
-# In "no response during seizure", the "no" is not about the seizure.
-_ADJECTIVE = r"(?!(?:during|in|at|on|with|to|since) )\w+"
-_DENIED = re.compile(
-    rf"\b(?:(?:ictal )?inter ?ictal(?: ictal)? continuum|ictal spect)\b"
-    rf"|\b(?:pre|post|inter|peri|non|pseudo|anti|false|denies|w o|{_NOT_EPILEPTIC}) {_WORD}\b"
-    rf"|\b(?:before|after|between|prior to|(?:history|absence|free|risk) of)(?: the)? {_WORD}\b"
-    rf"|\b(?:no|not|without|never) (?:{_ADJECTIVE} ){{0,3}}{_WORD}\b"
-    rf"|\b{_WORD} (?:free|negative|ruled out|false|medications?|meds?|precautions?|history|risk"
-    rf"|prediction|pre$|post$|{_NOT_EPILEPTIC})\b"
-)
-_ANSWERED_NO = re.compile(rf"{_WORD}(?: activity)?\W+(?:no|none|false)\W*$", re.IGNORECASE)
-_OTHER = re.compile(
-    r"bckg|background|normal|baseline|art[ei]facts?|(?:pre|post|inter)ictal|nonseizure"
-)
-_DOUBTFUL = re.compile(
-    r"\?|\b(?:possible|possibly|probable|probably|suspected|suspicious|questionable|maybe|query"
-    r"|r o|rule out|like|button|alarm|detector|detection|detected|probability)\b"
-)
-_BEGINS = re.compile(r"\b(?:seizure|sz|ictal)?(?:onset|start(?:s|ed)?|begins?)\b|\bon$")
-_ENDS = re.compile(
-    r"\b(?:seizure|sz|ictal)?(?:end(?:s|ed)?|offset|stop(?:s|ped)?|finish(?:ed)?|termination)\b"
-    r"|\b(?:off|over)$"
-)
 # BrainVision and Nihon Kohden give a mark that has no length the length of one sample.
 _POINT_S = 0.05
-_NOMINAL_S = 5.0
-# Two onsets (electrical, clinical) or two ends this close belong to one seizure.
+# Viewers give such a mark a length of one second, or of a few.
+_NOMINAL_S = 1.0
+_SHORT_S = 5.0
+# Two annotators, or the electrical and the clinical signs, can put one edge this far apart.
 _SAME_EVENT_S = 60.0
 # A remark such as "seizure spreads" this long after an open onset is another seizure.
 _LONGEST_S = 300.0
+# A plain "end" this long after an onset may as well be the end of the recording.
+_REACH_S = 600.0
+
+
+@dataclass(frozen=True)
+class _Mark:
+    onset: float
+    duration: float
+    says: Meaning
+    stated: bool  # A row of an SzCORE table, whose duration is the seizure's however short.
+
+    @property
+    def named(self) -> bool:
+        return self.says.subject == "seizure"
+
+    @property
+    def is_onset(self) -> bool:
+        return self.says.edge == "onset"
+
+    @property
+    def is_end(self) -> bool:
+        # "Seizure, stopped by lorazepam" with a duration describes the whole seizure.
+        described = self.named and self.duration > _SHORT_S and len(self.says.words.split()) > 3
+        return self.says.edge == "end" and not (described or self.stated)
+
+    @property
+    def is_clinical(self) -> bool:
+        return self.says.subject == "clinical" or "clinical" in self.says.words.split()
+
+    @property
+    def is_firm(self) -> bool:
+        """Whether it can only be about a seizure in the EEG, which "EEG stop" need not be."""
+        loose = self.is_end and "eeg" in self.says.words and "offset" not in self.says.words
+        return self.named or (self.says.subject == "electrical" and not loose)
 
 
 def list_recordings(source: Source) -> list[Listing]:
@@ -52,106 +67,197 @@ def list_recordings(source: Source) -> list[Listing]:
 
 def annotated_seizures(recording: Recording, pattern: str | None) -> Labels:
     """The seizures among a recording's annotations."""
-    marks = [mark for mark in recording.annotations if names_seizure(mark.text, pattern)]
     try:
-        spans = pair_marks(marks)
+        spans = marked_seizures(recording.annotations, pattern)
     except InputError as error:
         raise InputError(f"{recording.name}: {error}") from error
-    seizures = tuple(Seizure(onset, end, recording.name) for onset, end in spans)
-    doubtful = [
-        seconds(mark.onset)
-        for mark in recording.annotations
-        if pattern is None
-        and _is_doubtful(mark.text)
-        and not any(onset <= mark.onset <= end for onset, end in spans)
+    return Labels(tuple(Seizure(onset, end, recording.name) for onset, end in spans) or None)
+
+
+def marked_seizures(
+    annotations: Collection[Annotation], pattern: str | None, stated: Collection[Annotation] = ()
+) -> tuple[Interval, ...]:
+    """Sorted (onset, end) of marks that have a duration, or come as an onset and then an end.
+
+    The `stated` ones are seizures whatever their text, and their duration is never nominal.
+    """
+    marks = [
+        _Mark(a.onset, a.duration, meaning(a.text, "^" if a in stated else pattern), a in stated)
+        for a in dict.fromkeys(annotations)
     ]
-    note = f"Marks that only suggest a seizure are not counted, at {some(doubtful)}."
-    return Labels(seizures or None, (note,) if doubtful else ())
+    lengths = Counter(mark.duration for mark in marks if not mark.named)
+    # The length that every other mark has is the viewer's, not the seizure's.
+    usual = next(iter(lengths)) if len(lengths) == 1 else math.nan
+    marks = [
+        mark
+        for mark in marks
+        if mark.named or (mark.says.subject != "other" and (mark.is_end or pattern is None))
+    ]
+    marks.sort(key=lambda mark: (mark.onset, not mark.is_end, mark.duration, mark.says.words))
+    edges, spans = _edges_and_spans(marks, usual)
+    return tuple(sorted({*spans, *_enclosed(edges, spans)}))
 
 
-def names_seizure(text: str, pattern: str | None = None) -> bool:
-    """Whether a text marks a seizure, its onset or its end. `pattern` replaces the words."""
-    if pattern is not None:
-        return re.search(pattern, text, re.IGNORECASE) is not None
-    return _mentions_seizure(text) and not _DOUBTFUL.search(_words(text))
+def _edges_and_spans(marks: list[_Mark], usual: float) -> tuple[list[_Mark], list[Interval]]:
+    """The marks that are moments, and the (onset, end) of those whose duration is meant."""
+    starts = {(mark.says, round(mark.onset, 3)) for mark in marks}
+    stops = {(mark.says, round(mark.onset + mark.duration, 3)) for mark in marks}
+    edges, spans = [], []
+    following = next_edge = None
+    for mark in reversed(marks):
+        stop = mark.onset + mark.duration
+        # A table with a row for each second has marks that touch.
+        tiled = (mark.says, round(stop, 3)) in starts or (mark.says, round(mark.onset, 3)) in stops
+        if mark.is_end or (mark.duration <= _POINT_S and not mark.stated):
+            is_edge = True
+        elif mark.is_onset and not mark.stated:
+            nominal = mark.duration <= _NOMINAL_S or mark.duration == usual <= _SHORT_S
+            is_edge = nominal or _closes(next_edge, mark)
+        else:
+            nominal = math.isclose(mark.duration, _NOMINAL_S, abs_tol=0.01) and not mark.stated
+            is_edge = not tiled and (
+                nominal or (mark.duration <= _SHORT_S and _closes(following, mark))
+            )
+        if is_edge:
+            edges.append(mark)
+        elif mark.says.subject != "bare":
+            spans.append((mark.onset, stop))
+        if mark.is_end or mark.is_firm:
+            following = mark
+            next_edge = mark if mark.is_end or mark.is_onset else next_edge
+    return edges[::-1], spans
 
 
-def denies_seizure(text: str) -> bool:
-    """Whether a text says that its stretch is not a seizure: "interictal", "bckg", "artefact"."""
-    words = _words(text)
-    return bool(_SEIZURE.search(words) or _OTHER.fullmatch(words)) and not _mentions_seizure(text)
-
-
-def _is_doubtful(text: str) -> bool:
-    """Whether a text only suggests a seizure: "sz?", "possible seizure", "seizure button"."""
-    return _mentions_seizure(text) and not names_seizure(text)
-
-
-def pair_marks(marks: Iterable[Annotation]) -> tuple[tuple[float, float], ...]:
-    """Sorted (onset, end) of marks that have a duration, or come as an onset and then an end."""
-    ordered = sorted(marks, key=lambda mark: (mark.onset, not _is_end(mark)))
-    edges = [mark for mark in ordered if _is_edge(mark, ordered)]
-    spans = [(m.onset, m.onset + m.duration) for m in set(ordered) - set(edges)]
-    return tuple(sorted(spans + _enclosed(edges, spans)))
-
-
-def _words(text: str) -> str:
-    """Lower-case words, and the marks that part clauses: "SeizureOnset_2" -> "seizure onset"."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text).lower()
-    return " ".join(re.findall(r"[^\W\d_]+|[?,;]", spaced))
-
-
-def _mentions_seizure(text: str) -> bool:
-    return bool(_SEIZURE.search(_DENIED.sub(",", _words(text)))) and not _ANSWERED_NO.search(text)
-
-
-def _is_end(mark: Annotation) -> bool:
-    words = _words(mark.text)
-    # "Seizure, stopped by lorazepam" with a duration describes the whole seizure.
-    described = mark.duration > _NOMINAL_S and len(words.split()) > 3
-    return bool(_ENDS.search(words)) and not (described or _is_onset(mark))
-
-
-def _is_onset(mark: Annotation) -> bool:
-    return bool(_BEGINS.search(_words(mark.text)))
-
-
-def _is_edge(mark: Annotation, marks: list[Annotation]) -> bool:
-    """Viewers give "onset" and "end" marks a nominal length, which is not the seizure's."""
-    if mark.duration <= _POINT_S or _is_end(mark):
-        return True
-    if not _is_onset(mark):
+def _closes(end: _Mark | None, mark: _Mark) -> bool:
+    """Whether `end` is an end mark that overrules the duration of `mark`."""
+    if end is None or not end.is_end:
         return False
-    later = (other for other in marks if other.onset > mark.onset)
-    following = next((other for other in later if _is_end(other) or _is_onset(other)), None)
-    return following is not None and _is_end(following)
+    if mark.is_onset and end.is_firm:
+        return True
+    near = mark.duration < end.onset - mark.onset <= _REACH_S
+    return near and mark.duration <= _SHORT_S and (end.is_firm or not mark.stated)
 
 
-def _enclosed(
-    edges: list[Annotation], spans: list[tuple[float, float]]
-) -> list[tuple[float, float]]:
-    enclosed = []
-    opened: Annotation | None = None
+def _enclosed(edges: list[_Mark], spans: list[Interval]) -> list[Interval]:
+    """The seizures between onset and end marks. A firm mark without its partner is an error."""
+    in_span = _within(spans)
+    firm = [mark for mark in edges if mark.is_end or mark.is_firm]
+    found, unclosed = _pair(firm, in_span)
+    before_span = _within(spans, before=_SAME_EVENT_S)
+    for mark in unclosed:
+        if mark.named or not before_span(mark.onset):
+            raise _unpaired("seizure", mark, "end")
+    # Clinical and bare onsets count only for a seizure that has no firm one.
+    taken = _within([*spans, *found])
+    loose = [m for m in edges if (m.is_end or not m.is_firm) and not taken(m.onset)]
+    found += _pair(loose, _within([*spans, *found], before=_SAME_EVENT_S))[0]
+    second_end = _within(found, after=_SAME_EVENT_S)
+    clinical_end = _within(found, after=_LONGEST_S)
     for mark in edges:
-        covered = any(onset - 1 <= mark.onset <= end + 1 for onset, end in spans)
-        if _is_end(mark):
-            if opened is not None:
-                enclosed.append((opened.onset, mark.onset))
-            elif not covered and not (enclosed and mark.onset - enclosed[-1][1] <= _SAME_EVENT_S):
-                raise _unpaired("end", mark, "onset")
-            opened = None
-        elif opened is None:
-            opened = None if covered else mark
-        elif mark.onset - opened.onset > (_SAME_EVENT_S if _is_onset(mark) else _LONGEST_S):
-            raise _unpaired("seizure", opened, "end")
-    if opened is not None:
-        raise _unpaired("seizure", opened, "end")
-    return enclosed
+        explained = clinical_end if mark.is_clinical else second_end
+        if mark.is_end and mark.named and not (in_span(mark.onset) or explained(mark.onset)):
+            raise _unpaired("end", mark, "onset")
+    return found
 
 
-def _unpaired(what: str, mark: Annotation, lacks: str) -> InputError:
+def _pair(
+    edges: list[_Mark], covered: Callable[[float], bool]
+) -> tuple[list[Interval], list[_Mark]]:
+    """Each onset with its best end before the next onset, and the onsets that have none."""
+    groups: list[tuple[_Mark, list[_Mark]]] = []
+    for mark in edges:
+        opened, ends = groups[-1] if groups else (None, [])
+        if mark.is_end:
+            if opened is not None and _can_end(opened, mark):
+                ends.append(mark)
+        elif not (covered(mark.onset) or (opened and not ends and _same_seizure(opened, mark))):
+            groups.append((mark, []))
+    spans = [(opened.onset, _best_end(ends).onset) for opened, ends in groups if ends]
+    return spans, [opened for opened, ends in groups if not ends]
+
+
+def _same_seizure(opened: _Mark, mark: _Mark) -> bool:
+    second_onset = mark.is_onset and mark.is_clinical == opened.is_clinical
+    return mark.onset - opened.onset <= (_SAME_EVENT_S if second_onset else _LONGEST_S)
+
+
+def _can_end(opened: _Mark, end: _Mark) -> bool:
+    if not (opened.is_firm or opened.is_clinical) and end.says.subject == "bare":
+        return False  # "onset" and "offset" may be those of a stimulus.
+    alike = opened.says.subject == end.says.subject and opened.is_firm
+    sure = opened.is_firm and (end.is_firm or end.is_clinical or "offset" in end.says.words)
+    return alike or sure or end.onset - opened.onset <= _REACH_S
+
+
+def _best_end(ends: list[_Mark]) -> _Mark:
+    """The first end in the EEG, else the first clinical one, else the first bare one."""
+    near = [end for end in ends if end.onset - ends[0].onset <= _LONGEST_S or end.named]
+    return min(near, key=lambda end: (end.says.subject == "bare", end.is_clinical, not end.is_firm))
+
+
+def _unpaired(what: str, mark: _Mark, lacks: str) -> InputError:
     # The text stays out of the message: it can hold a name, and messages reach the report.
-    return InputError(
-        f"the {what} marked at {seconds(mark.onset)} has no {lacks}. Give seizures a duration or "
-        "an onset and an end mark, choose the marks with `seizure_pattern=`, or use a label table."
+    nominal = f": its {seconds(mark.duration)} is a nominal length" * (
+        lacks == "end" and mark.duration > _POINT_S
     )
+    return InputError(
+        f"the {what} marked at {seconds(mark.onset)} has no {lacks}{nominal}. Give seizures a "
+        "duration or an onset and an end mark, choose the marks with `seizure_pattern=`, or use a "
+        "label table."
+    )
+
+
+def _within(
+    spans: Iterable[Interval], *, before: float = 1.0, after: float = 1.0
+) -> Callable[[float], bool]:
+    """The test whether a time lies in one of the spans, widened by so many seconds."""
+    merged = merge_intervals([(onset - before, end + after) for onset, end in spans])
+    onsets = [onset for onset, _ in merged]
+    return lambda time: (at := bisect_right(onsets, time)) > 0 and time <= merged[at - 1][1]
+
+
+def uncounted_notes(
+    marks: Sequence[Annotation], seizures: Sequence[Interval], pattern: str | None, holder: str
+) -> list[str]:
+    """Notes on the marks outside `seizures` that are, or might be, seizures.
+
+    `holder` is what holds the marks, such as "its annotations". Their texts stay out of the notes.
+    """
+    inside = _within(seizures)
+    near = _within(seizures, before=_SAME_EVENT_S, after=_SAME_EVENT_S)
+    just_before = _within(seizures, before=_SAME_EVENT_S)
+    just_after = _within(seizures, after=_LONGEST_S)
+    missed, doubtful, garbled = [], [], []
+    for mark in marks:
+        says = meaning(mark.text, pattern)
+        if inside(mark.onset):
+            continue
+        if says.subject == "seizure":
+            missed += [mark] * (not near(mark.onset))
+        elif says.subject != "other" and says.edge == "end":
+            plain = says.words.replace("eeg", "").strip() in ("end", "ends", "stop", "stopped")
+            doubtful += [mark] * (not (plain or just_after(mark.onset)))
+        elif says.subject == "clinical" and just_before(mark.onset):
+            continue
+        elif says.subject != "other" or suggests_seizure(mark.text):
+            doubtful.append(mark)
+        elif looks_misdecoded(mark.text):
+            garbled.append(mark)
+    notes = [
+        (missed, f"{holder[0].upper()}{holder[1:]} mark a seizure that its labels lack, at {{}}."),
+        (
+            doubtful,
+            "Marks that might be seizures are not counted, at {} in " + holder + ". If they are "
+            "seizures, match them with `seizure_pattern=` or list them in a label table.",
+        ),
+        (
+            garbled,
+            "Texts look like another code page, and could hide a seizure, at {} in " + holder + ". "
+            "Name the code page with `encoding=`.",
+        ),
+    ]
+    return [note.replace("{}", some(map(_time, these)), 1) for these, note in notes if these]
+
+
+def _time(mark: Annotation) -> str:
+    return "an unknown time" if math.isnan(mark.onset) else seconds(mark.onset)

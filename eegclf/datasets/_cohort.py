@@ -11,7 +11,7 @@ from typing import Literal, get_args
 import pandas as pd
 
 from eegclf._core.checks import check_choice, unknown_name
-from eegclf._core.messages import Progress, count, seconds, silent, some
+from eegclf._core.messages import Progress, count, first_few, seconds, silent, some
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
@@ -190,7 +190,7 @@ class Cohort:
         ----------
         skip_bad : bool, default=False
             Leave out the files that cannot be used; they stay listed in `problems`. Otherwise
-            one `InputError` lists them all.
+            one `InputError` counts them, and lists the first twenty.
         patients : iterable of str, default=()
             The ids to keep. Empty keeps every patient.
         progress : callable, optional
@@ -258,12 +258,14 @@ def is_grouped(entries: Sequence[Entry]) -> bool:
 
 
 def problems_error(problems: Sequence[Problem], way_out: str = "") -> InputError:
-    """One error that lists all the problems."""
+    """One error that counts the problems, and lists the first twenty."""
     messages = list(dict.fromkeys(problem.message for problem in problems))
     if len(problems) == 1 and not way_out:
         return InputError(messages[0])
     head = f"{count(len(problems), 'file')} cannot be used.{way_out}"
-    return InputError("\n".join([head, *("- " + m.replace("\n", "\n  ") for m in messages)]))
+    return InputError(
+        "\n".join([head, *("- " + m.replace("\n", "\n  ") for m in first_few(messages, most=20))])
+    )
 
 
 def unlabelled_notes(entries: Sequence[Entry]) -> list[str]:

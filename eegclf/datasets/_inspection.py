@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from eegclf._core.messages import Progress, seconds, silent, some
-from eegclf.datasets._annotations import names_seizure
 from eegclf.datasets._cohort import (
     UNGROUPED,
     Cohort,
@@ -17,6 +16,7 @@ from eegclf.datasets._cohort import (
     unlabelled_notes,
 )
 from eegclf.datasets._duplicates import find_duplicates
+from eegclf.datasets._vocabulary import meaning, names_seizure
 from eegclf.errors import InputError
 from eegclf.recordings import SignalQuality, check_signal
 from eegclf.windows import cut_labelled
@@ -116,7 +116,14 @@ def _inspect(
     notes += short_stretch_notes(entry, windows, window)
     seizure_windows = None if entry.seizures is None else int(windows["label"].sum())
     texts = Counter(annotation.text for annotation in recording.annotations)
-    annotations = ((t, n, names_seizure(t, pattern)) for t, n in texts.items())
+    # "EEG onset" and "offset" name no seizure, and yet may be its edges.
+    edges = {time for seizure in entry.seizures or () for time in seizure}
+    used = {
+        a.text
+        for a in recording.annotations
+        if a.onset in edges and meaning(a.text).subject not in ("other", "seizure")
+    }
+    annotations = ((t, n, t in used or names_seizure(t, pattern)) for t, n in texts.items())
     return Inspected(
         entry, len(windows), seizure_windows, quality, tuple(annotations), tuple(notes)
     )

@@ -4,8 +4,6 @@ A layout turns a `Source` into a `Listing` for each recording that it recognises
 recording is open, the listing gives its `Labels`, which `load_cohort` checks and makes an `Entry`.
 """
 
-import csv
-import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -101,13 +99,3 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
-
-
-def split_rows(text: str, delimiter: str, path: Path) -> list[tuple[int, list[str]]]:
-    """The line number and trimmed cells of each row of delimited text that is not empty."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}.") from error
-    return [(line, cells) for line, cells in rows if any(cells)]

@@ -14,10 +14,20 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from eegclf._core.files import PathLike
-from eegclf._core.messages import Progress, count, elapsed, printable, seconds, silent, some
-from eegclf.datasets._annotations import names_seizure
+from eegclf._core.messages import (
+    Progress,
+    count,
+    elapsed,
+    first_few,
+    printable,
+    seconds,
+    silent,
+    some,
+)
+from eegclf.datasets._annotations import uncounted_notes
 from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS, _reviewed
+from eegclf.datasets._layouts._bids import other_modalities
 from eegclf.datasets._layouts._table import unused_tables
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import (
@@ -27,6 +37,7 @@ from eegclf.datasets._patients import (
     without_false_starts,
 )
 from eegclf.datasets._tables import TABLE_SUFFIXES
+from eegclf.datasets._vocabulary import looks_misdecoded
 from eegclf.errors import InputError
 from eegclf.recordings import (
     Interval,
@@ -43,8 +54,8 @@ Data = PathLike | Sequence[PathLike]
 _OLD_SPREADSHEETS = (".xls", ".ods", ".numbers")
 # Labels in whole seconds may round past the last sample.
 _ROUNDING_S = 1.0
-# Two annotators can put the same onset this far apart.
-_NEAR_S = 60.0
+# Each suggestion for a wrong file name searches a whole folder.
+_MOST_SUGGESTIONS = 20
 # The most that a truncated file is taken to have lost, where its header does not say.
 _MOST_LOST_S = 7 * 86400.0
 
@@ -90,7 +101,8 @@ def load_cohort(
     entries, problems = [], []
     layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
     for done, (listing, layout, source) in enumerate(listed, start=1):
-        result = _open_entry(listing, source, neighbours, several=len(sources) > 1)
+        suggest = len(problems) < _MOST_SUGGESTIONS
+        result = _open_entry(listing, source, neighbours, several=len(sources) > 1, suggest=suggest)
         if isinstance(result, Problem):
             problems.append(result)
         else:
@@ -195,7 +207,9 @@ def _recording_paths(
     if not source.recordings:
         raise InputError(f"{argument} holds no recording in a format that eegclf reads.")
     typed = Path(argument).expanduser()  # Messages name a file as the user did.
-    return source.root, [typed / path.relative_to(source.path) for path in source.recordings]
+    others = other_modalities(source.recordings)
+    eeg = (path for path in source.recordings if path not in others)
+    return source.root, [typed / path.relative_to(source.path) for path in eeg]
 
 
 def _absolute(path: Path) -> Path:
@@ -288,7 +302,12 @@ def _identity(path: Path) -> str:
 
 
 def _open_entry(
-    listing: Listing, source: Source, neighbours: dict[Path, set[str]], *, several: bool
+    listing: Listing,
+    source: Source,
+    neighbours: dict[Path, set[str]],
+    *,
+    several: bool,
+    suggest: bool,
 ) -> Entry | Problem:
     assert listing.labels is not None
     file = printable(listing.file or source.relative(listing.path))
@@ -298,15 +317,15 @@ def _open_entry(
     try:
         patient = printable(patient_of(listing, source, neighbours))
         if listing.where is not None and not os.path.isfile(listing.path):  # noqa: PTH113
-            raise _missing(listing, source, file)
+            raise _missing(listing, source, file, suggest=suggest)
         recording = open_recording(listing.path, listing.read or source.options.read)
         labels = listing.labels(recording)
         seizures, notes = _check_seizures(labels.seizures or (), recording, file)
         unlabelled = subtract_intervals(_check_unlabelled(labels, recording, file), seizures)
     except InputError as error:
         return Problem(file, printable(str(error)), patient)
-    if labels.seizures is not None:
-        notes += _unlabelled_mark_notes(recording, seizures, source.options.seizure_pattern)
+    pattern = source.options.seizure_pattern
+    notes += (*uncounted_notes(recording.annotations, seizures, pattern, "its annotations"),)
     entry = Entry(
         recording=recording,
         file=file,
@@ -347,12 +366,15 @@ def _with_labelled_time(entry: Entry) -> Entry:
     return replace(entry, notes=(*entry.notes, note))
 
 
-def _missing(listing: Listing, source: Source, file: str) -> InputError:
-    path = listing.path
-    elsewhere = [other for other in source.recordings if other.name == path.name]
-    beside = [other.name for other in path.parent.glob("*.*") if other.suffix == path.suffix]
-    nearest = elsewhere or [path.with_name(n) for n in get_close_matches(path.name, beside, n=1)]
-    hint = f" Did you mean {source.relative(nearest[0])}?" if nearest else ""
+def _missing(listing: Listing, source: Source, file: str, *, suggest: bool) -> InputError:
+    path, hint = listing.path, ""
+    if looks_misdecoded(file):
+        hint = " If the table is in another code page, name that with `encoding=`."
+    elif suggest:
+        elsewhere = [other for other in source.recordings if other.name == path.name]
+        beside = [other.name for other in path.parent.glob("*.*") if other.suffix == path.suffix]
+        nearest = elsewhere or [*map(path.with_name, get_close_matches(path.name, beside, n=1))]
+        hint = f" Did you mean {source.relative(nearest[0])}?" if nearest else ""
     return InputError(
         f"{listing.where}: the recording {file} does not exist.{hint} "
         "Paths start from the table's folder."
@@ -377,26 +399,12 @@ def _check_seizures(
     length = recording.declared_duration + (_MOST_LOST_S if recording.open_ended else 0.0)
     faults = [fault for seizure in seizures if (fault := _seizure_error(seizure, length, file))]
     if faults:
-        raise InputError("\n".join(faults))
+        raise InputError("\n".join(first_few(faults)))
     merged = merge_intervals([(seizure.onset, min(seizure.end, length)) for seizure in seizures])
     notes = [note for onset, end in merged if (note := _loss_note(onset, end, recording))]
     if len(merged) < len(seizures):
         notes.append(f"{len(seizures)} seizure labels overlap or touch: merged into {len(merged)}.")
-    return merged, tuple(notes)
-
-
-def _unlabelled_mark_notes(
-    recording: Recording, seizures: Sequence[Interval], pattern: str | None
-) -> tuple[str, ...]:
-    """A note if the recording's own annotations mark a seizure that its labels lack."""
-    missed = [
-        seconds(mark.onset)
-        for mark in recording.annotations
-        if names_seizure(mark.text, pattern)
-        and not any(onset - _NEAR_S <= mark.onset <= end + _NEAR_S for onset, end in seizures)
-    ]
-    note = f"Its annotations mark a seizure that its labels lack, at {some(missed)}."
-    return (note,) if missed else ()
+    return merged, tuple(first_few(notes))
 
 
 def _seizure_error(seizure: Seizure, length: float, file: str) -> str | None:

@@ -143,7 +143,7 @@ def _pair_tables(
     pairs, notes = [], []
     for done, name in enumerate(names, 1):
         path = reference / name
-        table = read_events(path, pattern=options.seizure_pattern)
+        table = read_events(path, pattern=options.seizure_pattern, encoding=options.read.encoding)
         duration = table.duration or _sidecar_duration(path)
         patient = _patient(name, options.patient_pattern)
         pairs.append(Pair(str(path), patient, table.seizures, duration, hypothesis / name))

@@ -1,5 +1,6 @@
 """One file, or one `mne.io.Raw`, as the 18 bipolar channels in microvolts."""
 
+from eegclf.recordings._bids import bids_sidecars
 from eegclf.recordings._formats import find_recordings, header_file, visible_files
 from eegclf.recordings._header import Annotation, Interval, real_start
 from eegclf.recordings._montage import PAIRS, bipolar_derivations

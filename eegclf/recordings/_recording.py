@@ -19,6 +19,7 @@ from eegclf._core.checks import unknown_name
 from eegclf._core.files import check_encoding
 from eegclf._core.versions import FileVersion, current_digest, while_unchanged
 from eegclf.errors import InputError
+from eegclf.recordings._bids import without_bad_channels
 from eegclf.recordings._formats import read_header
 from eegclf.recordings._formats._mne_raw import describe_raw_object
 from eegclf.recordings._header import (
@@ -244,11 +245,11 @@ def open_recording(
 def _read_versioned(path: Path, encoding: str | None) -> tuple[Header, tuple[FileVersion, ...]]:
     """The header, and the version that each of its files had before the header was read."""
     known = {path: FileVersion.of(path)} if path.is_file() else {}
-    header = read_header(path, encoding)
+    header = without_bad_channels(read_header(path, encoding), path)
     # Only the header tells the other files, so one that has just changed needs a second look.
     others = {file: FileVersion.of(file) for file in header.files if file not in known}
     if not all(version.settled for version in others.values()):
-        header = read_header(path, encoding)
+        header = without_bad_channels(read_header(path, encoding), path)
     known |= others
     return header, tuple(known.get(file) or FileVersion.of(file) for file in header.files)
 

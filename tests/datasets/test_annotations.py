@@ -1,6 +1,6 @@
 import pytest
 
-from tests.datasets.files import entries, problem, write_edf
+from tests.datasets.files import AS_IS, entries, problem, write_edf, write_text
 
 
 def marked(folder, marks, seconds=60):
@@ -46,6 +46,7 @@ def test_these_texts_do_not(tmp_path, text):
         ([(5, 1, "sz start"), (22, 1, "sz stop")], [(5, 22)]),
         ([(5, 0.004, "seizure"), (22, 0.004, "seizure offset")], [(5, 22)]),
         ([(5, 30, "seizure onset")], [(5, 35)]),
+        ([(6, 1, "seizure"), (7, 1, "seizure"), (8, 1, "seizure")], [(6, 9)]),
         ([(5, 30, "Seizure, stopped by lorazepam")], [(5, 35)]),
         ([(5, 0, "EEG sz onset"), (9, 0, "clinical sz onset"), (40, 0, "sz end")], [(5, 40)]),
         ([(5, 30, "seizure"), (10, 0, "seizure spreads"), (35, 0, "seizure end")], [(5, 35)]),
@@ -85,3 +86,93 @@ def test_a_message_never_repeats_an_annotation_text(tmp_path):
     message = problem(tmp_path)
     assert "5 s has no end" in message
     assert "SURNAME" not in message
+
+
+def parsed(text):
+    """Marks from "5 sz onset | 20+1 offset": an onset, perhaps a duration, and the text."""
+    marks = []
+    for mark in text.split(" | "):
+        times, _, words = mark.partition(" ")
+        onset, _, duration = times.partition("+")
+        marks.append((float(onset), float(duration or 0), words))
+    return marks
+
+
+def entry_of(folder, marks, **options):
+    path = write_edf(folder / "a.edf", 1000, marks=parsed(marks), pairs=["EEG"], sfreq=32)
+    return entries(path, **AS_IS, **options)["a.edf"]
+
+
+@pytest.mark.parametrize(
+    ("marks", "seizures"),
+    [
+        ("8 EEG onset | 23 EEG offset", [(8, 23)]),
+        ("8 EEG onset | 900 EEG end", [(8, 900)]),
+        ("8+1 Electrographic onset | 23+1 electrographic end", [(8, 23)]),
+        ("8 EEG onset left temporal | 23 offset", [(8, 23)]),
+        ("8 EEG_onset | 23 seizure end", [(8, 23)]),
+        ("8 onset | 23 seizure end", [(8, 23)]),
+        ("8 clinical onset | 23 clinical end", [(8, 23)]),
+        ("8+15 EEG onset", [(8, 23)]),
+        ("5 sz onset #2 | 11 head turns | 21 offset", [(5, 21)]),
+        ("5 seizure | 21 End | 100 seizure | 130 End | 999 End", [(5, 21), (100, 130)]),
+        ("5 sz onset | 10 end | 30 sz end", [(5, 30)]),
+        ("5 sz onset | 10 photic end | 30 offset", [(5, 30)]),
+        ("3 clinical onset | 8 EEG onset | 20 clinical end | 25 EEG end", [(8, 25)]),
+        ("8 EEG onset | 90 clinical onset | 120 EEG end | 200 clinical end", [(8, 120)]),
+        ("0 EEG start | 50+20 seizure | 999 EEG end", [(50, 70)]),
+        ("5+30 seizure onset | 200 end", [(5, 35)]),
+        ("6+1 seizure | 24+1 seizure end", [(6, 24)]),
+        ("6+2 seizure | 24+2 seizure end", [(6, 24)]),
+        ("6+3 seizure | 500+3 seizure | 520 seizure end", [(6, 9), (500, 520)]),
+        ("6+0.5 myoclonic seizure", [(6, 6.5)]),
+        ("1+900 @SeizuresProcessed(P14) alg=2 | 9+11 Seizure", [(9, 20)]),
+        ("1 Seizure detection started | 9+11 Seizure | 900 Seizure analysis stopped", [(9, 20)]),
+        ("2+6 fnsz | 12+5 GTCS | 22+6 CPS | 40+5 FBTCS", [(2, 8), (12, 17), (22, 28), (40, 45)]),
+        ("2+6 3 cps waves | 9+11 sz | 40 sleep onset | 50 eyes closed | 60 no jerks", [(9, 20)]),
+    ],
+)
+def test_marks_as_clinicians_write_them_give_their_seizures_and_no_note(tmp_path, marks, seizures):
+    entry = entry_of(tmp_path, marks)
+    assert (list(entry.seizures), entry.notes) == (seizures, ())
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        "2+1 Eyes closed | 7+1 Seizure onset",
+        "2+2 Eyes closed | 7+2 Seizure onset",
+        "7+1 Seizure",
+        "7 EEG onset",
+        "7 seizure onset | 999 End",
+    ],
+)
+def test_an_onset_with_no_end_of_its_own_is_refused(tmp_path, marks):
+    path = write_edf(tmp_path / "a.edf", 1000, marks=parsed(marks), pairs=["EEG"], sfreq=32)
+    assert "at 7 s has no end" in problem(path, **AS_IS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["possible seizure", "@SeizureDetected(P14) p=0.9", "convulsion", "tonic-clonic", "siezure",
+     "status epilepticus", "Anfall", "发作", "nesz", "Patient event", "clinical onset", "UEO",
+     "EEG onset?", "absence", "aura"],
+)  # fmt: skip
+def test_what_might_be_a_seizure_gets_a_note_beside_one_that_is(tmp_path, text):
+    entry = entry_of(tmp_path, f"5+10 seizure | 22 {text}")
+    assert entry.seizures == ((5, 15),)
+    (note,) = entry.notes
+    assert "not counted, at 22 s" in note
+
+
+def test_a_seizure_that_the_pattern_misses_gets_a_note(tmp_path):
+    marks = "5+10 seizure | 20 Anfall Beginn | 30 Anfall Ende"
+    entry = entry_of(tmp_path, marks, seizure_pattern="anfall")
+    assert entry.seizures == ((20, 30),)
+    assert "not counted, at 5 s" in entry.notes[0]
+
+
+def test_a_doubtful_mark_gets_a_note_where_a_table_gives_the_labels(tmp_path):
+    write_edf(tmp_path / "a.edf", marks=[(40, 5, "convulsion")])
+    write_text(tmp_path / "labels.csv", "file,onset,duration\na.edf,5,10\n")
+    assert "not counted, at 40 s" in entries(tmp_path)["a.edf"].notes[0]

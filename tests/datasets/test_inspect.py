@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -81,6 +82,25 @@ def test_every_awkward_file_gives_its_expected_values(eegclf, real_data):
         assert bool(found["notes"]) == expected.pop("note"), name
         expected["sd_uv"] = pytest.approx(expected["sd_uv"], rel=0.03)
         assert {key: found[key] for key in expected} == expected, name
+
+
+def test_every_reported_input_gives_its_expected_values(eegclf, real_data, monkeypatch):
+    monkeypatch.chdir(real_data / "reported")
+    found, wanted = {}, {}
+    for name, case in json.loads(Path("expected.json").read_text()).items():
+        outcome = eegclf("inspect", *case["args"], "--json")
+        if "error" in case:
+            wanted[name], found[name] = (2, True), (outcome.status, case["error"] in outcome.err)
+            continue
+        wanted[name] = case["recordings"]
+        for one in wanted[name]:
+            if "sd_uv" in one:
+                one["sd_uv"] = pytest.approx(one["sd_uv"], rel=0.03)
+        found[name] = outcome.err
+        if outcome.status == 0:
+            records = json.loads(outcome.out)["recordings"]
+            found[name] = [{key: record[key] for key in wanted[name][0]} for record in records]
+    assert found == wanted
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
 """Label tables as people save them give the clean table's result, or a message with the line."""
 
+import tracemalloc
 from datetime import datetime, time, timedelta
 
 import openpyxl
 import pytest
+from openpyxl.styles import PatternFill
+from openpyxl.worksheet.cell_range import CellRange
 
 from eegclf.datasets import load_cohort
 from eegclf.errors import InputError
@@ -236,7 +239,7 @@ def test_a_file_cannot_belong_to_two_patients(folder):
         ("file,onset (samples),end\nb.edf,1,2", "unit of 'onset .samples.'"),
         ("file,onset,duration\nb.edf,1,5,20", "line 2: 4 cells under 3 columns"),
         ("file,onset,duration\nb.edf,1,5\n,20,5", "line 3: the seizure has no file"),
-        ('file,onset,duration,note\nb.edf,1,5,"odd\nb.edf,20,5,\n', "quote"),
+        ('file,onset,duration,note\nb.edf,1,5,"odd\nblank.edf"\n', "quote"),
         ("PK\x03\x04 cut short", "not a readable workbook"),
     ],
 )
@@ -297,3 +300,70 @@ def test_a_workbook_time_without_seconds_is_as_ambiguous_as_it_looks(folder):
 def test_full_width_digits_are_digits(folder):
     table = write_text(folder / "wide.csv", "file,onset,end\nb.edf,\uff11\uff0e\uff15,9\n")
     assert read(table)["b.edf"][1] == ((1.5, 9),)
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "remarks",
+    [
+        ["focal", '"', '"', "brief"],
+        ['"', '"', '"', '"'],
+        ['"odd', "", "", ""],
+        ['"odd', "", 'moved 5"', ""],
+        ['"odd', '"', '"a, b; c"', '"said ""no"""'],
+        ['"two\nlines, at 2,5 mg"', "", '"\nleading break"', '"one" of two'],
+    ],
+)
+def test_no_quotation_mark_swallows_a_row(folder, delimiter, remarks):
+    rows = [["b.edf", str(10 * n), "3", remark] for n, remark in enumerate(remarks, start=1)]
+    lines = [["file", "onset", "duration", "comment"], *rows]
+    table = write_text(folder / "q.csv", "\n".join(map(delimiter.join, lines)))
+    assert read(table)["b.edf"][1] == ((10, 13), (20, 23), (30, 33), (40, 43))
+
+
+@pytest.mark.parametrize("ditto", ['"', '""""', "〃", "”"])
+def test_a_ditto_mark_repeats_the_cell_above(folder, ditto):
+    text = "file,patient,onset,duration,note\nb.edf,p1,1,3,x\n#,#,8,#,#\n#,p1,15,4,#\n"
+    table = write_text(folder / "q.csv", text.replace("#", ditto))
+    assert read(table) == {"b.edf": ("p1", ((1, 4), (8, 11), (15, 19)))}
+
+
+@pytest.mark.parametrize("far", ["styled", "filled", "merged"])
+def test_a_workbook_costs_what_its_filled_cells_cost(folder, far):
+    rows = [["file", "patient", "onset", "duration"], ["b.edf", "p1", 6, 13]]
+    book, sheet = workbook(folder / "far.xlsx", rows)
+    if far == "styled":
+        sheet["XFD1048576"].fill = PatternFill("solid", fgColor="FFFF00")
+    elif far == "filled":
+        sheet["XFD1048576"] = "x"
+    else:
+        sheet.merged_cells.ranges.add(CellRange("B2:B1048576"))
+    book.save(folder / "far.xlsx")
+    tracemalloc.start()
+    try:
+        assert read(folder / "far.xlsx") == {"b.edf": ("p1", ((6, 19),))}
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_formula_that_was_never_calculated_is_no_empty_onset(folder):
+    workbook(folder / "sum.xlsx", [["file", "onset", "duration"], ["b.edf", "=2*3", None]])
+    assert "=2*3" in problem(folder / "sum.xlsx", **AS_IS)
+
+
+def test_hundreds_of_wrong_file_names_give_a_short_message(tmp_path):
+    for n in range(300):
+        (tmp_path / f"night_{n:03}.edf").touch()
+    rows = "".join(f"nite_{n:03}.edf,1,5\n" for n in range(300))
+    cohort = load_cohort(write_text(tmp_path / "t.csv", "file,onset,duration\n" + rows))
+    with pytest.raises(InputError, match="300 files cannot be used") as refusal:
+        cohort.for_training()
+    lines = str(refusal.value).splitlines()
+    assert (len(cohort.problems), len(lines), lines[-1]) == (300, 22, "- And 280 more.")
+    assert "Did you mean night_000.edf?" in lines[1]
+
+
+def test_hundreds_of_wrong_rows_of_one_file_give_a_short_message(folder):
+    table = write_text(folder / "t.csv", "file,onset,duration\n" + "b.edf,soon,5\n" * 300)
+    assert problem(table, **AS_IS).splitlines()[10:] == ["And 290 more."]

@@ -215,3 +215,12 @@ def test_one_folder_can_mix_layouts(tmp_path):
     chbmit_case(tmp_path, "chb05", ["01"])
     write_edf(tmp_path / "p1" / "a.edf", marks=[(5, 10, "Seizure")])
     assert layout(tmp_path) == "CHB-MIT + annotations"
+
+
+def test_a_tuh_row_of_no_length_labels_nothing(tmp_path):
+    write_edf(tmp_path / "a_s001_t000.edf")
+    rows = "channel,start_time,stop_time,label\nTERM,0.0,0.0,seiz\nTERM,7.5,21.25,seiz\n"
+    write_text(tmp_path / "a_s001_t000.csv_bi", rows)
+    entry = entries(tmp_path)["a_s001_t000.edf"]
+    assert entry.seizures == ((7.5, 21.25),)
+    assert "no length" in entry.notes[0]

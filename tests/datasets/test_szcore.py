@@ -53,8 +53,7 @@ def test_trial_type_counts_where_the_event_type_is_missing(tmp_path):
 
 def test_an_unclosed_quote_swallows_no_rows(tmp_path):
     (tmp_path / "a.tsv").write_text('onset\tduration\ttrial_type\n1\t2\t"blink\n30\t10\tsz\n')
-    with pytest.raises(InputError, match="unclosed quote"):
-        read_events(tmp_path / "a.tsv")
+    assert read_events(tmp_path / "a.tsv").seizures == ((30, 40),)
 
 
 def test_a_detectors_blip_is_a_span_of_its_own(tmp_path):

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.delimited import split_rows
 from eegclf._core.messages import seconds
 from eegclf.datasets._cohort import Consensus
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text, split_rows
+from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -38,7 +39,7 @@ def list_recordings(source: Source) -> Iterator[Listing]:
 def read_expert(path: Path) -> dict[int, Marks]:
     """One expert's marks, by the infant's number."""
     text = read_text(path)
-    rows = split_rows(text, ";" if ";" in text.partition("\n")[0] else ",", path)
+    rows = split_rows(text, ";" if ";" in text.partition("\n")[0] else ",")
     header = rows[0][1] if rows else [""]
     if not all(re.fullmatch(r"\d{1,4}", name) for name in header) or len(set(header)) < len(header):
         raise InputError(f"{path}: the first line must give each infant's number once: 1,2,3,...")

@@ -3,8 +3,9 @@
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
 from eegclf.datasets._listing import Listing, Source
@@ -13,6 +14,8 @@ from eegclf.errors import InputError
 
 _LEVELS_ABOVE = 3
 _MOST_TRIED = 10
+
+_Names = dict[str, list[Path]]  # A folder's entries by their folded names.
 
 
 def list_recordings(source: Source) -> list[Listing]:
@@ -74,8 +77,9 @@ def _from_nearby_table(source: Source) -> list[Listing]:
 def _listings(table_path: Path, source: Source) -> list[Listing]:
     table = read_table(table_path, source.options.read.encoding)
     rows: dict[Path, list[Row]] = defaultdict(list)
+    names_in = cache(_names_in)
     for row in table.rows:
-        rows[_locate(row.file, table.path.parent)].append(row)
+        rows[_locate(row.file, table.path.parent, names_in)].append(row)
     nested = table.path.parent != source.root and table.path.is_relative_to(source.root)
     return [
         Listing(
@@ -90,21 +94,27 @@ def _listings(table_path: Path, source: Source) -> list[Listing]:
     ]
 
 
-def _locate(file: str, folder: Path) -> Path:
+def _locate(file: str, folder: Path, names_in: Callable[[Path], _Names]) -> Path:
     """The path that a cell means, allowing for the case and separators of another system."""
     written = Path(os.path.normpath(folder / file.replace("\\", "/")))
     if os.path.isfile(written):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         return written
     current = folder
-    parts = PureWindowsPath(file).parts
-    for part in parts:
-        matches = [path for path in current.glob("*") if _fold(path.name) == _fold(part)]
-        if not matches and part is parts[-1]:
-            matches = [path for path in current.glob("*.[eEbB][dD][fF]") if path.stem == part]
+    *folders, name = PureWindowsPath(file).parts or (file,)
+    for choices in (*([part] for part in folders), [name, f"{name}.edf", f"{name}.bdf"]):
+        found = [names_in(current).get(_fold(choice), []) for choice in choices]
+        matches = found[0] or [path for paths in found for path in paths]
         if len(matches) != 1:
             return written
         current = matches[0]
     return current
+
+
+def _names_in(folder: Path) -> _Names:
+    names = defaultdict(list)
+    for path in folder.glob("*"):
+        names[_fold(path.name)].append(path)
+    return names
 
 
 def _fold(name: str) -> str:

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from eegclf._core.messages import some
+from eegclf._core.messages import seconds, some
 from eegclf.datasets._annotations import annotated_seizures
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
+from eegclf.datasets._vocabulary import TUH_SEIZURES
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.windows import merge_intervals
 
 _RECORD = re.compile(r"(.+)_(s\d{3,})_t\d{3,}")
 _SUFFIXES = (".csv_bi", ".tse_bi", ".csv", ".tse")
-_SEIZURES = frozenset("seiz fnsz gnsz spsz cpsz absz tnsz cnsz tcsz atsz mysz".split())  # noqa: SIM905
 _TSE_COLUMNS = ["start_time", "stop_time", "label"]
 
 
@@ -45,13 +45,21 @@ def _labels(path: Path, recording: Recording) -> Labels:
     spans, others = [], set()
     for where, row in _rows(path):
         label = row["label"].lower()
-        if label in _SEIZURES:
+        if label in TUH_SEIZURES:
             spans.append(_span(row, where))
         elif label != "bckg":
             others.add(label[:20])
-    seizures = tuple(Seizure(onset, end, str(path)) for onset, end in merge_intervals(spans))
-    note = f"Labels in {path.name} that are not counted as seizures: {some(sorted(others))}."
-    return Labels(seizures, (note,) if others else ())
+    merged = merge_intervals((onset, end) for onset, end in spans if onset < end)
+    notes = []
+    if others:
+        notes.append(
+            f"Labels in {path.name} that are not counted as seizures: {some(sorted(others))}."
+        )
+    if empty := sorted({onset for onset, end in spans if onset == end}):
+        notes.append(
+            f"Seizures of no length in {path.name} are left out, at {some(map(seconds, empty))}."
+        )
+    return Labels(tuple(Seizure(onset, end, str(path)) for onset, end in merged), tuple(notes))
 
 
 def _is_tuh(path: Path) -> bool:
@@ -86,6 +94,6 @@ def _span(row: dict[str, str], where: str) -> tuple[float, float]:
     times = row["start_time"], row["stop_time"]
     if all(re.fullmatch(r"\d{1,9}(\.\d*)?", time) for time in times):
         onset, end = map(float, times)
-        if onset < end:
+        if onset <= end:
             return onset, end
     raise InputError(f"{where}: {times[0]} to {times[1]} is not a start and a later stop, in s.")

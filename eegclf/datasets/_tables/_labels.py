@@ -5,8 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
-from eegclf._core.messages import seconds, some
-from eegclf.datasets._annotations import denies_seizure, names_seizure
+from eegclf._core.messages import first_few, seconds, some
 from eegclf.datasets._listing import Labels, Seizure
 from eegclf.datasets._tables._rows import Row, Table
 from eegclf.datasets._tables._times import (
@@ -16,6 +15,7 @@ from eegclf.datasets._tables._times import (
     parse_elapsed,
     split_date_time,
 )
+from eegclf.datasets._vocabulary import denies_seizure, names_seizure
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -45,7 +45,7 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
             "another row gives it a seizure. Fill in the onset, or remove the row."
         )
     if faults:
-        raise InputError("\n".join(faults))
+        raise InputError("\n".join(first_few(faults)))
     notes = (
         *_clock_notes(table, rows, clock),
         *_two_onset_notes(table, rows, clock),
@@ -74,7 +74,7 @@ def _check_ids(table: Table, rows: Sequence[Row]) -> None:
                     f"{row.where}: {row.file} has {column} {getattr(row, column)!r} here, but "
                     f"{getattr(given[0], column)!r} above. A file has one {column}."
                 )
-    if not any(row.patient for row in rows) and any(row.patient for row in table.rows):
+    if not any(row.patient for row in rows) and table.names_patients:
         raise InputError(f"{rows[0].where}: {rows[0].file} has no patient. Fill in every row.")
 
 
@@ -106,22 +106,12 @@ def _start(table: Table, row: Row, recording: Recording) -> tuple[date | None, f
         readings = date_readings(written)
         days = set(readings.values())
         if len(days) > 1:
-            days = {readings[order] for order in _date_orders(table)} or days
+            days = {readings[order] for order in table.date_orders} or days
         if recording.start and recording.start.date() in days:
             days = {recording.start.date()}
         if len(days) > 1:
             raise InputError(f"could be {' or '.join(map(str, sorted(days)))}. Write it that way")
         return days.pop(), (recording.clock or None) if clock is None else clock
-
-
-def _date_orders(table: Table) -> set[str]:
-    """The orders of day and month that fit every `start` of the table."""
-    orders = {"day-first", "month-first"}
-    for text in {row.start for row in table.rows}:
-        with suppress(InputError):
-            readings = date_readings(split_date_time(text)[0])
-            orders &= orders if "fixed" in readings else set(readings)
-    return orders
 
 
 def _is_denied(row: Row) -> bool:

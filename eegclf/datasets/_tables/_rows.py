@@ -1,18 +1,17 @@
 """A label table's file, delimited text or a workbook, as rows of text under known columns."""
 
-import io
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from eegclf._core.delimited import fill_ditto_marks, split_rows
 from eegclf._core.messages import some
-from eegclf.datasets._listing import read_bytes, read_text, split_rows
-from eegclf.datasets._tables._times import UNITS, decimal_mark
+from eegclf.datasets._listing import read_bytes, read_text
+from eegclf.datasets._tables._times import UNITS, date_readings, decimal_mark, split_date_time
 from eegclf.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".txt")  # In order of preference.
@@ -70,6 +69,21 @@ class Table:
     units: Mapping[str, str]  # Each column's unit, as in the heading `onset (min)`, or "".
     decimal: Mapping[str, str]  # From `decimal_mark`.
 
+    @cached_property
+    def names_patients(self) -> bool:
+        """Whether any row has a patient."""
+        return any(row.patient for row in self.rows)
+
+    @cached_property
+    def date_orders(self) -> set[str]:
+        """The orders of day and month that fit every `start`."""
+        orders = {"day-first", "month-first"}
+        for text in {row.start for row in self.rows}:
+            with suppress(InputError):
+                readings = date_readings(split_date_time(text)[0])
+                orders &= orders if "fixed" in readings else set(readings)
+        return orders
+
 
 def read_table(path: Path, encoding: str | None = None) -> Table:
     """The rows under the first line that names a file column and an onset column."""
@@ -85,6 +99,8 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
         raise InputError(f"Several sheets hold labels ({places}). Put all rows on one sheet.")
     columns = _columns(header, where)
     body = [(place, cells) for place, cells in body if cells != header]
+    filled = fill_ditto_marks(cells for _, cells in body)
+    body = [(place, cells) for (place, _), cells in zip(body, filled, strict=True)]
     labels = _label_columns(header, [cells for _, cells in body])
     rows = tuple(
         row for place, cells in body if (row := _row(cells, len(header), columns, labels, place))
@@ -102,63 +118,15 @@ def _read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]
     if content.startswith(_OLD_EXCEL):
         raise InputError(f"{path} is an old or encrypted workbook. Save it as .xlsx or .csv.")
     if content.startswith(_ZIP):
-        yield from _sheets(content, path)
+        from eegclf.datasets._tables._workbook import read_sheets  # openpyxl is slow to import.
+
+        for title, rows in read_sheets(content, path).items():
+            yield "", [(f"{path}, sheet {title}, line {line}", cells) for line, cells in rows]
         return
     text = read_text(path, encoding)
     for delimiter in _DELIMITERS:
-        rows = split_rows(text, delimiter, path)
+        rows = split_rows(text, delimiter)
         yield delimiter, [(f"{path}, line {line}", cells) for line, cells in rows]
-
-
-def _sheets(content: bytes, path: Path) -> Iterator[tuple[str, _Lines]]:
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
-            values = openpyxl.load_workbook(io.BytesIO(content), data_only=True)
-            formulas = openpyxl.load_workbook(io.BytesIO(content))
-    except Exception as error:  # openpyxl lets zipfile's, the XML parser's and its own through.
-        raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
-    for sheet in values.worksheets:
-        if sheet.sheet_state == "visible":
-            yield "", _sheet_rows(sheet, formulas[sheet.title], path)
-
-
-def _sheet_rows(sheet: Any, formulas: Any, path: Path) -> _Lines:
-    rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows(min_row=1, min_col=1)]
-    for row in formulas.iter_rows():
-        for cell in row:
-            saved = sheet.cell(cell.row, cell.column)
-            # A formula that was never calculated must not pass for an empty cell.
-            if cell.data_type == "f" and saved.value is None and saved.data_type == "n":
-                rows[cell.row - 1][cell.column - 1] = str(cell.value)
-    for merged in sheet.merged_cells.ranges:
-        for below in rows[merged.min_row : merged.max_row]:
-            below[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-    place = f"{path}, sheet {sheet.title}, line"
-    return [(f"{place} {line}", row) for line, row in enumerate(rows, start=1) if any(row)]
-
-
-def _cell_text(cell: Any) -> str:
-    """A workbook's cell as text, in the form that the spreadsheet shows."""
-    value = cell.value
-    if isinstance(value, datetime) and value.year <= 1900:  # A time of 24 hours or more.
-        value = value - datetime(1899, 12, 31)
-    if isinstance(value, timedelta):
-        minutes, rest = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:09.6f}"
-    if isinstance(value, datetime) and "h" not in cell.number_format.lower():
-        return value.date().isoformat() if value.time() == time() else value.isoformat()
-    if isinstance(value, time) and not value.second and "s" not in cell.number_format.lower():
-        return f"{value:%H:%M}"  # Excel takes 02:30 for hours, also where minutes were meant.
-    if isinstance(value, datetime | time):
-        return value.isoformat()
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        if value % 1:
-            return f"{value:.6f}"
-        padded = re.fullmatch("0+", cell.number_format)  # 7, shown as 007
-        return f"{value:0{len(padded[0]) if padded else 1}.0f}"
-    return "" if value is None else str(value).strip()
 
 
 def _heading(text: str) -> tuple[str | None, str]:
@@ -257,7 +225,7 @@ def _row(
     row = Row(where, tuple(cell for i, cell in enumerate(cells) if cell and i in labels), **values)
     # A remark may run over several lines, but one that goes on to name a file has swallowed rows.
     extension = row.file[row.file.rfind(".") :] if "." in row.file else ""
-    if any(extension in cell.partition("\n")[2] for cell in cells if "\n" in cell):
+    if extension and any(extension in cell.partition("\n")[2] for cell in cells if "\n" in cell):
         raise InputError(f"{where}: a cell runs over several rows. Look for an unclosed quote.")
     if not row.file and (row.onset or row.onset_clock):
         raise InputError(f"{where}: the seizure has no file. Name the file in every row.")
@@ -273,6 +241,8 @@ def _clean(cell: str, column: str) -> str:
     """A cell without the wrapping that keeps a spreadsheet from reading 007 as a number."""
     text = cell.translate(_INVISIBLE).strip()
     text = re.sub(r"""^="(.*)"$|^'(?=[\d=+@-])([^']*)$""", lambda m: m[1] or m[2] or "", text)
+    if text.count('"') == 1 and len(text) > 1:  # A stray mark at either end.
+        text = text.strip('" ')
     if column == "file":
         return text
     if column in ("patient", "session"):

@@ -1,0 +1,77 @@
+"""A local code page is read when it is named, and never guessed."""
+
+import json
+
+import numpy as np
+import pytest
+
+from eegclf.errors import InputError
+from eegclf.experiments import Experiment
+from eegclf.recordings import PAIRS, ReadOptions, open_recording
+from tests.datasets.files import entries, problem, write_edf, write_text
+
+WORDS = {"gbk": "发作", "big5": "發作", "cp932": "発作", "cp949": "발작", "cp1251": "приступ"}
+
+
+def local_edf(path, text, encoding):
+    written = text.encode(encoding)
+    write_edf(path, 30, marks=[(6, 13, "~" * len(written))])
+    marked = b"\x14%b\x14"
+    path.write_bytes(path.read_bytes().replace(marked % (b"~" * len(written)), marked % written))
+    return path
+
+
+@pytest.mark.parametrize(("encoding", "word"), WORDS.items())
+def test_annotations_are_read_in_the_named_code_page(tmp_path, eegclf, encoding, word):
+    path = local_edf(tmp_path / "a.edf", word, encoding)
+    command = ("inspect", path, "--json", "--quick", "--seizure-pattern", word)
+    (named,) = json.loads(eegclf(*command, "--encoding", encoding).out)["recordings"]
+    assert (named["seizures"], named["notes"]) == ([[6, 19]], [])
+    (unnamed,) = json.loads(eegclf(*command).out)["recordings"]
+    assert unnamed["seizures"] is None
+    assert "--encoding" in unnamed["notes"][0]
+
+
+@pytest.mark.parametrize("text", ["Augen geöffnet", "été", "Größe", "±50 µV", "38°", "闭眼"])
+def test_text_that_is_read_right_gets_no_note(tmp_path, text):
+    assert entries(write_edf(tmp_path / "a.edf", 9, marks=[(6, 1, text)]))["a.edf"].notes == ()
+
+
+def test_a_word_that_is_utf8_by_chance_is_read_in_the_code_page(tmp_path):
+    path = local_edf(tmp_path / "a.edf", "医", "gbk")
+    assert open_recording(path, ReadOptions(encoding="gbk")).annotations[0].text == "医"
+
+
+def test_persyst_comments_are_read_in_the_named_code_page(tmp_path):
+    noise = np.random.default_rng(0).integers(-300, 300, (640, 18), dtype="<i2")
+    noise.tofile(tmp_path / "a.dat")
+    info = "File=a.dat\nSamplingRate=64\nCalibration=0.2\nWaveformCount=18\nDataType=0"
+    channels = "\n".join(f"{pair}={n}" for n, pair in enumerate(PAIRS, start=1))
+    text = f"[FileInfo]\n{info}\n[ChannelMap]\n{channels}\n[Comments]\n1,5,0,0,発作\n"
+    path = write_text(tmp_path / "a.lay", text, "cp932")
+    assert open_recording(path, ReadOptions(encoding="cp932")).annotations[0].text == "発作"
+
+
+@pytest.mark.parametrize("saved_as", ["gbk", "utf-8", "utf-8-sig", "utf-16"])
+def test_a_label_table_follows_the_code_page_unless_it_is_unicode(tmp_path, saved_as):
+    write_edf(tmp_path / "夜间.edf", 9)
+    write_text(tmp_path / "labels.csv", "file,patient,onset,end\n夜间.edf,患者甲,1,5\n", saved_as)
+    assert entries(tmp_path, read=ReadOptions(encoding="gbk"))["夜间.edf"].patient == "患者甲"
+
+
+def test_a_garbled_file_name_points_to_the_setting(tmp_path):
+    table = write_text(tmp_path / "labels.csv", "file,onset,end\n夜间.edf,1,5\n", "gbk")
+    assert "`encoding=`" in problem(table)
+
+
+def test_bytes_that_the_code_page_lacks_are_refused_with_the_file(tmp_path):
+    path = local_edf(tmp_path / "a.edf", "发作", "gbk")
+    assert "a.edf: its text is not in the encoding ascii" in problem(
+        path, read=ReadOptions(encoding="ascii")
+    )
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", "rot13", "", "a\0"])
+def test_an_unknown_encoding_is_refused_before_any_file_is_read(name):
+    with pytest.raises(InputError, match="not a known text encoding"):
+        Experiment(data="nowhere", encoding=name)
