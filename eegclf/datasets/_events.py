@@ -118,7 +118,7 @@ def iso_time(text: str) -> datetime | None:
 
 def _read_sidecars(paths: Sequence[Path], encoding: str | None) -> dict[str, Any]:
     """Each lower-case column's description; a nearer file overrides the others."""
-    described = {}
+    described: dict[str, Any] = {}
     for path in reversed(paths):
         try:
             content = json.loads(read_text(path, encoding).strip() or "{}")

@@ -98,7 +98,8 @@ def load_cohort(
     sources = _named(_open_sources(paths, options))
     listed = _list_all(sources)
     neighbours = patients_by_folder(listing for listing, _, _ in listed)
-    entries, problems = [], []
+    entries: list[Entry] = []
+    problems: list[Problem] = []
     layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
     for done, (listing, layout, source) in enumerate(listed, start=1):
         suggest = len(problems) < _MOST_SUGGESTIONS

@@ -159,8 +159,12 @@ def as_is_montage(header: Header, rename: Mapping[str, str]) -> Montage:
     for index in kept:
         if channels[index].sfreq == sfreq:
             firsts.setdefault(labels[index], index)
-    notes = []
-    if others := [repr(label) for label in labels if label not in firsts]:
+    faulty = {label: c.fault for label, c in zip(labels, channels, strict=True) if c.fault}
+    notes = [
+        f"Left out, as {fault}: {_listed([repr(k) for k in faulty if faulty[k] == fault])}."
+        for fault in dict.fromkeys(faulty.values())
+    ]
+    if others := [repr(label) for label in labels if label not in firsts and label not in faulty]:
         notes.append(f"Left out, as they are not EEG at {sfreq:g} Hz: {_listed(others)}.")
     return Montage({label: (index, None) for label, index in firsts.items()}, sfreq, tuple(notes))
 

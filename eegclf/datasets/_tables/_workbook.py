@@ -31,7 +31,7 @@ def read_sheets(content: bytes, path: Path) -> dict[str, Rows]:
         raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
 
 
-class _Parser(WorkSheetParser):  # type: ignore[misc]
+class _Parser(WorkSheetParser):
     def parse_cell(self, element: Any) -> Any:
         """A formula that was never calculated must not pass for an empty cell."""
         cell = super().parse_cell(element)
