@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -113,8 +114,9 @@ class VerdictStore:
 
     def _describe(self, shown: Registration) -> ReviewedRecording:
         path = Path(os.path.normpath(Path(shown.path).absolute()))
+        fields: dict[str, Any] = vars(shown) | {"path": path}
         return ReviewedRecording(
-            **vars(shown) | {"path": path},
+            **fields,
             relative_path=path_from(self.folder, path),
             digest=signal_digest(path, shown.options),
         )
