@@ -24,6 +24,7 @@ from eegclf.datasets import (
 )
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, find_recordings, visible_files
+from eegclf.windows import subtract_intervals
 
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^_./]+)")
 _LABEL_TABLE = re.compile(r"labels\.(csv|tsv|txt|xlsx|xlsm)", re.IGNORECASE)
@@ -40,7 +41,7 @@ class Pair:
     seizures: tuple[Interval, ...]
     duration: float | None
     hypothesis: Path
-    gaps_s: float = 0.0
+    gaps_s: float = 0.0  # outside the unlabelled stretches
     segments: int = 1
     clip: bool = False
     unlabelled: tuple[Interval, ...] = ()
@@ -232,6 +233,7 @@ def _tables_of(entries: list[Entry], hypothesis: Path, given: set[str]) -> dict[
 def _pair_entry(entry: Entry, hypothesis: Path) -> Pair:
     recording = entry.recording
     duration = round(recording.duration, 2)  # as an SzCORE table would give it
+    gaps = subtract_intervals([(0, recording.duration)], [*recording.segments, *entry.unlabelled])
     return Pair(
         source=entry.file,
         patient=entry.patient,
@@ -239,7 +241,7 @@ def _pair_entry(entry: Entry, hypothesis: Path) -> Pair:
         seizures=tuple(seizure for seizure in entry.seizures or () if seizure[0] < duration),
         duration=duration,
         hypothesis=hypothesis,
-        gaps_s=recording.duration - sum(end - start for start, end in recording.segments),
+        gaps_s=sum(end - start for start, end in gaps),
         segments=len(entry.labelled),
         clip=entry.clip,
         unlabelled=entry.unlabelled,
