@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from eegclf._core.messages import count, elapsed, some
+from eegclf._core.messages import count, elapsed, first_few, some
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
@@ -76,8 +76,8 @@ def _show_notes(found: "Detections") -> None:
     for text, names in files.items():
         if text not in found.model_notes:
             note(f"{some(names, most=2)}: {text}")
-    for problem in found.skipped:
-        note(f"Skipped {problem}")
+    for message in first_few([f"Skipped {problem}" for problem in found.skipped], most=20):
+        note(message)
 
 
 def _show_recordings(found: "Detections") -> None:

@@ -191,7 +191,8 @@ def _can_end(opened: _Mark, end: _Mark) -> bool:
 
 def _best_end(ends: list[_Mark]) -> _Mark:
     """The first end in the EEG, else the first clinical one, else the first bare one."""
-    near = [end for end in ends if end.onset - ends[0].onset <= _LONGEST_S or end.named]
+    latest = ends[0].onset + _LONGEST_S
+    near = [end for end in ends if end.onset <= latest or (end.named and not ends[0].named)]
     return min(near, key=lambda end: (end.says.subject == "bare", end.is_clinical, not end.is_firm))
 
 

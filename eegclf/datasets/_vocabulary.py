@@ -1,6 +1,7 @@
 """What a mark's text says: a seizure, its onset or end, a denial, or only perhaps a seizure."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -35,6 +36,7 @@ _STATUS = re.compile(
     rf"\b{_WORD} (?:processed|processing|analy[sz](?:is|ed|er)|algorithm|monitor(?:ing)?|trends?"
     r"|engine|module|burden|settings?|threshold|sensitivity|(?:detect(?:ion|or)s?|alarms?) "
     r"(?:is |was )?(?:on|off|start(?:ed)?|stop(?:ped)?|(?:en|dis)abled|paused|resumed|running))\b"
+    rf"|\b(?:processed|analy[sz]\w+|reviewed|screen\w+|monitor\w*|check\w*|scan\w*) for {_WORD}\b"
 )
 _DOUBTFUL = re.compile(
     r"\?|\b(?:possible|possibly|poss|probable|probably|suspected|suspicious|questionable|maybe"
@@ -44,10 +46,12 @@ _DOUBTFUL = re.compile(
 )
 # Signs, loose terms, rarer codes, misspellings, and the word in other languages.
 _SUGGESTIVE = re.compile(
-    r"\b(?:s[ei]{1,2}[zs]i?ur\w*|seiz\w+|\w{1,4}sz|sz[a-z]?|ictus|convuls\w*|epilepticus|n?cse|eses"
+    r"\b(?:\w*s[ei]{1,2}zi?ur\w*|seisur\w*|seiz\w+|\w{1,4}sz|sz[a-z]?|ictus|convuls\w*|epilepticus|n?cse|eses"
     r"|tonic|clonic|atonic|myoclon\w+|absences?|spasms?|auras?|fits?|attacks?|episodes?|spells?"
     r"|(?:grand|petit) mal|automatisms?|jerk\w*|shaking|stiffening|unresponsive\w*|subclinical"
     r"|electrographic|evolving|ueo|eec|push ?button|button press\w*|event button|xl ?event"
+    r"|focal (?:aware|impaired|to bilateral|(?:non ?)?motor)|(?:focal|generali[sz]ed) onset"
+    r"|(?:complex|simple) partial|tcs|fia"
     r"|(?:patient|pt|clinical|typical|habitual|epileptic) event"
     r"|\w*anf[aä]ll\w*|krampf\w*|crises?|crisis?|aanval\w*|napad\w*|záchvat\w*|nöbet\w*|kohtaus)\b"
     r"|^(?:event|se|cps|sps|fas)(?: (?:onset|start))?$"
@@ -128,7 +132,7 @@ def suggests_seizure(text: str) -> bool:
     words = _words(text)
     if _mentions(text, words):
         return not _STATUS.search(words)
-    if _SEIZURE.search(words) or _NEGATION.search(words):
+    if _SEIZURE.search(words) or _OTHER.fullmatch(words) or _NEGATION.search(words):
         return False
     onset = _QUALIFIED.search(words) and "onset" in words and not _OTHER_SUBJECT.search(words)
     return bool(onset or _SUGGESTIVE.search(words))
@@ -147,6 +151,7 @@ def looks_misdecoded(text: str) -> bool:
 
 def _words(text: str) -> str:
     """Lower-case words, and the marks that part clauses: "SeizureOnset_2" -> "seizure onset"."""
+    text = unicodedata.normalize("NFKC", text)  # Japanese keyboards type full-width letters.
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=EEG)(?=[A-Za-z]{3})", " ", text).lower()
     # BrainVision puts the marker's type first.
     spaced = re.sub(r"^(?:comment|note|marker)/", "", spaced)

@@ -15,6 +15,7 @@ from eegclf.datasets import (
     UNGROUPED,
     CohortOptions,
     Entry,
+    bids_patient,
     events_path,
     is_output,
     load_cohort,
@@ -145,10 +146,12 @@ def _pair_tables(
     for done, name in enumerate(names, 1):
         path = reference / name
         table = read_events(path, pattern=options.seizure_pattern, encoding=options.read.encoding)
+        if table.unnamed:
+            raise InputError(f"{path} does not say what its events are. Add an eventType column.")
         duration = table.duration or _sidecar_duration(path)
-        patient = _patient(name, options.patient_pattern)
+        patient = bids_patient(_patient(name, options.patient_pattern))
         pairs.append(Pair(str(path), patient, table.seizures, duration, hypothesis / name))
-        notes += note_other_types(path, table.other_types)
+        notes += [*note_other_types(path, table.other_types), *table.notes]
         progress("Checking files", done, len(names))
     if any(pair.patient == UNGROUPED for pair in pairs):
         notes.append(

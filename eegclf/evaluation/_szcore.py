@@ -116,6 +116,10 @@ def score_folders(
 
 def _score_pair(pair: Pair) -> _RecordingCounts:
     hypothesis = read_events(pair.hypothesis)
+    if hypothesis.unnamed:
+        raise InputError(
+            f"{pair.hypothesis} does not say what its events are. Add an eventType column."
+        )
     duration = pair.duration or hypothesis.duration
     if duration is None or not 1 <= duration <= _MOST_DAYS * DAY_S:
         raise InputError(

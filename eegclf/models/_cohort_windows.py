@@ -15,7 +15,7 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from eegclf._core.fingerprint import fingerprint, own_code
-from eegclf._core.messages import Notify, Progress, some
+from eegclf._core.messages import Notify, Progress, first_few, some
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
 from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort, short_stretch_notes
@@ -293,8 +293,8 @@ def prepare_cohort(
     noted = windows.recordings[windows.recordings["notes"] != ""].groupby("notes", sort=False)
     for note in [*cohort.notes, *(f"{some(f, most=2)}: {text}" for text, f in noted["file"])]:
         notify(f"Note: {note}")
-    for problem in cohort.problems:
-        notify(f"Skipped: {problem.message}")
+    for message in first_few([f"Skipped: {p.message}" for p in cohort.problems], most=20):
+        notify(message)
     return cohort, windows
 
 

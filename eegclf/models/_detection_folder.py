@@ -20,7 +20,7 @@ from eegclf import __version__
 from eegclf._core.checks import check_real
 from eegclf._core.files import PathLike, atomic_path, require_empty, require_writable, write_text
 from eegclf._core.fingerprint import fingerprint
-from eegclf._core.messages import Progress, printable, silent
+from eegclf._core.messages import Progress, first_few, printable, silent
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf._core.tables import read_csv, write_csv
 from eegclf.datasets import Data, events_path, open_recordings, read_events
@@ -235,7 +235,7 @@ def _refuse(problems: list[str], collisions: list[str], *, skip_bad: bool) -> No
     if len(faults) == 1:
         raise InputError(faults[0])
     if faults:
-        listed = "".join(f"\n  {fault}" for fault in faults)
+        listed = "".join(f"\n  {fault}" for fault in first_few(faults, most=20))
         way_out = "\nWith `skip_bad=True`, the files that can be used are scored." * bool(problems)
         raise InputError(f"{len(faults)} problems:{listed}{way_out}")
 

@@ -9,7 +9,7 @@ def marked(folder, marks, seconds=60):
 
 @pytest.mark.parametrize(
     "text",
-    ["seizure", "SZ", "Ictal", "sz_foc_ia", "Seizure #2", "sz1", "SeizureOnset",
+    ["seizure", "SZ", "Ictal", "sz_foc_ia", "\uff33\uff3a", "Seizure #2", "sz1", "SeizureOnset",
      "Comment/seizure", "BAD_seizure", "focal non-motor onset; then tonic clonic seizure",
      "Non-convulsive seizure", "non-motor seizure", "Seizure no. 3", "Seizure, no clinical signs",
      "No response, seizure", "no response during seizure", "absence seizure", "seizure post op"],
@@ -128,6 +128,7 @@ def entry_of(folder, marks, **options):
         ("6+0.5 myoclonic seizure", [(6, 6.5)]),
         ("1+900 @SeizuresProcessed(P14) alg=2 | 9+11 Seizure", [(9, 20)]),
         ("1 Seizure detection started | 9+11 Seizure | 900 Seizure analysis stopped", [(9, 20)]),
+        ("1+900 Reviewed for seizures | 9+11 Seizure | 50 nonseizure", [(9, 20)]),
         ("2+6 fnsz | 12+5 GTCS | 22+6 CPS | 40+5 FBTCS", [(2, 8), (12, 17), (22, 28), (40, 45)]),
         ("2+6 3 cps waves | 9+11 sz | 40 sleep onset | 50 eyes closed | 60 no jerks", [(9, 20)]),
     ],
@@ -156,7 +157,7 @@ def test_an_onset_with_no_end_of_its_own_is_refused(tmp_path, marks):
     "text",
     ["possible seizure", "@SeizureDetected(P14) p=0.9", "convulsion", "tonic-clonic", "siezure",
      "status epilepticus", "Anfall", "发作", "nesz", "Patient event", "clinical onset", "UEO",
-     "EEG onset?", "absence", "aura"],
+     "EEG onset?", "absence", "aura", "focal impaired awareness", "focalseizure"],
 )  # fmt: skip
 def test_what_might_be_a_seizure_gets_a_note_beside_one_that_is(tmp_path, text):
     entry = entry_of(tmp_path, f"5+10 seizure | 22 {text}")

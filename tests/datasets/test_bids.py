@@ -176,3 +176,15 @@ def test_chb21_is_chb01_with_sessions_of_its_own(tmp_path):
         dataset(tmp_path, "onset,duration", f"sub-{case}/ses-1/eeg/sub-{case}_ses-1_task-rest")
     found = [(entry.patient, entry.session) for entry in entries(tmp_path).values()]
     assert found == [("sub-chb01", "ses-1"), ("sub-chb01", "sub-chb21_ses-1")]
+
+
+def test_score_reads_a_folder_of_tables_as_a_cohort_does(tmp_path, eegclf):
+    header = "onset\tduration\teventType\trecordingDuration\n"
+    for name in ("sub-chb01_events.tsv", "sub-chb21_events.tsv"):
+        write_text(tmp_path / "truth" / name, header + "100\t20\t发作\t600\n", "gbk")
+        write_text(tmp_path / "found" / name, header + "105\t20\tsz\t600\n")
+    command = ("score", tmp_path / "truth", tmp_path / "found", "--json", "--encoding", "gbk")
+    (patient,) = json.loads(eegclf(*command, "--seizure-pattern", "发作").out)["patients"]
+    assert (patient["patient"], patient["events_detected"]) == ("sub-chb01", 2)
+    tsv(tmp_path / "truth" / "sub-chb01_events.tsv", "onset,duration | 100,20")
+    assert "does not say what its events are" in eegclf(*command).err

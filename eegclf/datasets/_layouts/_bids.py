@@ -77,13 +77,17 @@ def _is_derived(path: Path, source: Source) -> bool:
     )
 
 
-def _ids(named: re.Match[str], source: Source) -> tuple[str, str | None]:
-    """The patient and the session. A copy of CHB-MIT has two subjects who are one person."""
-    subject, session = named.groups()
+def bids_patient(subject: str) -> str:
+    """The person that a subject is: in a copy of CHB-MIT, sub-chb21 is sub-chb01."""
     case = subject.removeprefix("sub-").lower()
-    if patient_of(case) == case:
+    return subject if patient_of(case) == case else subject[:-2] + patient_of(case)[-2:]
+
+
+def _ids(named: re.Match[str], source: Source) -> tuple[str, str | None]:
+    """The patient and the session, which two subjects who are one person do not share."""
+    subject, session = named.groups()
+    if (patient := bids_patient(subject)) == subject:
         return subject, session
-    patient = subject[:-2] + patient_of(case)[-2:]
     source.notes.append(f"{subject} is the same person as {patient}, as in CHB-MIT.")
     return patient, session and f"{subject}_{session}"
 
