@@ -135,7 +135,11 @@ def _closes(end: _Mark | None, mark: _Mark) -> bool:
     if mark.is_onset and end.is_firm:
         return True
     near = mark.duration < end.onset - mark.onset <= _REACH_S
-    return near and mark.duration <= _SHORT_S and (end.is_firm or not mark.stated)
+    return (
+        near
+        and mark.duration <= _SHORT_S
+        and (end.is_firm or not mark.stated or mark.duration <= _NOMINAL_S)
+    )
 
 
 def _enclosed(edges: list[_Mark], spans: list[Interval]) -> list[Interval]:

@@ -31,7 +31,7 @@ _NOT_NAMES = frozenset(
     {"onset", "duration", "sample", "response_time", "stim_file", "channel", "channels"}
     | {"confidence", "datetime", "recordingduration"}
 )
-_REMARKS = re.compile(r"comment|note|remark|descr|reason|diagnos|history|prev|prior|next|file")
+_REMARKS = re.compile(r"comment|note|remark|reason|diagnos|history|prev|prior|next|file")
 _SEIZURE_COLUMN = re.compile(r"(?:is_?)?(?:seizure|sz|ictal)(?:_?(?:type|class|label))?")
 _NO = frozenset({"0", "0.0", "false", "no", "n", "none", "na", "nan", "-"})
 _EDGE = re.compile(r"onset|start|end|offset|stop", re.IGNORECASE)
@@ -90,6 +90,8 @@ def read_events(
     events = [_event(row, pattern, by_default) for row in rows]
     timed = [event for event in events if not math.isnan(event.onset)]
     stated = {event for event in timed if event.duration > 0 and _is_stated(event.text, pattern)}
+    if not any("eventtype" in row.cells for row in rows):  # Only SzCORE's 1 s is never nominal.
+        stated = {event for event in stated if event.duration != 1}
     try:
         seizures = marked_seizures(timed, pattern, stated)
     except InputError as error:
@@ -205,7 +207,7 @@ def _name(row: _Row, pattern: str | None) -> str | None:
         for name, text in row.texts.items()
         if not typed
         or name in (*_TYPE_COLUMNS, "")
-        or (not _REMARKS.search(name) and (lasts or edge or meaning(text, pattern).edge))
+        or (not _is_remark(name, text) and (lasts or edge or meaning(text, pattern).edge))
     ]
     for text in texts:
         if _is_seizure(text, pattern):
@@ -214,6 +216,12 @@ def _name(row: _Row, pattern: str | None) -> str | None:
     return next(
         (text for text in texts if meaning(text).subject in ("electrical", "clinical")), first
     )
+
+
+def _is_remark(column: str, text: str) -> bool:
+    """Whether a cell only comments on its row. A `description` may also be the mark's own text."""
+    sentence = len(text.split()) > 3 or re.search(r"(?i)\b(?:for|during|of)\b", text)
+    return bool(_REMARKS.search(column) or ("descr" in column and sentence))
 
 
 def _rules_out(kind: str) -> bool:

@@ -72,7 +72,7 @@ _EDGE = r"(?:onset|start|begins?|ends?|offset|stop|termination)"
 _QUALIFIED = re.compile(
     rf"\b(?:({_ELECTRICAL}|clinical|clin) {_EDGE}\b|^{_EDGE} ({_ELECTRICAL}|clinical|clin)$)"
 )
-_BARE = re.compile(r"onset|end(?:s|ed)?|offset|stop(?:s|ped)?")
+_BARE = re.compile(r"onset|end(?:s|ed)?|offset|stop(?:s|ped)?|termination")
 _OTHER_SUBJECT = re.compile(
     r"\b(?:sleep|stim\w*|photic|hv|hyperventilation|art[ei]facts?|recording|video|calibration|dc)\b"
 )

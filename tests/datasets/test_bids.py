@@ -36,6 +36,8 @@ def only(data, **options):
         "onset,duration,trial_type,category | 7,15,review,seizure",
         "onset,duration,trial_type,value | 7,0,seizure,onset | 22,0,seizure,offset",
         "onset,duration,annotation | 7,n/a,EEG onset | 22,n/a,offset",
+        "onset,duration,trial_type,description | 7,15,annotation,Seizure",
+        "onset,duration,eventType | 7,1,sz | 22,1,offset",
         "onset,duration,seizure | 0,7,0 | 7,15,1 | 22,8,0",
         "onset,duration,seizure_type | 1,2,n/a | 7,15,focal",
         "onset,duration,eventType | 7,1,sz | 22,1,sz_end",
@@ -107,6 +109,13 @@ def test_events_without_a_name_are_neither_seizures_nor_proof_of_none(tmp_path):
     assert only(tmp_path, seizure_pattern=".").seizures == ((7, 22),)
     write_text(tmp_path / "events.json", '{"onset": {"Description": "Onset of the seizure"}}')
     assert only(tmp_path).seizures == ((7, 22),)
+
+
+def test_one_second_is_a_seizures_length_only_in_an_szcore_table(tmp_path):
+    dataset(tmp_path, "onset,duration,eventType | 7,1,sz")
+    assert only(tmp_path).seizures == ((7, 8),)
+    dataset(tmp_path, "onset,duration,trial_type | 7,1,sz")
+    assert "at 7 s has no end" in problem(tmp_path)
 
 
 def test_a_table_without_rows_is_seizure_free(tmp_path):
