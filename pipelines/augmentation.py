@@ -1,0 +1,231 @@
+"""What train_general.py does to real windows, so that its model meets more than three sites.
+
+Windows are µV at `RATE`, (n_windows, 18, n_times), in the montage's order; a missing pair is flat.
+Each pattern takes a number of windows and a generator, and returns such an array to add. The
+patterns follow textbook descriptions of normal EEG and artefacts. None is fitted to data.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy import fft
+
+from eegclf.datasets._simulator._patient import ELECTRODES, POSITIONS
+from eegclf.recordings import PAIRS
+
+Array = NDArray[np.floating]
+Range = tuple[float, float]
+
+RATE = 64
+"""Hz. The features end at 25 Hz, so nothing is lost, and the work is a quarter of that at 256."""
+
+TIMES = np.arange(10 * RATE, dtype=np.float32) / RATE
+
+_HERTZ = fft.rfftfreq(len(TIMES), 1 / RATE).astype(np.float32)
+_ENDS = np.array([pair.split("-") for pair in PAIRS])
+_TO_PAIRS = np.equal(_ENDS[:, :1], list(ELECTRODES)) * 1.0 - np.equal(_ENDS[:, 1:], list(ELECTRODES))
+_OCCIPITAL = np.array(["O" in pair for pair in PAIRS])
+_EYES = (-0.31, 1.15), (0.31, 1.15)
+
+
+def _draw(limits: Range, n: int, rng: Generator) -> Array:
+    """Evenly on a log scale: (n, 1, 1)."""
+    return np.exp(rng.uniform(*np.log(limits), (n, 1, 1))).astype(np.float32)
+
+
+def _noise(response: Array, rows: int, rng: Generator) -> Array:
+    """Noise with these amplitude spectra, (n, 1, n_hertz), and rms 1: (n, rows, n_times)."""
+    white = rng.standard_normal((len(response), rows, 2 * len(_HERTZ)), np.float32)
+    noise: Array = fft.irfft(white.view(np.complex64) * response.astype(np.float32))
+    return noise / noise.std(axis=-1, keepdims=True)
+
+
+def _band(centre: Array, width: Array) -> Array:
+    return 1 / (1 + ((_HERTZ - centre) / width) ** 4)
+
+
+def _waxing(depth: float, n: int, rng: Generator) -> Array:
+    """A factor around 1 that changes over seconds: (n, 1, n_times)."""
+    slow = _band(np.zeros((n, 1, 1)), _draw((0.15, 0.5), n, rng)) * (_HERTZ > 0)
+    return np.exp(depth * rng.random((n, 1, 1), np.float32) * _noise(slow, 1, rng))
+
+
+def _project(
+    sources: Array, centres: list[str | tuple[float, float]], widths: Range, rng: Generator
+) -> Array:
+    """Sources, (n, 1 or len(centres), n_times), as the pairs see them; the loudest at gain 1."""
+    n = len(sources)
+    points = np.array([ELECTRODES[each] if isinstance(each, str) else each for each in centres])
+    points = points + rng.normal(0, 0.08, (n, *points.shape))
+    away = np.linalg.norm(POSITIONS[:, None] - points[:, None], axis=-1)
+    fields = np.exp(-0.5 * (away / _draw(widths, n, rng)) ** 2)
+    fields *= rng.lognormal(0, 0.25, (n, 1, len(centres))) * rng.lognormal(0, 0.08, away.shape)
+    gains = _TO_PAIRS @ (fields if sources.shape[1] > 1 else fields.sum(axis=-1, keepdims=True))
+    gains /= np.linalg.norm(gains, axis=-1, keepdims=True).max(axis=1, keepdims=True)
+    return gains.astype(np.float32) @ sources.astype(np.float32)
+
+
+def _pulses(per_second: Range, jitter: Range, width: Range, n: int, rng: Generator) -> Array:
+    """A train of bumps of height 1, with a width in seconds: (n, 1, n_times)."""
+    gaps = rng.lognormal(0, _draw(jitter, n, rng), (n, 1, 32)) / _draw(per_second, n, rng)
+    onsets = (gaps.cumsum(axis=-1) - rng.uniform(0, 2, (n, 1, 1)) * gaps[..., :1]).astype("f4")
+    lags = (TIMES - onsets.swapaxes(1, 2)) / _draw(width, n, rng)
+    train: Array = (np.clip(1 - lags**2 / 6, 0, None) ** 3).sum(axis=1, keepdims=True)
+    return train
+
+
+def alpha(n: int, rng: Generator) -> Array:
+    """The waxing and waning posterior rhythm of closed eyes, with its harmonic."""
+    band = _band(_draw((7.8, 12.0), n, rng), _draw((0.2, 0.9), n, rng))
+    waves = _noise(band, 7, rng) + _draw((0.1, 1.5), n, rng) * _noise(band, 1, rng)
+    waves /= waves.std(axis=-1, keepdims=True)
+    waves += _draw((0.02, 0.2), n, rng) * (waves**2 - 1)
+    waves[:, 5:] *= _draw((0.15, 0.7), n, rng)
+    seen = _project(waves, ["O1", "O2", "P7", "Pz", "P8", "F3", "F4"], (0.4, 0.9), rng)
+    return _draw((5, 40), n, rng) * _waxing(0.4, n, rng) * seen
+
+
+def mu(n: int, rng: Generator) -> Array:
+    """The arch-shaped central rhythm of rest."""
+    waves = _noise(_band(_draw((8.5, 12.0), n, rng), _draw((0.3, 1.0), n, rng)), 2, rng)
+    waves += _draw((0.1, 0.3), n, rng) * (waves**2 - 1)
+    seen = _project(waves, ["C3", "C4"], (0.3, 0.5), rng)
+    return _draw((4, 18), n, rng) * _waxing(0.6, n, rng) * seen
+
+
+def beta(n: int, rng: Generator) -> Array:
+    """The fast activity that sedatives bring."""
+    waves = _noise(_band(_draw((14, 24), n, rng), _draw((1, 4), n, rng)), 5, rng)
+    seen = _project(waves, ["F3", "F4", "C3", "C4", "Pz"], (0.4, 0.7), rng)
+    return _draw((3, 14), n, rng) * _waxing(0.5, n, rng) * seen
+
+
+def drowsiness(n: int, rng: Generator) -> Array:
+    """Irregular theta that comes and goes, and slow rolling eyes."""
+    waves = _noise(_band(_draw((4.5, 7.5), n, rng), _draw((1.2, 2.5), n, rng)), 7, rng)
+    theta = _project(waves, ["Fz", "C3", "C4", "T7", "T8", "O1", "O2"], (0.4, 0.7), rng)
+    rolling = _noise(_band(_draw((0.2, 0.5), n, rng), _draw((0.1, 0.3), n, rng)), 1, rng)
+    eyes = _project(rolling * np.array([[1], [-1]]), ["F7", "F8"], (0.3, 0.5), rng)
+    return _draw((4, 16), n, rng) * _waxing(0.5, n, rng) * theta + _draw((3, 30), n, rng) * eyes
+
+
+def sleep(n: int, rng: Generator) -> Array:
+    """Slow waves, from light to deep sleep, with spindles and K-complexes."""
+    fall = (1 + (_HERTZ / _draw((0.8, 2.2), n, rng)) ** 2) ** -_draw((0.7, 1.2), n, rng)
+    waves = _noise(fall * (_HERTZ > 0.3), 9, rng)
+    places: list[str | tuple[float, float]] = ["F3", "Fz", "F4", "T7", "Cz", "T8", "P3", "P4", "O1"]
+    slow = _draw((12, 80), n, rng) * _waxing(0.4, n, rng) * _project(waves, places, (0.4, 0.8), rng)
+    sigma = _noise(_band(_draw((11.5, 14.5), n, rng), _draw((0.3, 0.7), n, rng)), 3, rng)
+    sigma *= _pulses((0.1, 0.4), (0.3, 0.6), (0.2, 0.5), n, rng)
+    spindles = _draw((6, 30), n, rng) * _project(sigma, ["F3", "Cz", "F4"], (0.5, 0.8), rng)
+    bumps = _pulses((0.05, 0.3), (0.4, 0.8), (0.08, 0.2), n, rng)
+    biphasic = 0.6 * np.roll(bumps, RATE // 3, axis=-1) - bumps
+    return slow + spindles + _draw((20, 150), n, rng) * _project(biphasic, ["Fz"], (0.5, 0.8), rng)
+
+
+def blinks(n: int, rng: Generator) -> Array:
+    """From a few blinks to a run of three a second."""
+    train = _pulses((0.3, 3.0), (0.1, 0.6), (0.04, 0.12), n, rng) * _waxing(0.3, n, rng)
+    return _draw((40, 250), n, rng) * _project(train, list(_EYES), (0.3, 0.55), rng)
+
+
+def flutter(n: int, rng: Generator) -> Array:
+    """Trembling eyelids: a rhythm at the frontal poles alone."""
+    waves = _noise(_band(_draw((2.5, 8), n, rng), _draw((0.4, 1.5), n, rng)), 1, rng)
+    seen = _project(waves, list(_EYES), (0.25, 0.4), rng)
+    return _draw((8, 40), n, rng) * _waxing(0.7, n, rng) * seen
+
+
+def _tension(n: int, rng: Generator) -> Array:
+    """Muscle noise, whose power rises with frequency, over the temples and the forehead."""
+    rise = 1 / (1 + (_draw((12, 30), n, rng) / (_HERTZ + 0.1)) ** 2)
+    fibres = _noise(rise, 8, rng) * rng.lognormal(0, 0.5, (n, 8, 1))
+    return _project(fibres, ["T7", "T8", "F7", "F8", "Fp1", "Fp2", "P7", "P8"], (0.2, 0.45), rng)
+
+
+def muscle(n: int, rng: Generator) -> Array:
+    """Tense muscles, steady or in bursts."""
+    return _draw((4, 30), n, rng) * _waxing(0.9, n, rng) * _tension(n, rng)
+
+
+def chewing(n: int, rng: Generator) -> Array:
+    """Bursts of muscle, with the slow wave of the tongue at the same pace."""
+    bites = _pulses((0.9, 1.8), (0.05, 0.2), (0.06, 0.13), n, rng)
+    tongue = _draw((0.3, 2), n, rng) * _project(bites, ["F7", "F8"], (0.35, 0.6), rng)
+    return _draw((15, 70), n, rng) * (bites * _tension(n, rng) + tongue)
+
+
+def movement(n: int, rng: Generator) -> Array:
+    """Leads that sway, each its own way, and tense muscles."""
+    sway = _noise(1 / (1 + (_HERTZ / _draw((0.5, 2.5), n, rng)) ** 2), len(ELECTRODES), rng)
+    seen = (_TO_PAIRS * rng.lognormal(-0.7, 0.8, (n, 1, len(ELECTRODES)))).astype("f4") @ sway
+    total = seen + _draw((0.05, 0.4), n, rng) * _tension(n, rng)
+    return _draw((10, 70), n, rng) * _waxing(1.1, n, rng) * total
+
+
+def heartbeat(n: int, rng: Generator) -> Array:
+    """The ECG in the temporal chains, and a pulse wave under one electrode."""
+    beats = _pulses((0.9, 1.8), (0.01, 0.05), (0.012, 0.025), n, rng)
+    ecg = _project(beats * np.array([[1], [-1]]), ["P7", "T8"], (0.5, 1.0), rng)
+    wave = fft.irfft(fft.rfft(beats) * np.exp(-((_HERTZ / 2.5) ** 2)) * (_HERTZ > 0))
+    under = _TO_PAIRS.T[rng.integers(len(ELECTRODES), size=n), :, None]
+    pulse = under * wave / wave.std(axis=-1, keepdims=True)
+    return _draw((8, 50), n, rng) * ecg + _draw((1, 20), n, rng) * pulse
+
+
+def interference(n: int, rng: Generator) -> Array:
+    """A steady line from equipment, or from mains that sampling has folded down."""
+    line = np.sin(2 * np.pi * _draw((10, 28), n, rng) * TIMES)
+    return _draw((1, 8), n, rng) * rng.normal(size=(n, len(PAIRS), 1)) * line
+
+
+# Each pattern's chance in a seizure-free window, and in a seizure. Seizures get some too, or a
+# blink would count as evidence against one.
+PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
+    alpha: (0.35, 0.0),
+    mu: (0.06, 0.0),
+    beta: (0.06, 0.03),
+    drowsiness: (0.12, 0.0),
+    sleep: (0.15, 0.0),
+    blinks: (0.15, 0.08),
+    flutter: (0.05, 0.0),
+    muscle: (0.15, 0.1),
+    chewing: (0.04, 0.0),
+    movement: (0.08, 0.02),
+    heartbeat: (0.06, 0.04),
+    interference: (0.05, 0.05),
+}
+
+
+def add_patterns(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Array:
+    """A copy of the windows, with patterns drawn for each. Flat pairs stay flat."""
+    total = windows.copy()
+    for pattern, (if_calm, if_seizure) in PATTERNS.items():
+        rows = np.flatnonzero(rng.random(len(windows)) < np.where(seizure, if_seizure, if_calm))
+        if len(rows):
+            total[rows] += pattern(len(rows), rng)
+    present: Array = total * windows.any(axis=-1, keepdims=True)
+    return present
+
+
+def other_amplifier(windows: Array, rng: Generator, gain: float = 1.8) -> Array:
+    """The windows at another gain, through other filters, and with another spectral slope."""
+    n, hertz = len(windows), np.arange(len(TIMES), dtype=np.float32) * RATE / (2 * len(TIMES))
+    high_pass = 1 / np.hypot(1, (_draw((0.1, 1.5), n, rng) / (hertz + 0.01)) ** _draw((1, 4), n, rng))
+    low_pass = 1 / np.hypot(1, (hertz / _draw((25, 100), n, rng)) ** 4)
+    slope = (hertz.clip(min=1) / 6) ** rng.normal(0, 0.12, (n, 1, 1))
+    response = (_draw((1 / gain, gain), n, rng) * high_pass * low_pass * slope).astype(np.float32)
+    pairs = rng.lognormal(0, 0.1, (n, len(PAIRS), 1)).astype(np.float32)
+    filtered: Array = fft.idct(fft.dct(windows) * response) * pairs
+    return filtered
+
+
+def drop_pairs(windows: Array, rng: Generator) -> Array:
+    """The windows, some without occipital pairs as Siena's are, and some with 4 to 16 pairs."""
+    n, present = len(windows), windows.any(axis=-1)
+    kept = present & ~(_OCCIPITAL & (rng.random((n, 1)) < 0.25))
+    count = np.where(rng.random((n, 1)) < 0.2, rng.integers(4, 17, (n, 1)), len(PAIRS))
+    kept &= (rng.random(kept.shape) - kept).argsort(axis=1).argsort(axis=1) < count
+    return windows * kept[..., np.newaxis]
