@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, signal
 
 from eegclf.datasets._simulator._patient import ELECTRODES, POSITIONS
 from eegclf.recordings import PAIRS
@@ -128,7 +128,23 @@ def sleep(n: int, rng: Generator) -> Array:
 def blinks(n: int, rng: Generator) -> Array:
     """From a few blinks to a run of three a second."""
     train = _pulses((0.3, 3.0), (0.1, 0.6), (0.04, 0.12), n, rng) * _waxing(0.3, n, rng)
-    return _draw((40, 250), n, rng) * _project(train, list(_EYES), (0.3, 0.55), rng)
+    return _draw((40, 250), n, rng) * _project(train, list(_EYES), (0.3, 0.7), rng)
+
+
+def glances(n: int, rng: Generator) -> Array:
+    """Sideways steps of the eyes, as in reading, which decay through the amplifier."""
+    jumps = rng.normal(size=(n, 1, len(TIMES)))
+    jumps *= rng.random(jumps.shape) < _draw((0.5, 3), n, rng) / RATE
+    steps = signal.lfilter([0.5, 0.5], [1, -0.97], jumps) * np.array([[1], [-1]])
+    eyes = _project(steps, [(-0.75, 0.9), (0.75, 0.9)], (0.35, 0.7), rng)
+    return _draw((15, 80), n, rng) * eyes
+
+
+def focal_slowing(n: int, rng: Generator) -> Array:
+    """Irregular delta and theta over one side, as many patients have between seizures."""
+    waves = _noise((_HERTZ > 0.5) / (1 + (_HERTZ / _draw((2, 7), n, rng)) ** 2), 3, rng)
+    seen = _project(waves, ["F7", "T7", "P7"], (0.3, 0.6), rng)
+    return _draw((5, 25), n, rng) * _waxing(0.6, n, rng) * seen
 
 
 def flutter(n: int, rng: Generator) -> Array:
@@ -142,7 +158,7 @@ def _tension(n: int, rng: Generator) -> Array:
     """Muscle noise, whose power rises with frequency, over the temples and the forehead."""
     rise = 1 / (1 + (_draw((12, 30), n, rng) / (_HERTZ + 0.1)) ** 2)
     fibres = _noise(rise, 8, rng) * rng.lognormal(0, 0.5, (n, 8, 1))
-    return _project(fibres, ["T7", "T8", "F7", "F8", "Fp1", "Fp2", "P7", "P8"], (0.2, 0.45), rng)
+    return _project(fibres, ["T7", "T8", "F7", "F8", "Fp1", "Fp2", "P7", "P8"], (0.2, 0.55), rng)
 
 
 def muscle(n: int, rng: Generator) -> Array:
@@ -154,7 +170,7 @@ def chewing(n: int, rng: Generator) -> Array:
     """Bursts of muscle, with the slow wave of the tongue at the same pace."""
     bites = _pulses((0.9, 1.8), (0.05, 0.2), (0.06, 0.13), n, rng)
     tongue = _draw((0.3, 2), n, rng) * _project(bites, ["F7", "F8"], (0.35, 0.6), rng)
-    return _draw((15, 70), n, rng) * (bites * _tension(n, rng) + tongue)
+    return _draw((20, 200), n, rng) * (bites * _tension(n, rng) + tongue)
 
 
 def movement(n: int, rng: Generator) -> Array:
@@ -190,6 +206,8 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     drowsiness: (0.12, 0.0),
     sleep: (0.15, 0.0),
     blinks: (0.15, 0.08),
+    glances: (0.08, 0.03),
+    focal_slowing: (0.05, 0.0),
     flutter: (0.05, 0.0),
     muscle: (0.15, 0.1),
     chewing: (0.04, 0.0),
@@ -208,6 +226,18 @@ def add_patterns(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> 
             total[rows] += pattern(len(rows), rng)
     present: Array = total * windows.any(axis=-1, keepdims=True)
     return present
+
+
+def other_pace(windows: Array, rng: Generator) -> Array:
+    """The windows played up to a fifth faster or slower, mirrored where they run out."""
+    n_times = len(TIMES)
+    spectra, played = fft.dct(windows, norm="forward"), np.empty_like(windows)
+    lengths = rng.choice([540, 576, 600, 675, 720, 768], len(windows))
+    for length in np.unique(lengths):
+        stretched = fft.idct(spectra[lengths == length], n=length, norm="forward")
+        padded = np.pad(stretched, [(0, 0), (0, 0), (0, n_times)], mode="symmetric")
+        played[lengths == length] = padded[..., :n_times]
+    return played
 
 
 def other_amplifier(windows: Array, rng: Generator, gain: float = 1.8) -> Array:
