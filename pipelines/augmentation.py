@@ -25,7 +25,9 @@ TIMES = np.arange(10 * RATE, dtype=np.float32) / RATE
 
 _HERTZ = fft.rfftfreq(len(TIMES), 1 / RATE).astype(np.float32)
 _ENDS = np.array([pair.split("-") for pair in PAIRS])
-_TO_PAIRS = np.equal(_ENDS[:, :1], list(ELECTRODES)) * 1.0 - np.equal(_ENDS[:, 1:], list(ELECTRODES))
+_TO_PAIRS = np.equal(_ENDS[:, :1], list(ELECTRODES)) * 1.0 - np.equal(
+    _ENDS[:, 1:], list(ELECTRODES)
+)
 _OCCIPITAL = np.array(["O" in pair for pair in PAIRS])
 _EYES = (-0.31, 1.15), (0.31, 1.15)
 
@@ -243,7 +245,9 @@ def other_pace(windows: Array, rng: Generator) -> Array:
 def other_amplifier(windows: Array, rng: Generator, gain: float = 1.8) -> Array:
     """The windows at another gain, through other filters, and with another spectral slope."""
     n, hertz = len(windows), np.arange(len(TIMES), dtype=np.float32) * RATE / (2 * len(TIMES))
-    high_pass = 1 / np.hypot(1, (_draw((0.1, 1.5), n, rng) / (hertz + 0.01)) ** _draw((1, 4), n, rng))
+    high_pass = 1 / np.hypot(
+        1, (_draw((0.1, 1.5), n, rng) / (hertz + 0.01)) ** _draw((1, 4), n, rng)
+    )
     low_pass = 1 / np.hypot(1, (hertz / _draw((25, 100), n, rng)) ** 4)
     slope = (hertz.clip(min=1) / 6) ** rng.normal(0, 0.12, (n, 1, 1))
     response = (_draw((1 / gain, gain), n, rng) * high_pass * low_pass * slope).astype(np.float32)

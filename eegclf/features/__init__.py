@@ -8,6 +8,7 @@ from eegclf.features._bands import BandEnergies, BandTrajectories, StackedEnergi
 from eegclf.features._base import SHORTEST_WINDOW_S, Batch, Stage, apply_stage, as_batch
 from eegclf.features._channels import Asymmetry, ChannelFeatures, PooledFeatures
 from eegclf.features._measures import DEFAULT_FEATURES
+from eegclf.features._rhythm import N_RHYTHM, RhythmFeatures
 from eegclf.features._seizure import N_SUMMARY, SeizureFeatures
 from eegclf.features._waveform import Symbols, Waveform
 
@@ -18,6 +19,7 @@ __all__ = [
     "BandTrajectories",
     "ChannelFeatures",
     "PooledFeatures",
+    "RhythmFeatures",
     "SeizureFeatures",
     "StackedEnergies",
     "Symbols",
@@ -33,6 +35,7 @@ STAGES: dict[str, type[Stage]] = {
     "pooled-features": PooledFeatures,
     "asymmetry": Asymmetry,
     "seizure-features": SeizureFeatures,
+    "rhythm-features": RhythmFeatures,
     "symbols": Symbols,
 }
 """The stages, by the names that experiment files and model files use."""

@@ -91,30 +91,35 @@ class SeizureFeatures(Stage):
         self.ch_names = ch_names
 
     def _compute(self, signal: Signal) -> Floats:
-        signal = _as_bipolar(signal)
+        signal = as_bipolar(signal)
         trusted = trusted_channels(signal)
         typical = median(sustained_power(signal), trusted)
-        excess, placed = _excess_by_pair(
+        excess, placed = excess_by_pair(
             sustained_power(signal) - typical[:, np.newaxis], trusted, signal
         )
         parts = [
             pool(measure(signal, _POOLED), trusted, _QUANTILES),
-            _common_rhythm(signal, trusted),
+            common_rhythm(signal, trusted),
             _dips_and_surges(signal, trusted),
             typical[:, 1:],
-            _contrasts(excess[..., 1:], placed),
-            _map(excess, typical),
+            contrasts(excess[..., 1:], placed),
+            power_map(excess, typical),
         ]
         return np.hstack([part.reshape(len(trusted), -1) for part in parts])
 
     def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        ranks = [f"rank{rank + 1}" for rank in range(len(PAIRS))]
-        places = PAIRS if _montage_positions(_bipolar_names(ch_names)) else ranks
-        columns = [f"{band}_{kind}" for kind in ("excess", "share") for band in SUSTAINED_BANDS]
-        return [*_SUMMARY_NAMES, *(f"{place} {column}" for place in places for column in columns)]
+        return [*_SUMMARY_NAMES, *map_names(ch_names)]
 
 
-def _common_rhythm(signal: Signal, trusted: Mask) -> Floats:
+def map_names(ch_names: tuple[str, ...]) -> list[str]:
+    """The names of the columns of `power_map`."""
+    ranks = [f"rank{rank + 1}" for rank in range(len(PAIRS))]
+    places = PAIRS if _montage_positions(_bipolar_names(ch_names)) else ranks
+    columns = [f"{band}_{kind}" for kind in ("excess", "share") for band in SUSTAINED_BANDS]
+    return [f"{place} {column}" for place in places for column in columns]
+
+
+def common_rhythm(signal: Signal, trusted: Mask) -> Floats:
     """The strength of a 2-8 Hz rhythm that the channels share; chance rhythms cancel: (n,)."""
     weights = (trusted / trusted.sum(axis=1, keepdims=True)).astype(np.float32)
     common = np.einsum("nc,ncsl->nsl", weights, slow_autocorrelation(signal))
@@ -131,7 +136,7 @@ def _dips_and_surges(signal: Signal, trusted: Mask) -> Floats:
     return np.asarray(swings, np.float32).swapaxes(0, 1)
 
 
-def _excess_by_pair(excess: Floats, trusted: Mask, signal: Signal) -> tuple[Floats, Mask]:
+def excess_by_pair(excess: Floats, trusted: Mask, signal: Signal) -> tuple[Floats, Mask]:
     """Excess power in the montage's order, (n, 18, 4), and a mask of the trusted pairs, (n, 18).
 
     Channels that are not the montage's pairs give 18 quantiles instead, highest first.
@@ -155,14 +160,14 @@ def _montage_positions(ch_names: tuple[str, ...]) -> dict[int, int]:
     return positions if 2 * len(positions) >= min(len(names), len(PAIRS)) else {}
 
 
-def _contrasts(excess: Floats, placed: Mask) -> Floats:
+def contrasts(excess: Floats, placed: Mask) -> Floats:
     """The size of the left-right difference, then temporal less parasagittal chains: (n, 6)."""
     sides = median(excess[:, _LEFT] - excess[:, _RIGHT], placed[:, _LEFT] & placed[:, _RIGHT])
     chains = median(excess, placed & _TEMPORAL) - median(excess, placed & _PARASAGITTAL)
     return np.hstack([np.abs(sides), chains])
 
 
-def _map(excess: Floats, typical: Floats) -> Floats:
+def power_map(excess: Floats, typical: Floats) -> Floats:
     """Each place's power against the same band elsewhere, then against all bands: (n, 18, 8)."""
     bounded = _LARGEST_EXCESS * np.tanh(excess / _LARGEST_EXCESS)
     shares = typical - np.log10((10**typical).sum(axis=-1, keepdims=True))
@@ -170,11 +175,11 @@ def _map(excess: Floats, typical: Floats) -> Floats:
 
 
 def _bipolar_names(ch_names: tuple[str, ...]) -> tuple[str, ...]:
-    """The names of the channels that `_as_bipolar` gives."""
+    """The names of the channels that `as_bipolar` gives."""
     return tuple(_derivations(ch_names)) or ch_names
 
 
-def _as_bipolar(signal: Signal) -> Signal:
+def as_bipolar(signal: Signal) -> Signal:
     """The pairs that the channels give; the channels as they are, if they give too few."""
     pairs = _derivations(signal.ch_names)
     if not pairs:

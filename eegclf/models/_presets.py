@@ -15,9 +15,11 @@ from eegclf.classifiers import (
     Perceptron,
 )
 from eegclf.features import (
+    N_RHYTHM,
     N_SUMMARY,
     BandEnergies,
     BandTrajectories,
+    RhythmFeatures,
     SeizureFeatures,
     StackedEnergies,
     Waveform,
@@ -35,6 +37,21 @@ def _default() -> Model:
     classifier = _svm(KernelSum([summary, focus]), width=1.4, threshold=0.35, rarity_shift=0.35)
     description = "Rhythm and spectral shape over all channels, a map of band power, RBF SVM"
     return Model("default", SeizureFeatures(), classifier, any_pairs=True, description=description)
+
+
+def _general() -> Model:
+    # The map is left to `Detector.adapt`: one patient's focus says nothing of the next one's.
+    summary = KernelPart("rbf", columns=(0, N_RHYTHM), standardize=True)
+    classifier = _svm(summary, width=1.4, threshold=0.35, rarity_shift=0.35)
+    description = "Strength, evolution and side of a rhythm, RBF SVM; for new patients"
+    return Model(
+        "general",
+        RhythmFeatures(),
+        classifier,
+        any_pairs=True,
+        description=description,
+        background=20.0,
+    )
 
 
 def _presets() -> dict[str, Model]:
@@ -58,7 +75,7 @@ def _presets() -> dict[str, Model]:
         ("shoeb", StackedEnergies(), _scaled(_svm("rbf")), "Stacked band energies, RBF SVM"),
     ]
     plain = [Model(name, stage, last, description=text) for name, stage, last, text in rows]
-    return {model.name: model for model in [_default(), *plain]}
+    return {model.name: model for model in [_default(), _general(), *plain]}
 
 
 def _knn(metric: str, **settings: Any) -> KNNClassifier:
@@ -67,7 +84,7 @@ def _knn(metric: str, **settings: Any) -> KNNClassifier:
     )
 
 
-def _svm(kernel: str | KernelSum, **settings: Any) -> KernelSVM:
+def _svm(kernel: str | KernelPart | KernelSum, **settings: Any) -> KernelSVM:
     return KernelSVM(kernel, class_weight="balanced", **settings)
 
 

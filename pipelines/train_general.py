@@ -1,0 +1,247 @@
+"""Train the bundled model: the preset `general`, compact, on real windows and varied copies.
+
+    python pipelines/train_general.py DATA eegclf/models/bundled/general.eegclf [--seed N]
+
+DATA holds chbmit-excerpts, chbmit-background, siena-excerpts and children-task. The alarm
+threshold comes from scores of patients who were left out of training. benchmarks/new_patients.py
+measures the same scores, and docs/model-card.md describes the result.
+"""
+
+import argparse
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import augmentation
+import numpy as np
+import pandas as pd
+from augmentation import RATE, Array
+from numpy.typing import NDArray
+from scipy import fft
+
+from eegclf.classifiers import CompactSVM
+from eegclf.datasets import load_cohort
+from eegclf.evaluation import AlarmRule, judge_scores, recording_rows
+from eegclf.features import apply_stage
+from eegclf.models import Detector, preset
+from eegclf.models._compact import anonymous_profile, compact_model, disjoint_groups
+from eegclf.models._profile import SignalProfile
+from eegclf.recordings import PAIRS
+from eegclf.windows import assess_windows, cut_segments, read_windows
+
+Mask = NDArray[np.bool_]
+
+MODEL = compact_model(preset("general"))
+WINDOW, STEP = 10.0, 5.0
+FOLDS = 6
+FALSE_ALARMS = 3
+"""In all the calm EEG of patients left out. The threshold is the one that allows this many."""
+NOTE = "It ranks stretches of EEG for a person to review, and finding nothing rules nothing out."
+
+# The share of the training weight that each cohort's seizures get, and its other windows.
+SHARES = {
+    "chbmit-excerpts": (0.24, 0.07),
+    "chbmit-background": (0.0, 0.18),
+    "siena-excerpts": (0.09, 0.12),
+    "children-task": (0.0, 0.30),
+}
+_POST_ICTAL_COHORT = "chbmit-excerpts"
+_TRAINING_STEP = STEP / 2
+_COPIES = 3
+_TOTAL_WEIGHT = 1000.0
+_CENTRES = 250
+_BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A window table, its windows as `augmentation` takes them, and their `assess_windows` spectra.
+
+    Besides the usual columns, `cover` is the share of a window that is seizure, `calm` marks those
+    that are neither seizure nor its aftermath, and `scored` those that the bundled step gives.
+    """
+
+    table: pd.DataFrame
+    windows: Array
+    spectra: NDArray[np.float32]
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Features, (n, n_features), and for each the row of the corpus that it is a version of."""
+
+    features: Array
+    rows: NDArray[np.intp]
+
+
+def read_corpus(data: Path) -> Corpus:
+    """The usable windows of the four cohorts."""
+    tables, blocks, spectra, simulated = [], [], [], False
+    for cohort in SHARES:
+        for entry in load_cohort(data / cohort).entries:
+            recording = entry.recording
+            table = cut_segments(recording.segments, window=WINDOW, step=_TRAINING_STEP)
+            windows = read_windows(recording, table["start"])
+            usable, spectrum = assess_windows(windows, recording.sfreq)
+            cover = np.zeros(len(table))
+            for onset, end in entry.seizures:
+                cover += table["end"].clip(onset, end) - table["start"].clip(onset, end)
+            table = table.assign(
+                cohort=cohort,
+                patient=entry.patient,
+                file=f"{cohort}/{entry.file}",
+                cover=np.round(cover / WINDOW, 6),
+                scored=table.groupby("segment").cumcount() % 2 == 0,
+            )
+            tables.append(table[usable])
+            blocks.append(_resampled(windows[usable], recording.pairs))
+            spectra.append(spectrum[usable])
+            simulated |= recording.simulated
+    table = pd.concat(tables, ignore_index=True)
+    table["label"] = (table["cover"] >= 0.5).astype(int)
+    table["calm"] = (table["cover"] == 0) & (table["cohort"] != _POST_ICTAL_COHORT)
+    return Corpus(table, np.concatenate(blocks), np.concatenate(spectra), simulated)
+
+
+def _resampled(windows: Array, pairs: tuple[str, ...]) -> Array:
+    """By the cosine transform that the features start from, so that they stay the same."""
+    n_times = round(WINDOW * RATE)
+    spectra = np.zeros((len(windows), len(PAIRS), n_times), np.float32)
+    places = [PAIRS.index(pair) for pair in pairs]
+    spectra[:, places, 1:] = fft.dct(windows, norm="forward")[..., 1:n_times]
+    resampled: Array = fft.idct(spectra, norm="forward")
+    return resampled
+
+
+def features_of(windows: Array) -> Array:
+    """The model's features of windows at `RATE`."""
+    return apply_stage(MODEL.features, windows.astype(np.float32), sfreq=RATE, ch_names=PAIRS)
+
+
+def varied(corpus: Corpus, rows: NDArray[np.intp], rng: np.random.Generator) -> Array:
+    """The features of one varied copy of each of these windows."""
+    seizure, parts = corpus.table["label"].to_numpy() == 1, []
+    for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
+        windows = augmentation.other_pace(corpus.windows[block], rng)
+        windows = augmentation.add_patterns(windows, seizure[block], rng)
+        windows = augmentation.other_amplifier(windows, rng)
+        parts.append(features_of(augmentation.drop_pairs(windows, rng)))
+    return np.concatenate(parts)
+
+
+def make_examples(corpus: Corpus, seed: int) -> Examples:
+    """Every window as it is, in order; then varied copies of those wholly in one class."""
+    rng = np.random.default_rng(seed)
+    pure = np.flatnonzero(corpus.table["cover"].isin([0, 1]))
+    copies = np.tile(pure, _COPIES)
+    features = np.concatenate([features_of(corpus.windows), varied(corpus, copies, rng)])
+    return Examples(features, np.concatenate([np.arange(len(corpus.table)), copies]))
+
+
+def window_weights(table: pd.DataFrame) -> Array:
+    """`SHARES`, spread over patients by the square root of their windows. They sum to 1."""
+    counts = table.groupby(["cohort", "label", "patient"])["label"].transform("size")
+    weights = table["cover"].isin([0, 1]) / np.sqrt(counts)
+    weights /= weights.groupby([table["cohort"], table["label"]]).transform("sum")
+    shares = [SHARES[cohort][1 - label] for cohort, label in table[["cohort", "label"]].to_numpy()]
+    weights = (weights * shares).fillna(0)
+    return np.asarray(weights / weights.sum())
+
+
+def fit(corpus: Corpus, examples: Examples, chosen: Mask, seed: int) -> CompactSVM:
+    """The classifier, fitted on the versions of the chosen windows alone."""
+    table = corpus.table
+    weights = np.zeros(len(table))
+    weights[chosen] = window_weights(table[chosen])
+    weights = weights[examples.rows]
+    classifier = CompactSVM(**MODEL.classifier.get_params(deep=False))
+    classifier.set_params(
+        n_centres=_CENTRES, class_weight=None, threshold=0.0, rarity_shift=0.0, random_state=seed
+    )
+    return classifier.fit(
+        examples.features,
+        table["label"].to_numpy()[examples.rows],
+        weights * _TOTAL_WEIGHT / weights.sum(),
+        disjoint_groups(table)[examples.rows],
+    )
+
+
+def patient_folds(table: pd.DataFrame) -> NDArray[np.intp]:
+    """Each window's fold. Patients take turns in the order of their cohorts and names."""
+    return np.asarray(pd.factorize(table["patient"])[0] % FOLDS)
+
+
+def fit_folds(corpus: Corpus, examples: Examples, seed: int) -> list[CompactSVM]:
+    """For each fold, a classifier that has met none of its patients."""
+    folds = patient_folds(corpus.table)
+    return [fit(corpus, examples, folds != fold, seed) for fold in range(folds.max() + 1)]
+
+
+def held_out_scores(table: pd.DataFrame, features: Array, classifiers: list[CompactSVM]) -> Array:
+    """Each window's score from the classifier that has not met its patient."""
+    folds, scores = patient_folds(table), np.zeros(len(table))
+    for fold, classifier in enumerate(classifiers):
+        scores[folds == fold] = classifier.decision_function(features[folds == fold])
+    return scores
+
+
+def calibrate(table: pd.DataFrame, scores: Array) -> AlarmRule:
+    """The rule that gives these held-out scores at most `FALSE_ALARMS` in the calm EEG."""
+    calm = (table["calm"] & table["scored"]).to_numpy()
+    table, scores = table[calm].reset_index(drop=True), scores[calm]
+    rule = AlarmRule(background=MODEL.background, background_level=float(np.median(scores)))
+    levels = np.sort(judge_scores(rule, table, scores))[::-1]
+    for level, lower in zip(levels, levels[1:], strict=False):
+        if len(false_alarms(replace(rule, threshold=float(lower)), table, scores)) > FALSE_ALARMS:
+            return replace(rule, threshold=float(level))
+    return replace(rule, threshold=float(levels[-1]))
+
+
+def false_alarms(rule: AlarmRule, calm: pd.DataFrame, scores: Array) -> list[str]:
+    """The cohort of each alarm that these scores of calm windows raise."""
+    cohorts, columns = [], [calm[name].to_numpy() for name in ("start", "end", "segment", "cohort")]
+    for rows in recording_rows(calm):
+        starts, ends, segments, cohort = (column[rows] for column in columns)
+        cohorts += [cohort[0]] * len(rule.events(starts, ends, scores[rows], segments))
+    return cohorts
+
+
+def as_detector(corpus: Corpus, classifier: CompactSVM, rule: AlarmRule) -> Detector:
+    """A detector that holds nothing of any one window or patient."""
+    table = corpus.table
+    profile = SignalProfile.from_spectra([corpus.spectra[table["label"] == 0]])
+    return Detector(
+        model=MODEL,
+        classifier=classifier,
+        pairs=PAIRS,
+        window=WINDOW,
+        step=STEP,
+        rule=rule,
+        training=table.iloc[:0][["patient", "file", "start", "label"]],
+        profile=anonymous_profile(profile, table),
+        simulated=corpus.simulated,
+        notes=(NOTE,),
+    )
+
+
+def main() -> None:
+    """Train, calibrate and save."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    corpus = read_corpus(arguments.data)
+    table, examples = corpus.table, make_examples(corpus, arguments.seed)
+    classifiers = fit_folds(corpus, examples, arguments.seed)
+    rule = calibrate(table, held_out_scores(table, examples.features[: len(table)], classifiers))
+    classifier = fit(corpus, examples, np.ones(len(table), bool), arguments.seed)
+    as_detector(corpus, classifier, rule).save(arguments.out)
+    print(
+        f"{arguments.out}: {len(table):,} windows of {table['patient'].nunique()} people, "
+        f"{len(classifier.centres_)} centres, threshold {rule.threshold:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main()
