@@ -13,6 +13,7 @@ from eegclf.cli._console import note
 from eegclf.cli._data import download, simulate
 from eegclf.cli._detect import detect
 from eegclf.cli._inspect import inspect
+from eegclf.cli._review import review
 from eegclf.cli._run import cache, demo, report, run
 from eegclf.cli._score import score
 from eegclf.cli._train import models, train
@@ -33,6 +34,7 @@ for command in (
     report,
     train,
     detect,
+    review,
     score,
     simulate,
     download,

@@ -1,5 +1,6 @@
 """`eegclf detect`."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,9 +29,7 @@ def detect(
     threshold: Annotated[
         float | None, Option(metavar="T", help="Alarm above this score.  [default: the model's]")
     ] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the detection that --out holds.")
-    ] = False,
+    overwrite: flags.OverwriteDetection = False,
     jobs: flags.Jobs = None,
     skip_bad: flags.SkipBad = False,
     rename: flags.Rename = None,
@@ -60,6 +59,7 @@ def detect(
     if any(own.simulated for own in found.values()):
         say("SIMULATED: the model was trained on simulated EEG, or a recording is simulated.")
     say(f"Tables: {out}")
+    say(f"Next, look at the EEG behind the alarms: eegclf review {shlex.quote(str(out))}")
 
 
 def _show_notes(found: "Detections") -> None:

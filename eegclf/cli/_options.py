@@ -59,6 +59,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 SkipBad = Annotated[
     bool, Option("--skip-bad", help="Go on without the files that cannot be used, and list them.")
 ]
+OverwriteDetection = Annotated[
+    bool, Option("--overwrite", help="Replace the detection that --out holds.")
+]
 Channels = Annotated[
     str | None,
     Option(

@@ -5,7 +5,7 @@ from eegclf.recordings._formats import find_recordings, header_file, visible_fil
 from eegclf.recordings._header import Annotation, Interval, real_start
 from eegclf.recordings._montage import PAIRS, bipolar_derivations
 from eegclf.recordings._quality import SignalQuality, check_signal, find_faults
-from eegclf.recordings._recording import ReadOptions, Recording, open_recording
+from eegclf.recordings._recording import ReadOptions, Recording, as_electrodes, open_recording
 
 __all__ = [
     "PAIRS",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
@@ -103,6 +103,25 @@ def _reference_lead(reference: str, rename: Mapping[str, str]) -> list[Lead]:
     """The reference as a lead of zeros, if it is one electrode and not a mean of several."""
     leads = _find_leads([reference], rename)
     return [Lead(None, lead.electrode, "") for lead in leads if not lead.reference]
+
+
+def referential_derivations(
+    channels: Sequence[Channel], rename: Mapping[str, str], among: Collection[int]
+) -> dict[str, Derivation]:
+    """The electrodes of `PAIRS` that share one reference, by name; empty if too few do.
+
+    Only the stored channels `among` are used. An electrode that is itself the reference is zero.
+    """
+    names = {name.upper(): name for pair in PAIRS for name in pair.split("-")}
+    by_reference: dict[str, dict[str, Derivation]] = {}
+    for lead in _find_leads([channel.label for channel in channels], rename):
+        if lead.index in among and lead.electrode in names:
+            found = by_reference.setdefault(lead.reference, {})
+            found.setdefault(names[lead.electrode], (lead.index, None))
+            if lead.reference in names:
+                found[names[lead.reference]] = (None, None)
+    most = max(by_reference.values(), key=len, default={})
+    return most if len(most) >= FEWEST_PAIRS else {}
 
 
 def _derivations(leads: Sequence[Lead]) -> dict[str, Derivation]:

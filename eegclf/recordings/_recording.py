@@ -39,6 +39,7 @@ from eegclf.recordings._montage import (
     Montage,
     as_is_montage,
     bipolar_montage,
+    referential_derivations,
     stored_channels,
 )
 from eegclf.recordings._units import MICROVOLTS, microvolt_scales, unit_name
@@ -252,6 +253,19 @@ def _read_versioned(path: Path, encoding: str | None) -> tuple[Header, tuple[Fil
         header = without_bad_channels(read_header(path, encoding), path)
     known |= others
     return header, tuple(known.get(file) or FileVersion.of(file) for file in header.files)
+
+
+def as_electrodes(recording: Recording, options: ReadOptions) -> Recording | None:
+    """The recording with single 10-20 electrodes for its `pairs`; None if it stores only pairs.
+
+    `options` are those that it was opened with.
+    """
+    reader = recording._signal
+    found = referential_derivations(reader.header.channels, options.rename, reader.scales)
+    if not found:
+        return None
+    montage = replace(reader.montage, derivations=found)
+    return replace(recording, pairs=tuple(found), _signal=replace(reader, montage=montage))
 
 
 def _assemble(

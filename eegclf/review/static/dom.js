@@ -1,0 +1,42 @@
+// Elements are built from text alone, so that no file name or note is ever read as HTML.
+
+export const byId = (id) => document.getElementById(id);
+
+/** An element with these properties, and these children, which are elements or text. */
+export function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+/** Fills a select from [value, text] pairs. */
+export function setOptions(select, options) {
+  select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
+}
+
+/** Shows a modal dialog. Resolves to whether the button `confirm`, if there is one, closed it. */
+export function showDialog(title, children, confirm = "") {
+  const dialog = byId("dialog");
+  byId("dialog-title").textContent = title;
+  byId("dialog-body").replaceChildren(...children);
+  Object.assign(byId("dialog-confirm"), { textContent: confirm, hidden: !confirm });
+  byId("dialog-close").textContent = confirm ? "Cancel" : "Close";
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
+let hintTimer = 0;
+
+/** Shows a line over the EEG for a few seconds. */
+export function hint(text) {
+  Object.assign(byId("hint"), { textContent: text, hidden: false });
+  clearTimeout(hintTimer);
+  hintTimer = setTimeout(() => Object.assign(byId("hint"), { hidden: true }), 2000 + 40 * text.length);
+}
+
+export function counted(number, noun) {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,338 @@
+// A whole recording at a glance: events, the score, and a spectrogram of each hemisphere.
+
+import { bytes } from "./server.js";
+import { clamp } from "./times.js";
+import { blankCanvas, COLOURS, FONT } from "./viewer.js";
+
+export const KIND_COLOURS = {
+  alarm: "#a86400",
+  known: "#5b3fa8",
+  seizure: "#b3123f",
+  normal: "#2f7350",
+  unsure: "#1b5e9e",
+  open: "#566170",
+};
+
+const LEFT = 92;
+const RIGHT = 10;
+const AXIS = 16;
+const LANE = 11;
+const SHORTEST_S = 120;
+const TICKS_S = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
+const UNUSABLE = "#b9c0ca";
+const GAP = "#eceff3";
+// Lightness rises all the way, so the scale reads in grey and under colour blindness.
+const RAMP = [
+  [4, 4, 28],
+  [50, 18, 100],
+  [140, 40, 115],
+  [222, 80, 75],
+  [250, 165, 50],
+  [252, 250, 185],
+];
+
+function colourOf(level) {
+  const position = clamp(level, 0, 0.9999) * (RAMP.length - 1);
+  const [low, high] = [RAMP[Math.floor(position)], RAMP[Math.floor(position) + 1]];
+  return low.map((value, index) => value + (high[index] - value) * (position % 1));
+}
+
+/** A recording's spectrogram, which arrives in tiles: those nearest the reader first. */
+class Spectrogram {
+  tiles = new Map();
+  error = "";
+  #wanted = new Set();
+  #closed = false;
+
+  constructor(recording, layout) {
+    Object.assign(this, { recording, layout });
+    this.tileSeconds = layout.columns * layout.columnSeconds;
+    for (const [start, end] of recording.segments) {
+      const first = Math.floor(start / this.tileSeconds);
+      for (let tile = first; tile * this.tileSeconds < end; tile++) this.#wanted.add(tile);
+    }
+  }
+
+  get progress() {
+    return this.tiles.size / (this.tiles.size + this.#wanted.size);
+  }
+
+  async load(currentTime, changed) {
+    while (this.#wanted.size && !this.#closed && !this.error) {
+      const away = (tile) => Math.abs(tile + 0.5 - currentTime() / this.tileSeconds);
+      const tile = [...this.#wanted].reduce((best, each) => (away(each) < away(best) ? each : best));
+      try {
+        const path = `recordings/${this.recording.index}/spectrogram?tile=${tile}`;
+        this.tiles.set(tile, new Uint8Array(await bytes(path)));
+        this.#wanted.delete(tile);
+      } catch (error) {
+        this.error = error.message;
+      }
+      if (!this.#closed) changed();
+    }
+  }
+
+  close() {
+    this.#closed = true;
+  }
+
+  /** Both sides from `start` to `end`, one above the other, as a canvas `width` pixels wide. */
+  picture(start, end, width) {
+    const { bins, columns, columnSeconds } = this.layout;
+    const colours = Array.from({ length: 256 }, (_, level) => colourOf(level / 255));
+    // Amplitudes are averaged, so that a short burst still shows in a pixel that spans a minute.
+    const perLevel = Math.LN10 * (this.layout.decibels / 255 / 20);
+    const amplitudes = Float32Array.from(colours, (_, level) => Math.exp(level * perLevel));
+    const image = new ImageData(width, 2 * bins);
+    const sums = new Float32Array(2 * bins);
+    const columnAt = (x) => Math.floor((start + ((end - start) * x) / width) / columnSeconds);
+    for (let x = 0; x < width; x++) {
+      let count = 0;
+      sums.fill(0);
+      for (let column = columnAt(x); column < Math.max(columnAt(x + 1), columnAt(x) + 1); column++) {
+        const tile = this.tiles.get(Math.floor(column / columns));
+        const offset = (column % columns) * 2 * bins;
+        if (!tile || !(tile[offset] || tile[offset + bins])) continue;
+        for (let bin = 0; bin < 2 * bins; bin++) sums[bin] += amplitudes[tile[offset + bin]];
+        count += 1;
+      }
+      for (let bin = 0; count && bin < 2 * bins; bin++) {
+        const level = Math.round(Math.log(sums[bin] / count) / perLevel);
+        const row = bin < bins ? bins - 1 - bin : 3 * bins - 1 - bin;
+        image.data.set(colours[level], 4 * (row * width + x));
+        image.data[4 * (row * width + x) + 3] = level ? 255 : 0;
+      }
+    }
+    const canvas = new OffscreenCanvas(width, 2 * bins);
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    return canvas;
+  }
+}
+
+export class Overview {
+  #canvas;
+  #layout;
+  #recording = null;
+  #spectrogram = null;
+  #span = { start: 0, end: 1 };
+  #view = null;
+  #picture = { key: "", canvas: null };
+  #tilesShown = 0;
+  #timer = 0;
+
+  /** `layout` describes the spectrogram's tiles; `go(time)` is called on a click or a drag. */
+  constructor(canvas, layout, go) {
+    this.#canvas = canvas;
+    this.#layout = layout;
+    const follow = (event) => this.#view && go(this.#timeAt(event.offsetX));
+    canvas.addEventListener("pointerdown", (event) => {
+      if (event.button !== 0) return;
+      canvas.setPointerCapture(event.pointerId);
+      follow(event);
+    });
+    canvas.addEventListener("pointermove", (event) => {
+      if (canvas.hasPointerCapture(event.pointerId)) follow(event);
+    });
+    canvas.addEventListener("wheel", (event) => {
+      event.preventDefault();
+      if (this.#view) this.zoom(Math.exp(event.deltaY / 300), this.#timeAt(event.offsetX));
+    });
+  }
+
+  /** Shows `factor` times as long a stretch, with the time `fixed` staying where it is. */
+  zoom(factor, fixed) {
+    const { start, end } = this.#span;
+    const { duration } = this.#recording;
+    const length = clamp((end - start) * factor, Math.min(SHORTEST_S, duration), duration);
+    this.#moveTo(fixed - ((fixed - start) * length) / (end - start), length);
+    this.#paint();
+  }
+
+  /** `view` is { recording, start, seconds, verdicts: [{ start, end, colour }], timeLabel }. */
+  draw(view) {
+    const moved = view.start !== this.#view?.start;
+    this.#view = view;
+    if (view.recording.index !== this.#recording?.index) this.#open(view.recording);
+    this.#recording = view.recording;
+    const { start, end } = this.#span;
+    if (moved && (view.start + view.seconds < start || view.start > end)) {
+      this.#moveTo(view.start - (end - start) / 2, end - start);
+    }
+    this.#paint();
+  }
+
+  #open(recording) {
+    this.#span = { start: 0, end: recording.duration };
+    this.#spectrogram?.close();
+    this.#spectrogram = new Spectrogram(recording, this.#layout);
+    this.#tilesShown = 0;
+    const refresh = () => {
+      this.#timer = 0;
+      this.#tilesShown = this.#spectrogram.tiles.size;
+      this.#paint();
+    };
+    this.#spectrogram.load(
+      () => this.#view.start,
+      () => {
+        this.#timer ||= setTimeout(refresh, this.#tilesShown ? 500 : 0);
+      },
+    );
+  }
+
+  #moveTo(start, length) {
+    const first = clamp(start, 0, this.#recording.duration - length);
+    this.#span = { start: first, end: first + length };
+  }
+
+  #width() {
+    return Math.max(this.#canvas.clientWidth - LEFT - RIGHT, 1);
+  }
+
+  #timeAt(x) {
+    const { start, end } = this.#span;
+    return start + clamp((x - LEFT) / this.#width(), 0, 1) * (end - start);
+  }
+
+  #xOf(time) {
+    const { start, end } = this.#span;
+    return LEFT + ((time - start) / (end - start)) * this.#width();
+  }
+
+  #paint() {
+    const { context, height } = blankCanvas(this.#canvas);
+    const recording = this.#recording;
+    const top = 3 * LANE + 5;
+    const bottom = height - AXIS;
+    const band = Math.floor((bottom - top) / 3.2);
+    const scoreBottom = bottom - 2 * band - 3;
+    const bar = (start, end, y, size, colour, least) => {
+      const [left, right] = [this.#xOf(start), this.#xOf(end)];
+      const grown = Math.max(least - (right - left), 0) / 2;
+      const from = Math.max(left - grown, LEFT);
+      const to = Math.min(right + grown, LEFT + this.#width());
+      context.fillStyle = colour;
+      if (to > from) context.fillRect(from, y, to - from, size);
+    };
+    const spans = (list, colour) => list.map(([start, end]) => ({ start, end, colour }));
+    const lanes = {
+      Alarms: spans(recording.alarms, KIND_COLOURS.alarm),
+      Known: spans(recording.known, KIND_COLOURS.known),
+      Verdicts: this.#view.verdicts,
+    };
+    Object.entries(lanes).forEach(([name, events], lane) => {
+      const y = 3 + lane * LANE;
+      this.#name(context, name, y + LANE / 2);
+      bar(0, recording.duration, y + 1, LANE - 2, "#f5f7fa", 0);
+      for (const { start, end, colour } of events) bar(start, end, y + 1, LANE - 2, colour, 3);
+    });
+    for (const [start, end] of recording.unusable) bar(start, end, top, scoreBottom - top, UNUSABLE, 1);
+    this.#drawSpectrogram(context, scoreBottom + 2, band);
+    recording.segments.forEach(([start], index) => {
+      const from = index ? recording.segments[index - 1][1] : 0;
+      if (index || start) bar(from, start, top, bottom - top, GAP, 1);
+      if (this.#xOf(start) - this.#xOf(from) > 50) {
+        const middle = clamp(this.#xOf((from + start) / 2), LEFT + 20, LEFT + this.#width() - 20);
+        context.fillStyle = COLOURS.muted;
+        context.textAlign = "center";
+        if (from < this.#span.end && start > this.#span.start) {
+          context.fillText("Gap", middle, scoreBottom + band);
+        }
+      }
+    });
+    this.#drawScore(context, top, scoreBottom);
+    this.#drawAxis(context, bottom);
+    const { start, seconds } = this.#view;
+    const left = Math.max(this.#xOf(start), LEFT - 1);
+    const right = Math.min(this.#xOf(start + seconds), LEFT + this.#width() + 1);
+    if (right >= left) {
+      for (const [colour, lineWidth] of [["#fff", 3], [COLOURS.ink, 1]]) {
+        Object.assign(context, { strokeStyle: colour, lineWidth });
+        context.strokeRect(Math.round(left) - 2.5, 1.5, Math.round(right - left) + 5, bottom);
+      }
+    }
+  }
+
+  #name(context, text, y, colour = COLOURS.muted) {
+    Object.assign(context, { fillStyle: colour, textAlign: "left", font: `10.5px ${FONT}` });
+    context.fillText(text, 6, y);
+  }
+
+  #tick(context, text, y) {
+    Object.assign(context, { fillStyle: COLOURS.muted, textAlign: "right", font: `9.5px ${FONT}` });
+    context.fillText(text, LEFT - 5, y);
+  }
+
+  /** Each pixel shows its highest score, so that no alarm is averaged away. */
+  #drawScore(context, top, bottom) {
+    const { starts, scores, thresholds, window: length, scoreRange } = this.#recording;
+    const [low, high] = scoreRange;
+    const y = (score) => bottom - clamp((score - low) / (high - low), 0, 1) * (bottom - top - 1) - 1;
+    const peaks = new Float32Array(this.#width()).fill(Number.NEGATIVE_INFINITY);
+    const [origin, scale] = [this.#span.start, peaks.length / (this.#span.end - this.#span.start)];
+    starts.forEach((start, index) => {
+      if (scores[index] === null) return;
+      const stop = Math.min((start + length - origin) * scale, peaks.length);
+      for (let x = Math.max(Math.floor((start - origin) * scale), 0); x < stop; x++) {
+        peaks[x] = Math.max(peaks[x], scores[index]);
+      }
+    });
+    const thresholdAt = (time) => (thresholds.findLast(([at]) => at <= time) ?? thresholds[0])?.[1];
+    peaks.forEach((peak, x) => {
+      const threshold = thresholdAt(this.#timeAt(LEFT + x)) ?? Number.POSITIVE_INFINITY;
+      if (Number.isFinite(peak)) {
+        context.fillStyle = peak > threshold ? KIND_COLOURS.alarm : "#6f8fb3";
+        context.fillRect(LEFT + x, y(peak), 1, bottom - y(peak));
+      }
+      context.fillStyle = COLOURS.ink;
+      if (x % 7 < 4 && threshold <= high) context.fillRect(LEFT + x, Math.round(y(threshold)), 1, 1);
+    });
+    this.#name(context, "Score", (top + bottom) / 2);
+    const threshold = thresholdAt(this.#span.start);
+    if (Number.isFinite(threshold)) {
+      this.#tick(context, threshold.toFixed(2), clamp(y(threshold), top + 4, bottom - 6));
+    }
+  }
+
+  #drawSpectrogram(context, top, band) {
+    const { start, end } = this.#span;
+    const { bins, highestHz } = this.#layout;
+    const { progress, error } = this.#spectrogram;
+    const width = this.#width();
+    const key = [this.#recording.index, start, end, width, this.#tilesShown].join();
+    if (this.#picture.key !== key) {
+      this.#picture = { key, canvas: this.#spectrogram.picture(start, end, width) };
+    }
+    this.#recording.sides.forEach((name, side) => {
+      const y = top + side * (band + 1);
+      context.drawImage(this.#picture.canvas, 0, side * bins, width, bins, LEFT, y, width, band);
+      this.#name(context, name, y + band / 2, COLOURS[name.toLowerCase()]);
+      this.#tick(context, `${highestHz} Hz`, y + 5);
+      this.#tick(context, "0", y + band - 5);
+    });
+    this.#canvas.setAttribute("aria-busy", progress < 1 && !error);
+    if (progress < 1) {
+      const text = error || `Computing the spectrogram: ${Math.floor(100 * progress)}%`;
+      context.font = `11px ${FONT}`;
+      context.fillStyle = "#ffffffe0";
+      context.fillRect(LEFT + 4, top + 3, context.measureText(text).width + 8, 15);
+      Object.assign(context, { fillStyle: COLOURS.ink, textAlign: "left" });
+      context.fillText(text, LEFT + 8, top + 11);
+    }
+  }
+
+  #drawAxis(context, bottom) {
+    const { start, end } = this.#span;
+    const { timeLabel, clock } = this.#view;
+    const least = ((end - start) * 80) / this.#width();
+    const step = TICKS_S.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400;
+    this.#name(context, clock === null ? "Elapsed" : "Clock", bottom + 9);
+    context.textAlign = "center";
+    // Ticks fall on round times of whichever clock is shown.
+    const shift = clock ?? 0;
+    for (let time = Math.ceil((start + shift) / step) * step - shift; time <= end; time += step) {
+      const x = Math.round(this.#xOf(time));
+      context.fillRect(x, bottom, 1, 3);
+      if (x < LEFT + this.#width() - 14) context.fillText(timeLabel(time), x, bottom + 10);
+    }
+  }
+}

@@ -1,0 +1,83 @@
+// What the page asks of its server. Addresses are relative, so each one carries the token.
+
+const CHUNK_S = 20;
+const MOST_CHUNKS = 48;
+// The slowest high-pass filter on offer settles in this time.
+const LEAD_IN_S = 8;
+const UNREACHABLE =
+  "The review server does not answer. Run the same eegclf review command again, and open the " +
+  "address that it prints.";
+
+async function request(path, method = "GET", body = undefined) {
+  let response;
+  try {
+    response = await fetch(`api/${path}`, {
+      method,
+      body: JSON.stringify(body),
+      headers: body === undefined ? {} : { "Content-Type": "application/json" },
+      signal: method === "GET" || method === "POST" ? null : AbortSignal.timeout(20_000),
+    });
+  } catch {
+    throw new Error(UNREACHABLE);
+  }
+  if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+export async function json(path, method, body) {
+  const response = await request(path, method, body);
+  return response.status === 204 ? null : response.json();
+}
+
+export async function bytes(path) {
+  return (await request(path)).arrayBuffer();
+}
+
+/** One recording's samples, fetched in chunks. Those beside the page are fetched ahead. */
+export class SignalSource {
+  #recording;
+  #chunks = new Map();
+  #last = { key: "", signal: null };
+
+  constructor(recording) {
+    this.#recording = recording;
+  }
+
+  /** A signal, as the trace viewer takes it, of the "pairs" or "electrodes" of one page. */
+  async page(kind, start, seconds) {
+    const { sfreq, segments } = this.#recording;
+    const length = Math.round(CHUNK_S * sfreq);
+    const chunkAt = (time) => Math.max(Math.floor((time * sfreq) / length), 0);
+    const [first, last] = [chunkAt(start - LEAD_IN_S), chunkAt(start + seconds)];
+    const key = `${kind} ${first} ${last}`;
+    if (this.#last.key === key) return this.#last.signal;
+    const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index);
+    const chunk = (number) => this.#chunk(kind, number * length, length);
+    const parts = await Promise.all(numbers(first, last).map(chunk));
+    const channels = this.#recording[kind];
+    const rows = channels.map((_, row) => {
+      const samples = new Float32Array(parts.length * length);
+      parts.forEach((part, index) => {
+        samples.set(part.subarray(row * length, (row + 1) * length), index * length);
+      });
+      return samples;
+    });
+    const ahead = numbers(last + 1, last + Math.ceil(seconds / CHUNK_S));
+    for (const number of [...ahead, Math.max(first - 1, 0)]) chunk(number);
+    const breaks = segments.map(([onset]) => onset);
+    const signal = { start: (first * length) / sfreq, sfreq, channels, rows, breaks };
+    this.#last = { key, signal };
+    return signal;
+  }
+
+  #chunk(kind, first, count) {
+    const path = `recordings/${this.#recording.index}/${kind}?first=${first}&count=${count}`;
+    const chunk = this.#chunks.get(path) ?? bytes(path).then((buffer) => new Float32Array(buffer));
+    // A failure is shown by the page that needs this chunk, which also asks for it again.
+    chunk.catch(() => this.#chunks.delete(path));
+    this.#chunks.delete(path);
+    this.#chunks.set(path, chunk);
+    if (this.#chunks.size > MOST_CHUNKS) this.#chunks.delete(this.#chunks.keys().next().value);
+    return chunk;
+  }
+}

@@ -1,0 +1,319 @@
+// Where the reader is: the recording, the page, the cursor and the selected stretch, all on screen.
+
+import { Display } from "./display.js";
+import { byId, counted, setOptions } from "./dom.js";
+import { KIND_COLOURS, Overview } from "./overview.js";
+import { json, SignalSource } from "./server.js";
+import { drawQueue, drawStretch, drawWhy, KINDS, leadingShares } from "./sidebar.js";
+import { clamp, clockTime, duration, overlap } from "./times.js";
+import { extentOf, idOf, WORDS } from "./verdicts.js";
+import { elapsed, TraceViewer } from "./viewer.js";
+
+// Shown only when the reader asks for more.
+const FURTHER = ["caught", "near-miss"];
+const MORE_AT_ONCE = 10;
+// The share of a page that lies before an onset.
+const LEAD = 0.2;
+
+const same = (a, b) => Boolean(a && b) && a.recording === b.recording && idOf(a) === idOf(b);
+
+export class Station {
+  scoring = 0;
+  recording = null;
+  start = 0;
+  cursor = 0;
+  selected = null;
+  /** The selected stretch's extent while it is being dragged. */
+  dragged = null;
+  #items = [];
+  #more = 0;
+  #lastInQueue = null;
+  #source = null;
+  #explanation = null;
+  #pageNumber = 0;
+  #linkTimer = 0;
+
+  constructor(session, verdicts) {
+    Object.assign(this, { session, verdicts });
+    this.viewer = new TraceViewer(byId("traces"));
+    this.display = new Display(() => this.#keepCursorInView());
+    this.overview = new Overview(byId("overview"), session.spectrogram, (time) => this.jump(time));
+    setOptions(byId("scoring"), [...session.scorings.entries()]);
+    byId("scoring").hidden = !session.isRun;
+    byId("simulated").hidden = !session.simulated;
+    setOptions(byId("recording"), [...session.recordings.map(({ name }) => name).entries()]);
+  }
+
+  /** The page that is shown, as a stretch. */
+  get page() {
+    return { start: this.start, end: this.start + this.display.seconds };
+  }
+
+  /** What the queue lists: the model's items, and then the reader's own. */
+  get queue() {
+    const further = this.#items.filter(({ kind }) => FURTHER.includes(kind));
+    const asked = new Set(further.slice(0, this.#more));
+    const items = this.#items.filter(
+      (item) =>
+        !FURTHER.includes(item.kind) ||
+        asked.has(item) ||
+        this.verdicts.on(item)?.id === idOf(item),
+    );
+    const answers = new Set(items.map((item) => this.verdicts.on(item)));
+    const own = this.session.recordings.flatMap((_, recording) =>
+      this.verdicts
+        .of(recording)
+        .filter((verdict) => !answers.has(verdict))
+        .map((verdict) => ({ recording, kind: "own", id: verdict.id, ...extentOf(verdict) })),
+    );
+    return [...items, ...own];
+  }
+
+  /** The position in the queue that the reader last stood at, or -1. */
+  positionIn(queue) {
+    return queue.findIndex((stretch) => same(stretch, this.#lastInQueue));
+  }
+
+  /** Where a stretch lies, after the reader has moved its edges. */
+  extent(stretch) {
+    if (this.dragged && stretch === this.selected) return this.dragged;
+    const verdict = this.verdicts.on(stretch);
+    return verdict ? extentOf(verdict) : { start: stretch.start, end: stretch.end };
+  }
+
+  /** All that can be selected at a time in this recording. */
+  stretchesAt(time) {
+    const recording = this.recording.index;
+    const known = this.recording.known.map(([start, end]) => ({ recording, kind: "known", start, end }));
+    const caught = this.#items.filter(({ kind }) => kind === "caught");
+    const found = [...this.queue, ...caught, ...known].filter((stretch) => {
+      const { start, end } = this.extent(stretch);
+      return stretch.recording === recording && start <= time && time <= end;
+    });
+    return found.filter((one, index) => found.findIndex((other) => same(one, other)) === index);
+  }
+
+  isSelected(stretch) {
+    return same(stretch, this.selected);
+  }
+
+  /** Opens what the address names or, without that, the first undecided item. */
+  async followLink() {
+    const link = new URLSearchParams(location.hash.slice(1));
+    const named = this.session.recordings.findIndex(({ name }) => name === link.get("recording"));
+    await this.useScoring(Math.max(this.session.scorings.indexOf(link.get("model")), 0));
+    if (named < 0) return this.begin();
+    await this.open(named);
+    const time = Number(link.get("t")) || 0;
+    this.jump(time + this.display.seconds / 2);
+  }
+
+  async useScoring(scoring) {
+    this.#items = await json(`queue?scoring=${scoring}`);
+    this.scoring = byId("scoring").value = scoring;
+    this.#more = 0;
+  }
+
+  async begin() {
+    const queue = this.queue;
+    const first = queue.find((stretch) => !this.verdicts.on(stretch)?.verdict) ?? queue[0];
+    await (first ? this.visit(first) : this.visitRecording(this.recording?.index ?? 0));
+  }
+
+  /** Lengthens the queue, and returns the first new item, if there is one. */
+  showMore() {
+    const before = this.queue;
+    this.#more += MORE_AT_ONCE;
+    return this.queue.find((stretch) => !before.some((other) => same(stretch, other)));
+  }
+
+  async open(index) {
+    if (this.recording?.index === index && this.recording.scoring === this.scoring) return;
+    const facts = await json(`recordings/${index}?scoring=${this.scoring}`);
+    this.recording = { index, scoring: this.scoring, ...this.session.recordings[index], ...facts };
+    this.#source = new SignalSource(this.recording);
+    this.selected = null;
+    this.display.fit(this.recording);
+  }
+
+  async visitRecording(index) {
+    await this.open(index);
+    this.jump(0);
+  }
+
+  /** Selects a stretch, and resolves once its onset is on the screen. */
+  async visit(stretch) {
+    await this.open(stretch.recording);
+    this.cursor = this.extent(stretch).start;
+    this.start = this.#clamped(Math.round(this.cursor - LEAD * this.display.seconds));
+    this.select(stretch);
+    await this.drawPage();
+  }
+
+  select(stretch) {
+    if (!same(stretch, this.selected)) this.#explanation = null;
+    this.selected = stretch;
+    if (this.queue.some((other) => same(other, stretch))) this.#lastInQueue = stretch;
+    this.draw();
+    drawWhy(stretch, this.#explanation);
+    if (Number.isFinite(stretch?.peak) && !this.#explanation) this.#explain(stretch);
+  }
+
+  /** Centres the page on a time, and selects what lies on it. */
+  jump(time) {
+    this.start = this.#clamped(Math.round(time - this.display.seconds / 2));
+    this.cursor = clamp(time, 0, this.recording.duration);
+    const onPage = (stretch) =>
+      stretch?.recording === this.recording.index && overlap(this.extent(stretch), this.page) > 0;
+    this.select([this.selected, ...this.queue].find(onPage) ?? null);
+  }
+
+  /** Moves the page, over any gap that would fill it. Resolves to whether it moved. */
+  async scroll(seconds) {
+    const [before, length] = [this.start, this.display.seconds];
+    const { segments } = this.recording;
+    let start = before + seconds;
+    if (!segments.some(([onset, end]) => onset < start + length && end > start)) {
+      const ahead = segments.find(([onset]) => onset > start)?.[0] ?? start;
+      const behind = segments.findLast(([, end]) => end <= start)?.[1] ?? start;
+      start = seconds > 0 ? Math.floor(ahead) - 1 : Math.ceil(behind) + 1 - length;
+    }
+    this.start = this.#clamped(start);
+    this.cursor = clamp(this.cursor + this.start - before, 0, this.recording.duration);
+    await this.drawPage();
+    return this.start !== before;
+  }
+
+  moveCursor(time) {
+    this.cursor = clamp(time, 0, this.recording.duration);
+    this.#keepCursorInView();
+  }
+
+  draw() {
+    const queue = this.queue;
+    const { session, verdicts, selected, recording } = this;
+    const position = queue.findIndex((stretch) => same(stretch, selected));
+    drawQueue(queue, { session, verdicts, selected: position, clock: this.display.wantsClock });
+    drawStretch(selected, selected && verdicts.on(selected), selected && this.extent(selected));
+    const hidden = this.#items.filter(({ kind }) => FURTHER.includes(kind)).slice(this.#more);
+    byId("more").disabled = !hidden.length;
+    byId("more").firstChild.textContent =
+      hidden[0]?.kind === "caught" ? "Show caught seizures" : "Look below the threshold";
+    byId("undo").disabled = !verdicts.canUndo;
+    const finished = verdicts.isFinished(recording.index);
+    byId("finished").ariaPressed = finished;
+    byId("finished").firstChild.textContent = finished ? "Finished" : "Finish recording";
+    session.recordings.forEach(({ name }, index) => {
+      byId("recording").options[index].text = verdicts.isFinished(index) ? `${name} ✓` : name;
+    });
+    byId("recording").value = recording.index;
+    const facts = [recording.patient, recording.date, duration(recording.duration)];
+    if (!session.isRun) facts.push(`model ${session.scorings[0]}`);
+    byId("facts").textContent = facts.filter(Boolean).join(" · ");
+    const remarks = new Set([...session.notes, ...recording.notes]).size;
+    Object.assign(byId("remarks"), { hidden: !remarks, textContent: counted(remarks, "remark") });
+    document.title = `${recording.name} – eegclf review`;
+    return this.drawPage();
+  }
+
+  async drawPage() {
+    const { recording, start, display } = this;
+    const { seconds, montage } = display;
+    const number = ++this.#pageNumber;
+    const timeLabel = (time) => (display.showsClock && clockTime(recording, time)) || elapsed(time);
+    const verdicts = this.verdicts.of(recording.index).map((verdict) => ({
+      ...extentOf(verdict),
+      id: verdict.id,
+      colour: KIND_COLOURS[verdict.verdict ?? "open"],
+      label: [WORDS[verdict.verdict], verdict.note].filter(Boolean).join(": "),
+    }));
+    const clock = display.showsClock ? recording.clock : null;
+    this.overview.draw({ recording, start, seconds, verdicts, timeLabel, clock });
+    if (document.activeElement !== byId("time")) byId("time").value = timeLabel(start);
+    this.#writeLink();
+    const canvas = byId("traces");
+    canvas.ariaBusy = true;
+    let problem = "";
+    try {
+      const kind = montage === "stored" ? "pairs" : "electrodes";
+      const signal = await this.#source.page(kind, start, seconds);
+      if (number !== this.#pageNumber) return;
+      const shares = leadingShares(this.#explanation).map(([name]) => name);
+      const near = this.selected && overlap(this.extent(this.selected), this.page) > 0;
+      this.viewer.draw({
+        ...{ signal, start, seconds, montage, timeLabel },
+        gain: display.gain,
+        filters: display.filters,
+        leading: near ? (shares.length ? shares : (this.selected.channels ?? [])) : [],
+        spans: this.#spans(verdicts),
+        marks: recording.marks,
+        cursor: this.cursor,
+      });
+      canvas.ariaLabel = `EEG of ${recording.name} from ${elapsed(start)}, ${seconds} s`;
+    } catch (error) {
+      if (number !== this.#pageNumber) return;
+      problem = `This page cannot be shown. ${error.message}`;
+    }
+    canvas.ariaBusy = false;
+    Object.assign(byId("cover"), { textContent: problem, hidden: !problem });
+  }
+
+  #spans(verdicts) {
+    const { recording, selected } = this;
+    const bars = (list, colour, label, lane) =>
+      list.map(([start, end]) => ({ start, end, colour, label, lane }));
+    const verdict = selected && this.verdicts.on(selected);
+    const spans = [
+      ...bars(recording.unusable, KIND_COLOURS.open, "Unusable: not scored", "bottom"),
+      ...bars(recording.known, KIND_COLOURS.known, "Known seizure", "bottom"),
+      ...bars(recording.alarms, KIND_COLOURS.alarm, "Alarm"),
+      ...verdicts.filter(({ id }) => id !== verdict?.id),
+    ];
+    if (selected) {
+      const own = selected.kind === "own" && !verdict ? "New stretch: S, N or U saves it" : "";
+      spans.push({
+        ...this.extent(selected),
+        colour: KIND_COLOURS[verdict?.verdict ?? selected.kind] ?? KIND_COLOURS.open,
+        label: WORDS[verdict?.verdict] ?? (own || KINDS[selected.kind]),
+        shade: true,
+        handles: true,
+      });
+    }
+    return spans;
+  }
+
+  async #explain(stretch) {
+    // A reader who is stepping quickly should not wait for the explanations of what they passed.
+    await new Promise((resolve) => setTimeout(resolve, 150));
+    if (!this.isSelected(stretch) || this.#explanation) return;
+    const query = `scoring=${this.scoring}&start=${stretch.peak}`;
+    const answer = await json(`recordings/${stretch.recording}/explanation?${query}`).catch(
+      (error) => ({ reason: `No explanation. ${error.message}` }),
+    );
+    if (!this.isSelected(stretch)) return;
+    this.#explanation = answer;
+    drawWhy(stretch, answer);
+    this.drawPage();
+  }
+
+  #clamped(start) {
+    return clamp(start, 0, Math.max(Math.ceil(this.recording.duration) - this.display.seconds, 0));
+  }
+
+  #keepCursorInView() {
+    const { start, end } = this.page;
+    const inView = start <= this.cursor && this.cursor <= end;
+    this.start = this.#clamped(inView ? start : Math.round(this.cursor - (end - start) / 2));
+    this.draw();
+  }
+
+  #writeLink() {
+    // Browsers limit how often the address may change.
+    this.#linkTimer ||= setTimeout(() => {
+      this.#linkTimer = 0;
+      const link = new URLSearchParams({ recording: this.recording.name, t: this.start });
+      if (this.session.isRun) link.set("model", this.session.scorings[this.scoring]);
+      history.replaceState(null, "", `#${link}`);
+    }, 100);
+  }
+}

@@ -1,0 +1,466 @@
+// EEG traces on a canvas: montages, filters, decimation and drawing. This file imports nothing and
+// fetches nothing, so that any page can embed it.
+//
+// A signal is plain data:
+//   { start, sfreq, channels: [name], rows: [Float32Array in µV], breaks: [seconds] }
+// NaN stands where nothing was recorded, and `breaks` are joins that no filter may run across.
+
+export const COLOURS = {
+  left: "#14508c",
+  right: "#a3173f",
+  middle: "#2b313a",
+  ink: "#1c2430",
+  muted: "#566170",
+  rule: "#d9dee5",
+  leading: "#ffe9a8",
+};
+export const FONT = '-apple-system, "Segoe UI", Roboto, Arial, sans-serif';
+
+const TRANSVERSE = [
+  "F7 Fp1 Fp2 F8",
+  "F7 F3 Fz F4 F8",
+  "T7 C3 Cz C4 T8",
+  "P7 P3 Pz P4 P8",
+  "P7 O1 O2 P8",
+];
+const REFERENTIAL = [
+  "Fp1 F7 T7 P7 O1",
+  "F3 C3 P3",
+  "F4 C4 P4",
+  "Fp2 F8 T8 P8 O2",
+  "Fz Cz Pz",
+];
+const MARGIN = { left: 92, right: 10, top: 20, bottom: 22 };
+const GROUP_GAP = 0.45;
+const NOTCH_Q = 12;
+
+/** "left" or "right" if all numbered electrodes in a channel's name are there, else "middle". */
+export function sideOf(name) {
+  const numbers = [...name.matchAll(/\b(?:fp|af|f[tc]?|cp?|tp?|po?|o)(\d+)\b/gi)];
+  const sides = new Set(numbers.map((match) => (match[1] % 2 ? "left" : "right")));
+  return sides.size === 1 ? [...sides][0] : "middle";
+}
+
+/**
+ * The traces of a montage, each as { name, side, group, samples }.
+ * "stored" takes the channels as they are. "transverse" and "average" need single electrodes.
+ */
+export function deriveMontage(signal, montage) {
+  const rows = new Map(signal.channels.map((name, index) => [name, signal.rows[index]]));
+  const traces = [];
+  const add = (name, group, samples) => traces.push({ name, side: sideOf(name), group, samples });
+  const minus = (first, second) => first.map((value, index) => value - second[index]);
+  if (montage === "transverse") {
+    TRANSVERSE.forEach((text, group) => {
+      const chain = text.split(" ");
+      chain.slice(1).forEach((second, index) => {
+        const first = chain[index];
+        if (rows.has(first) && rows.has(second)) {
+          add(`${first}-${second}`, group, minus(rows.get(first), rows.get(second)));
+        }
+      });
+    });
+  } else if (montage === "average") {
+    const mean = average(signal.rows);
+    REFERENTIAL.forEach((text, group) => {
+      for (const name of text.split(" ").filter((each) => rows.has(each))) {
+        add(`${name}-Avg`, group, minus(rows.get(name), mean));
+      }
+    });
+  } else {
+    const chained = (index) =>
+      index > 0 && signal.channels[index - 1].split("-")[1] === signal.channels[index].split("-")[0];
+    const inChains = signal.channels.some((_, index) => chained(index));
+    let group = 0;
+    signal.channels.forEach((name, index) => {
+      if (inChains && !chained(index)) group += 1;
+      add(name, group, signal.rows[index]);
+    });
+  }
+  return traces;
+}
+
+/** The mean of the rows at each sample, without those that are missing there. */
+function average(rows) {
+  return rows[0].map((_, index) => {
+    let sum = 0;
+    let count = 0;
+    for (const row of rows) {
+      if (Number.isFinite(row[index])) {
+        sum += row[index];
+        count += 1;
+      }
+    }
+    return sum / count;
+  });
+}
+
+/** Second-order sections [b0, b1, b2, a1, a2]. A filter at or past half the rate is left out. */
+function designFilters(sfreq, { highPass, lowPass, notch }) {
+  const sections = [];
+  const warped = (hertz) => Math.tan((Math.PI * hertz) / sfreq);
+  const possible = (hertz) => hertz > 0 && hertz < sfreq / 2;
+  const resonant = (k, q, numerator) => {
+    const scale = 1 + k / q + k * k;
+    return [...numerator, 2 * (k * k - 1), 1 - k / q + k * k].map((value) => value / scale);
+  };
+  if (possible(highPass)) {
+    const k = warped(highPass);
+    sections.push([1 / (1 + k), -1 / (1 + k), 0, (k - 1) / (1 + k), 0]);
+  }
+  if (possible(lowPass)) {
+    const k = warped(lowPass);
+    sections.push(resonant(k, Math.SQRT1_2, [k * k, 2 * k * k, k * k]));
+  }
+  if (possible(notch)) {
+    const k = warped(notch);
+    // Warping narrows a notch that lies near half the rate, so its width is set in hertz.
+    const q = k / (warped(notch / NOTCH_Q) * (1 + k * k));
+    sections.push(resonant(k, q, [1 + k * k, 2 * (k * k - 1), 1 + k * k]));
+  }
+  return sections;
+}
+
+/**
+ * Samples through causal filters, as on an EEG machine: a first-order high-pass and a second-order
+ * Butterworth low-pass, each 3 dB down at its frequency in Hz, and a notch. They start afresh, and
+ * settled, after missing samples and at the indices in `restarts`.
+ */
+export function filterSamples(samples, sfreq, filters, restarts = []) {
+  const out = Float32Array.from(samples);
+  const edges = [0, ...restarts.filter((at) => at > 0 && at < out.length), out.length];
+  for (const [b0, b1, b2, a1, a2] of designFilters(sfreq, filters)) {
+    const steady = (b0 + b1 + b2) / (1 + a1 + a2);
+    for (let piece = 1; piece < edges.length; piece++) {
+      let z1 = Number.NaN;
+      let z2 = Number.NaN;
+      for (let index = edges[piece - 1]; index < edges[piece]; index++) {
+        const x = out[index];
+        if (!Number.isFinite(z1)) {
+          z1 = (steady - b0) * x;
+          z2 = (b2 - a2 * steady) * x;
+        }
+        const y = b0 * x + z1;
+        z1 = b1 * x - a1 * y + z2;
+        z2 = b2 * x - a2 * y;
+        out[index] = y;
+      }
+    }
+  }
+  return out;
+}
+
+/**
+ * Calls `visit(index)` for the samples, from `first` to before `stop`, that are worth drawing when
+ * `perPixel` of them share a pixel: its lowest and highest in their order, so no spike is lost.
+ * A missing sample is always visited.
+ */
+export function decimate(samples, first, stop, perPixel, visit) {
+  const size = perPixel < 3 ? 1 : Math.floor(perPixel);
+  for (let begin = first; begin < stop; begin += size) {
+    let low = -1;
+    let high = -1;
+    let missing = -1;
+    for (let index = begin; index < Math.min(begin + size, stop); index++) {
+      const value = samples[index];
+      if (!Number.isFinite(value)) missing = index;
+      else if (low < 0) low = high = index;
+      else if (value < samples[low]) low = index;
+      else if (value > samples[high]) high = index;
+    }
+    if (low >= 0) visit(Math.min(low, high));
+    if (low !== high) visit(Math.max(low, high));
+    if (missing >= 0) visit(missing);
+  }
+}
+
+/** Seconds as h:mm:ss. */
+export function elapsed(seconds) {
+  const whole = Math.floor(Math.max(seconds, 0) + 1e-6);
+  const two = (number) => String(number).padStart(2, "0");
+  return `${Math.floor(whole / 3600)}:${two(Math.floor(whole / 60) % 60)}:${two(whole % 60)}`;
+}
+
+/** A cleared context that draws in CSS pixels, sharply on any screen. */
+export function blankCanvas(canvas) {
+  const ratio = window.devicePixelRatio || 1;
+  const { clientWidth: width, clientHeight: height } = canvas;
+  canvas.width = Math.round(width * ratio);
+  canvas.height = Math.round(height * ratio);
+  const context = canvas.getContext("2d");
+  context.scale(ratio, ratio);
+  context.fillStyle = "#fff";
+  context.fillRect(0, 0, width, height);
+  context.font = `11px ${FONT}`;
+  context.textBaseline = "middle";
+  return { context, width, height };
+}
+
+export class TraceViewer {
+  #canvas;
+  #view = null;
+  #prepared = { signal: null, key: "", traces: [] };
+
+  constructor(canvas) {
+    this.#canvas = canvas;
+  }
+
+  /**
+   * Draws one page, negative up. `view` has:
+   *   signal           which should begin some seconds early, for the filters to settle
+   *   start, seconds   the page
+   *   gain             µV from one trace's baseline to the next
+   *   montage          see `deriveMontage`
+   *   filters          { highPass, lowPass, notch } in Hz; 0 is off
+   *   leading          the names of the bipolar channels to mark
+   *   spans            [{ start, end, colour, label, shade, handles, lane }], shown as bars at the
+   *                    top or, with the lane "bottom", at the bottom
+   *   marks            [{ time, text }]
+   *   cursor           a time
+   *   timeLabel        seconds -> the text on the axis
+   */
+  draw(view) {
+    this.#view = {
+      montage: "stored",
+      filters: {},
+      leading: [],
+      spans: [],
+      marks: [],
+      timeLabel: elapsed,
+      ...view,
+    };
+    const { context, width, height } = blankCanvas(this.#canvas);
+    const box = { ...MARGIN, right: width - MARGIN.right, bottom: height - MARGIN.bottom };
+    const traces = this.#traces();
+    const groups = new Set(traces.map((trace) => trace.group)).size;
+    const spacing = (box.bottom - box.top) / (traces.length + 0.8 + GROUP_GAP * (groups - 1));
+    let y = box.top - 0.1 * spacing;
+    const rows = traces.map((trace, index) => {
+      y += spacing * (index && trace.group !== traces[index - 1].group ? 1 + GROUP_GAP : 1);
+      return { ...trace, y, leading: this.#leads(trace.name) };
+    });
+    this.#drawNames(context, rows, spacing);
+    this.#drawSeconds(context, box);
+    context.save();
+    context.beginPath();
+    context.rect(box.left - 5, 0, box.right - box.left + 10, box.bottom);
+    context.clip();
+    this.#drawSpans(context, box);
+    context.save();
+    context.beginPath();
+    context.rect(box.left, box.top, box.right - box.left, box.bottom - box.top);
+    context.clip();
+    this.#drawGaps(context, box);
+    for (const row of rows) this.#drawTrace(context, row, spacing / this.#view.gain);
+    this.#drawMarks(context, box);
+    context.restore();
+    this.#drawHandles(context, box);
+    context.restore();
+    this.#drawScale(context, box, spacing / this.#view.gain);
+  }
+
+  /** The time at `x` CSS pixels from the canvas's left edge. */
+  timeAt(x) {
+    return this.#view.start + (x - MARGIN.left) / this.#pixelsPerSecond();
+  }
+
+  /** The inverse of `timeAt`. */
+  xOf(time) {
+    return MARGIN.left + (time - this.#view.start) * this.#pixelsPerSecond();
+  }
+
+  #pixelsPerSecond() {
+    return (this.#canvas.clientWidth - MARGIN.left - MARGIN.right) / this.#view.seconds;
+  }
+
+  #traces() {
+    const { signal, montage, filters } = this.#view;
+    const key = JSON.stringify([montage, filters]);
+    if (this.#prepared.signal !== signal || this.#prepared.key !== key) {
+      const joins = (signal.breaks ?? []).map((at) => Math.round((at - signal.start) * signal.sfreq));
+      const traces = deriveMontage(signal, montage).map((trace) => ({
+        ...trace,
+        samples: filterSamples(trace.samples, signal.sfreq, filters, joins),
+      }));
+      this.#prepared = { signal, key, traces };
+    }
+    return this.#prepared.traces;
+  }
+
+  /** In another montage than the stored one, a trace leads if one of its electrodes does. */
+  #leads(name) {
+    const { leading, montage } = this.#view;
+    if (montage === "stored") return leading.includes(name);
+    const electrodes = leading.flatMap((pair) => pair.split("-"));
+    return name.split("-").some((electrode) => electrodes.includes(electrode));
+  }
+
+  /** The indices of the page's samples, and of one more on each side. */
+  #range() {
+    const { signal, start, seconds } = this.#view;
+    const position = (time) => (time - signal.start) * signal.sfreq;
+    return [
+      Math.max(Math.floor(position(start)), 0),
+      Math.min(Math.ceil(position(start + seconds)) + 1, signal.rows[0].length),
+    ];
+  }
+
+  #drawNames(context, rows, spacing) {
+    const size = Math.max(Math.min(spacing * 0.6, 13), 7);
+    for (const { name, side, y, leading } of rows) {
+      if (leading) {
+        context.fillStyle = COLOURS.leading;
+        context.fillRect(18, y - size * 0.75, MARGIN.left - 22, size * 1.5);
+      }
+      context.fillStyle = COLOURS[side];
+      context.font = `${leading ? "bold " : ""}${size}px ${FONT}`;
+      context.textAlign = "right";
+      context.fillText(name, MARGIN.left - 8, y, MARGIN.left - 28);
+      context.font = `${size - 2}px ${FONT}`;
+      context.textAlign = "left";
+      context.fillText({ left: "L", right: "R", middle: "" }[side], 6, y);
+    }
+    context.font = `11px ${FONT}`;
+  }
+
+  #drawSeconds(context, box) {
+    const { start, seconds, timeLabel } = this.#view;
+    const every = [1, 2, 5, 10, 30].find((step) => step * this.#pixelsPerSecond() >= 75) ?? 60;
+    context.textAlign = "center";
+    for (let second = Math.ceil(start); second <= start + seconds; second++) {
+      const x = Math.round(this.xOf(second));
+      const labelled = second % every === 0;
+      context.fillStyle = labelled ? "#c9d0d9" : "#e2e6eb";
+      context.fillRect(x, box.top, 1, box.bottom - box.top + (labelled ? 4 : 0));
+      context.fillStyle = COLOURS.muted;
+      if (labelled && x < box.right - 14) context.fillText(timeLabel(second), x, box.bottom + 12);
+    }
+  }
+
+  #drawSpans(context, box) {
+    context.textAlign = "left";
+    for (const { start, end, colour, label, shade, lane } of this.#view.spans) {
+      const left = Math.max(this.xOf(start), box.left);
+      const width = Math.min(this.xOf(end), box.right) - left;
+      if (width <= 0) continue;
+      context.fillStyle = colour;
+      if (shade) {
+        context.globalAlpha = 0.07;
+        context.fillRect(left, box.top, width, box.bottom - box.top);
+        context.globalAlpha = 1;
+      }
+      const top = lane === "bottom" ? box.bottom - 14 : 3;
+      context.fillRect(left, top, width, 14);
+      context.fillStyle = "#fff";
+      if (context.measureText(label).width < width - 10) context.fillText(label, left + 8, top + 7.5);
+    }
+  }
+
+  #drawGaps(context, box) {
+    const { signal } = this.#view;
+    const [first, stop] = this.#range();
+    const x = (index) => this.xOf(signal.start + index / signal.sfreq);
+    const missing = (index) => signal.rows.every((row) => Number.isNaN(row[index]));
+    context.textAlign = "center";
+    for (let index = first; index < stop; index++) {
+      if (!missing(index)) continue;
+      const left = x(index);
+      while (index < stop && missing(index)) index++;
+      context.fillStyle = "#eceff3";
+      context.fillRect(left, box.top, x(index) - left, box.bottom - box.top);
+      context.fillStyle = COLOURS.muted;
+      if (x(index) - left > 90) {
+        context.fillText("Not recorded", (left + x(index)) / 2, (box.top + box.bottom) / 2);
+      }
+    }
+  }
+
+  #drawTrace(context, { samples, side, y, leading }, pixelsPerMicrovolt) {
+    const { signal, filters } = this.#view;
+    const [first, stop] = this.#range();
+    const origin = this.xOf(signal.start);
+    const step = this.#pixelsPerSecond() / signal.sfreq;
+    // Without a high-pass filter, an electrode's offset would carry its trace off the page.
+    const level = filters.highPass ? 0 : median(samples.subarray(first, stop));
+    let joined = false;
+    context.beginPath();
+    decimate(samples, first, stop, 1 / step / (window.devicePixelRatio || 1), (index) => {
+      const present = Number.isFinite(samples[index]);
+      const height = y + (samples[index] - level) * pixelsPerMicrovolt;
+      if (present && joined) context.lineTo(origin + index * step, height);
+      else if (present) context.moveTo(origin + index * step, height);
+      joined = present;
+    });
+    if (leading) {
+      context.fillStyle = `${COLOURS.leading}66`;
+      const band = 0.7 * this.#view.gain * pixelsPerMicrovolt;
+      context.globalCompositeOperation = "multiply";
+      context.fillRect(0, y - band / 2, this.#canvas.clientWidth, band);
+      context.globalCompositeOperation = "source-over";
+    }
+    context.strokeStyle = COLOURS[side];
+    // Browsers draw a line of one device pixel many times faster than a wider one.
+    context.lineWidth = 1 / (window.devicePixelRatio || 1);
+    context.stroke();
+  }
+
+  #drawMarks(context, box) {
+    const { marks, start, seconds } = this.#view;
+    context.textAlign = "left";
+    const shown = marks.filter(({ time }) => time >= start && time <= start + seconds);
+    shown.forEach(({ time, text }, number) => {
+      const x = Math.round(this.xOf(time));
+      const top = box.top + 2 + 15 * (number % 4);
+      const width = Math.min(context.measureText(text).width, 320) + 8;
+      const left = Math.min(x, box.right - width);
+      context.fillStyle = "#7a869688";
+      context.fillRect(x, box.top, 1, box.bottom - box.top);
+      context.fillStyle = "#eef1f5ee";
+      context.fillRect(left, top, width, 14);
+      context.fillStyle = COLOURS.ink;
+      context.fillText(text, left + 4, top + 7.5, 320);
+    });
+  }
+
+  #drawHandles(context, box) {
+    const { spans, cursor } = this.#view;
+    for (const { start, end, colour } of spans.filter((span) => span.handles)) {
+      context.fillStyle = colour;
+      for (const x of [this.xOf(start), this.xOf(end)]) {
+        context.fillRect(x - 1, 3, 2, box.bottom - 3);
+        context.fillRect(x - 4, 1, 8, 26);
+      }
+    }
+    if (Number.isFinite(cursor)) {
+      context.strokeStyle = COLOURS.ink;
+      context.lineWidth = 1;
+      context.setLineDash([3, 4]);
+      context.beginPath();
+      context.moveTo(Math.round(this.xOf(cursor)) + 0.5, box.top);
+      context.lineTo(Math.round(this.xOf(cursor)) + 0.5, box.bottom);
+      context.stroke();
+      context.setLineDash([]);
+    }
+  }
+
+  #drawScale(context, box, pixelsPerMicrovolt) {
+    const { gain } = this.#view;
+    const height = gain * pixelsPerMicrovolt;
+    const width = this.#pixelsPerSecond();
+    const [x, y] = [box.right - 12, box.bottom - 20];
+    const text = `${gain} µV, 1 s, negative up`;
+    const textWidth = context.measureText(text).width;
+    context.fillStyle = "#ffffffe0";
+    context.fillRect(x - textWidth - 9, y - 16, textWidth + 8, 15);
+    context.fillStyle = COLOURS.ink;
+    context.fillRect(x, y - height, 2, height);
+    context.fillRect(x + 2 - width, y, width, 2);
+    context.textAlign = "right";
+    context.fillText(text, x - 5, y - 8);
+  }
+}
+
+function median(samples) {
+  const sorted = samples.filter(Number.isFinite).sort();
+  return sorted[sorted.length >> 1] ?? 0;
+}
