@@ -17,9 +17,7 @@ from eegclf.errors import InputError
 def review(
     paths: Annotated[
         list[Path],
-        Argument(
-            metavar="PATH...", help="Recordings, or one folder that `detect` or `run` wrote."
-        ),
+        Argument(metavar="PATH...", help="Recordings, or one folder that `detect` or `run` wrote."),
     ],
     *,
     out: Annotated[

@@ -17,7 +17,7 @@ _SAME_LENGTH_S = 0.01
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a folder says of a recording: its `file` under DATA, and the places where it has lain."""
+    """What a folder says of a recording: its `file` under DATA, and where it has lain."""
 
     file: str
     duration: float

@@ -112,6 +112,7 @@ class _Api:
                 "columnSeconds": signals.COLUMN_S,
                 "bins": signals.BINS,
                 "highestHz": signals.HIGHEST_HZ,
+                "lowestDb": signals.LOWEST_DB,
                 "decibels": signals.DECIBELS,
             },
         }

@@ -220,7 +220,9 @@ def _open_run(
     wanted, patients = {}, {}
     for row in table.to_dict("records"):
         name = f"{row['dataset']}/{row['file']}" if several else row["file"]
-        wanted[name] = Wanted(row["file"], row["duration"], None, seen.get(name, ()), row["dataset"])
+        wanted[name] = Wanted(
+            row["file"], row["duration"], None, seen.get(name, ()), row["dataset"]
+        )
         patients[name] = None if row["patient"] == UNGROUPED else row["patient"]
     found, notes = locate(
         folder, wanted, options, data=data, earlier_data=earlier_data, progress=progress
@@ -228,7 +230,9 @@ def _open_run(
     keys = [(wanted[name].dataset, wanted[name].file) for name in found]
     seizures = _by_recording(results.seizures, keys)
     recordings = [
-        Shown(name, one.recording, options.read, patients[name], _known(own, one), one.recording.notes)
+        Shown(
+            name, one.recording, options.read, patients[name], _known(own, one), one.recording.notes
+        )
         for (name, one), own in zip(found.items(), seizures, strict=True)
     ]
     scorings = [
@@ -277,7 +281,9 @@ def _run_scores(
     thresholds = dict(zip(folds["fold"].astype(str), folds["threshold"], strict=True))
     tables = (results.predictions, results.alarms, results.seizures)
     everything = []
-    for windows, alarms, seizures in zip(*(_by_recording(own(t), keys) for t in tables), strict=True):
+    for windows, alarms, seizures in zip(
+        *(_by_recording(own(t), keys) for t in tables), strict=True
+    ):
         windows = windows.sort_values("start")
         scores = Scores(
             windows["start"].to_numpy(float),

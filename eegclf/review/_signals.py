@@ -17,9 +17,9 @@ COLUMN_S = 2.0
 TILE_COLUMNS = 300
 BINS = 48
 HIGHEST_HZ = BINS / COLUMN_S
-# The levels 1 to 255 span this many decibels from `_LOWEST_DB`, in µV²/Hz. 0 is no signal.
-DECIBELS = 45.0
-_LOWEST_DB = -5.0
+# The levels 1 to 255 span this many decibels from `LOWEST_DB`, in µV²/Hz. 0 is no signal.
+DECIBELS = 50.0
+LOWEST_DB = -10.0
 
 _ELECTRODE_NUMBER = re.compile(r"\b(?:fp|af|f[tc]?|cp?|tp?|po?|o)(\d+)\b", re.IGNORECASE)
 
@@ -52,7 +52,7 @@ def hemispheres(recording: Recording) -> dict[str, list[int]]:
 
 
 def spectrogram_tile(recording: Recording, tile: int) -> NDArray[np.uint8]:
-    """The level of each hemisphere's mean power: (`TILE_COLUMNS`, 2, `BINS`). No sample is skipped."""
+    """The level of each hemisphere's mean power: (`TILE_COLUMNS`, 2, `BINS`)."""
     sfreq = shown_sfreq(recording)
     length = round(COLUMN_S * sfreq)
     firsts = np.rint((tile * TILE_COLUMNS + np.arange(TILE_COLUMNS)) * COLUMN_S * sfreq).astype(int)
@@ -73,7 +73,7 @@ def spectrogram_tile(recording: Recording, tile: int) -> NDArray[np.uint8]:
         each = np.ma.masked_invalid(parts[..., :BINS] + parts[..., BINS:])
         power.append(np.ma.stack([each[rows].mean(axis=0) for rows in sides], axis=1))
     decibels = 10 * np.ma.log10(np.ma.concatenate(power) + 1e-9)
-    levels = (255 * (decibels - _LOWEST_DB) / DECIBELS).round().clip(1, 255)
+    levels = (255 * (decibels - LOWEST_DB) / DECIBELS).round().clip(1, 255)
     return np.asarray(levels.filled(0), np.uint8)
 
 

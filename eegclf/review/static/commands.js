@@ -40,7 +40,7 @@ export async function resize(station, save, stretch, { start, end }) {
 }
 
 /**
- * The commands, each { name, keys, repeats, run }. `save(change)` runs a change and shows how
+ * The commands, each { name, keys, repeats, atOnce, run }. `save(change)` runs a change and shows how
  * it went; it throws if the change was not saved.
  */
 export function buildCommands(station, save) {
@@ -103,16 +103,27 @@ export function buildCommands(station, save) {
     const extent = station.extent(station.selected);
     if (edge === "start" ? station.cursor >= extent.end : station.cursor <= extent.start) {
       hint("The onset must lie before the end. Move the other edge first.");
-    } else await resize(station, save, station.selected, withEdge(station, extent, edge, station.cursor));
+    } else
+      await resize(
+        station,
+        save,
+        station.selected,
+        withEdge(station, extent, edge, station.cursor),
+      );
   }
 
   async function replay(direction) {
+    if (!{ undo: verdicts.canUndo, redo: verdicts.canRedo }[direction]) {
+      hint(`Nothing to ${direction}.`);
+      return;
+    }
     let step;
-    await save(async () => {
+    const change = async () => {
       step = await verdicts[direction]();
-    });
-    if (step?.stretch) await station.visit(step.stretch);
-    hint(step ? { undo: "Undone.", redo: "Redone." }[direction] : `Nothing to ${direction}.`);
+    };
+    await save(change, { again: false });
+    if (step.stretch) await station.visit(step.stretch);
+    hint({ undo: "Undone.", redo: "Redone." }[direction]);
   }
 
   async function more() {
@@ -131,7 +142,8 @@ export function buildCommands(station, save) {
     const { index, name } = station.recording;
     const finished = !verdicts.isFinished(index);
     const open = station.queue.filter(
-      (stretch) => stretch.recording === index && stretch.kind.endsWith("alarm") && undecided(stretch),
+      (stretch) =>
+        stretch.recording === index && stretch.kind.endsWith("alarm") && undecided(stretch),
     );
     const text = [
       `You declare that ${name} holds no seizure but those marked and known. The rest of it ` +
@@ -140,7 +152,8 @@ export function buildCommands(station, save) {
         ? `Unsure stretches stay out, and so do its undecided alarms: ${open.length}.`
         : "Unsure stretches stay out.",
     ];
-    if (finished && !(await showDialog("Finish this recording?", paragraphs(text), "Finish"))) return;
+    if (finished && !(await showDialog("Finish this recording?", paragraphs(text), "Finish")))
+      return;
     await save(() => verdicts.finish(index, station.scoring, finished));
   }
 
@@ -154,7 +167,8 @@ export function buildCommands(station, save) {
     const text = [
       `${counted(files.length, "file")} in ${exports}: labels.csv, and an SzCORE table and EDF+ ` +
         "annotations for each recording.",
-      open && `Not finished: ${open} of ${counted(total, "recording")}. There, only what you judged is labelled.`,
+      open &&
+        `Not finished: ${open} of ${counted(total, "recording")}. There, only what you judged is labelled.`,
       "To teach the detector what you found:",
     ];
     const command = element("code", {}, `eegclf adapt ${quoted} --out patient.eegclf`);
@@ -209,12 +223,15 @@ export function buildCommands(station, save) {
       "On the EEG, click to place the cursor, drag an edge to move it, drag elsewhere to mark a " +
       "stretch, and scroll to move in time. On the overview, click or drag to go there, and " +
       "scroll to zoom. Its dashed line is the threshold; dark grey is unusable, light grey a gap.";
-    return showDialog("Keys", [element("div", { className: "keys" }, ...rows), ...paragraphs([mouse])]);
+    return showDialog("Keys", [
+      element("div", { className: "keys" }, ...rows),
+      ...paragraphs([mouse]),
+    ]);
   }
 
   const edit = (id) => {
     byId(id).focus();
-    byId(id).select();
+    if (id !== "note") byId(id).select();
   };
   const nudge = (pages) => station.moveCursor(station.cursor + pages * display.seconds);
   const groups = {
@@ -223,7 +240,11 @@ export function buildCommands(station, save) {
       previous: ["K", "Previous", () => step(-1)],
       undecided: ["Shift+J", "Next undecided", nextUndecided],
       more: ["B", "Look below the threshold", more],
-      onset: ["C", "Back to the selected onset", () => selection() && station.visit(station.selected)],
+      onset: [
+        "C",
+        "Back to the selected onset",
+        () => selection() && station.visit(station.selected),
+      ],
       peak: ["P", "To its highest score", peak],
       pick: ["V", "Select what lies at the cursor", cycleAtCursor],
     },
@@ -235,7 +256,11 @@ export function buildCommands(station, save) {
       setOnset: ["O", "Put the onset at the cursor", () => edgeAtCursor("start")],
       setEnd: ["E", "Put the end at the cursor", () => edgeAtCursor("end")],
       note: ["T", "Write a note", () => selection() && edit("note")],
-      clear: ["Delete Backspace", "Remove the verdict", () => selection() && save(() => verdicts.remove(station.selected))],
+      clear: [
+        "Delete Backspace",
+        "Remove the verdict",
+        () => selection() && save(() => verdicts.remove(station.selected)),
+      ],
       undo: ["Z Ctrl+Z", "Undo", () => replay("undo")],
       redo: ["Shift+Z Ctrl+Shift+Z Ctrl+Y", "Redo", () => replay("redo")],
       finish: ["F", "Finish the recording, or reopen it", finish],
@@ -277,6 +302,8 @@ export function buildCommands(station, save) {
     name,
     keys: keys.split(" "),
     repeats: name in mayRepeat && name !== "play",
+    // What is typed next is text, and must not be taken for commands while a save is under way.
+    atOnce: name === "note" || name === "go",
     run,
   }));
   return { commands, stopPlaying };

@@ -34,7 +34,10 @@ let hintTimer = 0;
 export function hint(text) {
   Object.assign(byId("hint"), { textContent: text, hidden: false });
   clearTimeout(hintTimer);
-  hintTimer = setTimeout(() => Object.assign(byId("hint"), { hidden: true }), 2000 + 40 * text.length);
+  hintTimer = setTimeout(
+    () => Object.assign(byId("hint"), { hidden: true }),
+    2000 + 40 * text.length,
+  );
 }
 
 export function counted(number, noun) {

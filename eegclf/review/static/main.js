@@ -2,7 +2,7 @@
 
 import { buildCommands, newStretch, resize, withEdge } from "./commands.js";
 import { byId, hint } from "./dom.js";
-import { json } from "./server.js";
+import { json, REFUSED } from "./server.js";
 import { Station } from "./station.js";
 import { clamp, parseClock, parseElapsed } from "./times.js";
 import { Verdicts } from "./verdicts.js";
@@ -16,13 +16,13 @@ const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDo
 class Actions {
   #station;
   #waiting = [];
-  #unsaved = null;
+  #unsaved = [];
   #lost = false;
 
   constructor(station) {
     this.#station = station;
     window.addEventListener("beforeunload", (event) => {
-      if (this.#unsaved) event.preventDefault();
+      if (this.#unsaved.length) event.preventDefault();
     });
   }
 
@@ -42,32 +42,36 @@ class Actions {
     }
   }
 
-  save = async (change) => {
-    this.#unsaved = change;
+  /** A change that fails is kept, unless `again` is false, and goes before the next one. */
+  save = async (change, { again = true } = {}) => {
+    if (change) this.#unsaved.push(change);
     Object.assign(byId("saved"), { textContent: "Saving…", className: "" });
     try {
-      await change();
+      for (; this.#unsaved.length; this.#unsaved.shift()) await this.#unsaved[0]();
     } catch (error) {
+      // One that the server refuses as wrong would fail for ever, and hold up all others.
+      if (error.cause === REFUSED) this.#unsaved.shift();
+      if (!again) this.#unsaved = this.#unsaved.filter((other) => other !== change);
       Object.assign(byId("saved"), { textContent: "Not saved", className: "failed" });
       throw new Error(`Not saved. ${error.message}`);
     }
-    this.#unsaved = null;
     byId("saved").textContent = "Saved";
     this.#showFailure("");
     this.#station.draw();
   };
 
-  retry = () => (this.#unsaved ? this.save(this.#unsaved) : this.#showFailure(""));
+  retry = () => (this.#unsaved.length ? this.save() : this.#showFailure(""));
 
   /** Follows other tabs, and says when the server is gone. */
   async poll() {
     try {
       if ((await this.#station.verdicts.refresh()) || this.#lost) this.#station.draw();
-      if (this.#lost && !this.#unsaved) this.#showFailure("");
+      if (this.#lost && !this.#unsaved.length) this.#showFailure("");
       this.#lost = false;
     } catch (error) {
       this.#lost = true;
-      if (!this.#unsaved) this.#showFailure(`Your verdicts so far are saved. ${error.message}`);
+      if (!this.#unsaved.length)
+        this.#showFailure(`Your verdicts so far are saved. ${error.message}`);
     }
     setTimeout(() => this.poll(), POLL_MS);
   }
@@ -75,7 +79,7 @@ class Actions {
   #showFailure(text) {
     byId("failure").hidden = !text;
     byId("failure-text").textContent = text;
-    byId("retry").firstChild.textContent = this.#unsaved ? "Try again " : "Close ";
+    byId("retry").firstChild.textContent = this.#unsaved.length ? "Try again " : "Close ";
   }
 }
 
@@ -101,8 +105,9 @@ function listenToKeysAndButtons(station, actions) {
     const command = commands.find(({ keys }) => keys.includes(inQueue || key));
     if (!command) return;
     event.preventDefault();
+    if (command.atOnce) command.run();
     // A held key gives no second verdict, and stops paging as soon as it is let go.
-    if (!event.repeat || (command.repeats && !actions.busy)) actions.run(command.run);
+    else if (!event.repeat || (command.repeats && !actions.busy)) actions.run(command.run);
   });
   document.addEventListener("pointerdown", stopPlaying);
   document.addEventListener("click", (event) => {
@@ -132,8 +137,8 @@ function listenToFields(station, actions) {
       byId("traces").focus();
     });
     input.addEventListener("blur", () => {
-      const [text, stretch] = [input.value, station.selected];
-      if (text !== before) actions.run(() => take(text, stretch));
+      const text = input.value;
+      if (text !== before) actions.run(() => take(text, station.selected));
     });
     window.addEventListener("beforeunload", (event) => {
       if (document.activeElement === input && input.value !== before) event.preventDefault();
@@ -145,7 +150,10 @@ function listenToFields(station, actions) {
     station.draw();
   };
   field("note", (note, stretch) => actions.save(() => station.verdicts.change(stretch, { note })));
-  for (const [id, edge] of [["onset", "start"], ["end", "end"]]) {
+  for (const [id, edge] of [
+    ["onset", "start"],
+    ["end", "end"],
+  ]) {
     field(id, async (text, stretch) => {
       const time = parseElapsed(text);
       const extent = { ...station.extent(stretch), [edge]: time };
@@ -198,8 +206,10 @@ function listenToTraces(station, actions) {
     drag = { x: event.offsetX, time: timeOf(event), edge: edgeAt(event), moved: false };
   });
   canvas.addEventListener("pointermove", (event) => {
-    if (byId("cover").hidden) canvas.style.cursor = (drag ? drag.edge : edgeAt(event)) ? "ew-resize" : "";
-    if (!drag || (!drag.moved && Math.abs(event.offsetX - drag.x) < (drag.edge ? 2 : DRAG_PX))) return;
+    if (byId("cover").hidden)
+      canvas.style.cursor = (drag ? drag.edge : edgeAt(event)) ? "ew-resize" : "";
+    if (!drag || (!drag.moved && Math.abs(event.offsetX - drag.x) < (drag.edge ? 2 : DRAG_PX)))
+      return;
     const time = timeOf(event);
     if (drag.edge) {
       station.dragged = withEdge(station, station.extent(station.selected), drag.edge, time);
@@ -223,7 +233,8 @@ function listenToTraces(station, actions) {
       // Only a click on a bar, at the top or the bottom, selects: elsewhere it aims at an edge.
       const found = station.stretchesAt(clicked);
       const known = found.find(({ kind }) => kind === "known");
-      const onBar = event.offsetY < 20 ? found[0] : event.offsetY > canvas.clientHeight - 38 && known;
+      const onBar =
+        event.offsetY < 20 ? found[0] : event.offsetY > canvas.clientHeight - 38 && known;
       station.select(onBar || selected || found[0] || null);
     }
   });
@@ -253,5 +264,8 @@ async function start() {
 }
 
 start().catch((error) => {
-  Object.assign(byId("cover"), { hidden: false, textContent: `The review cannot be opened. ${error.message}` });
+  Object.assign(byId("cover"), {
+    hidden: false,
+    textContent: `The review cannot be opened. ${error.message}`,
+  });
 });

@@ -14,7 +14,7 @@ export const KIND_COLOURS = {
 };
 
 const LEFT = 92;
-const RIGHT = 10;
+const RIGHT = 50;
 const AXIS = 16;
 const LANE = 11;
 const SHORTEST_S = 120;
@@ -60,7 +60,9 @@ class Spectrogram {
   async load(currentTime, changed) {
     while (this.#wanted.size && !this.#closed && !this.error) {
       const away = (tile) => Math.abs(tile + 0.5 - currentTime() / this.tileSeconds);
-      const tile = [...this.#wanted].reduce((best, each) => (away(each) < away(best) ? each : best));
+      const tile = [...this.#wanted].reduce((best, each) =>
+        away(each) < away(best) ? each : best,
+      );
       try {
         const path = `recordings/${this.recording.index}/spectrogram?tile=${tile}`;
         this.tiles.set(tile, new Uint8Array(await bytes(path)));
@@ -89,7 +91,11 @@ class Spectrogram {
     for (let x = 0; x < width; x++) {
       let count = 0;
       sums.fill(0);
-      for (let column = columnAt(x); column < Math.max(columnAt(x + 1), columnAt(x) + 1); column++) {
+      for (
+        let column = columnAt(x);
+        column < Math.max(columnAt(x + 1), columnAt(x) + 1);
+        column++
+      ) {
         const tile = this.tiles.get(Math.floor(column / columns));
         const offset = (column % columns) * 2 * bins;
         if (!tile || !(tile[offset] || tile[offset + bins])) continue;
@@ -225,7 +231,8 @@ export class Overview {
       bar(0, recording.duration, y + 1, LANE - 2, "#f5f7fa", 0);
       for (const { start, end, colour } of events) bar(start, end, y + 1, LANE - 2, colour, 3);
     });
-    for (const [start, end] of recording.unusable) bar(start, end, top, scoreBottom - top, UNUSABLE, 1);
+    for (const [start, end] of recording.unusable)
+      bar(start, end, top, scoreBottom - top, UNUSABLE, 1);
     this.#drawSpectrogram(context, scoreBottom + 2, band);
     recording.segments.forEach(([start], index) => {
       const from = index ? recording.segments[index - 1][1] : 0;
@@ -245,7 +252,10 @@ export class Overview {
     const left = Math.max(this.#xOf(start), LEFT - 1);
     const right = Math.min(this.#xOf(start + seconds), LEFT + this.#width() + 1);
     if (right >= left) {
-      for (const [colour, lineWidth] of [["#fff", 3], [COLOURS.ink, 1]]) {
+      for (const [colour, lineWidth] of [
+        ["#fff", 3],
+        [COLOURS.ink, 1],
+      ]) {
         Object.assign(context, { strokeStyle: colour, lineWidth });
         context.strokeRect(Math.round(left) - 2.5, 1.5, Math.round(right - left) + 5, bottom);
       }
@@ -266,7 +276,8 @@ export class Overview {
   #drawScore(context, top, bottom) {
     const { starts, scores, thresholds, window: length, scoreRange } = this.#recording;
     const [low, high] = scoreRange;
-    const y = (score) => bottom - clamp((score - low) / (high - low), 0, 1) * (bottom - top - 1) - 1;
+    const y = (score) =>
+      bottom - clamp((score - low) / (high - low), 0, 1) * (bottom - top - 1) - 1;
     const peaks = new Float32Array(this.#width()).fill(Number.NEGATIVE_INFINITY);
     const [origin, scale] = [this.#span.start, peaks.length / (this.#span.end - this.#span.start)];
     starts.forEach((start, index) => {
@@ -284,7 +295,8 @@ export class Overview {
         context.fillRect(LEFT + x, y(peak), 1, bottom - y(peak));
       }
       context.fillStyle = COLOURS.ink;
-      if (x % 7 < 4 && threshold <= high) context.fillRect(LEFT + x, Math.round(y(threshold)), 1, 1);
+      if (x % 7 < 4 && threshold <= high)
+        context.fillRect(LEFT + x, Math.round(y(threshold)), 1, 1);
     });
     this.#name(context, "Score", (top + bottom) / 2);
     const threshold = thresholdAt(this.#span.start);
@@ -309,6 +321,7 @@ export class Overview {
       this.#tick(context, `${highestHz} Hz`, y + 5);
       this.#tick(context, "0", y + band - 5);
     });
+    this.#drawColourScale(context, LEFT + width + 6, top, 2 * band + 1);
     this.#canvas.setAttribute("aria-busy", progress < 1 && !error);
     if (progress < 1) {
       const text = error || `Computing the spectrogram: ${Math.floor(100 * progress)}%`;
@@ -318,6 +331,19 @@ export class Overview {
       Object.assign(context, { fillStyle: COLOURS.ink, textAlign: "left" });
       context.fillText(text, LEFT + 8, top + 11);
     }
+  }
+
+  #drawColourScale(context, x, top, height) {
+    const { lowestDb, decibels } = this.#layout;
+    const gradient = context.createLinearGradient(0, top + height, 0, top);
+    RAMP.forEach((colour, index) => {
+      gradient.addColorStop(index / (RAMP.length - 1), `rgb(${colour})`);
+    });
+    context.fillStyle = gradient;
+    context.fillRect(x, top, 6, height);
+    Object.assign(context, { fillStyle: COLOURS.muted, textAlign: "left", font: `9.5px ${FONT}` });
+    context.fillText(`${lowestDb + decibels} dB`, x + 9, top + 5);
+    context.fillText(lowestDb, x + 9, top + height - 5);
   }
 
   #drawAxis(context, bottom) {
@@ -332,7 +358,7 @@ export class Overview {
     for (let time = Math.ceil((start + shift) / step) * step - shift; time <= end; time += step) {
       const x = Math.round(this.#xOf(time));
       context.fillRect(x, bottom, 1, 3);
-      if (x < LEFT + this.#width() - 14) context.fillText(timeLabel(time), x, bottom + 10);
+      context.fillText(timeLabel(time), x, bottom + 10);
     }
   }
 }

@@ -1,5 +1,8 @@
 // What the page asks of its server. Addresses are relative, so each one carries the token.
 
+/** The `cause` of an error for a request that the server found wrong. */
+export const REFUSED = 400;
+
 const CHUNK_S = 20;
 const MOST_CHUNKS = 48;
 // The slowest high-pass filter on offer settles in this time.
@@ -20,7 +23,7 @@ async function request(path, method = "GET", body = undefined) {
   } catch {
     throw new Error(UNREACHABLE);
   }
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw new Error(await response.text(), { cause: response.status });
   return response;
 }
 

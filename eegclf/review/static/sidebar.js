@@ -17,7 +17,7 @@ export const KINDS = {
 const MOST_SHARES = 4;
 
 const span = (text, properties = {}) => element("span", properties, text);
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => `${(100 * share).toFixed(share < 0.02 ? 1 : 0)}%`;
 
 /** The channels that speak at least half as much for a seizure as the strongest. */
 export function leadingShares(explanation) {
@@ -62,13 +62,15 @@ export function drawQueue(queue, { session, verdicts, selected, clock }) {
 }
 
 /** The fields of the selected stretch. One that the reader is typing in is left alone. */
-export function drawStretch(stretch, verdict, extent) {
+export function drawStretch(stretch, verdict, extent, clock) {
   byId("stretch-fields").disabled = !stretch;
   const draft = stretch?.kind === "own" && !verdict;
-  byId("stretch-title").textContent = draft ? "New stretch" : (KINDS[stretch?.kind] ?? "Nothing selected");
-  const facts = stretch ? [duration(extent.end - extent.start)] : [];
+  byId("stretch-title").textContent = draft
+    ? "New stretch"
+    : (KINDS[stretch?.kind] ?? "Nothing selected");
+  const facts = stretch ? [clock, duration(extent.end - extent.start)].filter(Boolean) : [];
   if (Number.isFinite(stretch?.strength)) facts.push(`score ${stretch.strength.toFixed(2)}`);
-  if (draft) facts.push("not saved yet");
+  if (draft) facts.push("not saved");
   byId("stretch-facts").textContent = facts.join(" · ");
   for (const button of document.querySelectorAll(".verdicts button")) {
     button.ariaPressed = verdict?.verdict === button.dataset.command;
@@ -94,7 +96,8 @@ export function drawWhy(stretch, explanation) {
   } else if (!Number.isFinite(stretch.peak)) {
     parts.push(text("Drag its edges on the EEG, or press O and E to put them at the cursor."));
   } else if (!explanation || explanation.reason) {
-    if (stretch.channels.length) parts.push(heading("Leading channels"), stretch.channels.join(", "));
+    if (stretch.channels.length)
+      parts.push(heading("Leading channels"), stretch.channels.join(", "));
     parts.push(text(explanation?.reason ?? "Asking the model why…"));
   } else {
     const shares = leadingShares(explanation);
@@ -105,12 +108,16 @@ export function drawWhy(stretch, explanation) {
     ]);
     parts.push(
       heading("Leading channels at the peak (P)"),
-      cells.length ? element("div", { className: "shares" }, ...cells) : "None speaks for a seizure.",
+      cells.length
+        ? element("div", { className: "shares" }, ...cells)
+        : "None speaks for a seizure.",
     );
     const { sources } = explanation;
     if (sources.length) {
       const kind = sources[0].label ? "seizure" : "normal";
-      parts.push(heading(`Training: the ${counted(sources.length, `${kind} window`)} that did most`));
+      parts.push(
+        heading(`Training: the ${counted(sources.length, `${kind} window`)} that did most`),
+      );
     }
     for (const { patient, file, start, weight } of sources) {
       const name = span(file, { title: `Patient ${patient}: ${file}` });

@@ -1,7 +1,7 @@
 // Where the reader is: the recording, the page, the cursor and the selected stretch, all on screen.
 
 import { Display } from "./display.js";
-import { byId, counted, setOptions } from "./dom.js";
+import { byId, counted, hint, setOptions } from "./dom.js";
 import { KIND_COLOURS, Overview } from "./overview.js";
 import { json, SignalSource } from "./server.js";
 import { drawQueue, drawStretch, drawWhy, KINDS, leadingShares } from "./sidebar.js";
@@ -84,7 +84,12 @@ export class Station {
   /** All that can be selected at a time in this recording. */
   stretchesAt(time) {
     const recording = this.recording.index;
-    const known = this.recording.known.map(([start, end]) => ({ recording, kind: "known", start, end }));
+    const known = this.recording.known.map(([start, end]) => ({
+      recording,
+      kind: "known",
+      start,
+      end,
+    }));
     const caught = this.#items.filter(({ kind }) => kind === "caught");
     const found = [...this.queue, ...caught, ...known].filter((stretch) => {
       const { start, end } = this.extent(stretch);
@@ -102,6 +107,7 @@ export class Station {
     const link = new URLSearchParams(location.hash.slice(1));
     const named = this.session.recordings.findIndex(({ name }) => name === link.get("recording"));
     await this.useScoring(Math.max(this.session.scorings.indexOf(link.get("model")), 0));
+    if (named < 0 && link.has("recording")) hint("The link names a recording that is not here.");
     if (named < 0) return this.begin();
     await this.open(named);
     const time = Number(link.get("t")) || 0;
@@ -194,7 +200,13 @@ export class Station {
     const { session, verdicts, selected, recording } = this;
     const position = queue.findIndex((stretch) => same(stretch, selected));
     drawQueue(queue, { session, verdicts, selected: position, clock: this.display.wantsClock });
-    drawStretch(selected, selected && verdicts.on(selected), selected && this.extent(selected));
+    const extent = selected && this.extent(selected);
+    drawStretch(
+      selected,
+      selected && verdicts.on(selected),
+      extent,
+      extent && clockTime(recording, extent.start),
+    );
     const hidden = this.#items.filter(({ kind }) => FURTHER.includes(kind)).slice(this.#more);
     byId("more").disabled = !hidden.length;
     byId("more").firstChild.textContent =

@@ -27,6 +27,10 @@ export class Verdicts {
     return this.#done.length > 0;
   }
 
+  get canRedo() {
+    return this.#undone.length > 0;
+  }
+
   of(recording) {
     return this.#saved.recordings[recording].verdicts;
   }
@@ -38,12 +42,17 @@ export class Verdicts {
   /** The verdict given on a stretch or, since alarms change with the model, on the same time. */
   on(stretch) {
     const all = this.of(stretch.recording);
-    const exact = all.find(({ id }) => id === idOf(stretch));
+    const own = idOf(stretch);
+    const exact = all.find(({ id }) => id === own);
     if (exact || stretch.kind === "own" || stretch.kind === "known") return exact;
     const answers = (verdict) => {
       const [start, end] = verdict.alarm ?? [verdict.onset, verdict.end];
-      const shared = Math.max(overlap(stretch, extentOf(verdict)), overlap(stretch, { start, end }));
-      const needed = verdict.verdict === "seizure" ? SAME_S : COVERED * (stretch.end - stretch.start);
+      const shared = Math.max(
+        overlap(stretch, extentOf(verdict)),
+        overlap(stretch, { start, end }),
+      );
+      const needed =
+        verdict.verdict === "seizure" ? SAME_S : COVERED * (stretch.end - stretch.start);
       return shared >= needed;
     };
     const found = all.filter((verdict) => verdict.verdict && answers(verdict));
@@ -80,7 +89,7 @@ export class Verdicts {
     await this.#record({ recording, scoring, before: !finished, after: finished });
   }
 
-  /** Takes this tab's last change back, and resolves to it; to undefined if there is none. */
+  /** Takes this tab's last change back, and resolves to it. */
   undo() {
     return this.#replay(this.#done, this.#undone, "before");
   }
@@ -90,7 +99,6 @@ export class Verdicts {
   }
 
   async #replay(from, to, side) {
-    if (!from.length) return undefined;
     await this.#send(from.at(-1), side);
     to.push(from.pop());
     return to.at(-1);

@@ -23,14 +23,8 @@ const TRANSVERSE = [
   "P7 P3 Pz P4 P8",
   "P7 O1 O2 P8",
 ];
-const REFERENTIAL = [
-  "Fp1 F7 T7 P7 O1",
-  "F3 C3 P3",
-  "F4 C4 P4",
-  "Fp2 F8 T8 P8 O2",
-  "Fz Cz Pz",
-];
-const MARGIN = { left: 92, right: 10, top: 20, bottom: 22 };
+const REFERENTIAL = ["Fp1 F7 T7 P7 O1", "F3 C3 P3", "F4 C4 P4", "Fp2 F8 T8 P8 O2", "Fz Cz Pz"];
+const MARGIN = { left: 92, right: 50, top: 20, bottom: 22 };
 const GROUP_GAP = 0.45;
 const NOTCH_Q = 12;
 
@@ -69,7 +63,8 @@ export function deriveMontage(signal, montage) {
     });
   } else {
     const chained = (index) =>
-      index > 0 && signal.channels[index - 1].split("-")[1] === signal.channels[index].split("-")[0];
+      index > 0 &&
+      signal.channels[index - 1].split("-")[1] === signal.channels[index].split("-")[0];
     const inChains = signal.channels.some((_, index) => chained(index));
     let group = 0;
     signal.channels.forEach((name, index) => {
@@ -277,7 +272,9 @@ export class TraceViewer {
     const { signal, montage, filters } = this.#view;
     const key = JSON.stringify([montage, filters]);
     if (this.#prepared.signal !== signal || this.#prepared.key !== key) {
-      const joins = (signal.breaks ?? []).map((at) => Math.round((at - signal.start) * signal.sfreq));
+      const joins = (signal.breaks ?? []).map((at) =>
+        Math.round((at - signal.start) * signal.sfreq),
+      );
       const traces = deriveMontage(signal, montage).map((trace) => ({
         ...trace,
         samples: filterSamples(trace.samples, signal.sfreq, filters, joins),
@@ -333,7 +330,7 @@ export class TraceViewer {
       context.fillStyle = labelled ? "#c9d0d9" : "#e2e6eb";
       context.fillRect(x, box.top, 1, box.bottom - box.top + (labelled ? 4 : 0));
       context.fillStyle = COLOURS.muted;
-      if (labelled && x < box.right - 14) context.fillText(timeLabel(second), x, box.bottom + 12);
+      if (labelled) context.fillText(timeLabel(second), x, box.bottom + 12);
     }
   }
 
@@ -352,7 +349,8 @@ export class TraceViewer {
       const top = lane === "bottom" ? box.bottom - 14 : 3;
       context.fillRect(left, top, width, 14);
       context.fillStyle = "#fff";
-      if (context.measureText(label).width < width - 10) context.fillText(label, left + 8, top + 7.5);
+      if (context.measureText(label).width < width - 10)
+        context.fillText(label, left + 8, top + 7.5);
     }
   }
 
@@ -446,17 +444,14 @@ export class TraceViewer {
   #drawScale(context, box, pixelsPerMicrovolt) {
     const { gain } = this.#view;
     const height = gain * pixelsPerMicrovolt;
-    const width = this.#pixelsPerSecond();
-    const [x, y] = [box.right - 12, box.bottom - 20];
-    const text = `${gain} µV, 1 s, negative up`;
-    const textWidth = context.measureText(text).width;
-    context.fillStyle = "#ffffffe0";
-    context.fillRect(x - textWidth - 9, y - 16, textWidth + 8, 15);
+    const [x, y] = [box.right + MARGIN.right / 2, box.bottom - 18];
     context.fillStyle = COLOURS.ink;
-    context.fillRect(x, y - height, 2, height);
-    context.fillRect(x + 2 - width, y, width, 2);
-    context.textAlign = "right";
-    context.fillText(text, x - 5, y - 8);
+    context.fillRect(x - 1, y - height, 2, height);
+    for (const end of [y - height, y - 1]) context.fillRect(x - 4, end, 8, 1);
+    context.textAlign = "center";
+    context.fillText("−", x + 11, y - height + 1);
+    context.fillText("+", x + 11, y - 1);
+    context.fillText(`${gain} µV`, x, y + 11);
   }
 }
 
