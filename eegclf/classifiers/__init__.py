@@ -4,7 +4,7 @@ Each takes `(n, features)` or `(n, channels, times)`, and none scales its input 
 """
 
 from eegclf.classifiers._compact_svm import LEAST_AVERAGED, CompactSVM
-from eegclf.classifiers._influence import Influence, influence
+from eegclf.classifiers._influence import Influence, influence, reference_rows
 from eegclf.classifiers._kernels import KernelPart, KernelSum, MercerCheck, check_mercer
 from eegclf.classifiers._knn import KNNClassifier
 from eegclf.classifiers._linear_svm import LinearSVM

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from eegclf.classifiers._base import Floats, Indices, Rows, flat
+from eegclf.classifiers._compact_svm import CompactSVM
 from eegclf.classifiers._kernels import FittedPart, KernelPart
 from eegclf.classifiers._knn import KNNClassifier, Space
 from eegclf.classifiers._linear_svm import LinearSVM
@@ -67,6 +68,22 @@ def influence(classifier: Any, query: Rows, *, both_classes: bool = False) -> In
     return Influence(
         classifier.support_, rows, np.sign(dual), dual * similarity, *_metric(classifier)
     )
+
+
+def reference_rows(classifier: Any) -> tuple[Floats, Indices] | None:
+    """The rows or centres that a two-class classifier holds, flattened, and the class of each.
+
+    It is None for a classifier that holds none in the form in which it is given them.
+    """
+    if isinstance(classifier, CompactSVM):
+        rows, second = classifier.centres_, classifier.decision_function(classifier.centres_) > 0
+    elif isinstance(classifier, KNNClassifier) and classifier.space_.whitening is None:
+        rows, second = classifier.references_, classifier.codes_ > 0
+    elif isinstance(classifier, KernelSVM | LinearSVM | Perceptron) and len(classifier.support_):
+        rows, second = classifier.support_vectors_, classifier.dual_coef_[0] > 0
+    else:
+        return None
+    return flat(rows), second.astype(np.intp)
 
 
 def _metric(classifier: Any) -> tuple[Space | None, FittedPart | None]:

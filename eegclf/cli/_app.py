@@ -16,7 +16,7 @@ from eegclf.cli._inspect import inspect
 from eegclf.cli._review import review
 from eegclf.cli._run import cache, demo, report, run
 from eegclf.cli._score import score
-from eegclf.cli._train import models, train
+from eegclf.cli._train import adapt, models, train
 from eegclf.errors import InputError, ModelError
 
 app = typer.Typer(
@@ -35,6 +35,7 @@ for command in (
     train,
     detect,
     review,
+    adapt,
     score,
     simulate,
     download,

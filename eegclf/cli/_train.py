@@ -1,4 +1,4 @@
-"""`eegclf train` and `eegclf models`."""
+"""`eegclf train`, `eegclf adapt` and `eegclf models`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,9 @@ from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 from eegclf.errors import InputError
 
+_Out = Annotated[Path, Option(metavar="FILE", help="The model file to write.")]
+_Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file --out.")]
+
 _PRIVATE = "Note: the model file holds features of the training EEG. Share it as you would the EEG."
 _SHAREABLE = (
     "Note: the model file can be shared. It holds averages over 20 or more windows, and no "
@@ -20,7 +23,7 @@ _SHAREABLE = (
 def train(
     data: flags.Data,
     *,
-    out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
+    out: _Out,
     model: Annotated[str, Option(metavar="NAME", help="A preset.")] = "default",
     patient: flags.Patients = None,
     window: flags.Window = None,
@@ -34,7 +37,7 @@ def train(
     ] = False,
     seed: flags.Seed = None,
     jobs: flags.Jobs = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file --out.")] = False,
+    overwrite: _Overwrite = False,
     skip_bad: flags.SkipBad = False,
     channels: flags.Channels = None,
     rename: flags.Rename = None,
@@ -48,11 +51,7 @@ def train(
     """Train a detector on all of the data, and save it."""
     from eegclf import models
 
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out a file's name, such as seizures.eegclf.")
-    if out.exists() and out.stat().st_size and not overwrite:
-        raise InputError(f"{out} exists. Choose another --out, or add --overwrite to replace it.")
-    require_writable(out.parent)
+    _check_out(out, overwrite=overwrite)
     options = flags.cohort_options(
         channels=channels,
         rename=rename,
@@ -91,6 +90,73 @@ def train(
     say(f"{'SIMULATED DATA. ' * detector.simulated}{model}, {what}.")
     say(f"Model: {out}")
     note(_SHAREABLE if compact else _PRIVATE)
+
+
+def adapt(
+    paths: flags.ModelAndData,
+    *,
+    out: _Out,
+    patient: flags.Patients = None,
+    jobs: flags.Jobs = None,
+    overwrite: _Overwrite = False,
+    skip_bad: flags.SkipBad = False,
+    channels: flags.Channels = None,
+    rename: flags.Rename = None,
+    unit: flags.Unit = None,
+    encoding: flags.Encoding = None,
+    patient_pattern: flags.PatientPattern = None,
+    unlabelled: flags.Unlabelled = None,
+    consensus: flags.Consensus = None,
+    seizure_pattern: flags.SeizurePattern = None,
+) -> None:
+    """Teach a model one patient's seizures or false alarms, and save it as a new file."""
+    from eegclf.models import BUNDLED_FILE, Detector
+
+    model_file, data = flags.split_model(paths)
+    original = model_file or BUNDLED_FILE
+    detector = Detector.load(model_file) if model_file else Detector.bundled()
+    if out.exists() and out.samefile(original):
+        raise InputError(
+            f"{out} is the model to adapt, which is never changed. Choose another --out."
+        )
+    _check_out(out, overwrite=overwrite)
+    if channels not in (None, detector.channels):
+        raise InputError(
+            f"{original} was trained with --channels {detector.channels}, and reads recordings "
+            "that way. Drop --channels."
+        )
+    options = flags.cohort_options(
+        channels=channels,
+        rename=rename,
+        unit=unit,
+        encoding=encoding,
+        patient_pattern=patient_pattern,
+        unlabelled=unlabelled,
+        consensus=consensus,
+        seizure_pattern=seizure_pattern,
+    )
+    with progress_bars() as progress:
+        adapted = detector.adapt(
+            data,
+            patients=patient or (),
+            options=options,
+            skip_bad=skip_bad,
+            jobs=jobs,
+            progress=progress,
+            notify=note,
+        )
+    adapted.save(out)
+    say("SIMULATED DATA. " * adapted.simulated + "\n".join(adapted.notes[-3:]))
+    say(f"Model: {out}")
+    note("Note: the model file holds features of the patient's EEG. Share it as you would the EEG.")
+
+
+def _check_out(out: Path, *, overwrite: bool) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out a file's name, such as seizures.eegclf.")
+    if out.exists() and out.stat().st_size and not overwrite:
+        raise InputError(f"{out} exists. Choose another --out, or add --overwrite to replace it.")
+    require_writable(out.parent)
 
 
 def models() -> None:

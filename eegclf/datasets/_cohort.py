@@ -247,7 +247,8 @@ class Cohort:
 
 _NO_LABELS = (
     "None of the recordings has labels. Put a labels.csv (file, patient, onset, duration) "
-    "beside them, or give the label table as DATA."
+    "beside them, or give the label table as DATA. If they hold no seizure, say so with "
+    '`unlabelled="seizure-free"`.'
 )
 
 

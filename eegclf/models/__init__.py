@@ -9,7 +9,7 @@ from eegclf.models._detection_folder import (
     detect,
     read_detections,
 )
-from eegclf.models._detector import Detector, score_windows
+from eegclf.models._detector import BUNDLED_FILE, Detector, score_windows
 from eegclf.models._explain import Explanation, Warping, explain
 from eegclf.models._model import Model
 from eegclf.models._model_file import is_model_file

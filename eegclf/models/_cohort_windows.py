@@ -139,9 +139,11 @@ class CohortWindows:
         tables: Sequence[pd.DataFrame],
         seizures: Sequence[Sequence[Interval]],
         sources: Sequence[WindowSource],
+        *,
+        both_classes: bool = True,
         **fields: Any,
     ) -> Self:
-        """From each recording's row, windows, seizures and source. Both classes must occur."""
+        """From each recording's row, windows, seizures and source."""
         source = np.repeat(np.arange(len(tables), dtype=np.int32), [len(own) for own in tables])
         phases = [
             window_phases(own["start"], intervals, window=fields["window"])
@@ -152,7 +154,8 @@ class CohortWindows:
         table = pd.concat(columns, axis=1).assign(
             phase=np.concatenate(phases), usable=True, source=source
         )
-        _require_both_classes(table, recordings, fields["window"])
+        if both_classes or table.empty:
+            _require_both_classes(table, recordings, fields["window"])
         names = recordings[["dataset", "file", "patient"]].to_numpy()
         rows = [(*names[key], *seizure) for key, own in enumerate(seizures) for seizure in own]
         return cls(
@@ -263,11 +266,19 @@ def prepare_cohort(
     cache: FeatureCache,
     progress: Progress,
     notify: Notify,
+    pairs_of: Callable[[Recording], tuple[str, ...]] | None = None,
+    both_classes: bool = True,
 ) -> tuple[Cohort, CohortWindows]:
-    """Check every file of `data`, cut the labelled ones into windows, and tell their notes."""
+    """Check every file of `data`, cut the labelled ones into windows, and tell their notes.
+
+    `pairs_of` gives the channels to take of a recording, where a trained model has its own.
+    """
     cohort = load_cohort(data, options, progress=progress)
     cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
     pairs, window, tables, sources = cohort.pairs, windowing.window, [], []
+    if pairs_of is not None:
+        taken = [pairs_of(entry.recording) for entry in cohort.entries]
+        pairs = tuple(pair for pair in taken[0] if pair in pairs) or pairs
     for done, entry in enumerate(cohort.entries, 1):
         table = cut_labelled(
             entry.recording.segments, entry.labelled, entry.seizures or (), **dict(windowing)
@@ -284,6 +295,7 @@ def prepare_cohort(
         tables,
         [entry.seizures or () for entry in cohort.entries],
         sources,
+        both_classes=both_classes,
         pairs=pairs,
         cache=cache,
         channels=_channel_mode(cohort, options),

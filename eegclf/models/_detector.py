@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf._core.messages import Progress, silent, time_of_day
+from eegclf._core.messages import Notify, Progress, ignore, silent, time_of_day
+from eegclf.datasets import CohortOptions, Data
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule, added_seconds, recording_rows, segment_numbers
 from eegclf.features import apply_stage
+from eegclf.models._adaptation import adapt
 from eegclf.models._cohort_windows import Features, Rows
 from eegclf.models._detection import Detection, rank_alarms
 from eegclf.models._explain import Explanation, explain
@@ -60,7 +62,8 @@ class Detector:
     rule : AlarmRule
         From scores to alarms.
     training : DataFrame
-        The patient, file, start and label of each training window, in the order fitted.
+        The patient, file, start and label of each training window, in the order fitted. Empty for
+        a compact model.
     profile : SignalProfile
         The amplitude and spectrum of the training data, which recordings are compared with.
     channels : {"bipolar", "as-is"}
@@ -92,7 +95,7 @@ class Detector:
     notes: tuple[str, ...] = ()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, atomically. It holds training EEG, so only its owner may read it.
+        """Write the model file, atomically. Unless it is a compact one, only its owner may read it.
 
         Parameters
         ----------
@@ -228,6 +231,64 @@ class Detector:
             pairs=pairs,
             training=self.training,
             threshold=self.rule.threshold,
+        )
+
+    def adapt(
+        self,
+        data: Data,
+        *,
+        patients: Iterable[str] = (),
+        options: CohortOptions | None = None,
+        skip_bad: bool = False,
+        jobs: int | None = None,
+        progress: Progress = silent,
+        notify: Notify = ignore,
+    ) -> Detector:
+        """A new detector that has also learned a little EEG of one patient or site.
+
+        Marked seizures are learned. From seizure-free EEG alone it learns the false alarms, and
+        raises the threshold a little if that is needed. Its last three `notes` say what changed.
+        It holds features of that EEG, so share it only as you would the EEG.
+
+        Parameters
+        ----------
+        data : path or sequence of paths
+            Labelled recordings, label tables or folders, such as a reviewed one.
+        patients : iterable of str, default=()
+            Learn from these patients only. By default, from all.
+        options : CohortOptions, default=None
+            How the recordings and their labels are read. `channels` is always this detector's.
+        skip_bad : bool, default=False
+            Go on without the files that cannot be used.
+        jobs : int, default=None
+            The number of cores to use. None means all.
+        progress : callable, default=silent
+            Called with a task's name, the steps done and the steps in all.
+        notify : callable, default=ignore
+            Called with each note on the data.
+
+        Returns
+        -------
+        Detector
+
+        Examples
+        --------
+        >>> import eegclf
+        >>> detector = eegclf.train("eeg", patients=["sim01"], jobs=1)
+        >>> better = detector.adapt("eeg", patients=["sim02"], jobs=1)
+        >>> better.notes[-3].startswith("Adapted on 180 windows")
+        True
+        """
+        return adapt(
+            self,
+            data,
+            pairs_of=self._pairs_of,
+            patients=patients,
+            options=options or CohortOptions(),
+            skip_bad=skip_bad,
+            jobs=jobs,
+            progress=progress,
+            notify=notify,
         )
 
     def _leading_channels(self, recording: Recording, start: float) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import apply_stage
 from eegclf.models._compact import is_shareable
+from eegclf.models._correction import CorrectedClassifier
 from eegclf.models._model import Model, split_steps, window_scores
 from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.models._serialisation import Arrays, from_plain, to_plain
@@ -173,7 +174,7 @@ def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
     texts = {"patient": str, "file": str}
     rule = asdict(detector["rule"])
     last = split_steps(detector["classifier"])[1]
-    version = 2 if rule["background"] or isinstance(last, CompactSVM) else 1
+    version = 2 if rule["background"] or isinstance(last, CompactSVM | CorrectedClassifier) else 1
     return _Document(
         format_version=version,
         **{name: to_plain(part, arrays) for name, part in parts.items()},

@@ -19,6 +19,7 @@ from eegclf.classifiers._kernels import FittedKernel, FittedPart
 from eegclf.classifiers._knn import Space, Whitening
 from eegclf.errors import InputError
 from eegclf.features import STAGES
+from eegclf.models._correction import CorrectedClassifier
 from eegclf.models._model import CLASSIFIER_STEPS, Flatten, StoredScaler
 
 Arrays = list[NDArray[Any]]
@@ -31,6 +32,7 @@ _RECORDS: dict[str, type] = {
     "mercer-check": MercerCheck,
     "space": Space,
     "whitening": Whitening,
+    "corrected-classifier": CorrectedClassifier,
 }
 _ESTIMATORS: dict[str, type] = {
     **STAGES,
