@@ -23,13 +23,14 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def atomic_path(target: Path) -> Iterator[Path]:
     """A scratch path beside `target`, which replaces it once the block ends without an error."""
     scratch = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
-    try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with naming_failed_writes(target, scratch):
+        try:
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -91,13 +92,16 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def naming_a_full_disk(folder: Path) -> Iterator[None]:
-    """Put `folder` into the error of a full disk, since results and cache may be on two disks."""
+def naming_failed_writes(path: Path, scratch: Path | None = None) -> Iterator[None]:
+    """Put `path` into an OSError that names no file, as a full disk's, or only its `scratch`."""
     try:
         yield
     except OSError as error:
-        if error.errno in DISK_FULL and error.filename is None:
-            error.filename = str(folder)
+        if error.filename in (None, str(scratch)):
+            if error.errno is None:  # NumPy's short writes; the file is shown only with a number.
+                error.args = error.errno, error.strerror = errno.EIO, str(error)
+            error.filename = str(path)
+            del error.filename2
         raise
 
 

@@ -22,6 +22,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ATTEMPTS = 3
+_MOST_JOBS = 64  # or the cores, if they are more. Each job is a process with its own libraries.
 _WATCH_EVERY_S = 0.5
 
 
@@ -37,7 +38,7 @@ def count_jobs(jobs: int | None) -> int:
     """The number of cores that `jobs` stands for: all of them for None or -1."""
     if jobs is None or jobs == -1:
         return int(cpu_count())
-    check_count("jobs", jobs)
+    check_count("`jobs=`", jobs, most=max(_MOST_JOBS, cpu_count()))
     return jobs
 
 

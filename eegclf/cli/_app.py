@@ -3,6 +3,7 @@
 Commands import the stages inside their bodies, so that `--help` answers at once.
 """
 
+import io
 import sys
 from typing import Annotated, NoReturn
 
@@ -63,6 +64,9 @@ def _options(
 
 def main() -> None:
     """Run the command line. Exit status: 0 done, 2 bad input or usage, 1 anything else."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A terminal may lack the letters of a file name.
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="eegclf")
     except InputError as error:
@@ -76,6 +80,5 @@ def main() -> None:
 
 
 def _fail(message: str, *, status: int) -> NoReturn:
-
     note(f"Error: {message}")
     sys.exit(status)

@@ -14,7 +14,7 @@ import requests
 from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
-from eegclf._core.files import PARTIAL_SUFFIX, naming_a_full_disk
+from eegclf._core.files import PARTIAL_SUFFIX, naming_failed_writes
 from eegclf._core.versions import file_sha256
 
 Result = TypeVar("Result")
@@ -101,7 +101,7 @@ class Transfer:
                 furthest = 0
                 raise _ChecksumError
 
-        with naming_a_full_disk(target):
+        with naming_failed_writes(target):
             self._from_any(name, attempt)
         begun.replace(target)
 

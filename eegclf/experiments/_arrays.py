@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from eegclf._core.checks import unknown_name
-from eegclf._core.files import PathLike
+from eegclf._core.files import PathLike, naming_failed_writes
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import Notify, Progress, ignore, silent
 from eegclf.datasets import UNGROUPED
@@ -135,7 +135,8 @@ def _as_windows(
     batch: Batch, table: pd.DataFrame, path: Path, cache: FeatureCache, *, step: float, timed: bool
 ) -> CohortWindows:
     """Each session as a recording. The array goes to `path`, where workers can read it."""
-    np.save(path, batch.windows)
+    with naming_failed_writes(path):
+        np.save(path, batch.windows)
     window, sample = batch.windows.shape[2] / batch.sfreq, 1 / batch.sfreq
     recordings, tables, seizures, sources = [], [], [], []
     for (patient, session), own in table.groupby(["patient", "session"]):

@@ -1,6 +1,7 @@
 """An experiment's settings, checked before any work, and the TOML file that holds them."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from itertools import product
@@ -18,13 +19,17 @@ from eegclf._core.settings import Whole
 from eegclf.datasets import CohortOptions
 from eegclf.errors import InputError
 from eegclf.evaluation import SCHEMES
-from eegclf.experiments._model_specs import ModelTable, as_list, expand_models
+from eegclf.experiments._model_specs import ModelTable, as_list, check_size, expand_models
 from eegclf.models import FitSettings, Model, Seed, TrainingSettings
 from eegclf.models._cohort_windows import WindowLength, WindowStep
 from eegclf.recordings import ReadOptions
 
 FORMAT_VERSION = 1
 TRANSFER = "transfer"
+
+_DEEPEST = 32
+# The parser's time and memory grow with the square of a dotted key's length.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*[\w"'-]++[ \t]*){200}""")
 
 _FROM_PYTHON = "built_in_python"
 _HEADING = "# Written by eegclf: every setting of the run in this folder.\n"
@@ -95,7 +100,7 @@ class Experiment(TrainingSettings):
     skip_bad : bool, default=False
         Go on without the files that cannot be used.
     window : list of float, default=[10.0]
-        The length of a window, in seconds.
+        The length of a window, from 1 to 600 seconds.
     step : list of float, default=[]
         Seconds from one window's start to the next. By default, the window's length.
     models : list, default=["default"]
@@ -148,6 +153,8 @@ class Experiment(TrainingSettings):
         super().__init__(**settings)
         self._check_data()
         cohort_options(self)
+        parts = (len(self.cohorts) or 1) * len(self.window) * (len(self.step) or 1)
+        check_size(self.models, len(self.seeds), parts)
         expand_models(self.models, self.seeds)
 
     @classmethod
@@ -263,18 +270,26 @@ def fit_settings(experiment: Experiment, seed: int) -> FitSettings:
 def _read_settings(path: Path) -> dict[str, Any]:
     """The keys of the experiment file at `path`, in today's format."""
     try:
-        settings = tomllib.loads(decode_text(path.read_bytes()))
+        text = decode_text(path.read_bytes())
+        settings = None if _ENDLESS_KEY.search(text) else tomllib.loads(text)
+    except RecursionError:
+        settings = None
     except IsADirectoryError as error:
         raise InputError(
             f"{path} is a folder, not an experiment file. For EEG, use Experiment(data=...)."
         ) from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, decimals a point, "
             "and paths forward slashes."
         ) from error
+    if settings is None or _deeper_than(settings, _DEEPEST):
+        raise InputError(
+            f"{path} nests tables and lists over {_DEEPEST} deep, which is the limit. Check its "
+            "brackets."
+        )
     version = settings.get("format_version", FORMAT_VERSION)
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
@@ -288,6 +303,13 @@ def _read_settings(path: Path) -> dict[str, Any]:
             "Run that program again, or describe the model with `features` and `classifier`."
         )
     return settings
+
+
+def _deeper_than(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return not levels or any(_deeper_than(item, levels - 1) for item in items)
 
 
 def write_experiment(experiment: Experiment, path: Path) -> None:

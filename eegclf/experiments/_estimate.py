@@ -14,7 +14,6 @@ from eegclf.evaluation import Fold
 from eegclf.experiments._cross_validation import Cell, describe_failure
 from eegclf.features import Stage
 from eegclf.models import CohortWindows, FitSettings, Model
-from eegclf.models._cohort_windows import window_features
 from eegclf.models._model import window_scores
 from eegclf.models._training import draw_sample, fit_classifier
 
@@ -109,7 +108,7 @@ def cpu_seconds(windows: CohortWindows, work: Sequence[tuple[Cell, Fold]]) -> fl
     for model in _one_for_each_stage(windows, models):
         with suppress(Exception):
             began = process_time()
-            parts = [window_features(model.features, *b, ch_names=windows.pairs) for b in blocks]
+            parts = [windows.feature_function(model)(*block) for block in blocks]
             seconds += (process_time() - began) * windows.uncached(model) / len(sample)
             features[windows.stage_keys[model.name]] = np.concatenate(parts)
     for model in models:
@@ -148,7 +147,7 @@ def _bytes_a_window(windows: CohortWindows, model: Model) -> int:
     by_rate = {one.sfreq: one for one in windows.sources.values() if len(one.starts)}
     blocks = [(next(one.blocks(slice(_CHECKED_WINDOWS))), rate) for rate, one in by_rate.items()]
     try:
-        rows = [window_features(model.features, *block, ch_names=windows.pairs) for block in blocks]
+        rows = [windows.feature_function(model)(*block) for block in blocks]
         return int(np.concatenate(rows)[0].nbytes)
     except Exception as error:  # Any transformer can be named, so anything can be raised.
         advice = "" if isinstance(model.features, Stage) else _UNFITTED

@@ -17,7 +17,7 @@ from eegclf._core.parallel import run_tasks
 from eegclf.experiments._cross_validation import Cell, failure_as_text
 from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._tables import Outcome
-from eegclf.models import CohortWindows, Explanation, explain, fit_detector
+from eegclf.models import CohortWindows, Explanation, explain, fit_detector, resampled
 from eegclf.results import Example, ExampleKind, Results
 
 _MOST_EXAMPLES = 120
@@ -161,9 +161,10 @@ def _explain_fold(
         "training": detector.training,
         "threshold": -np.inf,
     }
+    blocks = (resampled(*block, detector.sfreq, shown.window) for block in shown.signals())
     return [
         explain(cell.model, detector.classifier, window, sfreq=sfreq, **facts)
-        for block, sfreq in shown.signals()
+        for block, sfreq in blocks
         for window in block
     ]
 

@@ -81,6 +81,8 @@ class Job:
         digest = fingerprint(windows.digest(), datasets.isin(tested).to_numpy(), timed)
         self.cells = list_cells(self.experiment, digest)
         self.windows = windows.for_models(cell.model for cell in self.cells)
+        for note in self.windows.resampling_notes():
+            self.provenance = _with_note(self.provenance, note, notify)
         self.state = State(
             code=package_digest("eegclf"),
             data=digest,
@@ -291,6 +293,10 @@ def _with_schemes(
     schemes = ["within-patient", "cross-patient"]
     if not provenance.grouped:
         note = f"The {schemes.pop()} scheme is left out: {_UNGROUPED}"
-        notify(f"Note: {note}")
-        provenance = provenance.model_copy(update={"notes": [*provenance.notes, note]})
+        provenance = _with_note(provenance, note, notify)
     return experiment.model_copy(update={"cv": schemes}), provenance
+
+
+def _with_note(provenance: Provenance, note: str, notify: Notify) -> Provenance:
+    notify(f"Note: {note}")
+    return provenance.model_copy(update={"notes": [*provenance.notes, note]})

@@ -1,7 +1,9 @@
 """The models of an experiment: presets or custom pairs, multiplied by their grids and seeds."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
@@ -18,12 +20,13 @@ from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.models import Model, preset
 from eegclf.models._model import CLASSIFIER_STEPS, split_steps
-from eegclf.models._tuning import parameter_path, qualified_grid
+from eegclf.models._tuning import MOST_CANDIDATES, parameter_path, qualified_grid
 
 Description = str | dict[str, Any] | list[str | dict[str, Any]]
 """A type's name; a table of `type` and parameters; or a list of those, which makes a pipeline."""
 
 _OF_FEATURES = "features."
+_MOST_MODELS = 1000
 
 
 def _with_dotted_keys(table: object) -> object:
@@ -36,6 +39,8 @@ def _with_dotted_keys(table: object) -> object:
 
 def as_list(value: object) -> object:
     """Where a key takes a list, one value will do."""
+    if isinstance(value, range) and value[MOST_CANDIDATES:]:
+        raise ValueError(f"should hold at most {MOST_CANDIDATES:,} values")
     return list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
 
 
@@ -58,6 +63,30 @@ class ModelTable(BaseModel):
     tune: Choices = {}
 
 
+def check_size(entries: Sequence[str | ModelTable | Model], seeds: int, parts: int) -> None:
+    """Raise InputError for a study past the limits, which is counted without expanding it."""
+    models = fits = 0
+    for entry in entries:
+        points = _combinations(entry.grid) if isinstance(entry, ModelTable) else 1
+        tuned = entry.tune if isinstance(entry, ModelTable) else getattr(entry, "grid", {})
+        models += points * seeds * parts
+        fits += points * seeds * parts * _combinations(tuned)
+    factors = "models x grid x seeds x cohorts x windows x steps"
+    for size, most, what in (
+        (models, _MOST_MODELS, f"models ({factors})"),
+        (fits, MOST_CANDIDATES, f"settings to try ({factors} x tune)"),
+    ):
+        if size > most:
+            raise InputError(
+                f"The experiment has {size:,} {what}, and the limit is {most:,}. Give fewer "
+                "values, or split it into several experiments."
+            )
+
+
+def _combinations(choices: Mapping[str, object]) -> int:
+    return math.prod(len(values) for values in choices.values() if isinstance(values, Sized))
+
+
 def expand_models(
     entries: Sequence[str | ModelTable | Model], seeds: Sequence[int]
 ) -> list[tuple[Model, int]]:
@@ -68,9 +97,8 @@ def expand_models(
             for (model, point), seed in product(_grid_points(entry), seeds):
                 shown = {**point, "seed": seed} if len(seeds) > 1 else point
                 variants.append((replace(model, name=_name(model.name, shown)), seed))
-    names = [model.name for model, _ in variants]
-    for name in names:
-        if names.count(name) > 1:
+    for name, uses in Counter(model.name for model, _ in variants).items():
+        if uses > 1:
             raise InputError(f"Two models are named {name!r}. Drop one, or give it another name.")
     return variants
 
@@ -87,6 +115,7 @@ def _grid_points(entry: str | ModelTable | Model) -> Iterator[tuple[Model, dict[
         base = _with_tuning(base, entry.tune)
     with _in_key("grid"):
         _require_untuned(base, entry.grid)
+    _require_effect(base, entry)
     for values in product(*entry.grid.values()):
         point = dict(zip(entry.grid, values, strict=True))
         with _in_key("grid" if point else None):
@@ -151,6 +180,24 @@ def _require_untuned(model: Model, keys: Iterable[str]) -> None:
     for key in keys:
         if not key.startswith(_OF_FEATURES) and parameter_path(model.classifier, key) in model.grid:
             raise InputError(f"{key} is also in `tune`. Keep it in one of the two.")
+
+
+def _require_effect(model: Model, table: ModelTable) -> None:
+    """Refuse a value in `set` that `grid` or tuning replaces, since the report would show it."""
+
+    def path(key: str) -> str:
+        if key.startswith(_OF_FEATURES):
+            return _OF_FEATURES + parameter_path(model.features, key.removeprefix(_OF_FEATURES))
+        return parameter_path(model.classifier, key)
+
+    with _in_key("grid"):
+        varied = {path(key): values for key, values in table.grid.items()}
+    for key, value in table.set.items():
+        if any(other != value for other in varied.get(path(key), ())):
+            raise InputError(f"set: {key} is also in `grid`, which replaces it. Keep it in one.")
+        # Among the tuned values it does have an effect: it wins a tie.
+        if value not in model.grid.get(path(key), [value]):
+            raise InputError(f"set: {key} is also in `tune`, which replaces it. Keep it in one.")
 
 
 def _checked(model: Model) -> Model:

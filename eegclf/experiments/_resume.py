@@ -21,7 +21,6 @@ from eegclf._core.files import (
     PARTIAL_SUFFIX,
     atomic_path,
     is_empty,
-    naming_a_full_disk,
     require_empty,
     require_writable,
     write_text,
@@ -138,7 +137,7 @@ class ResultFolder:
             raise InputError(
                 f"Another run is writing to {self.path}. Wait for it, or choose another folder."
             ) from error
-        with lock, naming_a_full_disk(self.path):
+        with lock:
             for place in ("", f"{_FOLDS}/**/"):
                 for leftover in self.path.glob(f"{place}.*{PARTIAL_SUFFIX}"):
                     leftover.unlink(missing_ok=True)

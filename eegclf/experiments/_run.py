@@ -133,10 +133,10 @@ def estimate(
     dict of str to Estimate
         By the name of the result's subfolder, which is "" if there is only one.
     """
-    settings = _as_experiment(experiment, out)
+    settings, cores = _as_experiment(experiment, out), count_jobs(jobs)
     with workplace(settings.out, 1, None) as (folder, cache):
         todo = _load_jobs(settings, folder, cache, overwrite, progress, notify)
-        return {name: job.estimate(count_jobs(jobs)) for name, job in todo.items()}
+        return {name: job.estimate(cores) for name, job in todo.items()}
 
 
 @contextmanager

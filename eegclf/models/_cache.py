@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from eegclf._core.files import DISK_FULL, PARTIAL_SUFFIX, atomic_path, naming_a_full_disk
+from eegclf._core.files import DISK_FULL, PARTIAL_SUFFIX, atomic_path
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.versions import Stamp, content_digest
 from eegclf.errors import InputError
@@ -93,7 +93,6 @@ class FeatureCache:
         self._make_folder()
         with (
             suppress(FileNotFoundError, EOFError),
-            naming_a_full_disk(self.folder),
             atomic_path(self._path(key)) as scratch,
             open(scratch, "wb", opener=_owner_only) as stream,
         ):

@@ -23,6 +23,7 @@ from eegclf.errors import InputError
 from eegclf.features import SHORTEST_WINDOW_S, Stage, apply_stage
 from eegclf.models._cache import FeatureCache
 from eegclf.models._model import Model
+from eegclf.models._stage_input import refuse_overridden, resampled, stage_sfreq
 from eegclf.recordings import Interval, Recording
 from eegclf.windows import (
     Windows,
@@ -34,7 +35,8 @@ from eegclf.windows import (
 
 Rows = NDArray[np.integer]
 Features = NDArray[np.float32]
-WindowLength = Annotated[Finite, Field(ge=SHORTEST_WINDOW_S)]
+LONGEST_WINDOW_S = 600
+WindowLength = Annotated[Finite, Field(ge=SHORTEST_WINDOW_S, le=LONGEST_WINDOW_S)]
 WindowStep = Annotated[Finite, Field(ge=0.1)]
 
 NAMES = ["dataset", "patient", "session", "file"]
@@ -118,6 +120,8 @@ class CohortWindows:
         Where each recording's windows come from, by its number.
     stage_keys : mapping
         By a model's name, the key under which its features are cached.
+    stage_sfreqs : mapping
+        By a model's name, the rate in Hz that windows are resampled to for it, or None.
     """
 
     table: pd.DataFrame
@@ -131,6 +135,7 @@ class CohortWindows:
     channels: Literal["bipolar", "as-is"] = "bipolar"
     simulated: bool = False
     stage_keys: Mapping[str, str] = field(default_factory=dict)
+    stage_sfreqs: Mapping[str, float | None] = field(default_factory=dict)
 
     @classmethod
     def join(
@@ -191,22 +196,38 @@ class CohortWindows:
         )
 
     def for_models(self, models: Iterable[Model]) -> Self:
-        """These windows, able to give the features of `models`."""
-        keys = {}
+        """These windows, able to give the features of `models`. Refuses overridden settings."""
+        keys, sfreqs, rates = {}, {}, self._rates()
         for model in models:
+            refuse_overridden(model, self.pairs, rates)
+            sfreqs[model.name] = stage_sfreq(model.features, rates)
             # The user's own code is known only as the objects in this process, and for this run.
             own = [id(code) for code in own_code(model.features)]
-            key = fingerprint(model.features, own)
+            key = fingerprint(model.features, own, sfreqs[model.name])
             keys[model.name] = self.cache.run_id + key if own else key
-        return replace(self, stage_keys=keys)
+        return replace(self, stage_keys=keys, stage_sfreqs=sfreqs)
+
+    def resampling_notes(self) -> list[str]:
+        """A note on the models for which some recordings are resampled, if there are any."""
+        names, rates = [name for name, to in self.stage_sfreqs.items() if to], self._rates()
+        note = (
+            f"The recordings have several sampling rates, and the features of {some(names)} are "
+            f"not eegclf's own, so they are computed on windows resampled to {min(rates):g} Hz."
+        )
+        return [note] if names and len(rates) > 1 else []
+
+    def feature_function(self, model: Model) -> Callable[[Windows, float], Features]:
+        """From a block of windows and its rate to the model's features."""
+        to = self.stage_sfreqs[model.name]
+        return partial(_window_features, model.features, self.pairs, self.window, to)
 
     def decoded(self, models: Iterable[Model], progress: Progress) -> Self:
         """Read each recording once, to fill in `usable` and to cache the features of `models`."""
-        stages = {self.stage_keys[model.name]: model.features for model in models}
+        stages = {self.stage_keys[model.name]: self.feature_function(model) for model in models}
         rows, usable = self.table.groupby("source").indices, np.zeros(len(self), dtype=bool)
 
         def make_task(key: Any) -> Callable[[], NDArray[np.bool_]]:
-            return partial(_decode, self.sources[key], stages, self.pairs, self.cache)
+            return partial(_decode, self.sources[key], stages, self.cache)
 
         for key, flags in run_tasks("Computing features", make_task, list(rows), progress):
             usable[rows[key]] = flags
@@ -232,8 +253,7 @@ class CohortWindows:
 
     def features(self, model: Model) -> Features:
         """The model's features of all windows, in memory: (n_windows, ...)."""
-        compute = partial(window_features, model.features, ch_names=self.pairs)
-        return self._gather(self.stage_keys[model.name], compute)
+        return self._gather(self.stage_keys[model.name], self.feature_function(model))
 
     def feature_blocks(self, model: Model) -> Iterator[tuple[Rows, Features]]:
         """The usable rows, a block at a time, with their features."""
@@ -245,6 +265,9 @@ class CohortWindows:
     def spectra(self) -> Features:
         """Each window's spectrum, as `assess_windows` gives it."""
         return self._gather(_QUALITY, _quality)[:, 1:]
+
+    def _rates(self) -> set[float]:
+        return {source.sfreq for source in self.sources.values() if len(source.starts)}
 
     def _gather(self, key: str, compute: Callable[..., Features]) -> Features:
         parts = [_cached(self.cache, key, one, compute)[rows] for one, rows in self._by_source()]
@@ -310,10 +333,16 @@ def prepare_cohort(
     return cohort, windows
 
 
-def window_features(
-    stage: BaseEstimator, X: Windows, sfreq: float, *, ch_names: Sequence[str]
+def _window_features(
+    stage: BaseEstimator,
+    ch_names: Sequence[str],
+    window: float,
+    to: float | None,
+    X: Windows,
+    sfreq: float,
 ) -> Features:
     """A row of features for each window. A stage that is not ours must not mix the windows."""
+    X, sfreq = resampled(X, sfreq, to, window)
     apply = partial(apply_stage, stage, sfreq=sfreq, ch_names=ch_names)
     if isinstance(stage, Stage):
         return apply(X)
@@ -336,13 +365,11 @@ def window_features(
 
 def _decode(
     source: WindowSource,
-    stages: Mapping[str, BaseEstimator],
-    pairs: tuple[str, ...],
+    stages: Mapping[str, Callable[..., Features]],
     cache: FeatureCache,
 ) -> NDArray[np.bool_]:
     """Cache whatever one recording lacks, in one pass over it, and say which windows are usable."""
-    work: dict[str, Callable[..., Features]] = {_QUALITY: _quality}
-    work |= {key: partial(window_features, stage, ch_names=pairs) for key, stage in stages.items()}
+    work: dict[str, Callable[..., Features]] = {_QUALITY: _quality, **stages}
     with ExitStack() as entries:
         writers = {
             key: entries.enter_context(cache.writing(_cache_key(key, source), len(source.starts)))

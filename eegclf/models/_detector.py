@@ -24,6 +24,7 @@ from eegclf.models._explain import Explanation, explain
 from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
 from eegclf.models._profile import WARNING, SignalProfile
+from eegclf.models._stage_input import resampled
 from eegclf.recordings import ReadOptions, Recording, open_recording
 from eegclf.windows import (
     UNUSABLE,
@@ -72,6 +73,9 @@ class Detector:
         Whether any training recording was simulated.
     notes : tuple of str
         Remarks from training and loading. Every detection repeats those that warn.
+    sfreq : float or None
+        The rate in Hz that a feature stage of the user's own was trained at. Windows at another
+        rate are resampled to it. None for eegclf's stages, which take any rate.
 
     Examples
     --------
@@ -93,6 +97,7 @@ class Detector:
     channels: Literal["bipolar", "as-is"] = "bipolar"
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    sfreq: float | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, atomically. Unless it is a compact one, only its owner may read it.
@@ -157,15 +162,10 @@ class Detector:
                 usable, spectrum = assess_windows(block, recording.sfreq)
                 spectra.append(spectrum[usable])
                 if usable.any():
-                    yield (
-                        done + np.flatnonzero(usable),
-                        apply_stage(
-                            self.model.features,
-                            block if usable.all() else block[usable],
-                            sfreq=recording.sfreq,
-                            ch_names=pairs,
-                        ),
-                    )
+                    chosen = block if usable.all() else block[usable]
+                    X, sfreq = resampled(chosen, recording.sfreq, self.sfreq, self.window)
+                    features = apply_stage(self.model.features, X, sfreq=sfreq, ch_names=pairs)
+                    yield done + np.flatnonzero(usable), features
                 done += len(block)
                 progress("Scoring windows", done, len(starts))
 
@@ -182,6 +182,8 @@ class Detector:
         )
         ranked["clock"] = [_clock(recording, start) for start in ranked["start"]]
         ranked["channels"] = [self._leading_channels(recording, peak) for peak in ranked["peak"]]
+        if self.sfreq not in (None, recording.sfreq):
+            notes += (f"Resampled to {self.sfreq:g} Hz, the rate that the model was trained at.",)
         return Detection(
             windows=windows,
             events=events,
@@ -223,11 +225,12 @@ class Detector:
                 f"{recording.name}: the window at {start:g} s is {UNUSABLE}, so it has no score "
                 "to explain. Choose a usable window."
             )
+        windows, sfreq = resampled(windows, recording.sfreq, self.sfreq, self.window)
         return explain(
             self.model,
             self.classifier,
             windows[0],
-            sfreq=recording.sfreq,
+            sfreq=sfreq,
             pairs=pairs,
             training=self.training,
             threshold=self.rule.threshold,

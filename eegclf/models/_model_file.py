@@ -24,6 +24,7 @@ from eegclf.classifiers import CompactSVM
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import apply_stage
+from eegclf.models._cohort_windows import LONGEST_WINDOW_S
 from eegclf.models._compact import is_shareable
 from eegclf.models._correction import CorrectedClassifier
 from eegclf.models._model import Model, split_steps, window_scores
@@ -69,7 +70,7 @@ class _Document(BaseModel):
     notes: tuple[str, ...]
     channels: Literal["bipolar", "as-is"]
     pairs: Annotated[tuple[str, ...], Field(min_length=1, max_length=512)]
-    window: Annotated[float, Field(gt=0, le=600)]
+    window: Annotated[float, Field(gt=0, le=LONGEST_WINDOW_S)]
     step: Annotated[float, Field(ge=0.01, allow_inf_nan=False)]
     rule: dict[str, Any]
     amplitude_uv: tuple[float, float, float] | tuple[()]

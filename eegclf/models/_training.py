@@ -129,7 +129,7 @@ def train(
     skip_bad : bool, default=False
         Go on without the files that cannot be used.
     window : float, default=10.0
-        The length of a window, in seconds.
+        The length of a window, from 1 to 600 seconds.
     step : float, default=None
         Seconds from one window's start to the next. None means `window`.
     train_size : int, default=4000
@@ -175,6 +175,7 @@ def train(
         )
     check_flag("compact", compact)
     chosen = compact_model(chosen) if compact else chosen
+    qualified_grid(chosen.classifier, chosen.grid)  # A bad grid is refused before any work.
     windowing = Windowing(window=window, step=window if step is None else step)
     settings = FitSettings(
         train_size=train_size,
@@ -196,7 +197,10 @@ def train(
             progress=progress,
             notify=notify,
         )
-        windows = windows.for_models([chosen]).decoded([chosen], progress)
+        windows = windows.for_models([chosen])
+        for note in windows.resampling_notes():
+            notify(f"Note: {note}")
+        windows = windows.decoded([chosen], progress)
         progress("Training", 0, 1)
         detector, _ = fit_detector(chosen, windows, settings)
         progress("Training", 1, 1)
@@ -257,6 +261,7 @@ def fit_detector(
         channels=windows.channels,
         simulated=windows.simulated,
         notes=(*_threshold_note(calibration), *notes),
+        sfreq=windows.stage_sfreqs[model.name],
     )
     log = TrainingLog(
         train_windows=len(labels),

@@ -1,5 +1,6 @@
 """The choice of a classifier's settings, on folds inside its training sample."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from eegclf.models._model import only_scales, split_steps, window_scores
 Array = NDArray[Any]
 Split = tuple[Array, Array]
 Parameters = dict[str, Any]
+
+MOST_CANDIDATES = 10_000
 
 
 def tune(
@@ -70,8 +73,13 @@ def qualified_grid(classifier: Any, grid: Mapping[str, Sequence[Any]]) -> dict[s
         path = parameter_path(classifier, key)
         if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
             raise InputError(f"The grid's {key} must be a list of values, not {values!r}.")
-        qualified[path] = list(values)
-    return qualified
+        qualified[path] = values
+    if (size := math.prod(map(len, qualified.values()))) > MOST_CANDIDATES:
+        raise InputError(
+            f"The grid has {size:,} combinations to tune, and the limit is {MOST_CANDIDATES:,}. "
+            "Give fewer values."
+        )
+    return {path: list(values) for path, values in qualified.items()}
 
 
 def grid_aucs(

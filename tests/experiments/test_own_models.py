@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 
+import edfio
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import eegclf
 from eegclf.errors import ModelError
 from eegclf.experiments import run_study
+from eegclf.features import BandEnergies
 from eegclf.models import Model, preset
+from eegclf.recordings import PAIRS
 
 
 def own(function):
@@ -131,3 +136,96 @@ def test_other_code_under_the_same_name_does_not_replace_results(simulated_eeg, 
     eegclf.run(experiment(simulated_eeg, own(log_sd)), out=tmp_path, jobs=1)
     with pytest.raises(eegclf.InputError, match="other parameters or code"):
         eegclf.run(experiment(simulated_eeg, own(lambda X: X.std(-1))), out=tmp_path, jobs=1)
+
+
+def write_sines(path, sfreq, seed):
+    """100 s of the same signal at any rate, with a seizure from 20 to 70 s."""
+    rng, times = np.random.default_rng(seed), np.arange(100 * sfreq) / sfreq
+    gain = np.where((times >= 20) & (times < 70), 60, 20)
+    waves = np.sin(2 * np.pi * rng.uniform(2, 12, (len(PAIRS), 3, 1)) * times).sum(axis=1) * gain
+    signals = [
+        edfio.EdfSignal(row, sfreq, label=pair, physical_dimension="uV")
+        for pair, row in zip(PAIRS, waves, strict=True)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    edfio.Edf(signals, annotations=[edfio.EdfAnnotation(20, 50, "seizure")]).write(path)
+    return path
+
+
+def sine_cohort(folder, *rates):
+    for seed, sfreq in enumerate(rates):
+        write_sines(folder / f"p{seed}/night.edf", sfreq, seed)
+    return folder
+
+
+def line_length(X):
+    """For each sample, so it halves when the rate doubles."""
+    return np.log(np.abs(np.diff(X)).mean(axis=-1))
+
+
+@pytest.mark.parametrize("sfreq", [100, 250, 512])
+def test_a_users_stage_scores_a_recording_at_the_rate_that_it_was_trained_at(tmp_path, sfreq):
+    detector = eegclf.train(sine_cohort(tmp_path / "eeg", 128, 128), own(line_length), jobs=1)
+    same, other = (write_sines(tmp_path / f"{rate}.edf", rate, 9) for rate in (128, sfreq))
+    expected, found = detector.detect(same), detector.detect(other)
+    np.testing.assert_allclose(found.windows["score"], expected.windows["score"], atol=0.05)
+    assert detector.explain(other, 30).score == pytest.approx(found.windows["score"][3], abs=1e-4)
+    assert any("Resampled to 128 Hz" in note for note in found.notes)
+
+
+def test_a_users_stage_sees_a_cohort_of_several_rates_at_the_lowest(tmp_path):
+    plain, mixed = (
+        eegclf.run(
+            experiment(sine_cohort(tmp_path / name, *rates), own(line_length)),
+            out=tmp_path / f"{name}-out",
+            jobs=1,
+        )
+        for name, rates in (("plain", (128, 128, 128)), ("mixed", (256, 128, 500)))
+    )
+    np.testing.assert_allclose(mixed.predictions["score"], plain.predictions["score"], atol=0.05)
+    assert "resampled to 128 Hz" in mixed.provenance.notes[-1]
+    assert mixed.examples
+    for example in mixed.examples:
+        assert example.explanation.score == pytest.approx(example.score, abs=1e-4)
+    assert eegclf.train(tmp_path / "mixed", own(line_length), jobs=1).sfreq == 128
+    assert eegclf.train(tmp_path / "mixed", "svm-rbf", jobs=1).sfreq is None
+
+
+class Rated(TransformerMixin, BaseEstimator):
+    def __init__(self, sfreq=256.0):
+        self.sfreq = sfreq
+
+    def transform(self, X):
+        return line_length(X) + np.log(self.sfreq)
+
+
+def with_stage(stage):
+    return Model("mine", stage, LogisticRegression())
+
+
+@pytest.mark.parametrize(
+    ("stage", "setting"),
+    [
+        (BandEnergies(ch_names=PAIRS[:4]), "ch_names"),
+        (BandEnergies(ch_names=PAIRS[::-1]), "ch_names"),
+        (BandEnergies(sfreq=64), "sfreq"),
+        (make_pipeline(BandEnergies(sfreq=64), FunctionTransformer()), "bandenergies__sfreq"),
+        (Rated(sfreq=64), "sfreq"),
+    ],
+)
+def test_a_setting_that_the_data_would_override_is_refused(tmp_path, stage, setting):
+    data, model = sine_cohort(tmp_path, 128, 128), with_stage(stage)
+    X = np.random.default_rng(0).normal(0, 20, (4, 18, 128))
+    for work in (
+        lambda: eegclf.run(experiment(data, model), jobs=1),
+        lambda: eegclf.train(data, model, jobs=1),
+        lambda: eegclf.evaluate(X, [0, 1, 0, 1], sfreq=128, models=model, jobs=1),
+    ):
+        with pytest.raises(eegclf.InputError, match=rf"features\.{setting} is .*no effect"):
+            work()
+
+
+@pytest.mark.parametrize("stage", [BandEnergies(sfreq=128, ch_names=list(PAIRS)), Rated()])
+def test_a_setting_that_equals_the_datas_or_is_its_classs_default_is_taken(tmp_path, stage):
+    detector = eegclf.train(sine_cohort(tmp_path, 128), with_stage(stage), jobs=1)
+    assert len(detector.training) == 10
