@@ -97,9 +97,10 @@ def naming_failed_writes(path: Path, scratch: Path | None = None) -> Iterator[No
     try:
         yield
     except OSError as error:
-        if error.filename in (None, str(scratch)):
-            if error.errno is None:  # NumPy's short writes; the file is shown only with a number.
-                error.args = error.errno, error.strerror = errno.EIO, str(error)
+        if error.errno is None and type(error) is OSError:
+            # So NumPy reports a short write. A file's name is shown only beside a number.
+            error.args = error.errno, error.strerror = errno.EIO, str(error)
+        if error.errno is not None and error.filename in (None, str(scratch)):
             error.filename = str(path)
             del error.filename2
         raise

@@ -15,16 +15,22 @@ TEXT_COLUMNS = ("model", "cv", "fold", "dataset", "patient", "session", "file", 
 # Text that already starts with apostrophes before such a sign gets one more, so reading is exact.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
+# The line end of RFC 4180: with a bare \n, a \r inside a cell would go unquoted.
+_FORMAT: dict[str, Any] = {"index": False, "encoding": "utf-8", "lineterminator": "\r\n"}
+
 # From 3.1, pandas reads every float exactly without being asked, and warns when it is.
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__[:4] == "3.0." else {}
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write `frame` atomically and without its index, with formulas in text columns escaped."""
-    escaped = _map_text(frame, _escape)
     with atomic_path(path) as scratch:
-        # The line end of RFC 4180: with a bare \n, a \r inside a cell would go unquoted.
-        escaped.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\r\n")
+        _map_text(frame, _escape).to_csv(scratch, **_FORMAT)
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """What `write_csv` would write."""
+    return str(_map_text(frame, _escape).to_csv(**_FORMAT)).encode()
 
 
 def read_csv(path: Path, *, text: Collection[str] = TEXT_COLUMNS) -> pd.DataFrame:

@@ -5,10 +5,13 @@ from math import isnan
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from eegclf._core.messages import count
 from eegclf.cli._console import note, print_table, say
+from eegclf.evaluation import is_excerpt, rate_caution
 from eegclf.experiments import REPORT, describe_failures
-from eegclf.results import Results
+from eegclf.results import Results, is_tested
 
 Row = Mapping[Hashable, Any]
 
@@ -32,11 +35,18 @@ def show_results(results: Results, folder: Path, *, title: str) -> None:
 
 
 def _cohort(results: Results) -> str:
-    recordings, provenance = results.recordings, results.provenance
+    recordings, provenance, tested = results.recordings, results.provenance, is_tested(results)
     marks = ["SIMULATED DATA. "] * provenance.simulated
     marks += ["Ungrouped, optimistic. "] * (not provenance.grouped)
+    size = _size(recordings[tested])
+    if not tested.all():
+        size = f"Tested on {size}\nTrained on {_size(recordings[~tested])}"
+    return "".join(marks) + size
+
+
+def _size(recordings: pd.DataFrame) -> str:
     return (
-        f"{''.join(marks)}{count(recordings['patient'].nunique(), 'patient')}, "
+        f"{count(recordings['patient'].nunique(), 'patient')}, "
         f"{recordings['windows'].sum():,} windows, "
         f"{recordings['seizure_windows'].sum():,} of them seizure"
     )
@@ -55,14 +65,22 @@ def _event_metrics(row: Row) -> list[object]:
         f"{row['detected']:.0f}/{row['seizures']:.0f}",
         _with_interval(row, "false_alarms_per_day", 1),
         "" if isnan(target) else f"{target:g}",
-        _number(row["hours"], 1),
+        _number(row["hours"], 1 if row["hours"] >= 1 else 2),
     ]
 
 
 def _remarks(results: Results) -> list[str]:
     remarks = ["Figures are means over patients; AUC, sens. and spec. are of windows."]
-    if results.provenance.excerpts:
-        remarks.append("Clips and excerpts cannot measure false alarms a day or latency.")
+    excerpts = is_excerpt(results.recordings[is_tested(results)])
+    if excerpts.any():
+        remarks.append(
+            "Clips and excerpts cannot measure false alarms a day or latency"
+            + (
+                "."
+                if excerpts.all()
+                else f": that leaves out {excerpts.sum():,} of {len(excerpts):,} recordings."
+            )
+        )
     if (results.summary["patients"] < results.patients["patient"].nunique()).any():
         remarks.append("Some patients are left out of a mean; patients.csv says why.")
     if skipped := len(results.provenance.skipped_files):
@@ -88,6 +106,10 @@ def _event_remarks(results: Results) -> list[str]:
         for cv, number in unscored.items()
         if number
     ]
+    for cv, first in summary.groupby("cv", sort=False, observed=True)["model"].first().items():
+        cell = (results.patients["cv"] == cv) & (results.patients["model"] == first)
+        if caution := rate_caution(results.patients[cell]):
+            remarks.append(f"{cv}: {caution}")
     targets = results.folds.groupby(["model", "cv"], sort=False, observed=True)
     remarks += [
         f"{model} ({cv}): the threshold was set as asked in only {own.count()} of {len(own)} folds."

@@ -2,7 +2,7 @@
 
 from eegclf.evaluation._alarms import AlarmRule, judge_scores
 from eegclf.evaluation._events import Counts, score_events, score_samples
-from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES, Metrics, compute_metrics
+from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES, Metrics, compute_metrics, rate_caution
 from eegclf.evaluation._splitters import (
     SCHEMES,
     CrossPatient,

@@ -259,11 +259,24 @@ def seizure_row(seizure: Interval, spans: Sequence[Span], *, excerpt: bool) -> t
         return *seizure, "missed", math.nan, peak, ""
     if excerpt:
         return *seizure, "caught", math.nan, peak, "No latency on a clip or excerpt."
+    if not len(raised := _own_alarms(seizure, span)):
+        return *seizure, "caught", math.nan, peak, "No latency: it has no alarm of its own."
+    return *seizure, "caught", raised[0] - seizure[0], peak, ""
+
+
+def _own_alarms(seizure: Interval, span: Span) -> Floats:
+    """The ends of the alarming windows within a seizure's tolerance that are not a neighbour's."""
     onset, end = seizure
-    raised = span.ends[span.alarm & (span.starts < end + SZCORE.toleranceEnd)]
-    # With a long merge gap, an event can bridge the seizure without a window near it.
-    raised_at = raised[raised > onset - SZCORE.toleranceStart].min(initial=raised[-1])
-    return *seizure, "caught", raised_at - onset, peak, ""
+    after, middles = onset - SZCORE.toleranceStart, (span.starts + span.ends) / 2
+    own = span.alarm & (span.starts < end + SZCORE.toleranceEnd)
+    if previous := max((other for other in span.seizures if other < seizure), default=None):
+        # An event that detects the previous seizure is no early warning of this one.
+        taken = [event[1] for event in span.alarm_events if _detects(event, previous)]
+        after = max(after, min(max(taken, default=after), onset))
+        own &= middles >= previous[1]
+    if following := min((other for other in span.seizures if other > seizure), default=None):
+        own &= middles < following[0]
+    return span.ends[own & (span.ends > after)]
 
 
 def alarm_row(event: Interval, span: Span) -> tuple[Any, ...]:

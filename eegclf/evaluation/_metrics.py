@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from eegclf._core.messages import count
 from eegclf.errors import InputError
 from eegclf.evaluation._alarms import AlarmRule
 from eegclf.evaluation._events import (
@@ -57,6 +58,7 @@ _FIRST_COLUMNS = (
     *("latency_s", "hours", "unusable_hours", "false_alarms", "false_alarms_low"),
     *("false_alarms_high", "false_alarms_target", "unscored_seizures", "events", "events_detected"),
 )
+_NEED_SEIZURES = ("event_precision", "event_f1", "sample_precision", "sample_f1")
 _TRADEOFF_COLUMNS = ("threshold", "event_sensitivity", "false_alarms_per_day", "time_in_alarm")
 
 
@@ -68,6 +70,9 @@ class PatientScores:
     seizures: pd.DataFrame  # the patient's rows of the seizures table
     continuous: list[Span]  # of the recordings on which false alarms can be measured
     excerpts: list[list[Span]]  # of each tested clip or excerpt
+    # The patient's seizures, or the whole cohort's, lie in excerpts alone. Precision and F1 would
+    # then count the false alarms without the detections, and be 0 for any detector.
+    seizures_cut_out: bool = False
 
     @property
     def spans(self) -> list[Span]:
@@ -98,7 +103,8 @@ class PatientScores:
             for score in (score_events, score_samples)
         )
         in_alarm_s = sum(span.seconds_in_alarm() for span in self.continuous)
-        return szcore_columns(events, samples, in_alarm_s, scored_s)
+        columns = szcore_columns(events, samples, in_alarm_s, scored_s)
+        return columns | dict.fromkeys(_NEED_SEIZURES if self.seizures_cut_out else (), math.nan)
 
     @cached_property
     def sweep(self) -> list[OperatingPoint]:
@@ -299,10 +305,13 @@ def _score_patients(
             excerpts[key[-1]].append(spans)
     table = _frame(seizure_rows, _KEY, SEIZURE_COLUMNS)
     windows_of = predictions.groupby("patient").indices
+    in_continuous = {name for name, spans in continuous.items() if any(s.seizures for s in spans)}
+    with_seizures = set(table.loc[table["status"] != "unscored", "patient"])
+    cut_out = with_seizures - in_continuous if in_continuous or not with_seizures else continuous
     scores = {}
     for name, spans in continuous.items():
         windows, rows = predictions.iloc[windows_of.get(name, [])], table["patient"] == name
-        scores[name] = PatientScores(windows, table[rows], spans, excerpts[name])
+        scores[name] = PatientScores(windows, table[rows], spans, excerpts[name], name in cut_out)
     return scores, table, _frame(alarm_rows, _KEY, ALARM_COLUMNS)
 
 
@@ -358,7 +367,9 @@ def _notes(patient: PatientScores, n_windows: int) -> Iterator[str]:
         return
     if patient.excerpts:
         yield f"Clips or excerpts left out of false alarms and latency: {len(patient.excerpts)}."
-    if not patient.szcore["time_in_alarm"]:
+    if patient.seizures_cut_out:
+        yield "The seizures lie only in clips or excerpts, so no precision or F1."
+    elif not patient.szcore["time_in_alarm"]:
         yield "No alarm was raised, so no precision."
     hours = patient.szcore["hours"]
     if patient.sweep and (rates := [str(rate) for rate in RATES if rate * hours < 24 - 1e-9]):
@@ -393,6 +404,7 @@ def _summary(patients: pd.DataFrame) -> pd.DataFrame:
         notes.append("One patient gives no interval over patients.")
     if rated.empty and patients["hours"].any():
         notes.append(NOT_ON_EXCERPTS)
+    notes += filter(None, [rate_caution(patients)])
     row = {
         "patients": in_mean,
         **means(patients, {name: metric.limits for name, metric in METRICS.items()}),
@@ -404,6 +416,21 @@ def _summary(patients: pd.DataFrame) -> pd.DataFrame:
         "note": " ".join(notes),
     }
     return pd.DataFrame([row])
+
+
+def rate_caution(patients: pd.DataFrame) -> str:
+    """A caution if a patient in the mean of false alarms a day has under an hour; else "".
+
+    `patients` holds the rows of one model under one scheme.
+    """
+    rated = patients_in_mean(patients, "false_alarms_per_day")
+    if not (short := int((rated["hours"] < 1).sum())):
+        return ""
+    return (
+        f"False alarms a day rest on {rated['hours'].sum():,.2f} h of EEG, under an hour in "
+        f"{short} of {count(len(rated), 'patient')}. In the shortest, one alarm counts as "
+        f"{24 / rated['hours'].min():,.0f} a day."
+    )
 
 
 def _frame(rows: list[Any], names: list[str], types: Mapping[str, type]) -> pd.DataFrame:

@@ -189,9 +189,12 @@ class _PerPatient(Splitter):
             )
         if not windows.timed.all():
             return "One session, and no `start` column by which to cut it into blocks."
-        if len(np.unique(windows.seizure_numbers()[seizures])) == 1:
-            return "One session with one seizure, which cannot be both trained on and tested."
-        return ""
+        if len(np.unique(windows.seizure_numbers()[seizures])) > 1:
+            return ""
+        runs = np.cumsum(~windows.seizure)[seizures]
+        if runs[0] != runs[-1]:
+            return "One session, whose seizures lie too close together to be split."
+        return "One session with one seizure, which cannot be both trained on and tested."
 
 
 class WithinPatient(_PerPatient):

@@ -217,7 +217,7 @@ def _whole_sessions(windows: WindowArrays, seconds: Floats, most_s: float, seed:
 
 def _why_too_few(hours: float, requested: float | None) -> str:
     if hours == 0:
-        return f"a false-alarm rate cannot be measured on {EXCERPTS}"
+        return f"the training data holds only {EXCERPTS}"
     # The default needs the time in which it allows one false alarm; a requested rate, an hour.
     needed = 24 / _DEFAULT_FALSE_ALARMS_PER_DAY if requested is None else 1.0
     if hours < needed - 1e-9:

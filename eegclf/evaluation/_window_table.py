@@ -23,15 +23,16 @@ ROUNDING_S = 1e-3
 LEAST_BACKGROUND_S = 150.0
 
 EXCERPTS = (
-    f"clips or excerpts (under {LEAST_BACKGROUND_S:g} s of EEG outside seizures for each "
-    "contiguous stretch)"
+    f"clips or excerpts (cuts around seizures, with under {LEAST_BACKGROUND_S:g} s of other EEG "
+    "for each segment)"
 )
 NOT_ON_EXCERPTS = f"False alarms, event F1 and latency cannot be measured on {EXCERPTS}."
 
 
 _RECORDING = ("patient", "session", "dataset", "file")
 _DEFAULT_WINDOW_S = 10.0
-_SAME_SEIZURE_S = 90.0  # SzCORE's merging distance
+# SzCORE merges events under this far apart, and splits those that last longer than that.
+_SAME_EVENT_S, _LONGEST_EVENT_S = 90.0, 300.0
 _FAR_APART_S = 1e6
 
 
@@ -73,18 +74,21 @@ def added_seconds(starts: Floats, ends: Floats) -> Floats:
 
 
 def is_excerpt(recordings: pd.DataFrame) -> Flags:
-    """Whether each row of a recordings table is a clip or an excerpt: (n_recordings,)."""
+    """Whether each row of a recordings table is a clip or an excerpt: (n_recordings,).
+
+    An excerpt is cut around a seizure, so a recording without one is none, however short.
+    """
     seizure_share = recordings["seizure_windows"] / recordings["windows"].clip(lower=1)
     background_s = recordings["recorded_s"] * (1 - seizure_share)
     short = background_s < LEAST_BACKGROUND_S * recordings["stretches"].clip(lower=1)
-    return short.to_numpy(bool) | _flags(recordings, "clip", default=False)
+    return (short & (seizure_share > 0)).to_numpy(bool) | _flags(recordings, "clip", default=False)
 
 
 def continuous_seconds(table: pd.DataFrame) -> Floats:
     """The time that each row of a window table adds to its recording; 0 in clips and excerpts.
 
     Training rows lack their unusable windows, whose holes look like gaps. So here one segment
-    with enough EEG outside seizures makes a recording continuous.
+    with enough EEG outside seizures makes a recording continuous, as having no seizure does.
     """
     starts, ends = table["start"].to_numpy(np.float64), table["end"].to_numpy(np.float64)
     outside, clip = table["label"].to_numpy() == 0, _flags(table, "clip", default=False)
@@ -93,7 +97,7 @@ def continuous_seconds(table: pd.DataFrame) -> Floats:
         added = added_seconds(starts[rows], ends[rows])
         segment = segment_numbers(table.iloc[rows])
         background_s = np.bincount(segment, weights=added * outside[rows]).max()
-        if background_s >= LEAST_BACKGROUND_S and not clip[rows].any():
+        if (background_s >= LEAST_BACKGROUND_S or outside[rows].all()) and not clip[rows].any():
             seconds[rows] = added
     return seconds
 
@@ -130,13 +134,21 @@ class WindowArrays:
         return [self[part] for part in split_where_changed(order, self.patient[order])]
 
     def seizure_numbers(self) -> Rows:
-        """Which seizure each window belongs to, counted in order of time; -1 outside seizures."""
-        inside = np.flatnonzero(self.seizure)
-        inside = inside[np.lexsort((self.start[inside], self.patient[inside]))]
+        """Which seizure each window belongs to, counted in order of time; -1 outside seizures.
+
+        Seizures under 90 s apart count as one, until the next starts 300 s after the first did.
+        """
+        order = np.lexsort((self.start, self.patient))
+        places = np.flatnonzero(self.seizure[order])
+        inside = order[places]
         first = np.ones(len(inside), dtype=bool)
-        first[1:] = (self.start[inside[1:]] - self.end[inside[:-1]] >= _SAME_SEIZURE_S) | (
+        first[1:] = (self.start[inside[1:]] - self.end[inside[:-1]] >= _SAME_EVENT_S) | (
             np.diff(self.patient[inside]) != 0
         )
+        began = -np.inf
+        for onset in np.flatnonzero(first | (np.diff(places, prepend=-1) > 1)):
+            if first[onset] or self.start[inside[onset]] - began >= _LONGEST_EVENT_S:
+                first[onset], began = True, self.start[inside[onset]]
         numbers = np.full(len(self), -1)
         numbers[inside] = np.cumsum(first) - 1
         return numbers

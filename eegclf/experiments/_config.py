@@ -23,9 +23,9 @@ from eegclf.experiments._model_specs import ModelTable, as_list, check_size, exp
 from eegclf.models import FitSettings, Model, Seed, TrainingSettings
 from eegclf.models._cohort_windows import WindowLength, WindowStep
 from eegclf.recordings import ReadOptions
+from eegclf.results import TRANSFER
 
 FORMAT_VERSION = 1
-TRANSFER = "transfer"
 
 _DEEPEST = 32
 # The parser's time and memory grow with the square of a dotted key's length.

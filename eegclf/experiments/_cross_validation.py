@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf.errors import InputError
 from eegclf.evaluation import SCHEMES, CrossPatient, Fold, Plan, judge_scores
-from eegclf.experiments._config import TRANSFER, Experiment, fit_settings
+from eegclf.experiments._config import Experiment, fit_settings
 from eegclf.experiments._model_specs import expand_models
 from eegclf.models import (
     CohortWindows,
@@ -22,6 +22,7 @@ from eegclf.models import (
     fit_detector,
     score_windows,
 )
+from eegclf.results import TRANSFER
 
 Result = TypeVar("Result")
 

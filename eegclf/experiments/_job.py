@@ -243,10 +243,12 @@ class Job:
 
     def _provenance(self, failures: list[Failure]) -> Provenance:
         versions = {"eegclf": __version__, "python": platform.python_version()}
+        recordings = self.windows.recordings
+        tested = recordings[recordings["dataset"].isin(self.tested)] if self.tested else recordings
         return self.provenance.model_copy(
             update={
                 "versions": versions | {name: version(name) for name in _LIBRARIES},
-                "excerpts": bool(is_excerpt(self.windows.recordings).any()),
+                "excerpts": bool(is_excerpt(tested).any()),
                 "pairs": self.windows.pairs,
                 "window": self.windows.window,
                 "step": self.windows.step,

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from eegclf.evaluation import Metrics, Plan, compare_models, compute_metrics
-from eegclf.experiments._config import TRANSFER
 from eegclf.experiments._cross_validation import Cell, FoldResult
 from eegclf.models import CohortWindows
-from eegclf.results import Provenance, Results
+from eegclf.results import TRANSFER, Provenance, Results
 
 _GAP_COLUMNS = ["segment", "position"]
 _WINDOW_COLUMNS = ["dataset", "patient", "session", "file", "start", "end", "label", *_GAP_COLUMNS]

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from eegclf._core.messages import count
-from eegclf.evaluation import LEAST_WINDOWS, RATES, is_excerpt
+from eegclf.evaluation import LEAST_WINDOWS, RATES, is_excerpt, rate_caution
 from eegclf.report._formatting import Row, amount, decimal, grouped, percent, rows, seconds, span
 from eegclf.report._svg import Scale
-from eegclf.results import Results
+from eegclf.results import Results, is_tested
 
 _WINDOWS = f"{LEAST_WINDOWS} scored windows of each class in a patient"
 _CONTINUOUS = "continuous scored EEG (clips and excerpts do not count)"
 _SEIZURE = "a scored seizure"
+_LONG_SEIZURE = "a seizure in continuous EEG (clips and excerpts do not count)"
 _ALARM = "an alarm"
 _EITHER = "a scored seizure or an alarm"
 _TWO_PLACES = partial(decimal, places=2)
@@ -51,7 +52,13 @@ class ShownMetric:
     def needs(self, row: Row) -> str:
         """What the row of a patient or of a summary lacks, where this metric is empty."""
         no_rate = pd.isna(getattr(row, "false_alarms_per_day", 0))
-        return _CONTINUOUS if self.continuous and no_rate else self.condition
+        if self.continuous and no_rate:
+            return _CONTINUOUS
+        # Sample sensitivity is defined given any seizure outside clips and excerpts.
+        cut_out = pd.isna(getattr(row, "sample_sensitivity", 0)) and (
+            row.seizures or row.false_alarms
+        )
+        return _LONG_SEIZURE if self.continuous and cut_out else self.condition
 
 
 _event_metric = partial(ShownMetric, continuous=True)
@@ -108,12 +115,14 @@ class CohortSummary:
     """The cohort, by patient and in all.
 
     A transfer only trains on the patients who are not `tested`, and lists none of their seizures.
+    `test_side` and the count of `excerpts` leave their recordings out.
     `spoiled_seizures` overlap an unusable window, and `lost_seizures` of them were never scored.
     """
 
     patients: dict[str, Totals]
     tested: list[str]
     total: Totals
+    test_side: Totals
     recordings: list[Row]
     excerpts: int
     spoiled_seizures: int
@@ -122,7 +131,7 @@ class CohortSummary:
 
 def describe_cohort(results: Results) -> CohortSummary:
     """Counts each seizure once, whatever the number of models and schemes."""
-    recordings = rows(results.recordings)
+    recordings, test_side = rows(results.recordings), results.recordings[is_tested(results)]
     seizures = results.seizures.reindex(columns=[*_SEIZURE_KEY, "end", "patient", "status"])
     distinct = rows(seizures.drop_duplicates(_SEIZURE_KEY))
     seizures_of = grouped(distinct, "patient")
@@ -136,8 +145,9 @@ def describe_cohort(results: Results) -> CohortSummary:
         },
         tested=list(grouped(rows(results.patients), "patient")),
         total=_totals(recordings, distinct, window_s),
+        test_side=_totals(rows(test_side), distinct, window_s),
         recordings=recordings,
-        excerpts=int(is_excerpt(results.recordings).sum()),
+        excerpts=int(is_excerpt(test_side).sum()),
         spoiled_seizures=len(spoiled),
         lost_seizures=len(spoiled - set(scored.itertuples(index=False, name=None))),
     )
@@ -224,6 +234,7 @@ class Scheme:
     detector: Row | None
     comparisons: list[Comparison]
     notes: dict[str, Counter[str]]
+    rate_caution: str
 
 
 def list_schemes(results: Results) -> list[Scheme]:
@@ -252,7 +263,10 @@ def list_schemes(results: Results) -> list[Scheme]:
             for note, own in grouped(folds[cv], "note").items()
             if note
         }
-        schemes.append(Scheme(cv, outcomes, ranked[0], beaten, detector, comparisons, notes))
+        caution = rate_caution(pd.DataFrame(patients[detector.model, cv])) if detector else ""
+        schemes.append(
+            Scheme(cv, outcomes, ranked[0], beaten, detector, comparisons, notes, caution)
+        )
     return schemes
 
 

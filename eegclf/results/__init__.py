@@ -9,12 +9,14 @@ from eegclf.results._io import (
     write_results,
 )
 from eegclf.results._results import (
+    TRANSFER,
     Example,
     ExampleKind,
     Failure,
     Provenance,
     Results,
     SkippedFile,
+    is_tested,
 )
 
 __all__ = ["Example", "Provenance", "Results", "read_results", "write_results"]

@@ -1,5 +1,6 @@
 """The result folder, written and read: tables as CSV, the rest as JSON and arrays."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -13,8 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 
-from eegclf._core.files import atomic_path
-from eegclf._core.tables import read_csv, write_csv
+from eegclf._core.files import atomic_path, write_text
+from eegclf._core.tables import csv_bytes, read_csv, write_csv
 from eegclf.errors import InputError
 from eegclf.results._results import FORMAT_VERSION, Example, Provenance, Results
 
@@ -35,6 +36,18 @@ TABLES = (
 )
 
 _TEXT, _CATEGORY = "text", "category"
+_DAMAGED = (
+    *(OSError, EOFError, ValueError, TypeError, KeyError),
+    *(OverflowError, RecursionError, zipfile.BadZipFile),
+)
+_SPREADSHEET = "Saving in a spreadsheet can round numbers and make 1 of an id such as 001"
+_WAY_OUT = "Restore it, or repeat the `eegclf run` command that made the folder."
+# The table that lists every value which some columns can take, for folders without digests.
+_NAMES = {
+    "recordings": ("dataset", "patient", "session", "file"),
+    "folds": ("fold",),
+    "summary": ("model",),
+}
 
 # JSON has no NaN, which is the score of an unusable window.
 _CONFIG = ConfigDict(ser_json_inf_nan="strings")
@@ -46,10 +59,11 @@ _FACTS = TypeAdapter(list[_Facts], config=_CONFIG)  # type: ignore[valid-type]
 
 
 class _TableLayout(BaseModel):
-    """What CSV cannot say about itself: each column's type, and how many rows make it whole."""
+    """What CSV cannot say about itself: its columns' types, its rows and its digest."""
 
     rows: int
     columns: dict[str, str]
+    sha256: str | None = None  # Version 1 has none.
 
 
 _LAYOUTS = TypeAdapter(dict[str, _TableLayout])
@@ -76,9 +90,11 @@ def write_results(results: Results, folder: str | os.PathLike[str]) -> None:
             return pending.enter_context(atomic_path(folder / name))
 
         # First in, last out: this is the file that makes a folder a result folder.
-        scratch(PROVENANCE).write_text(_provenance_json(results), encoding="utf-8")
-        for name in TABLES:
-            _write_table(getattr(results, name), scratch(f"{name}.csv"))
+        provenance = scratch(PROVENANCE)
+        layouts = {
+            name: _write_table(getattr(results, name), scratch(f"{name}.csv")) for name in TABLES
+        }
+        write_text(provenance, _provenance_json(results.provenance, layouts))
         _write_facts(results.examples, scratch(EXAMPLES))
         _write_traces(results.examples, scratch(TRACES))
 
@@ -110,14 +126,13 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
         traces = _read_traces(path)
     with _reading(folder / EXAMPLES) as path:
         examples = _read_examples(path, traces)
+    if not all(layout.sha256 for layout in layouts.values()):
+        _check_names(folder, tables, examples)
     return Results(**tables, examples=examples, provenance=provenance)
 
 
-def _provenance_json(results: Results) -> str:
-    document = results.provenance.model_dump(mode="json")
-    document["tables"] = {
-        name: _table_layout(getattr(results, name)).model_dump() for name in TABLES
-    }
+def _provenance_json(provenance: Provenance, layouts: dict[str, _TableLayout]) -> str:
+    document = provenance.model_dump(mode="json") | {"tables": _LAYOUTS.dump_python(layouts)}
     return json.dumps(document, indent=1) + "\n"
 
 
@@ -145,16 +160,17 @@ def _reading(path: Path) -> Iterator[Path]:
     """Turns whatever is wrong with the file at `path` into an InputError that names it."""
     try:
         yield path
-    except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} is damaged: {_cause(error)}. "
-            "Repeat the `eegclf run` command that made the folder, to write it again."
-        ) from error
+    except _DAMAGED as error:
+        raise InputError(f"{path} is damaged: {_cause(error)}. {_WAY_OUT}") from error
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, FileNotFoundError):
         return "it is missing"
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    if isinstance(error, UnicodeError):
+        return "it is no longer UTF-8"
     if isinstance(error, KeyError):
         return f"it lacks {error}"
     if isinstance(error, ValidationError):
@@ -163,16 +179,20 @@ def _cause(error: Exception) -> str:
     return str(error).strip().rstrip(".")
 
 
-def _table_layout(frame: pd.DataFrame) -> _TableLayout:
-    """The layout in which `frame` is written."""
+def _write_table(frame: pd.DataFrame, path: Path) -> _TableLayout:
+    """Write `frame` as CSV, and give the layout in which it was written."""
     columns = {str(name): _column_type(frame[name]) for name in frame.columns}
-    return _TableLayout(rows=len(frame), columns=columns)
+    write_csv(_with_flags_as_numbers(frame, columns), path)
+    return _TableLayout(rows=len(frame), columns=columns, sha256=_digest(path))
 
 
-def _write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write `frame` as CSV, with true and false as 1 and 0."""
-    flags = [name for name, kind in _table_layout(frame).columns.items() if kind == "bool"]
-    write_csv(frame.astype(dict.fromkeys(flags, "int8")), path)
+def _with_flags_as_numbers(frame: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
+    return frame.astype({name: "int8" for name, kind in columns.items() if kind == "bool"})
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_table(path: Path, layout: _TableLayout) -> pd.DataFrame:
@@ -180,6 +200,9 @@ def _read_table(path: Path, layout: _TableLayout) -> pd.DataFrame:
     if not layout.columns:
         return pd.DataFrame()
     text = [name for name, kind in layout.columns.items() if kind in (_TEXT, _CATEGORY)]
+    with path.open("rb") as file:
+        if len(layout.columns) > 1 and b"," not in file.readline():
+            raise ValueError("its columns are no longer separated by commas")
     frame = read_csv(path, text=text)
     if missing := [name for name in layout.columns if name not in frame.columns]:
         raise ValueError(f"it lacks the columns {', '.join(missing)}")
@@ -187,7 +210,29 @@ def _read_table(path: Path, layout: _TableLayout) -> pd.DataFrame:
         raise ValueError(f"it has {len(frame):,} rows where {layout.rows:,} were written")
     for name, kind in layout.columns.items():
         frame[name] = _restore(frame[name], kind)
+    if layout.sha256 not in (None, _digest(path)):
+        # Other line ends, quotes or spellings are harmless if the values give the same file again.
+        again = csv_bytes(_with_flags_as_numbers(frame[list(layout.columns)], layout.columns))
+        if hashlib.sha256(again).hexdigest() != layout.sha256:
+            raise ValueError(f"its values, or their order, have changed. {_SPREADSHEET}")
     return frame
+
+
+def _check_names(
+    folder: Path, tables: dict[str, pd.DataFrame], examples: Sequence[Example]
+) -> None:
+    """Raise InputError where two files call a patient, a file, a fold or a model differently."""
+    users = {f"{name}.csv": table for name, table in tables.items()}
+    users[EXAMPLES] = pd.DataFrame([vars(example) for example in examples])
+    for owner, columns in _NAMES.items():
+        for column in tables[owner].columns.intersection(columns):
+            known = set(tables[owner][column])
+            for user, table in users.items():
+                if column in table and (strays := set(table[column].unique()) - known):
+                    raise InputError(
+                        f"{folder}: {user} has the {column} {min(strays)!r}, which {owner}.csv "
+                        f"lacks, so one of the two was changed. {_SPREADSHEET}. {_WAY_OUT}"
+                    )
 
 
 def _column_type(column: pd.Series) -> str:

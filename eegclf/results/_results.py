@@ -14,6 +14,9 @@ from eegclf.models import Explanation
 # Version 2 adds the column `judged` to the predictions.
 FORMAT_VERSION = 2
 
+TRANSFER = "transfer"
+"""The scheme that trains on one cohort and tests on another."""
+
 ExampleKind = Literal["caught", "missed", "false-alarm"]
 
 
@@ -49,7 +52,7 @@ class Provenance(BaseModel):
     grouped : bool
         Whether it is known which recordings belong to one patient.
     excerpts : bool
-        Whether some recordings are clips, which cannot give event rates or latency.
+        Whether some tested recordings are clips or excerpts, which give no event rates or latency.
     layouts : dict of str to str
         The layout in which each dataset was found.
     pairs : tuple of str
@@ -181,3 +184,11 @@ class Results:
             f"<Results: {len(self.summary)} model-scheme pairs, {len(self.recordings)} recordings, "
             f"{len(self.predictions):,} predictions>"
         )
+
+
+def is_tested(results: Results) -> NDArray[np.bool_]:
+    """Whether each recording is on the test side, as all are unless the run is a transfer."""
+    recordings = results.recordings
+    if set(results.summary["cv"]) != {TRANSFER}:
+        return np.ones(len(recordings), dtype=bool)
+    return recordings["dataset"].isin(results.predictions["dataset"].unique()).to_numpy()

@@ -60,6 +60,27 @@ def test_the_seizure_table_follows_timescorings_tolerances(alarm, latency):
     np.testing.assert_equal(patient["latency_s"], latency if caught else np.nan)
 
 
+CLOSE = [(300, 320), (340, 360), (380, 400)]
+
+
+@pytest.mark.parametrize(
+    ("seizures", "alarms", "latencies"),
+    [
+        (CLOSE, [300, 310, 340, 350, 380, 390], [10, 10, 10]),
+        (CLOSE, range(300, 400, 10), [10, 10, 10]),
+        (CLOSE, [310, 390], [20, np.nan, 20]),
+        (CLOSE, [350], [np.nan, 20, np.nan]),
+        ([(300, 320), (600, 640)], range(300, 640, 10), [10, 10]),
+        ([(300, 320), (600, 640)], [300, 580, 600], [10, -10]),
+    ],
+)
+def test_latency_comes_from_the_seizures_own_alarm(seizures, alarms, latencies):
+    result = one_file(dict.fromkeys(alarms, 1), seizures=seizures)
+    assert set(result.seizures["status"]) == {"caught"}
+    np.testing.assert_equal(list(result.seizures["latency_s"]), latencies)
+    assert result.patients["latency_s"][0] == np.nanmean(latencies)
+
+
 def test_always_alarming_shows_in_the_time_in_alarm():
     patient = one_file(dict.fromkeys(range(0, 3600, 50), 1) | {3590: 1}).patients.iloc[0]
     assert (patient["false_alarms"], patient["time_in_alarm"]) == (11, 1)
@@ -108,15 +129,17 @@ def test_unusable_hours_and_their_seizures_are_counted_apart():
 @pytest.mark.parametrize(
     ("seconds", "seizures", "excerpt"),
     [
-        (59, [], True),
+        (59, [], False),
+        (59, [(10, 30)], True),
         (810, [(0, 750)], True),
         ([(0, 60), (660, 760)], [(660, 760)], True),
-        ([(t, t + 100) for t in range(0, 5000, 500)], [], True),
+        ([(t, t + 100) for t in range(0, 5000, 500)], [], False),
+        ([(t, t + 100) for t in range(0, 5000, 500)], [(0, 30)], True),
         (300, [(100, 200)], False),
         (1800, SEIZURE, False),
     ],
 )
-def test_an_excerpt_is_a_recording_with_little_eeg_outside_seizures(seconds, seizures, excerpt):
+def test_an_excerpt_is_a_seizure_with_little_other_eeg(seconds, seizures, excerpt):
     assert list(is_excerpt(recordings_table(recording("a", seconds, seizures)))) == [excerpt]
 
 
@@ -129,6 +152,21 @@ def test_excerpts_give_window_metrics_but_no_rate_or_latency():
         assert (row["auc"], row["detected"]) == (pytest.approx(7 / 12), 1)
         assert "excerpts" in row["note"]
     assert result.tradeoff.empty
+
+
+def test_short_recordings_without_a_seizure_give_a_rate_with_a_caution_and_no_f1():
+    windows = table(
+        scored(recording("seizure", 120, [(0, 60)]), {0: 1}),
+        scored(recording("calm", 60), {20: 1}),
+        scored(recording("healthy", 120, patient="q"), {0: 1}),
+    )
+    result = metrics(windows, {"seizure": [(0, 60)]})
+    assert list(result.patients["false_alarms_per_day"]) == [24 * 60, 24 * 30]
+    summary = result.summary.iloc[0]
+    assert (summary["detected"], summary["false_alarms"]) == (1, 2)
+    assert summary[["event_f1", "event_precision", "sample_f1"]].isna().all()
+    assert "0.05 h of EEG, under an hour in 2 of 2 patients" in summary["note"]
+    assert "one alarm counts as 1,440 a day" in summary["note"]
 
 
 def test_clips_beside_long_recordings_do_not_dilute_the_rate():

@@ -83,6 +83,14 @@ def test_many_sessions_make_ten_folds_of_neighbours_with_the_seizures_spread():
     assert [windows["label"].iloc[fold.test].sum() for fold in folds] == [6] * 10
 
 
+def test_a_session_of_300_close_seizures_is_cut_between_them():
+    windows = table(recording("a", 18_000, [(t, t + 20) for t in range(20, 18_000, 60)]))
+    folds = WithinPatient().plan(windows).folds
+    assert [windows["label"][fold.test].sum() for fold in folds] == [2 * 30] * 10
+    assert not any(windows["label"][fold.test[[0, -1]]].any() for fold in folds)
+    assert len(Forward().plan(windows).folds) == 9
+
+
 def test_many_seizures_in_one_session_make_ten_blocks():
     windows = table(recording("a", 20_000, [(t, t + 20) for t in range(500, 20_000, 1000)]))
     folds = WithinPatient().plan(windows).folds
@@ -95,6 +103,8 @@ def test_many_seizures_in_one_session_make_ten_blocks():
         (sessions(set(), 3), "No usable seizure"),
         (sessions({0}, 1), "one seizure"),
         ([recording("a", 3600, [(500, 560), (3000, 3060)]), recording("b")], "one of several"),
+        ([recording("a", 3600, [(500, 520), (560, 580)])], "too close together"),
+        ([recording("a", 3600, [(500, 2000)])], "one seizure"),
         ([recording("a", 400, [(50, 80), (300, 330)])], "300 s guard"),
         ([recording(file, 60, [(0, 60)]) for file in "ab"], "outside seizures"),
     ],

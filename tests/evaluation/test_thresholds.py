@@ -94,6 +94,17 @@ def test_clips_and_excerpts_are_not_calibrated_on_however_many(seconds, clip):
     assert "clips or excerpts" in result.note
 
 
+def test_recordings_without_a_seizure_are_calibrated_on_however_short():
+    minutes = [scored(recording(f"f{k}", 60), {0: float(k)}) for k in range(120)]
+    result = calibrate(
+        AlarmRule(),
+        table(*minutes, scored(recording("s", 60, [(0, 20)]), {})),
+        false_alarms_per_day=24,
+    )
+    assert (result.hours, result.reached) == (2, 24)
+    assert 117 <= result.rule.threshold < 118
+
+
 def test_scores_come_out_of_fold_from_whole_training_sessions_up_to_the_cap():
     windows = table(
         *(recording(f"{p}{k}", 3600, [(900, 960)], patient=p) for p in "pqrs" for k in range(6))

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import eegclf
+from tests.datasets.files import write_edf
 
 
 @pytest.fixture(scope="module")
@@ -40,3 +41,23 @@ def test_recordings_on_both_sides_are_refused(sites):
         transfer(sites[0].parent, sites[2])
     with pytest.raises(eegclf.InputError, match="label table of its own"):
         transfer(first, [second, sites[1]])
+
+
+@pytest.mark.parametrize("excerpts_tested", [False, True])
+def test_the_headline_and_the_excerpt_caution_are_of_the_test_side(
+    command, tmp_path, excerpts_tested
+):
+    for file, seconds in (("short/a", 60), ("short/b", 60), ("long/c", 300)):
+        write_edf(tmp_path / file / "night.edf", seconds, marks=[(20, 20, "seizure")])
+    sides = ("long", "short") if excerpts_tested else ("short", "long")
+    study = tmp_path / "study.toml"
+    study.write_text(
+        "data = '{}'\ntest_data = '{}'\nmodels = 'svm-rbf'\nout = 'out'".format(*sides)
+    )
+    status, out, _ = command("run", study, "--jobs", 1)
+    page = " ".join((tmp_path / "out/report.html").read_text("utf-8").split())
+    tested = "2 patients, 12 windows, 4" if excerpts_tested else "1 patient, 30 windows, 2"
+    assert status == 0
+    assert f"Tested on {tested} of them seizure" in out
+    assert f"tested on {tested.partition(',')[0]}," in page
+    assert ("cannot measure" in out) == ("Excerpts, not continuous" in page) == excerpts_tested

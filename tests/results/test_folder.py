@@ -130,7 +130,7 @@ def test_a_write_that_fails_leaves_the_earlier_results_as_they_were(results, fol
 
     before = contents(folder)
     monkeypatch.setattr(np, "savez", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"No space.*examples\.npz"):
         write_results(dataclasses.replace(results, patients=results.patients[:1]), folder)
     assert contents(folder) == before
 
@@ -174,4 +174,68 @@ def test_a_missing_table_is_named(folder):
 def test_pickled_traces_are_refused(folder):
     np.savez(folder / "examples.npz", np.array([{}], dtype=object))
     with pytest.raises(InputError, match=r"examples\.npz is damaged"):
+        read_results(folder)
+
+
+def resave(path, change=str, encoding="utf-8", **dialect):
+    with path.open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, **dialect).writerows([header, *([*map(change, row)] for row in rows)])
+
+
+def without_zeros(cell):
+    return str(int(cell)) if cell.isdigit() else cell
+
+
+@pytest.mark.parametrize(
+    "saved", [{"encoding": "utf-8-sig"}, {"quoting": csv.QUOTE_ALL, "lineterminator": "\n"}]
+)
+def test_a_table_saved_in_another_way_with_the_same_values_reads_right(results, folder, saved):
+    resave(folder / "predictions.csv", **saved)
+    back = read_results(folder).predictions
+    pd.testing.assert_frame_equal(back, results.predictions, check_categorical=False)
+
+
+def test_flags_may_be_spelled_true_and_false(results, tmp_path):
+    write_results(
+        dataclasses.replace(results, folds=pd.DataFrame({"clip": [True, False]})), tmp_path
+    )
+    resave(tmp_path / "folds.csv", {"1": "TRUE", "0": "FALSE"}.get)
+    assert list(read_results(tmp_path).folds["clip"]) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        ({"change": without_zeros}, "values, or their order, have changed"),
+        ({"change": lambda cell: cell[:4] if cell.startswith("0.") else cell}, "have changed"),
+        ({"change": lambda cell: cell.replace("True", "TRUE")}, "have changed"),
+        ({"delimiter": ";"}, "no longer separated by commas"),
+        ({"delimiter": "\t"}, "no longer separated by commas"),
+        ({"encoding": "cp1250"}, "no longer UTF-8"),
+    ],
+)
+def test_a_table_that_a_spreadsheet_changed_is_refused_by_name(folder, saved, cause):
+    resave(folder / "patients.csv", **saved)
+    with pytest.raises(InputError, match=rf"patients\.csv is damaged: .*{cause}"):
+        read_results(folder)
+
+
+@pytest.mark.parametrize("name", ["predictions.csv", "patients.csv", "recordings.csv"])
+def test_a_folder_without_digests_is_refused_where_its_ids_disagree(folder, name):
+    document = json.loads((folder / "provenance.json").read_text())
+    for layout in document["tables"].values():
+        del layout["sha256"]
+    (folder / "provenance.json").write_text(json.dumps(document))
+    assert list(read_results(folder).patients["patient"]) == AWKWARD
+    resave(folder / name, without_zeros)
+    with pytest.raises(InputError, match=rf"{name}.* one of the two was changed"):
+        read_results(folder)
+
+
+@pytest.mark.parametrize("name", ["provenance.json", "examples.json"])
+def test_deeply_nested_json_is_refused_by_name(folder, name):
+    (folder / name).write_text("[" * 100_000)
+    with pytest.raises(InputError, match=f"{name} is damaged"):
         read_results(folder)
