@@ -1,0 +1,159 @@
+"""A detector learns one patient's seizures or false alarms, and keeps what it knew."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from eegclf import Detector, InputError
+from eegclf.evaluation import AlarmRule
+from eegclf.features import BandEnergies
+from eegclf.models import Model
+from eegclf.recordings import PAIRS
+from tests.models.synthetic import FOCUS, SFREQ, eeg, trained, write_edf
+from tests.review.verdicts import NIGHT, judge, register
+
+ELSEWHERE = ("F8-T8", "T8-P8", "P8-O2")
+EVENT, KNOWN_SEIZURE = (60, 100), (250, 280)
+
+
+def night(path, seed, *, rhythm, known=False):
+    """Five minutes with an event in them and, if `known`, a seizure like those of training."""
+    signal = eeg(300, [KNOWN_SEIZURE] * known, seed=seed)
+    times = np.arange(signal.shape[1]) / SFREQ
+    during = (times >= EVENT[0]) & (times < EVENT[1])
+    channels, hertz, microvolts = rhythm
+    wave = during * microvolts * (hertz * times % 1 - 0.5)
+    signal[[PAIRS.index(pair) for pair in channels]] += wave.astype(np.float32)
+    return write_edf(path, signal)
+
+
+UNKNOWN_SEIZURE = (ELSEWHERE, 11, 200)
+LOOKALIKE = ((*FOCUS, "Fz-Cz"), 5, 150)
+
+
+def labelled(folder, rhythm, seizure):
+    night(folder / "first.edf", 1, rhythm=rhythm)
+    (folder / "labels.csv").write_text(f"file,patient,onset,duration\nfirst.edf,p1,{seizure}\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    return labelled(tmp_path_factory.mktemp("marked"), UNKNOWN_SEIZURE, "60,40")
+
+
+@pytest.fixture(scope="module")
+def seizure_free(tmp_path_factory):
+    return labelled(tmp_path_factory.mktemp("free"), LOOKALIKE, ",")
+
+
+@pytest.fixture(scope="module")
+def later(tmp_path_factory):
+    """Other nights of the same two patients, which also hold a seizure of the known kind."""
+    folder = tmp_path_factory.mktemp("later")
+    rhythms = {"marked": UNKNOWN_SEIZURE, "free": LOOKALIKE}
+    return {k: night(folder / f"{k}.edf", 2, rhythm=own, known=True) for k, own in rhythms.items()}
+
+
+@pytest.mark.parametrize("model", ["svm-linear", "knn-dtw"])
+def test_a_marked_seizure_is_caught_on_another_night(marked, later, model, tmp_path):
+    detector = trained(model)
+    assert detector.detect(later["marked"]).events == (KNOWN_SEIZURE,)
+    adapted = detector.adapt(marked, jobs=1)
+    adapted.save(tmp_path / "m")
+    found = Detector.load(tmp_path / "m").detect(later["marked"])
+    assert found.events == (EVENT, KNOWN_SEIZURE)
+    np.testing.assert_allclose(
+        found.windows["score"], adapted.detect(later["marked"]).windows["score"]
+    )
+    explanation = adapted.explain(later["marked"], 70)
+    assert explanation.channels[np.argmax(explanation.contributions)] in ELSEWHERE
+
+
+def test_seizure_free_eeg_ends_its_false_alarms_but_not_the_true_ones(seizure_free, later):
+    detector = trained("svm-rbf")
+    assert detector.detect(later["free"]).events == (EVENT, KNOWN_SEIZURE)
+    for _ in range(3):
+        detector = detector.adapt(seizure_free, jobs=1)
+        assert detector.detect(later["free"]).events == (KNOWN_SEIZURE,)
+        assert 0 <= detector.rule.threshold <= 0.3
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_second_adaptation_keeps_the_first(marked, seizure_free, later, tmp_path, order):
+    detector = trained("svm-linear", rule=AlarmRule(0.1, background=10, background_level=-1))
+    for data in [marked, seizure_free][::order]:
+        detector.adapt(data, jobs=1).save(tmp_path / "m")
+        detector = Detector.load(tmp_path / "m")
+    assert detector.detect(later["marked"]).events == (EVENT, KNOWN_SEIZURE)
+    assert detector.detect(later["free"]).events == (KNOWN_SEIZURE,)
+    assert len(detector.notes) == 3
+
+
+@pytest.mark.parametrize(
+    ("rhythm", "verdict", "kind", "events"),
+    [(UNKNOWN_SEIZURE, "seizure", "marked", 2), (LOOKALIKE, "normal", "free", 1)],
+)
+def test_a_reviewed_folder_with_one_verdict_is_enough(
+    tmp_path, later, rhythm, verdict, kind, events
+):
+    night(tmp_path / "eeg" / NIGHT, 1, rhythm=rhythm)
+    store = register(tmp_path, duration=300)
+    judge(store, *EVENT, verdict)
+    detector = trained("svm-linear" if verdict == "seizure" else "svm-rbf")
+    assert len(detector.detect(later[kind]).events) == 3 - events
+    adapted = detector.adapt(store.folder, jobs=1)
+    assert adapted.detect(later[kind]).events == (EVENT, KNOWN_SEIZURE)[-events:]
+
+
+def test_a_seizure_too_brief_to_learn_is_not_learned_as_a_false_alarm(tmp_path):
+    notes = []
+    data = labelled(tmp_path, LOOKALIKE, "63,3")
+    adapted = trained("svm-rbf").adapt(data, jobs=1, notify=notes.append)
+    assert set(adapted.training.query("patient == 'p1'")["start"]) == set(range(0, 300, 10)) - {60}
+    assert any("none is learned" in note for note in notes)
+
+
+def test_the_command_says_what_changed_and_leaves_the_original(marked, tmp_path, command):
+    original, out = tmp_path / "a.eegclf", tmp_path / "new/b.eegclf"
+    trained("svm-linear").save(original)
+    before = original.read_bytes()
+    status, said, notes = command("adapt", original, marked, "--out", out, "--jobs", 1)
+    assert status == 0
+    assert "on the EEG that it learned from: seizure windows in alarm went from 0 to 4 of 4" in said
+    assert "holds features of the patient's EEG" in notes
+    os.link(original, tmp_path / "link.eegclf")
+    for same in (original, tmp_path / "link.eegclf"):
+        status, _, error = command("adapt", original, marked, "--out", same, "--overwrite")
+        assert (status, "never changed" in error) == (2, True)
+    assert original.read_bytes() == before
+    assert command("adapt", original, marked, "--out", out)[0] == 2
+
+
+def test_without_a_model_the_bundled_one_is_adapted_and_becomes_private(marked, tmp_path, command):
+    assert command("adapt", marked, "--out", tmp_path / "m", "--jobs", 1)[0] == 0
+    adapted = Detector.load(tmp_path / "m")
+    assert adapted.model.name == "general"
+    assert adapted.detect(marked / "first.edf").alarms["start"].between(50, 60).tolist() == [True]
+    assert os.name == "nt" or (tmp_path / "m").stat().st_mode & 0o077 == 0
+
+
+def test_a_model_that_cannot_be_adapted_says_why(marked, seizure_free, tmp_path):
+    with pytest.raises(InputError, match="cannot be adapted: it compares waveforms"):
+        trained("knn-euclidean-waveform").adapt(marked)
+    with pytest.raises(InputError, match="threshold is infinite"):
+        replace(trained("svm-rbf"), rule=AlarmRule(np.inf)).adapt(marked)
+    foreign = trained(Model("mine", BandEnergies(), LogisticRegression()))
+    with pytest.raises(InputError, match="Give both seizures and other EEG"):
+        foreign.adapt(seizure_free, jobs=1)
+    assert foreign.adapt(marked, jobs=1).detect(marked / "first.edf").events == (EVENT,)
+    write_edf(tmp_path / "first.edf", eeg(30), without=["Cz-Pz"])
+    pd.DataFrame({"file": ["first.edf"], "onset": 0, "duration": 10}).to_csv(
+        tmp_path / "labels.csv", index=False
+    )
+    with pytest.raises(InputError, match="lacks Cz-Pz"):
+        trained("svm-rbf").adapt(tmp_path, jobs=1)
