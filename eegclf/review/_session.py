@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -97,7 +98,7 @@ def open_session(
     out: Path | None = None,
     model: Path | None = None,
     data: Path | None = None,
-    reading: Mapping[str, object] | None = None,
+    reading: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> Session:
     """Open a `detect` or `run` folder for review.
@@ -137,12 +138,12 @@ def _open_detection(
     store: VerdictStore,
     model: Path | None,
     data: Path | None,
-    reading: Mapping[str, object],
+    reading: Mapping[str, Any],
     progress: Progress,
 ) -> Session:
     detections = read_detections(folder)
     given = Detector.load(model) if model else None
-    options = replace(detections.options, **reading)  # type: ignore[arg-type]
+    options = replace(detections.options, **reading)
     if given:
         options = replace(options, channels=given.channels)
     seen = _last_seen(store)
@@ -209,7 +210,7 @@ def _open_run(
     folder: Path,
     store: VerdictStore,
     data: Path | None,
-    reading: Mapping[str, object],
+    reading: Mapping[str, Any],
     progress: Progress,
 ) -> Session:
     results = read_results(folder)
@@ -247,7 +248,7 @@ def _open_run(
     return Session(folder, recordings, scorings, store, notes, simulated, is_run=True)
 
 
-def _run_settings(folder: Path, reading: Mapping[str, object]) -> tuple[CohortOptions, list[Path]]:
+def _run_settings(folder: Path, reading: Mapping[str, Any]) -> tuple[CohortOptions, list[Path]]:
     """How the run read its data, and where they lay. Its models need not be rebuilt for this."""
     path = folder / _EXPERIMENT
     try:

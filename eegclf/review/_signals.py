@@ -70,11 +70,14 @@ def spectrogram_tile(recording: Recording, tile: int) -> NDArray[np.uint8]:
         columns = np.lib.stride_tricks.sliding_window_view(samples, length, axis=1)
         with np.errstate(invalid="ignore", over="ignore"):
             parts = (columns[:, starts - starts[0]] @ basis) ** 2
-        each = np.ma.masked_invalid(parts[..., :BINS] + parts[..., BINS:])
-        power.append(np.ma.stack([each[rows].mean(axis=0) for rows in sides], axis=1))
-    decibels = 10 * np.ma.log10(np.ma.concatenate(power) + 1e-9)
+            each = parts[..., :BINS] + parts[..., BINS:]
+            present = np.isfinite(each)
+            each[~present] = 0
+            means = [each[rows].sum(axis=0) / present[rows].sum(axis=0) for rows in sides]
+        power.append(np.stack(means, axis=1))
+    decibels = 10 * np.log10(np.concatenate(power) + 1e-9)
     levels = (255 * (decibels - LOWEST_DB) / DECIBELS).round().clip(1, 255)
-    return np.asarray(levels.filled(0), np.uint8)
+    return np.asarray(np.nan_to_num(levels), np.uint8)
 
 
 def _thinning(recording: Recording) -> int:

@@ -1,0 +1,103 @@
+"""How quickly `eegclf review` opens and pages through a 24-hour file, and in how much memory.
+
+    python benchmarks/review.py SCRATCH [--size 1920x1080]
+
+SCRATCH keeps the simulated file, 840 MB, and its detection between calls. It needs Chromium.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from playwright.sync_api import Page, expect, sync_playwright
+from scaling import cohort_of
+
+from eegclf.models import detect
+
+TURNS = 40
+# From each key or click to the frame after the one in which its page was drawn, in ms.
+STOPWATCH = """() => {
+  const canvas = document.getElementById("traces");
+  let began = 0;
+  window.turns = [];
+  for (const type of ["keydown", "pointerdown"]) {
+    document.addEventListener(type, (event) => { began = event.timeStamp; }, true);
+  }
+  new MutationObserver(() => {
+    if (canvas.ariaBusy === "true" || !began) return;
+    const from = began;
+    began = 0;
+    requestAnimationFrame(() => setTimeout(() => turns.push(performance.now() - from)));
+  }).observe(canvas, { attributeFilter: ["aria-busy"] });
+}"""
+
+
+def time_turns(page: Page, name: str, act) -> None:
+    for turn in range(TURNS):
+        act(turn)
+        page.wait_for_timeout(250)
+    turns = page.evaluate("turns.splice(0)")
+    median, slow = np.percentile(turns, [50, 95])
+    print(f"{name}: median {median:.0f} ms, 95% under {slow:.0f} ms ({len(turns)} turns)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--size", default="1920x1080")
+    options = parser.parse_args()
+    width, height = map(int, options.size.split("x"))
+    found = options.scratch / "review-24h"
+    if not found.exists():
+        detect(cohort_of(options.scratch, 1, 24, session_hours=24), out=found)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": height})
+        began = time.perf_counter()
+        command = [sys.executable, "-m", "eegclf", "review", found, "--no-browser"]
+        server = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
+        sizes, stop = [], threading.Event()
+
+        def watch() -> None:
+            while not stop.wait(0.05):
+                sizes.append(server.memory_info().rss)
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            address = server.stdout.readline()
+            listening, cpu = time.perf_counter() - began, sum(server.cpu_times()[:2])
+            page.goto(address)
+            page.locator("#traces[aria-busy=false]").wait_for()
+            usable = time.perf_counter() - began
+            print(f"Address printed after {listening:.1f} s ({cpu:.1f} s of CPU)")
+            print(f"EEG on the screen after {usable:.1f} s")
+            page.evaluate(STOPWATCH)
+            turn = "Next page of 15 s"
+            time_turns(page, f"{turn}, at once", lambda _: page.keyboard.press("ArrowRight"))
+            overview = page.locator("#overview")
+            expect(overview).to_have_attribute("aria-busy", "false", timeout=600_000)
+            print(f"Spectrogram complete within {time.perf_counter() - began:.0f} s")
+            time_turns(page, turn, lambda _: page.keyboard.press("ArrowRight"))
+            time_turns(
+                page,
+                "A click on the overview",
+                lambda turn: overview.click(position={"x": 100 + 17 * turn, "y": 50}),
+            )
+            page.select_option("#seconds", "60")
+            time_turns(page, "Next page of 60 s", lambda _: page.keyboard.press("ArrowRight"))
+        finally:
+            stop.set()
+            watcher.join()
+            server.terminate()
+    print(f"The server's peak memory: {max(sizes) / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
