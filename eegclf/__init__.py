@@ -4,8 +4,9 @@ The names here cover whole tasks; the stages are in the subpackages. They are im
 use, so that `import eegclf` and `eegclf --help` are quick.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from eegclf._core.lazy import lazy_front
 
 __version__ = "1.1.0.dev0"
 
@@ -21,27 +22,9 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {
-    "Detector": "models",
-    "Experiment": "experiments",
-    "InputError": "errors",
-    "ModelError": "errors",
-    "detect": "models",
-    "evaluate": "experiments",
-    "run": "experiments",
-    "train": "models",
-}
-
 if TYPE_CHECKING:
     from eegclf.errors import InputError, ModelError
     from eegclf.experiments import Experiment, evaluate, run
     from eegclf.models import Detector, detect, train
 else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'eegclf' has no attribute {name!r}")
-        return getattr(import_module(f"eegclf.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    __getattr__, __dir__ = lazy_front(__name__)

@@ -49,7 +49,7 @@ def review(
     encoding: flags.Encoding = None,
 ) -> None:
     """Look at the EEG behind the alarms in a browser, and turn your verdicts into labels."""
-    from eegclf.models import detect
+    from eegclf import models
     from eegclf.recordings import ReadOptions
     from eegclf.review import is_reviewable, listen, open_session, serve
 
@@ -79,7 +79,7 @@ def review(
                 if not model:
                     model, paths = flags.split_model(paths)
                 folder = out or Path(f"{paths[0].resolve().stem}-review")
-                detect(
+                models.detect(
                     paths,
                     model,
                     out=folder,

@@ -16,7 +16,6 @@ from operator import and_, or_
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from eegclf._core.messages import Progress, silent
 from eegclf.errors import InputError
@@ -165,6 +164,8 @@ def _alike(sketches: NDArray[np.float64], spreads: NDArray[np.float64]) -> Itera
     Shape is not enough: hum or a test tone can dwarf the EEG in which two files differ.
     """
     allowed = np.minimum(_SAME_SHAPE, _ROUNDING_UV / spreads)
+    from scipy.spatial import KDTree  # Here, so that reading a cohort does not wait for it.
+
     tree, free = KDTree(sketches[:, :_INDEXED]), np.ones(len(sketches), dtype=bool)
     # The weaker of two signals sets the allowance, so the weakest gathers its like first.
     for row in np.argsort(spreads, kind="stable"):

@@ -1,29 +1,37 @@
 """Models and their presets, training, the detector and its explanations."""
 
-from eegclf.models._cache import FeatureCache
-from eegclf.models._cohort_windows import CohortWindows, Windowing, prepare_cohort
-from eegclf.models._detection import Detection
-from eegclf.models._detection_folder import (
-    MANIFEST,
-    Detections,
-    detect,
-    read_detections,
-)
-from eegclf.models._detector import BUNDLED_FILE, Detector, score_windows
-from eegclf.models._explain import Explanation, Warping, explain
-from eegclf.models._model import Model
-from eegclf.models._model_file import is_model_file
-from eegclf.models._presets import PRESETS, preset
-from eegclf.models._stage_input import resampled
-from eegclf.models._training import (
-    FitSettings,
-    Seed,
-    TrainingLog,
-    TrainingSettings,
-    describe_training,
-    fit_detector,
-    train,
-)
+from typing import TYPE_CHECKING
+
+from eegclf._core.lazy import lazy_front
+
+# scikit-learn takes seconds to import, and reading a detection folder does not need it.
+if TYPE_CHECKING:
+    from eegclf.models._cache import FeatureCache
+    from eegclf.models._cohort_windows import CohortWindows, Windowing, prepare_cohort
+    from eegclf.models._detection import Detection
+    from eegclf.models._detection_folder import (
+        MANIFEST,
+        Detections,
+        detect,
+        read_detections,
+    )
+    from eegclf.models._detector import BUNDLED_FILE, Detector, score_windows
+    from eegclf.models._explain import Explanation, Warping, explain
+    from eegclf.models._model import Model
+    from eegclf.models._model_file import is_model_file
+    from eegclf.models._presets import PRESETS, preset
+    from eegclf.models._stage_input import resampled
+    from eegclf.models._training import (
+        FitSettings,
+        Seed,
+        TrainingLog,
+        TrainingSettings,
+        describe_training,
+        fit_detector,
+        train,
+    )
+else:
+    __getattr__, __dir__ = lazy_front(__name__)
 
 __all__ = [
     "PRESETS",

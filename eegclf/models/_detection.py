@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from eegclf._core.files import PathLike
 from eegclf.datasets import write_events
@@ -115,7 +114,7 @@ def rank_alarms(
     for start, end in events:
         first, stop = np.searchsorted(starts, [start - 1e-3, end - window + 1e-3])
         peak = first + np.nanargmax(judged[first:stop])
-        confidence = expit(2 * (judged[peak] - threshold))
+        confidence = (1 + np.tanh(judged[peak] - threshold)) / 2
         rows.append((start, end, starts[peak], judged[peak], confidence, "", ()))
     alarms = pd.DataFrame(rows, columns=ALARM_COLUMNS)
     return alarms.sort_values("strength", ascending=False, kind="stable", ignore_index=True)

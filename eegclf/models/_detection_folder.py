@@ -1,5 +1,7 @@
 """A detector run over many recordings, and the detection folder that holds what it found."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
@@ -11,7 +13,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,9 +29,11 @@ from eegclf.datasets import Data, events_path, open_recordings, read_events
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.models._detection import ALARM_COLUMNS, Detection, rank_alarms
-from eegclf.models._detector import BUNDLED_FILE, Detector
-from eegclf.models._model import split_steps
 from eegclf.recordings import ReadOptions, Recording
+
+# A folder is read without the detector's modules, which take seconds to import.
+if TYPE_CHECKING:
+    from eegclf.models._detector import Detector
 
 FORMAT_VERSION = 2
 MANIFEST = "detection.json"
@@ -90,6 +94,8 @@ class Detections(Mapping[str, Detection]):
 
     def detector(self) -> Detector | None:
         """The detector that found these; None if its file is gone, or has changed."""
+        from eegclf.models._detector import BUNDLED_FILE, Detector
+
         for path in filter(None, (self.model_file, BUNDLED_FILE)):
             with suppress(OSError):
                 if _file_digest(path).hexdigest() == self.model_digest:
@@ -144,6 +150,8 @@ def detect(
     >>> list(found)
     ['sim02_01.edf', 'sim02_02.edf', 'sim02_03.edf']
     """
+    from eegclf.models._detector import BUNDLED_FILE, Detector
+
     model_file = None if isinstance(model, Detector) else Path(model or BUNDLED_FILE).absolute()
     detector = model if isinstance(model, Detector) else Detector.load(model or BUNDLED_FILE)
     if threshold is not None:
@@ -244,6 +252,8 @@ def _detect_all(
     detector: Detector, inputs: dict[str, Recording], jobs: int, progress: Progress
 ) -> Iterator[tuple[str, Detection | InputError]]:
     """Recordings go to processes, longest first; cores left over go to the classifier's threads."""
+    from eegclf.models._model import split_steps
+
     seconds = sum(recording.duration for recording in inputs.values())
     processes = max(1, min(jobs, len(inputs), int(seconds // _SECONDS_WORTH_A_PROCESS)))
     detector = replace(detector, classifier=deepcopy(detector.classifier))
@@ -270,7 +280,7 @@ def _detect_one(
         return error
 
 
-def _file_digest(path: Path) -> "hashlib._Hash":
+def _file_digest(path: Path) -> hashlib._Hash:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256")
 

@@ -11,6 +11,7 @@ from eegclf._core.messages import Progress, printable, some
 from eegclf.datasets import UNGROUPED, CohortOptions, load_cohort, open_recordings
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording
+from eegclf.review._decisions import VerdictStore
 
 _SAME_LENGTH_S = 0.01
 
@@ -82,6 +83,14 @@ def locate(
         cause = f"{folder} does not say where its recordings are: {some(wanted, most=3)}."
     way_out = "Give `data=` the folder that holds them now."
     raise InputError("\n".join([f"{cause} {way_out}", *notes[:3]]))
+
+
+def last_seen(store: VerdictStore) -> dict[str, tuple[Path, ...]]:
+    """Where an earlier review found each recording."""
+    return {
+        name: (own.path, (store.folder.resolve() / own.relative_path).resolve())
+        for name, own in store.read().recordings.items()
+    }
 
 
 def _open_all(

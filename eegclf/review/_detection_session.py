@@ -1,0 +1,100 @@
+"""A `detect` folder under review: its alarms, and its model to explain them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eegclf import models
+from eegclf._core.messages import Progress
+from eegclf.datasets import CohortOptions
+from eegclf.errors import InputError
+from eegclf.models import Detection, read_detections
+from eegclf.recordings import Interval
+from eegclf.review._decisions import VerdictStore
+from eegclf.review._locate import Wanted, last_seen, locate
+from eegclf.review._queue import Item, Scores
+from eegclf.review._session import Scoring, Session, Shown
+
+if TYPE_CHECKING:
+    from eegclf.models import Explanation
+
+_SAME_SCORE = 1e-3
+
+
+def open_detection(
+    folder: Path,
+    store: VerdictStore,
+    model: Path | None,
+    data: Path | None,
+    reading: Mapping[str, Any],
+    progress: Progress,
+) -> Session:
+    detections = read_detections(folder)
+    given = models.Detector.load(model) if model else None
+    options = replace(detections.options, **reading)
+    if given:
+        options = replace(options, channels=given.channels)
+    seen = last_seen(store)
+    wanted = {
+        name: Wanted(
+            name,
+            own.duration,
+            own.start if own.path else None,  # Version 1 has it only to the second.
+            (*filter(None, [own.path]), *seen.get(name, ())),
+        )
+        for name, own in detections.items()
+    }
+    found, notes = locate(folder, wanted, CohortOptions(read=options), data=data, progress=progress)
+    recordings = [
+        Shown(name, one.recording, options, one.patient, one.known or (), detections[name].notes)
+        for name, one in found.items()
+    ]
+    scores = [_detection_scores(detections[shown.name], shown.known) for shown in recordings]
+    detector = cache(lambda: given or detections.detector())
+
+    def explain(index: int, start: float) -> Explanation:
+        shown = recordings[index]
+        if (loaded := detector()) is None:
+            raise InputError(
+                "The model file has moved or changed. Name it with `model=` to see why it fired."
+            )
+        explanation = loaded.explain(shown.recording, start)
+        windows = detections[shown.name].windows
+        stored = windows["score"][np.isclose(windows["start"], start, rtol=0)]
+        if not np.allclose(stored, explanation.score, _SAME_SCORE, _SAME_SCORE):
+            raise InputError(
+                "The model now gives this window another score, so the model or the recording is "
+                "not the one that was used. Check `model=` and `data=`."
+            )
+        return explanation
+
+    if any(own.rule is None for own in detections.values()):
+        notes.append("This folder is from eegclf 1.0.0, which did not record the threshold.")
+    return Session(
+        folder,
+        recordings,
+        [Scoring(detections.model, lambda: scores, explain)],
+        store,
+        [*notes, *detections.model_notes, *(f"Skipped {text}" for text in detections.skipped)],
+        any(own.simulated for own in detections.values()),
+    )
+
+
+def _detection_scores(detection: Detection, known: Sequence[Interval]) -> Scores:
+    starts = detection.windows["start"].to_numpy(float)
+    threshold = detection.rule.threshold if detection.rule else np.nan
+    columns = detection.alarms[["start", "end", "peak", "strength", "channels"]]
+    alarms = [Item("alarm", *row) for row in columns.itertuples(index=False)]
+    scores = Scores(starts, detection.window, detection.judged, np.full(len(starts), threshold))
+    missed = [
+        scores.describe("missed", onset, end)
+        for onset, end in known
+        if not any(alarm.start < end and onset < alarm.end for alarm in alarms)
+    ]
+    return replace(scores, items=[*alarms, *missed])
