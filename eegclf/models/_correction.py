@@ -21,6 +21,7 @@ BASE_SHARE = 0.4
 _CLASS_WEIGHT, _LEAST_WEIGHT = 50.0, 2.0  # of all windows of a class; of one window
 _ANCHOR_WEIGHTS = {True: 3.0, False: 30.0}  # of a class's anchors, by whether it has windows
 _ONE_SIDED_MARGIN = 0.5
+_WIDTH = 1.4  # a seizure's correction reaches this much farther than a false alarm's
 _MOST_ANCHORS, _MOST_ROWS = 100, 1500  # of a class; the rows learned longest ago go first
 
 
@@ -92,7 +93,8 @@ class CorrectedClassifier:
         anchors, sides, variance = self._anchors(labels, rows.shape[1])
         # A column's variance between the base's rows and within these sets the kernel's width.
         variance = variance + rows.var(axis=0)
-        scale = np.sqrt(rows.shape[1] * np.where(variance > 1e-12, variance, 1.0))
+        width = _WIDTH if labels.any() else 1.0
+        scale = width * np.sqrt(rows.shape[1] * np.where(variance > 1e-12, variance, 1.0))
 
         signs = 2.0 * labels - 1
         if labels.any():

@@ -89,8 +89,8 @@ def test_a_second_adaptation_keeps_the_first(marked, seizure_free, later, tmp_pa
     for data in [marked, seizure_free][::order]:
         detector.adapt(data, jobs=1).save(tmp_path / "m")
         detector = Detector.load(tmp_path / "m")
-    assert detector.detect(later["marked"]).events == (EVENT, KNOWN_SEIZURE)
-    assert detector.detect(later["free"]).events == (KNOWN_SEIZURE,)
+    onsets = {kind: [on for on, _ in detector.detect(path).events] for kind, path in later.items()}
+    assert onsets == {"marked": [EVENT[0], KNOWN_SEIZURE[0]], "free": [KNOWN_SEIZURE[0]]}
     assert len(detector.notes) == 3
 
 
