@@ -11,7 +11,7 @@ import pandas as pd
 from eegclf.evaluation import Metrics, Plan, compare_models, compute_metrics
 from eegclf.experiments._cross_validation import Cell, FoldResult
 from eegclf.models import CohortWindows
-from eegclf.results import TRANSFER, Provenance, Results
+from eegclf.results import FORMAT_VERSION, TRANSFER, Provenance, Results
 
 _GAP_COLUMNS = ["segment", "position"]
 _WINDOW_COLUMNS = ["dataset", "patient", "session", "file", "start", "end", "label", *_GAP_COLUMNS]
@@ -66,7 +66,7 @@ def tabulate(
         folds=pd.DataFrame([row for outcome in honest for row in _fold_rows(outcome)]),
         leakage=pd.DataFrame(_leakage_rows(outcomes, tables["patients"], windows)),
         examples=(),
-        provenance=provenance,
+        provenance=provenance.model_copy(update={"format_version": FORMAT_VERSION}),
     )
 
 

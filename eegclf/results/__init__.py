@@ -9,6 +9,7 @@ from eegclf.results._io import (
     write_results,
 )
 from eegclf.results._results import (
+    FORMAT_VERSION,
     TRANSFER,
     Example,
     ExampleKind,

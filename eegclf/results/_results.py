@@ -42,7 +42,7 @@ class Provenance(BaseModel):
     Attributes
     ----------
     format_version : int
-        The version of the result folder's format.
+        The version of the result folder's format. A run gives 2, whose predictions have `judged`.
     created : datetime
         When the run ended, in UTC.
     versions : dict of str to str
@@ -73,7 +73,7 @@ class Provenance(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     versions: dict[str, str] = {}
     simulated: bool = False
