@@ -276,7 +276,8 @@ def _own_alarms(seizure: Interval, span: Span) -> Floats:
         own &= middles >= previous[1]
     if following := min((other for other in span.seizures if other > seizure), default=None):
         own &= middles < following[0]
-    return span.ends[own & (span.ends > after)]
+    raised: Floats = span.ends[own & (span.ends > after)]
+    return raised
 
 
 def alarm_row(event: Interval, span: Span) -> tuple[Any, ...]:

@@ -294,7 +294,8 @@ def _score_patients(
     continuous: dict[str, list[Span]] = {patient: [] for _, _, patient in keys}
     excerpts = defaultdict(list)
     seizure_rows, alarm_rows = [], []
-    for key, excerpt in dict(zip(keys, is_excerpt(recordings), strict=True)).items():
+    counted = recordings.assign(seizures=[len(seizures_of[key]) for key in keys])
+    for key, excerpt in dict(zip(keys, is_excerpt(counted), strict=True)).items():
         own = sorted(seizures_of[key])
         spans = cut_spans(predictions.iloc[rows_of.get(key, [])], own, rule)
         seizure_rows += [key + seizure_row(seizure, spans, excerpt=excerpt) for seizure in own]
@@ -426,10 +427,12 @@ def rate_caution(patients: pd.DataFrame) -> str:
     rated = patients_in_mean(patients, "false_alarms_per_day")
     if not (short := int((rated["hours"] < 1).sum())):
         return ""
+    hours = rated["hours"].sum()
     return (
-        f"False alarms a day rest on {rated['hours'].sum():,.2f} h of EEG, under an hour in "
+        f"False alarms a day rest on {hours:,.2f} h of EEG, under an hour in "
         f"{short} of {count(len(rated), 'patient')}. In the shortest, one alarm counts as "
-        f"{24 / rated['hours'].min():,.0f} a day."
+        f"{24 / rated['hours'].min():,.0f} a day. Pooled over all hours, the rate is "
+        f"{24 * rated['false_alarms'].sum() / hours:,.1f}."
     )
 
 

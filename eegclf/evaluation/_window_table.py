@@ -76,12 +76,14 @@ def added_seconds(starts: Floats, ends: Floats) -> Floats:
 def is_excerpt(recordings: pd.DataFrame) -> Flags:
     """Whether each row of a recordings table is a clip or an excerpt: (n_recordings,).
 
-    An excerpt is cut around a seizure, so a recording without one is none, however short.
+    An excerpt is cut around a seizure, so a recording without one is none, however short. Results
+    of release 1.0.0 lack the column `seizures`, and went by length alone.
     """
     seizure_share = recordings["seizure_windows"] / recordings["windows"].clip(lower=1)
     background_s = recordings["recorded_s"] * (1 - seizure_share)
     short = background_s < LEAST_BACKGROUND_S * recordings["stretches"].clip(lower=1)
-    return (short & (seizure_share > 0)).to_numpy(bool) | _flags(recordings, "clip", default=False)
+    has_seizure = _flags(recordings, "seizures", default=True)
+    return short.to_numpy(bool) & has_seizure | _flags(recordings, "clip", default=False)
 
 
 def continuous_seconds(table: pd.DataFrame) -> Floats:
@@ -92,12 +94,14 @@ def continuous_seconds(table: pd.DataFrame) -> Floats:
     """
     starts, ends = table["start"].to_numpy(np.float64), table["end"].to_numpy(np.float64)
     outside, clip = table["label"].to_numpy() == 0, _flags(table, "clip", default=False)
+    # A seizure too short to label a window still shows in the phases of those around it.
+    calm = outside & ~_flags(table, "phase", default=False)
     seconds = np.zeros(len(table))
     for rows in recording_rows(table):
         added = added_seconds(starts[rows], ends[rows])
         segment = segment_numbers(table.iloc[rows])
         background_s = np.bincount(segment, weights=added * outside[rows]).max()
-        if (background_s >= LEAST_BACKGROUND_S or outside[rows].all()) and not clip[rows].any():
+        if (background_s >= LEAST_BACKGROUND_S or calm[rows].all()) and not clip[rows].any():
             seconds[rows] = added
     return seconds
 

@@ -165,7 +165,7 @@ class CohortWindows:
         rows = [(*names[key], *seizure) for key, own in enumerate(seizures) for seizure in own]
         return cls(
             table=table,
-            recordings=recordings,
+            recordings=recordings.assign(seizures=[len(own) for own in seizures]),
             seizures=pd.DataFrame(rows, columns=["dataset", "file", "patient", "onset", "end"]),
             sources=dict(enumerate(sources)),
             **fields,

@@ -30,6 +30,7 @@ from eegclf.models._correction import CorrectedClassifier
 from eegclf.models._model import Model, split_steps, window_scores
 from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.models._serialisation import Arrays, from_plain, to_plain
+from eegclf.models._stage_input import resampled
 
 FORMAT = "eegclf-model"
 FORMAT_VERSION = 2
@@ -76,6 +77,8 @@ class _Document(BaseModel):
     amplitude_uv: tuple[float, float, float] | tuple[()]
     spectrum_db: Annotated[tuple[float, ...], Field(min_length=45, max_length=45)] | tuple[()]
     check_score: float
+    # Only a feature stage of the user's own has a rate, and only then is it written.
+    sfreq: Annotated[float, Field(gt=0, le=1e6)] | None = None
     features: Any
     untrained: Any
     grid: Any
@@ -90,7 +93,8 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
         document = _describe(detector, arrays)
         path.parent.mkdir(parents=True, exist_ok=True)
         shareable = is_shareable(detector["classifier"], detector["training"])
-        _write_archive(path, document.model_dump(mode="json"), arrays, private=not shareable)
+        plain = document.model_dump(mode="json", exclude=set() if document.sfreq else {"sfreq"})
+        _write_archive(path, plain, arrays, private=not shareable)
     except ValueError as error:
         raise InputError(f"{path} was not written: {_cause(error)}") from error
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
@@ -180,6 +184,7 @@ def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
         format_version=version,
         **{name: to_plain(part, arrays) for name, part in parts.items()},
         **{key: detector[key] for key in ("pairs", "window", "step", "channels", "notes")},
+        sfreq=detector["sfreq"],
         **asdict(detector["profile"]),
         name=model.name,
         description=model.description,
@@ -206,7 +211,7 @@ def _rebuild(document: _Document, arrays: Arrays) -> dict[str, Any]:
     )
     return {
         **document.model_dump(
-            include={"pairs", "window", "step", "channels", "simulated", "notes"}
+            include={"pairs", "window", "step", "channels", "simulated", "notes", "sfreq"}
         ),
         "model": model,
         "classifier": from_plain(document.classifier, arrays),
@@ -227,7 +232,8 @@ def _check_score(detector: Mapping[str, Any]) -> float:
     window = np.zeros((1, len(pairs), len(times)), np.float32)
     for hertz in 1.3 * np.arange(1, 25):
         window += 40 / hertz * np.sin(2 * np.pi * hertz * times + phases * hertz**2)
-    features = apply_stage(detector["model"].features, window, sfreq=_CHECK_SFREQ, ch_names=pairs)
+    window, sfreq = resampled(window, _CHECK_SFREQ, detector["sfreq"], detector["window"])
+    features = apply_stage(detector["model"].features, window, sfreq=sfreq, ch_names=pairs)
     [score] = window_scores(detector["classifier"], features)
     return float(score)
 

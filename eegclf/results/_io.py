@@ -225,7 +225,7 @@ def _check_names(
     users = {f"{name}.csv": table for name, table in tables.items()}
     users[EXAMPLES] = pd.DataFrame([vars(example) for example in examples])
     for owner, columns in _NAMES.items():
-        for column in tables[owner].columns.intersection(columns):
+        for column in tables[owner].columns.intersection(list(columns)):
             known = set(tables[owner][column])
             for user, table in users.items():
                 if column in table and (strays := set(table[column].unique()) - known):

@@ -140,7 +140,12 @@ def test_unusable_hours_and_their_seizures_are_counted_apart():
     ],
 )
 def test_an_excerpt_is_a_seizure_with_little_other_eeg(seconds, seizures, excerpt):
-    assert list(is_excerpt(recordings_table(recording("a", seconds, seizures)))) == [excerpt]
+    recordings = recordings_table(recording("a", seconds, seizures)).assign(seizures=len(seizures))
+    assert list(is_excerpt(recordings)) == [excerpt]
+
+
+def test_a_seizure_too_short_to_label_a_window_still_makes_an_excerpt():
+    assert np.isnan(one_file({40: 1}, 60, [(0, 4)]).patients["false_alarms_per_day"][0])
 
 
 def test_excerpts_give_window_metrics_but_no_rate_or_latency():
@@ -167,6 +172,7 @@ def test_short_recordings_without_a_seizure_give_a_rate_with_a_caution_and_no_f1
     assert summary[["event_f1", "event_precision", "sample_f1"]].isna().all()
     assert "0.05 h of EEG, under an hour in 2 of 2 patients" in summary["note"]
     assert "one alarm counts as 1,440 a day" in summary["note"]
+    assert "the rate is 960.0" in summary["note"]
 
 
 def test_clips_beside_long_recordings_do_not_dilute_the_rate():

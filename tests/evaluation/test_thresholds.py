@@ -84,9 +84,11 @@ def never(train, test):
     raise AssertionError("nothing should be fitted")
 
 
-@pytest.mark.parametrize(("seconds", "clip"), [(120, False), (600, True)])
-def test_clips_and_excerpts_are_not_calibrated_on_however_many(seconds, clip):
-    windows = table(*(recording(f"f{k}", seconds, [(0, 20)]) for k in range(40))).assign(clip=clip)
+@pytest.mark.parametrize(
+    ("seconds", "end", "clip"), [(120, 20, False), (120, 4, False), (600, 20, True)]
+)
+def test_clips_and_excerpts_are_not_calibrated_on_however_many(seconds, end, clip):
+    windows = table(*(recording(f"f{k}", seconds, [(0, end)]) for k in range(40))).assign(clip=clip)
     result = calibrate_out_of_fold(
         AlarmRule(), windows, windows.index, never, false_alarms_per_day=24
     )

@@ -229,3 +229,10 @@ def test_a_setting_that_the_data_would_override_is_refused(tmp_path, stage, sett
 def test_a_setting_that_equals_the_datas_or_is_its_classs_default_is_taken(tmp_path, stage):
     detector = eegclf.train(sine_cohort(tmp_path, 128), with_stage(stage), jobs=1)
     assert len(detector.training) == 10
+
+
+def test_a_model_file_keeps_the_rate_that_windows_are_resampled_to(tmp_path):
+    detector = eegclf.train(sine_cohort(tmp_path / "eeg", 128), "svm-rbf", jobs=1)
+    for sfreq in (None, 200.0):
+        replace(detector, sfreq=sfreq).save(tmp_path / "model.eegclf")
+        assert eegclf.Detector.load(tmp_path / "model.eegclf").sfreq == sfreq
