@@ -149,6 +149,7 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
 
     sfreq: float | None
     ch_names: Sequence[str] | None
+    _block_samples = _BLOCK_SAMPLES
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Note the channels' names, for `get_feature_names_out`. `transform` works without it.
@@ -217,7 +218,7 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
         n_windows, n_channels, n_times = batch.windows.shape
         # With no windows, a flat one gives the output's shape.
         windows = batch.windows if n_windows else np.zeros((1, n_channels, n_times), np.float32)
-        size = max(1, _BLOCK_SAMPLES // (n_channels * n_times))
+        size = max(1, self._block_samples // (n_channels * n_times))
         blocks = [
             self._compute(Signal(windows[first : first + size], batch.sfreq, batch.ch_names))
             for first in range(0, len(windows), size)

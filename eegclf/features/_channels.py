@@ -168,14 +168,15 @@ def _sides(ch_names: tuple[str, ...]) -> tuple[list[int], list[int]]:
     return left, right
 
 
-def trusted_channels(signal: Signal) -> Mask:
+def trusted_channels(signal: Signal, levels: Floats | None = None) -> Mask:
     """Channels that are neither flat nor on a loose electrode: (n_windows, n_channels).
 
     A window with no such channel trusts them all, so that there is always something to pool.
+    `levels` stands in for `sustained_power`, for a stage that has its own.
     """
     trusted = signal.band_power(*PASSBAND) > 2 * PASSBAND_FLOOR
     if trusted.shape[1] >= _FEWEST_TO_COMPARE:
-        levels = sustained_power(signal)
+        levels = sustained_power(signal) if levels is None else levels
         excess = (levels - np.sort(levels, axis=1)[:, -3:-2]).mean(axis=-1)
         comparable = trusted.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE
         trusted &= ~(comparable & (excess > _LOOSE_EXCESS))
