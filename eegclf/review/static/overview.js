@@ -117,7 +117,9 @@ class Spectrogram {
 
 export class Overview {
   #canvas;
+  #marker;
   #layout;
+  #painted = "";
   #recording = null;
   #spectrogram = null;
   #span = { start: 0, end: 1 };
@@ -126,8 +128,12 @@ export class Overview {
   #tilesShown = 0;
   #timer = 0;
 
-  /** `layout` describes the spectrogram's tiles; `go(time)` is called on a click or a drag. */
-  constructor(canvas, layout, go) {
+  /**
+   * `marker` is an element that frames the page, and `layout` describes the spectrogram's tiles.
+   * `go(time)` is called on a click or a drag.
+   */
+  constructor(canvas, marker, layout, go) {
+    this.#marker = marker;
     this.#canvas = canvas;
     this.#layout = layout;
     const follow = (event) => this.#view && go(this.#timeAt(event.offsetX));
@@ -154,7 +160,7 @@ export class Overview {
     this.#paint();
   }
 
-  /** `view` is { recording, start, seconds, verdicts: [{ start, end, colour }], timeLabel }. */
+  /** `view` is { recording, start, seconds, verdicts: [{ start, end, colour }], timeLabel, clock }. */
   draw(view) {
     const moved = view.start !== this.#view?.start;
     this.#view = view;
@@ -164,7 +170,19 @@ export class Overview {
     if (moved && (view.start + view.seconds < start || view.start > end)) {
       this.#moveTo(view.start - (end - start) / 2, end - start);
     }
-    this.#paint();
+    const { recording, verdicts, clock } = view;
+    const size = [this.#canvas.clientWidth, this.#canvas.clientHeight, window.devicePixelRatio];
+    const key = JSON.stringify([
+      recording.index,
+      recording.scoring,
+      verdicts,
+      clock,
+      size,
+      this.#span,
+    ]);
+    if (key === this.#painted) this.#placeMarker();
+    else this.#paint();
+    this.#painted = key;
   }
 
   #open(recording) {
@@ -180,7 +198,8 @@ export class Overview {
     this.#spectrogram.load(
       () => this.#view.start,
       () => {
-        this.#timer ||= setTimeout(refresh, this.#tilesShown ? 500 : 0);
+        if (this.#spectrogram.progress === 1) refresh();
+        else this.#timer ||= setTimeout(refresh, this.#tilesShown ? 1000 : 0);
       },
     );
   }
@@ -248,18 +267,16 @@ export class Overview {
     });
     this.#drawScore(context, top, scoreBottom);
     this.#drawAxis(context, bottom);
+    this.#placeMarker();
+  }
+
+  #placeMarker() {
     const { start, seconds } = this.#view;
     const left = Math.max(this.#xOf(start), LEFT - 1);
     const right = Math.min(this.#xOf(start + seconds), LEFT + this.#width() + 1);
-    if (right >= left) {
-      for (const [colour, lineWidth] of [
-        ["#fff", 3],
-        [COLOURS.ink, 1],
-      ]) {
-        Object.assign(context, { strokeStyle: colour, lineWidth });
-        context.strokeRect(Math.round(left) - 2.5, 1.5, Math.round(right - left) + 5, bottom);
-      }
-    }
+    this.#marker.hidden = right < left;
+    this.#marker.style.left = `${Math.round(left) - 3}px`;
+    this.#marker.style.width = `${Math.round(right - left) + 6}px`;
   }
 
   #name(context, text, y, colour = COLOURS.muted) {
@@ -289,14 +306,15 @@ export class Overview {
     });
     const thresholdAt = (time) => (thresholds.findLast(([at]) => at <= time) ?? thresholds[0])?.[1];
     peaks.forEach((peak, x) => {
-      const threshold = thresholdAt(this.#timeAt(LEFT + x)) ?? Number.POSITIVE_INFINITY;
+      const threshold = thresholdAt(this.#timeAt(LEFT + x + 0.5)) ?? Number.POSITIVE_INFINITY;
       if (Number.isFinite(peak)) {
         context.fillStyle = peak > threshold ? KIND_COLOURS.alarm : "#6f8fb3";
         context.fillRect(LEFT + x, y(peak), 1, bottom - y(peak));
       }
-      context.fillStyle = COLOURS.ink;
-      if (x % 7 < 4 && threshold <= high)
+      if (x % 7 < 4 && threshold <= high) {
+        context.fillStyle = COLOURS.ink;
         context.fillRect(LEFT + x, Math.round(y(threshold)), 1, 1);
+      }
     });
     this.#name(context, "Score", (top + bottom) / 2);
     const threshold = thresholdAt(this.#span.start);

@@ -5,6 +5,8 @@ export const REFUSED = 400;
 
 const CHUNK_S = 20;
 const MOST_CHUNKS = 48;
+// By then, the page that was asked for is on the screen.
+const AHEAD_AFTER_MS = 60;
 // The slowest high-pass filter on offer settles in this time.
 const LEAD_IN_S = 8;
 const UNREACHABLE =
@@ -66,7 +68,7 @@ export class SignalSource {
       return samples;
     });
     const ahead = numbers(last + 1, last + Math.ceil(seconds / CHUNK_S));
-    for (const number of [...ahead, Math.max(first - 1, 0)]) chunk(number);
+    setTimeout(() => [...ahead, Math.max(first - 1, 0)].map(chunk), AHEAD_AFTER_MS);
     const breaks = segments.map(([onset]) => onset);
     const signal = { start: (first * length) / sfreq, sfreq, channels, rows, breaks };
     this.#last = { key, signal };

@@ -37,7 +37,9 @@ export class Station {
     Object.assign(this, { session, verdicts });
     this.viewer = new TraceViewer(byId("traces"));
     this.display = new Display(() => this.#keepCursorInView());
-    this.overview = new Overview(byId("overview"), session.spectrogram, (time) => this.jump(time));
+    this.overview = new Overview(byId("overview"), byId("marker"), session.spectrogram, (time) =>
+      this.jump(time),
+    );
     setOptions(byId("scoring"), [...session.scorings.entries()]);
     byId("scoring").hidden = !session.isRun;
     byId("simulated").hidden = !session.simulated;

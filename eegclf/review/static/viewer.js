@@ -13,6 +13,7 @@ export const COLOURS = {
   muted: "#566170",
   rule: "#d9dee5",
   leading: "#ffe9a8",
+  leadingBand: "#fff8e1",
 };
 export const FONT = '-apple-system, "Segoe UI", Roboto, Arial, sans-serif';
 
@@ -43,7 +44,7 @@ export function deriveMontage(signal, montage) {
   const rows = new Map(signal.channels.map((name, index) => [name, signal.rows[index]]));
   const traces = [];
   const add = (name, group, samples) => traces.push({ name, side: sideOf(name), group, samples });
-  const minus = (first, second) => first.map((value, index) => value - second[index]);
+
   if (montage === "transverse") {
     TRANSVERSE.forEach((text, group) => {
       const chain = text.split(" ");
@@ -73,6 +74,12 @@ export function deriveMontage(signal, montage) {
     });
   }
   return traces;
+}
+
+function minus(first, second) {
+  const out = new Float32Array(first.length);
+  for (let index = 0; index < out.length; index++) out[index] = first[index] - second[index];
+  return out;
 }
 
 /** The mean of the rows at each sample, without those that are missing there. */
@@ -122,7 +129,7 @@ function designFilters(sfreq, { highPass, lowPass, notch }) {
  * settled, after missing samples and at the indices in `restarts`.
  */
 export function filterSamples(samples, sfreq, filters, restarts = []) {
-  const out = Float32Array.from(samples);
+  const out = new Float32Array(samples);
   const edges = [0, ...restarts.filter((at) => at > 0 && at < out.length), out.length];
   for (const [b0, b1, b2, a1, a2] of designFilters(sfreq, filters)) {
     const steady = (b0 + b1 + b2) / (1 + a1 + a2);
@@ -180,10 +187,11 @@ export function elapsed(seconds) {
 export function blankCanvas(canvas) {
   const ratio = window.devicePixelRatio || 1;
   const { clientWidth: width, clientHeight: height } = canvas;
-  canvas.width = Math.round(width * ratio);
-  canvas.height = Math.round(height * ratio);
-  const context = canvas.getContext("2d");
-  context.scale(ratio, ratio);
+  const size = { width: Math.round(width * ratio), height: Math.round(height * ratio) };
+  if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
+  // This keeps the canvas off the graphics card, which is slow at paths with so many corners.
+  const context = canvas.getContext("2d", { alpha: false, willReadFrequently: true });
+  context.setTransform(ratio, 0, 0, ratio, 0, 0);
   context.fillStyle = "#fff";
   context.fillRect(0, 0, width, height);
   context.font = `11px ${FONT}`;
@@ -234,7 +242,7 @@ export class TraceViewer {
       y += spacing * (index && trace.group !== traces[index - 1].group ? 1 + GROUP_GAP : 1);
       return { ...trace, y, leading: this.#leads(trace.name) };
     });
-    this.#drawNames(context, rows, spacing);
+    this.#drawNames(context, box, rows, spacing);
     this.#drawSeconds(context, box);
     context.save();
     context.beginPath();
@@ -302,12 +310,14 @@ export class TraceViewer {
     ];
   }
 
-  #drawNames(context, rows, spacing) {
+  #drawNames(context, box, rows, spacing) {
     const size = Math.max(Math.min(spacing * 0.6, 13), 7);
     for (const { name, side, y, leading } of rows) {
       if (leading) {
         context.fillStyle = COLOURS.leading;
-        context.fillRect(18, y - size * 0.75, MARGIN.left - 22, size * 1.5);
+        context.fillRect(18, y - size * 0.75, box.left - 18, size * 1.5);
+        context.fillStyle = COLOURS.leadingBand;
+        context.fillRect(box.left, y - size * 0.75, box.right - box.left, size * 1.5);
       }
       context.fillStyle = COLOURS[side];
       context.font = `${leading ? "bold " : ""}${size}px ${FONT}`;
@@ -342,7 +352,7 @@ export class TraceViewer {
       if (width <= 0) continue;
       context.fillStyle = colour;
       if (shade) {
-        context.globalAlpha = 0.07;
+        context.globalAlpha = 0.05;
         context.fillRect(left, box.top, width, box.bottom - box.top);
         context.globalAlpha = 1;
       }
@@ -373,7 +383,7 @@ export class TraceViewer {
     }
   }
 
-  #drawTrace(context, { samples, side, y, leading }, pixelsPerMicrovolt) {
+  #drawTrace(context, { samples, side, y }, pixelsPerMicrovolt) {
     const { signal, filters } = this.#view;
     const [first, stop] = this.#range();
     const origin = this.xOf(signal.start);
@@ -389,13 +399,6 @@ export class TraceViewer {
       else if (present) context.moveTo(origin + index * step, height);
       joined = present;
     });
-    if (leading) {
-      context.fillStyle = `${COLOURS.leading}66`;
-      const band = 0.7 * this.#view.gain * pixelsPerMicrovolt;
-      context.globalCompositeOperation = "multiply";
-      context.fillRect(0, y - band / 2, this.#canvas.clientWidth, band);
-      context.globalCompositeOperation = "source-over";
-    }
     context.strokeStyle = COLOURS[side];
     // Browsers draw a line of one device pixel many times faster than a wider one.
     context.lineWidth = 1 / (window.devicePixelRatio || 1);

@@ -1,0 +1,295 @@
+import shutil
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import eegclf
+from eegclf.datasets import simulate
+from eegclf.recordings import PAIRS, open_recording
+from eegclf.review import open_session
+from eegclf.review._queue import Item, Scores, build_queue
+from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile
+from tests.recordings.files import (
+    ELECTRODES,
+    bipolar,
+    make_eeg,
+    make_raw,
+    traces,
+    write_edf,
+    write_edf_with_gap,
+)
+from tests.review.station import Server, reviewing, saved
+
+RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
+MODEL = RELEASE / "models" / "default.eegclf"
+EEG = make_eeg()
+
+
+def rows(content, n_channels):
+    return np.frombuffer(content, "<f4").reshape(n_channels, -1)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("served")
+    (root / "eeg").mkdir()
+    write_edf_with_gap(root / "eeg" / "a-gap.edf", EEG)
+    write_edf(root / "eeg" / "b-pairs.edf", dict(zip(PAIRS, bipolar(EEG), strict=True)))
+    against_cz = {name: values - EEG["Cz"] for name, values in EEG.items() if name != "Cz"}
+    write_edf(root / "eeg" / "c-cz.edf", traces(against_cz, "EEG {}-Cz"))
+    eegclf.detect(root / "eeg", MODEL, out=root / "found", jobs=1)
+    return root / "found"
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with reviewing(folder) as running:
+        yield running
+
+
+@pytest.fixture
+def moved(tmp_path):
+    """A detection of two patients' files of one name and length, whose folder was then renamed."""
+    for seed, patient in enumerate(("p1", "p2")):
+        (tmp_path / "eeg" / patient).mkdir(parents=True)
+        write_edf(tmp_path / "eeg" / patient / "night.edf", make_eeg(seed=seed))
+    eegclf.detect(tmp_path / "eeg", MODEL, out=tmp_path / "found", jobs=1)
+    (tmp_path / "eeg").rename(tmp_path / "archive")
+    return tmp_path
+
+
+def test_the_server_listens_on_the_loopback_address_alone(server):
+    connections = psutil.Process(server.process.pid).net_connections()
+    assert {c.laddr.ip for c in connections if c.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("path", ["", "main.js", "api/session", "api/recordings/0/pairs"])
+def test_nothing_is_served_without_the_token(server, path):
+    root = f"http://{urlsplit(server.address).netloc}/"
+    assert server.call("GET", path).ok
+    for address in (root, f"{root}wrong/", f"{root}é/", server.address[:-2] + "/"):
+        assert Server(server.process, address).call("GET", path).status_code == 403
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.invalid"},
+        {"Host": "localhost.other.invalid"},
+        {"Origin": "http://other.invalid"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    ],
+)
+def test_another_host_or_origin_is_refused_even_with_the_token(server, folder, headers):
+    assert server.call("GET", "api/session", headers=headers).status_code == 403
+    assert server.call("POST", "api/export", headers=headers).status_code == 403
+    assert not (folder / "reviewed").exists()
+
+
+def test_a_port_that_ssh_forwards_is_served(server):
+    headers = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
+    assert server.call("GET", "api/session", headers=headers).ok
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("api/recordings/3/pairs", 404),
+        ("api/recordings/-1/pairs", 404),
+        ("..%2F_server.py", 404),
+        ("api/recordings/0/pairs?count=999999999", 400),
+        ("api/recordings/0/pairs?first=-5", 400),
+        ("api/recordings/0/explanation?start=NaN", 400),
+        ("api/recordings/1/electrodes", 400),
+    ],
+)
+def test_only_the_listed_recordings_are_served_and_in_bounded_pieces(server, path, status):
+    assert server.call("GET", path).status_code == status
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"not JSON",
+        b"[1]",
+        b'{"id": "x", "verdict": {"id": "x", "onset": 9, "end": 3, "verdict": "seizure"}}',
+        b'{"id": "x", "verdict": {"id": "x", "onset": 9, "end": 999, "verdict": "seizure"}}',
+        b" " * 100_000,
+    ],
+    ids=["text", "list", "backwards", "past the end", "long"],
+)
+def test_a_malformed_verdict_is_refused_and_changes_nothing(server, folder, body):
+    before = (folder / "review.json").read_bytes()
+    assert server.call("PATCH", "api/recordings/0/verdicts", data=body).status_code in (400, 413)
+    assert (folder / "review.json").read_bytes() == before
+
+
+def test_a_tab_that_is_behind_changes_only_the_field_that_it_edited(server, folder):
+    first = {"id": "v", "onset": 2, "end": 9, "verdict": "seizure", "note": ""}
+    for edit in ({}, {"onset": 4}, {"note": "chewing"}):
+        body = {"id": "v", "verdict": first | edit, "changed": list(edit)}
+        assert server.call("PATCH", "api/recordings/2/verdicts", json=body).ok
+    (verdict,) = saved(folder, "c-cz.edf")["verdicts"]
+    assert (verdict["onset"], verdict["note"]) == (4, "chewing")
+
+
+def test_samples_lie_at_their_time_and_a_gap_is_empty(server):
+    before = rows(server.get("recordings/0/pairs?first=1792&count=256"), 18)  # 14 to 16 s
+    after = rows(server.get("recordings/0/pairs?first=12672&count=256"), 18)  # 99 to 101 s
+    assert np.isnan(before[:, 128:]).all()
+    assert np.isnan(after[:, :128]).all()
+    recorded = np.hstack([before[:, :128], after[:, 128:]])
+    np.testing.assert_allclose(recorded, bipolar(EEG)[:, 14 * 128 : 16 * 128], atol=0.001)
+
+
+@pytest.mark.parametrize(("index", "reference"), [(0, 0), (2, EEG["Cz"][:128])])
+def test_electrodes_are_offered_against_their_common_reference(server, index, reference):
+    names = server.get(f"recordings/{index}")["electrodes"]
+    assert sorted(names) == sorted(ELECTRODES)
+    samples = rows(server.get(f"recordings/{index}/electrodes?count=128"), 19)
+    np.testing.assert_allclose(samples, [EEG[name][:128] - reference for name in names], atol=0.001)
+
+
+def test_a_file_of_pairs_offers_no_electrodes(server):
+    assert server.get("recordings/1")["electrodes"] == []
+
+
+def test_the_spectrogram_shows_a_rhythm_on_its_side_at_its_time_and_frequency():
+    eeg, times = make_eeg(), np.arange(30 * 128) / 128
+    eeg["T8"] = eeg["T8"] + 5000 + 100 * np.sin(2 * np.pi * 6 * times) * (times // 2 == 5)
+    tile = spectrogram_tile(open_recording(make_raw(eeg)), 0)
+    column, side, row = np.unravel_index(tile.argmax(), tile.shape)
+    assert (2 * column, side, (row + 1) / 2) == (10, 1, 6.0)
+    # Two of eight pairs hold 100²/2 µV², which a Hann window of 2 s spreads over 0.75 Hz.
+    assert tile.max() / 255 * 50 - 10 == pytest.approx(10 * np.log10(5000 / 4 / 0.75), abs=0.7)
+    assert tile[:15].all()
+    assert not tile[15:].any()
+
+
+def test_a_spike_outlasts_the_thinning_of_a_fast_recording():
+    eeg = make_eeg(seconds=4, sfreq=4096)
+    eeg["Fp1"][8192 : 8192 + 82] -= 500 * np.bartlett(82)  # 20 ms
+    recording = open_recording(make_raw(eeg, sfreq=4096))
+    trace = read_shown(recording, 0, 4096)[0]
+    assert trace.argmin() / shown_sfreq(recording) == pytest.approx(2.01, abs=0.002)
+    assert trace.min() < -450
+
+
+def test_the_queue_is_strongest_first_over_recordings_and_then_below_the_threshold():
+    def scores(peaks, items):
+        judged = np.full(60, -2.0)
+        judged[list(peaks)] = list(peaks.values())
+        return Scores(np.arange(60) * 10.0, 10.0, judged, np.zeros(60), items)
+
+    first = scores({5: 1, 6: -0.1, 30: -0.5, 31: -0.6, 50: np.nan}, [Item("alarm", 50, 60, 50, 1)])
+    second = scores({9: 3, 40: -0.2}, [Item("alarm", 90, 100, 90, 3)])
+    queue = build_queue([first, second], misses_first=False)
+    assert [(index, item.kind, item.start, item.end) for index, item in queue[:4]] == [
+        (1, "alarm", 90, 100),
+        (0, "alarm", 50, 60),
+        (1, "near-miss", 400, 410),
+        (0, "near-miss", 300, 320),
+    ]
+
+
+def test_moved_recordings_are_asked_for_once(moved, command):
+    status, _, error = command("review", moved / "found", "--no-browser")
+    assert status == 2
+    assert "--data" in error
+    assert "p1/night.edf" in error
+    for data in (moved / "archive", None):
+        session = open_session(moved / "found", data=data)
+        paths = {shown.name: shown.recording.path for shown in session.recordings}
+        assert paths == {
+            f"{p}/night.edf": moved / "archive" / p / "night.edf" for p in ("p1", "p2")
+        }
+
+
+def test_another_patients_file_never_stands_in_for_a_missing_one(moved):
+    shutil.rmtree(moved / "archive" / "p1")
+    session = open_session(moved / "found", data=moved / "archive")
+    assert [shown.name for shown in session.recordings] == ["p2/night.edf"]
+    assert "p1/night.edf" in session.notes[0]
+
+
+def test_a_file_of_another_date_is_not_the_recording(moved):
+    for path in (moved / "archive").rglob("*.edf"):
+        write_edf(path, EEG, date="15.03.21")
+    with pytest.raises(eegclf.InputError, match="another length or start"):
+        open_session(moved / "found", data=moved / "archive")
+
+
+def test_faulty_labels_do_not_hide_a_recording(moved):
+    (moved / "archive/labels.csv").write_text("file,onset,duration\np1/night.edf,999,5\n")
+    session = open_session(moved / "found", data=moved / "archive")
+    assert len(session.recordings) == 2
+    assert "999" in session.notes[0]
+
+
+def test_a_folder_of_release_1_0_0_opens_with_its_data_and_explains_with_its_model(
+    tmp_path, command
+):
+    folder = shutil.copytree(RELEASE / "detection", tmp_path / "found")
+    status, _, error = command("review", folder, "--no-browser")
+    assert status == 2
+    assert "does not say where" in error
+    assert "--data" in error
+
+    def scoring(model):
+        return open_session(folder, data=RELEASE / "models", model=model).scorings[0]
+
+    assert [(item.start, item.end) for item in scoring(None).scores()[0].items] == [(10, 20)]
+    assert scoring(MODEL).explain(0, 10.0).score == pytest.approx(0.748766, abs=1e-4)
+    for model, reason in ((None, "Name it"), (MODEL.with_stem("svm-rbf"), "another score")):
+        with pytest.raises(eegclf.InputError, match=reason):
+            scoring(model).explain(0, 10.0)
+
+
+def test_a_run_folder_queues_each_models_misses_and_false_alarms(tmp_path):
+    simulate(tmp_path / "eeg", patients=2, hours=0.2, sfreq=64)
+    out = tmp_path / "results"
+    models = ["svm-rbf", "knn-euclidean"]
+    settings = {"models": models, "cv": "cross-patient", "merge_gap": 0}
+    eegclf.run(eegclf.Experiment(data=tmp_path / "eeg", out=out, **settings), jobs=1)
+    alarms, seizures = (pd.read_csv(out / f"{name}.csv") for name in ("alarms", "seizures"))
+    wrong = [
+        *alarms.query("true_alarm == 0").assign(kind="false-alarm").to_dict("records"),
+        *seizures.query("status == 'missed'").assign(kind="missed").to_dict("records"),
+    ]
+    assert wrong
+    with reviewing(out) as server:
+        session = server.get("session")
+        names = [recording["name"] for recording in session["recordings"]]
+        queued = {
+            (scoring.partition(",")[0], names[item["recording"]], item["kind"], item["end"])
+            for number, scoring in enumerate(session["scorings"])
+            for item in server.get(f"queue?scoring={number}")
+            if item["kind"] in ("missed", "false-alarm")
+        }
+    assert queued == {(row["model"], row["file"], row["kind"], row["end"]) for row in wrong}
+
+
+def test_a_result_folder_of_release_1_0_0_asks_for_its_data(tmp_path, command):
+    folder = shutil.copytree(RELEASE / "results", tmp_path / "results")
+    status, _, error = command("review", folder, "--no-browser")
+    assert status == 2
+    assert "--data" in error
+    simulate(tmp_path / "eeg", patients=2, hours=0.2, sfreq=64)
+    items = open_session(folder, data=tmp_path / "eeg").scorings[0].scores()[1].items
+    assert [(item.kind, item.start, item.end) for item in items] == [("missed", 92, 137)]
+
+
+def test_a_port_in_use_is_refused_before_any_detection(folder, tmp_path, command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        arguments = (folder.parent / "eeg", "--out", tmp_path / "new", "--port", port)
+        status, _, error = command("review", *arguments, "--no-browser")
+    assert status == 2
+    assert "--port" in error
+    assert not (tmp_path / "new").exists()
