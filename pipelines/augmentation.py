@@ -2,9 +2,11 @@
 
 Windows are µV at `RATE`, (n_windows, 18, n_times), in the montage's order; a missing pair is flat.
 Each pattern takes a number of windows and a generator, and returns such an array to add. The
-patterns follow textbook descriptions of normal EEG and artefacts. None is fitted to data.
+patterns are rough imitations of normal EEG and artefacts. There is no mirror image among the
+variations, since the classifier's features are the same for both.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -21,6 +23,9 @@ Range = tuple[float, float]
 RATE = 64
 """Hz. The features end at 25 Hz, so nothing is lost, and the work is a quarter of that at 256."""
 
+GAIN = 2.8
+"""The most that a window is amplified or attenuated by. With 1.8, it travelled worse."""
+
 TIMES = np.arange(10 * RATE, dtype=np.float32) / RATE
 
 _HERTZ = fft.rfftfreq(len(TIMES), 1 / RATE).astype(np.float32)
@@ -29,23 +34,32 @@ _TO_PAIRS = np.equal(_ENDS[:, :1], list(ELECTRODES)) * 1.0 - np.equal(
     _ENDS[:, 1:], list(ELECTRODES)
 )
 _OCCIPITAL = np.array(["O" in pair for pair in PAIRS])
+# Chains that users choose, or that a reduced set of electrodes gives.
+_SUBSETS = np.array(
+    [
+        [set(digits) & set(pair) != set() for pair in PAIRS]
+        for digits in ("78", "34", "37", "48", "T")
+    ]
+)
 _EYES = (-0.31, 1.15), (0.31, 1.15)
 
 
 def _draw(limits: Range, n: int, rng: Generator) -> Array:
     """Evenly on a log scale: (n, 1, 1)."""
-    return np.exp(rng.uniform(*np.log(limits), (n, 1, 1))).astype(np.float32)
+    low, high = map(math.log, limits)
+    return np.exp(rng.uniform(low, high, (n, 1, 1))).astype(np.float32)
 
 
 def _noise(response: Array, rows: int, rng: Generator) -> Array:
     """Noise with these amplitude spectra, (n, 1, n_hertz), and rms 1: (n, rows, n_times)."""
     white = rng.standard_normal((len(response), rows, 2 * len(_HERTZ)), np.float32)
     noise: Array = fft.irfft(white.view(np.complex64) * response.astype(np.float32))
-    return noise / noise.std(axis=-1, keepdims=True)
+    noise /= noise.std(axis=-1, keepdims=True)
+    return noise
 
 
 def _band(centre: Array, width: Array) -> Array:
-    return 1 / (1 + ((_HERTZ - centre) / width) ** 4)
+    return np.asarray(1 / (1 + ((_HERTZ - centre) / width) ** 4))
 
 
 def _waxing(depth: float, n: int, rng: Generator) -> Array:
@@ -66,7 +80,7 @@ def _project(
     fields *= rng.lognormal(0, 0.25, (n, 1, len(centres))) * rng.lognormal(0, 0.08, away.shape)
     gains = _TO_PAIRS @ (fields if sources.shape[1] > 1 else fields.sum(axis=-1, keepdims=True))
     gains /= np.linalg.norm(gains, axis=-1, keepdims=True).max(axis=1, keepdims=True)
-    return gains.astype(np.float32) @ sources.astype(np.float32)
+    return np.asarray(gains.astype(np.float32) @ sources.astype(np.float32))
 
 
 def _pulses(per_second: Range, jitter: Range, width: Range, n: int, rng: Generator) -> Array:
@@ -111,6 +125,16 @@ def drowsiness(n: int, rng: Generator) -> Array:
     rolling = _noise(_band(_draw((0.2, 0.5), n, rng), _draw((0.1, 0.3), n, rng)), 1, rng)
     eyes = _project(rolling * np.array([[1], [-1]]), ["F7", "F8"], (0.3, 0.5), rng)
     return _draw((4, 16), n, rng) * _waxing(0.5, n, rng) * theta + _draw((3, 30), n, rng) * eyes
+
+
+def burst(n: int, rng: Generator) -> Array:
+    """A few seconds of rhythmic delta or theta, as on falling asleep or overbreathing."""
+    phase = 2 * np.pi * _draw((2, 7), n, rng) * TIMES + rng.normal(0, 0.6, (n, 3, 1))
+    away = (TIMES - rng.uniform(1, 9, (n, 1, 1))) / _draw((0.75, 2.5), n, rng)
+    waves = np.sin(phase) * np.clip(1 - away**4, 0, None) * _waxing(0.3, n, rng)
+    sources = waves * rng.lognormal(0, 1, (n, 3, 1))
+    sources /= np.abs(sources).max(axis=(1, 2), keepdims=True)
+    return _draw((20, 100), n, rng) * _project(sources, ["Fz", "T7", "T8"], (0.4, 0.8), rng)
 
 
 def sleep(n: int, rng: Generator) -> Array:
@@ -180,7 +204,7 @@ def movement(n: int, rng: Generator) -> Array:
     sway = _noise(1 / (1 + (_HERTZ / _draw((0.5, 2.5), n, rng)) ** 2), len(ELECTRODES), rng)
     seen = (_TO_PAIRS * rng.lognormal(-0.7, 0.8, (n, 1, len(ELECTRODES)))).astype("f4") @ sway
     total = seen + _draw((0.05, 0.4), n, rng) * _tension(n, rng)
-    return _draw((10, 70), n, rng) * _waxing(1.1, n, rng) * total
+    return np.asarray(_draw((10, 70), n, rng) * _waxing(1.1, n, rng) * total)
 
 
 def heartbeat(n: int, rng: Generator) -> Array:
@@ -190,7 +214,7 @@ def heartbeat(n: int, rng: Generator) -> Array:
     wave = fft.irfft(fft.rfft(beats) * np.exp(-((_HERTZ / 2.5) ** 2)) * (_HERTZ > 0))
     under = _TO_PAIRS.T[rng.integers(len(ELECTRODES), size=n), :, None]
     pulse = under * wave / wave.std(axis=-1, keepdims=True)
-    return _draw((8, 50), n, rng) * ecg + _draw((1, 20), n, rng) * pulse
+    return np.asarray(_draw((8, 50), n, rng) * ecg + _draw((1, 20), n, rng) * pulse)
 
 
 def interference(n: int, rng: Generator) -> Array:
@@ -206,6 +230,7 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     mu: (0.06, 0.0),
     beta: (0.06, 0.03),
     drowsiness: (0.12, 0.0),
+    burst: (0.05, 0.0),
     sleep: (0.15, 0.0),
     blinks: (0.15, 0.08),
     glances: (0.08, 0.03),
@@ -242,7 +267,7 @@ def other_pace(windows: Array, rng: Generator) -> Array:
     return played
 
 
-def other_amplifier(windows: Array, rng: Generator, gain: float = 1.8) -> Array:
+def other_amplifier(windows: Array, rng: Generator) -> Array:
     """The windows at another gain, through other filters, and with another spectral slope."""
     n, hertz = len(windows), np.arange(len(TIMES), dtype=np.float32) * RATE / (2 * len(TIMES))
     high_pass = 1 / np.hypot(
@@ -250,16 +275,18 @@ def other_amplifier(windows: Array, rng: Generator, gain: float = 1.8) -> Array:
     )
     low_pass = 1 / np.hypot(1, (hertz / _draw((25, 100), n, rng)) ** 4)
     slope = (hertz.clip(min=1) / 6) ** rng.normal(0, 0.12, (n, 1, 1))
-    response = (_draw((1 / gain, gain), n, rng) * high_pass * low_pass * slope).astype(np.float32)
+    response = (_draw((1 / GAIN, GAIN), n, rng) * high_pass * low_pass * slope).astype(np.float32)
     pairs = rng.lognormal(0, 0.1, (n, len(PAIRS), 1)).astype(np.float32)
     filtered: Array = fft.idct(fft.dct(windows) * response) * pairs
     return filtered
 
 
 def drop_pairs(windows: Array, rng: Generator) -> Array:
-    """The windows, some without occipital pairs as Siena's are, and some with 4 to 16 pairs."""
+    """The windows: some without occipital pairs, as Siena's are, and some with chains or few."""
     n, present = len(windows), windows.any(axis=-1)
     kept = present & ~(_OCCIPITAL & (rng.random((n, 1)) < 0.25))
-    count = np.where(rng.random((n, 1)) < 0.2, rng.integers(4, 17, (n, 1)), len(PAIRS))
+    kind = rng.random((n, 1))
+    kept &= (kind > 0.1) | _SUBSETS[rng.integers(len(_SUBSETS), size=n)]
+    count = np.where(kind > 0.85, rng.integers(2, 17, (n, 1)), len(PAIRS))
     kept &= (rng.random(kept.shape) - kept).argsort(axis=1).argsort(axis=1) < count
-    return windows * kept[..., np.newaxis]
+    return np.asarray(windows * kept[..., np.newaxis])

@@ -9,6 +9,7 @@ measures the same scores, and docs/model-card.md describes the result.
 
 import argparse
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import augmentation
@@ -33,6 +34,8 @@ Mask = NDArray[np.bool_]
 MODEL = compact_model(preset("general"))
 WINDOW, STEP = 10.0, 5.0
 FOLDS = 6
+RULE = AlarmRule(smoothing=2, background=MODEL.background, background_share=0.75)
+"""The alarm rule, before `calibrate` gives it a threshold and a level to start from."""
 FALSE_ALARMS = 3
 """In all the calm EEG of patients left out. The threshold is the one that allows this many."""
 NOTE = "It ranks stretches of EEG for a person to review, and finding nothing rules nothing out."
@@ -46,8 +49,8 @@ SHARES = {
 }
 _POST_ICTAL_COHORT = "chbmit-excerpts"
 _TRAINING_STEP = STEP / 2
-_COPIES = 3
-_TOTAL_WEIGHT = 1000.0
+_COPIES = 4
+_TOTAL_WEIGHT = 500.0  # the SVM's C, summed over all examples
 _CENTRES = 250
 _BLOCK = 256
 
@@ -84,7 +87,7 @@ def read_corpus(data: Path) -> Corpus:
             windows = read_windows(recording, table["start"])
             usable, spectrum = assess_windows(windows, recording.sfreq)
             cover = np.zeros(len(table))
-            for onset, end in entry.seizures:
+            for onset, end in entry.seizures or ():
                 cover += table["end"].clip(onset, end) - table["start"].clip(onset, end)
             table = table.assign(
                 cohort=cohort,
@@ -185,31 +188,33 @@ def held_out_scores(table: pd.DataFrame, features: Array, classifiers: list[Comp
     return scores
 
 
-def calibrate(table: pd.DataFrame, scores: Array) -> AlarmRule:
-    """The rule that gives these held-out scores at most `FALSE_ALARMS` in the calm EEG."""
+def calibrate(table: pd.DataFrame, scores: Array, rule: AlarmRule = RULE) -> AlarmRule:
+    """`rule` with the threshold at which these held-out scores give `FALSE_ALARMS` in calm EEG."""
     calm = (table["calm"] & table["scored"]).to_numpy()
     table, scores = table[calm].reset_index(drop=True), scores[calm]
-    rule = AlarmRule(background=MODEL.background, background_level=float(np.median(scores)))
-    levels = np.sort(judge_scores(rule, table, scores))[::-1]
-    for level, lower in zip(levels, levels[1:], strict=False):
-        if len(false_alarms(replace(rule, threshold=float(lower)), table, scores)) > FALSE_ALARMS:
-            return replace(rule, threshold=float(level))
-    return replace(rule, threshold=float(levels[-1]))
+    rule = replace(rule, background_level=float(np.median(scores)))
+    levels = np.sort(judge_scores(rule, table, scores))[::-1].tolist()
+    for level, lower in pairwise(levels):
+        if len(false_alarms(replace(rule, threshold=lower), table, scores)) > FALSE_ALARMS:
+            return replace(rule, threshold=level)
+    return replace(rule, threshold=levels[-1])
 
 
 def false_alarms(rule: AlarmRule, calm: pd.DataFrame, scores: Array) -> list[str]:
-    """The cohort of each alarm that these scores of calm windows raise."""
-    cohorts, columns = [], [calm[name].to_numpy() for name in ("start", "end", "segment", "cohort")]
+    """The file of each alarm that these scores of calm windows raise."""
+    files, columns = [], [calm[name].to_numpy() for name in ("start", "end", "segment", "file")]
     for rows in recording_rows(calm):
-        starts, ends, segments, cohort = (column[rows] for column in columns)
-        cohorts += [cohort[0]] * len(rule.events(starts, ends, scores[rows], segments))
-    return cohorts
+        starts, ends, segments, file = (column[rows] for column in columns)
+        files += [file[0]] * len(rule.events(starts, ends, scores[rows], segments))
+    return files
 
 
 def as_detector(corpus: Corpus, classifier: CompactSVM, rule: AlarmRule) -> Detector:
     """A detector that holds nothing of any one window or patient."""
     table = corpus.table
-    profile = SignalProfile.from_spectra([corpus.spectra[table["label"] == 0]])
+    # It has met every window at other gains too, so those are no cause for a warning.
+    gains = (1 / augmentation.GAIN, 1.0, augmentation.GAIN)
+    profile = SignalProfile.from_spectra([corpus.spectra * np.float32(gain**2) for gain in gains])
     return Detector(
         model=MODEL,
         classifier=classifier,

@@ -7,31 +7,20 @@ import numpy as np
 
 from eegclf.features._base import Stage
 from eegclf.features._channels import Mask, median, trusted_channels
-from eegclf.features._measures import SUSTAINED_BANDS, log_trajectories, measure, sustained_power
-from eegclf.features._seizure import (
-    as_bipolar,
-    common_rhythm,
-    contrasts,
-    excess_by_pair,
-    map_names,
-    power_map,
-)
+from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
+from eegclf.features._seizure import as_bipolar, contrasts, excess_by_pair, map_names, power_map
 from eegclf.features._spectrum import TRACE_RATE, Floats, Signal
+from eegclf.recordings import PAIRS
 
-_MEASURED = (
-    "relative_low_delta",
-    "relative_high_delta",
-    "relative_theta",
-    "relative_alpha",
-    "relative_beta",
-    "slow_rhythm_energy",
-    "fluctuation",
-)
+# Hz. Levels leave out what lies under 1 Hz, where amplifiers differ most.
+_LEVEL_BANDS = ((1.0, 4.0), THETA, ALPHA, BETA)
+_SHARE_BANDS = ((0.5, 2.0), (2.0, 4.0), THETA, ALPHA, BETA)
 _OF_CHANNELS = (
-    *_MEASURED,
     *(f"{band}_level" for band in SUSTAINED_BANDS),
+    *(f"relative_{band}" for band in ("low_delta", "high_delta", "theta", "alpha", "beta")),
     "lowest_level",
-    "burstiness",
+    "level_change",
+    "fast_bursts",
     "fast_modulation",
     "delta_peak",
     "theta_peak",
@@ -41,13 +30,12 @@ _OF_CHANNELS = (
     "slow_evolution",
     "alpha_persistence",
 )
-_SIDED = ("slow_rhythm_energy", "delta_peak", "theta_peak", "fluctuation", "relative_theta")
+_SIDED = ("slow_persistence", "delta_peak", "theta_peak", "level_change", "relative_theta")
 _SUMMARY_NAMES = (
     *(f"mean {name}" for name in _OF_CHANNELS),
     *(f"{name}_asymmetry" for name in _SIDED),
     *(f"{band}_asymmetry" for band in SUSTAINED_BANDS[1:]),
     *(f"{band}_temporal_excess" for band in SUSTAINED_BANDS[1:]),
-    "common_rhythm",
     *(f"common_{band}_{kind}" for band in ("slow", "alpha") for kind in ("fixed", "moving")),
 )
 N_RHYTHM = len(_SUMMARY_NAMES)
@@ -64,12 +52,12 @@ _CHAIN_WEIGHTS = np.array([0.5, 1, 1, 1], np.float32)
 
 
 class RhythmFeatures(Stage):
-    """The features of the `general` model: (n_windows, 181), whichever channels exist.
+    """The features of the `general` model: (n_windows, 179), whichever channels exist.
 
-    The first 37 columns summarise all channels: level and spectral shape, how far peaks stand out
+    The first 35 columns summarise all channels: level and spectral shape, how far peaks stand out
     of the spectrum, whether they stay or move, and how the two sides differ. They are the same for
-    a window and its mirror image. The other 144 are the map of `SeizureFeatures`, and channels are
-    treated as they are there.
+    a window and its mirror image. The other 144 are a map like that of `SeizureFeatures`, and
+    channels are treated as they are there.
 
     Parameters
     ----------
@@ -83,8 +71,11 @@ class RhythmFeatures(Stage):
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
     >>> RhythmFeatures(sfreq=256).transform(X).shape
-    (4, 181)
+    (4, 179)
     """
+
+    # Its arrays are small after the first transform, so larger blocks pay.
+    _block_samples = 1_200_000
 
     def __init__(
         self, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
@@ -94,27 +85,28 @@ class RhythmFeatures(Stage):
 
     def _compute(self, signal: Signal) -> Floats:
         signal = as_bipolar(signal)
-        trusted = trusted_channels(signal)
-        shares = (trusted / trusted.sum(axis=1, keepdims=True)).astype(np.float32)
-        levels, peaks = sustained_power(signal), _prominence(signal)
+        course = np.log10(_band_powers(signal, signal.spectrogram, _LEVEL_BANDS))
+        levels, peaks = np.einsum("ncfb->ncb", course) / course.shape[2], _prominence(signal)
+        powers = _band_powers(signal, np.einsum("ncfk->nck", signal.spectrogram), _SHARE_BANDS)
         channels = np.dstack(
             [
-                measure(signal, _MEASURED),
                 levels,
-                _lowest_level(signal),
+                np.log10(powers / powers.sum(axis=-1, keepdims=True)),
+                *_steadiness(course),
                 *_fast_modulation(signal),
                 *_peak_course(signal, peaks),
             ]
         )
+        trusted = trusted_channels(signal, levels)
         typical = median(levels, trusted)
         excess, placed = excess_by_pair(levels - typical[:, np.newaxis], trusted, signal)
         sided = channels[..., [_OF_CHANNELS.index(name) for name in _SIDED]]
         parts = [
-            np.einsum("nc,ncv->nv", shares, channels),
+            _mean(channels, trusted),
             _chain_asymmetry(*excess_by_pair(sided, trusted, signal)),
             contrasts(excess[..., 1:], placed),
-            common_rhythm(signal, trusted),
-            *_common_peaks(signal, np.einsum("nc,ncfk->nfk", shares, peaks)),
+            *_common_peaks(_within(signal, peaks, _SLOW), trusted),
+            *_common_peaks(_within(signal, peaks, _ALPHA), trusted),
             power_map(excess, typical),
         ]
         return np.hstack([part.reshape(len(trusted), -1) for part in parts])
@@ -123,16 +115,37 @@ class RhythmFeatures(Stage):
         return [*_SUMMARY_NAMES, *map_names(ch_names)]
 
 
-def _lowest_level(signal: Signal) -> Floats:
-    """The log10 µV² that four fifths of the frames reach, which no burst raises: (n, channels)."""
-    levels = np.sort(log_trajectories(signal).mean(axis=-2))
-    return levels[..., levels.shape[-1] // 5]
+def _mean(values: Floats, trusted: Mask) -> Floats:
+    """Over each window's trusted channels: (n, n_channels, ...) becomes (n, ...)."""
+    shares = (trusted / trusted.sum(axis=1, keepdims=True)).astype(np.float32)
+    mean: Floats = np.einsum("nc,nc...->n...", shares, values)
+    return mean
+
+
+def _band_powers(signal: Signal, spectra: Floats, bands: Sequence[tuple[float, float]]) -> Floats:
+    """Densities at `spectrum_hz`, (..., n_bins), summed into µV²: (..., n_bands)."""
+    hertz, (low, high) = signal.spectrum_hz[:, np.newaxis], np.transpose(bands)
+    widths = ((hertz >= low) & (hertz < high)) * hertz[0]
+    powers: Floats = spectra.reshape(-1, len(hertz)) @ widths
+    return powers.reshape(*spectra.shape[:-1], len(bands))
+
+
+def _steadiness(course: Floats) -> list[Floats]:
+    """Of log levels, (n, n_channels, n_frames, n_bands): their lower fifth, and mean change."""
+    n_frames, n_bands = course.shape[2:]
+    lowest = np.sort(np.einsum("ncfb->ncf", course))[..., n_frames // 5] / n_bands
+    change = np.einsum("ncfb->nc", np.abs(np.diff(course, axis=2)))
+    return [lowest, change / max(1, (n_frames - 1) * n_bands)]
 
 
 def _fast_modulation(signal: Signal) -> list[Floats]:
-    """The named feature `burstiness`, and log10 of how deeply 2-8 Hz modulates 10-25 Hz."""
-    envelope = np.abs(signal.resampled(10.0, 25.0, TRACE_RATE))
-    modulation = Signal(envelope, TRACE_RATE, signal.ch_names)
+    """log10 of the 10-25 Hz envelope's power at 0.5-2 Hz over that at 2-8 Hz; and of that's depth.
+
+    Muscle comes in slow bursts, while a seizure's fast activity rides on each of its waves.
+    """
+    size = np.abs(signal.resampled(10.0, 25.0, TRACE_RATE))
+    envelope = sum(size[..., first::4][..., : size.shape[-1] // 4] for first in range(4)) / 4
+    modulation = Signal(envelope, TRACE_RATE / 4, signal.ch_names)
     quick = modulation.band_power(2.0, 8.0)
     steady = np.square(envelope.mean(axis=-1)) + np.float32(0.1)
     return [np.log10(modulation.band_power(0.5, 2.0) / quick), np.log10(quick / steady)]
@@ -168,7 +181,7 @@ def _peak_course(signal: Signal, peaks: Floats) -> list[Floats]:
 
     An evolving rhythm makes neighbouring frames alike, and distant ones not. Alpha keeps its peak.
     """
-    lasting, slow = peaks.mean(axis=-2), _within(signal, peaks, _SLOW)
+    lasting, slow = np.einsum("ncfk->nck", peaks) / peaks.shape[2], _within(signal, peaks, _SLOW)
     distant = _likeness(slow, 5)
     return [
         *(_within(signal, lasting, band).max(axis=-1) for band in (_DELTA, _THETA, _ALPHA)),
@@ -186,15 +199,25 @@ def _likeness(peaks: Floats, lag: int) -> Floats:
     return total / max(1, later.shape[-2] * later.shape[-1])
 
 
-def _common_peaks(signal: Signal, common: Floats) -> list[Floats]:
-    """How strong the peaks are that channels share, (n, n_frames, n_bins): fixed, then moving."""
-    bands = [_within(signal, common, band) for band in (_SLOW, _ALPHA)]
-    spreads = [(band.mean(axis=1).var(axis=-1), band.var(axis=1).mean(axis=-1)) for band in bands]
-    return [np.log10(spread + np.float32(1e-4)) for both in spreads for spread in both]
+def _common_peaks(peaks: Floats, trusted: Mask) -> list[Floats]:
+    """log10 of the strength of the peaks that channels share: fixed ones, then moving ones.
+
+    Chance peaks cancel in the mean over channels, but less so over few. So the strength is that
+    which 18 channels, as alike as these, would give.
+    """
+    lasting = np.einsum("ncfk->nck", peaks)[:, :, np.newaxis] / peaks.shape[2]
+    count, strengths = trusted.sum(axis=1, dtype=np.float32), []
+    for part in (lasting - lasting.mean(axis=-1, keepdims=True), peaks - lasting):
+        flat = part.reshape(*trusted.shape, -1)
+        own = _mean(np.einsum("nck,nck->nc", flat, flat), trusted) / flat.shape[-1]
+        together = np.square(_mean(flat, trusted)).mean(axis=-1)
+        shared = ((count * together - own) / (count - 1).clip(min=1)).clip(min=0)
+        strengths.append(np.log10(shared + (own - shared) / len(PAIRS) + np.float32(1e-4)))
+    return strengths
 
 
 def _chain_asymmetry(values: Floats, placed: Mask) -> Floats:
-    """Left against right in the chain where they differ more: (n, 18, n_values) to (n, n_values)."""
+    """Left against right, in the chain where they differ more: (n, 18, k) becomes (n, k)."""
     weights = (placed[:, _LEFT] & placed[:, _RIGHT]) * _CHAIN_WEIGHTS
     # One pair alone is noisy, so it counts for less.
     weights /= weights.sum(axis=-1, keepdims=True).clip(min=1.5)

@@ -172,7 +172,9 @@ def detect(
         if isinstance(outcome, InputError):
             problems.append(str(outcome))
             continue
-        recordings[file] = outcome
+        # A worker process may have another working folder.
+        path = inputs[file].path
+        recordings[file] = replace(outcome, path=path and path.absolute())
         if folder:
             (folder / events_path(file)).parent.mkdir(parents=True, exist_ok=True)
             outcome.write_events(folder / events_path(file))

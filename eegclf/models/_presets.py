@@ -50,7 +50,7 @@ def _general() -> Model:
         classifier,
         any_pairs=True,
         description=description,
-        background=20.0,
+        background=10.0,
     )
 
 
