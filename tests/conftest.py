@@ -1,5 +1,7 @@
 import os
+import shutil
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 
@@ -44,3 +46,44 @@ def command(capsys, monkeypatch):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. One that EEGCLF_CHROMIUM names must start: no test skips then.
+
+    Playwright keeps an event loop running in this thread, so it must not outlive its module.
+    """
+    on_path = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    program = os.environ.get("EEGCLF_CHROMIUM") or next(filter(None, on_path), None)
+    if not program:
+        pytest.skip("needs Chromium: put it on PATH, or name it in EEGCLF_CHROMIUM")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def open_tab(browser):
+    """Opens an address or a `Path` in a new tab of 1280 x 720, and gives Playwright's `Page`.
+
+    The test fails if a script raises an error, or a page asks for anything outside its folder.
+    """
+    context = browser.new_context(viewport={"width": 1280, "height": 720})
+    context.set_default_timeout(60_000)
+    faults = []
+
+    def open_one(address):
+        address = address.as_uri() if isinstance(address, Path) else address
+        own = (urljoin(address, "."), "data:", "blob:")
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield open_one
+    context.close()
+    assert not faults
