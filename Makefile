@@ -2,20 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+BIOME := npx --yes @biomejs/biome@2.6.11
 
 .PHONY: demo test lint wheel-check
 
 demo: $(READY)  ## Compare four models on simulated EEG, and say where the report is
 	$(BIN)/eegclf demo
 
-test: $(READY)  ## Tests on real EEG run when EEGCLF_TEST_DATA names its folder
+test: $(READY)  ## Tests on real EEG run when EEGCLF_TEST_DATA names its folder; those of pages need Chromium
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-lint: $(READY)
+lint: $(READY)  ## The JavaScript's linter needs Node.js
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 wheel-check:  ## Build the wheel, install it afresh, and use it from another folder
 	PYTHON=$(PYTHON) bash .ci/wheel-check
