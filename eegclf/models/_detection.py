@@ -19,6 +19,7 @@ from eegclf.recordings import Interval
 
 if TYPE_CHECKING:
     import mne
+    from matplotlib.axes import Axes
 
 ALARM_COLUMNS = ["start", "end", "peak", "strength", "confidence", "clock", "channels"]
 
@@ -73,6 +74,18 @@ class Detection:
     rule: AlarmRule | None = field(default=None, repr=False)
     window: float = field(default=10.0, repr=False)
     path: Path | None = None
+
+    def plot(self, *, ax: Axes | None = None) -> Axes:
+        """Draw the scores and alarms over time, as `eegclf.viz.plot_timeline` does.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            None makes a new pyplot figure.
+        """
+        from eegclf.viz import plot_timeline
+
+        return plot_timeline(self, ax=ax)
 
     def to_annotations(self) -> mne.Annotations:
         """The events, each described as "seizure", for `raw.set_annotations`."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from eegclf.classifiers import Influence, influence
 from eegclf.distances import warping_path
 from eegclf.features import Stage, apply_stage
 from eegclf.models._model import Model, only_scales, split_steps, window_scores
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Rows = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
@@ -72,6 +75,9 @@ class Explanation:
     warping : Warping or None
         For a model that uses DTW: a `series` of the window (`query`), the same one of the first
         source (`reference`), and the `path` that aligns them.
+    localised : bool
+        Whether some channels stand out. If not, `contributions` are mostly noise, and no map is
+        drawn of them.
     """
 
     score: float
@@ -79,6 +85,19 @@ class Explanation:
     channels: tuple[str, ...]
     contributions: tuple[float, ...]
     warping: Warping | None
+    localised: bool = True
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the channels' shares on a head, as `eegclf.viz.plot_head_map` does.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            None makes a new pyplot figure.
+        """
+        from eegclf.viz import plot_head_map
+
+        return plot_head_map(self, ax=ax)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,285 @@
+"""Scores, alarms and seizures over time: of a detection, or of one patient in a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from eegclf.errors import InputError
+from eegclf.models import Detection
+from eegclf.results import Results
+from eegclf.viz._confusion import lacks_windows
+from eegclf.viz._selection import Selection, class_names, select
+from eegclf.viz._style import (
+    BLACK,
+    BLUE,
+    COLUMN,
+    GREEN,
+    GREY,
+    LIGHT,
+    VERMILION,
+    add_legend,
+    axes,
+    finish,
+)
+from eegclf.windows import merge_intervals
+
+Floats = NDArray[np.float64]
+Knots = dict[tuple[str, str], tuple[Floats, Floats]]
+
+_COLUMNS = 500
+_MOST_BORDERS = 120
+_LEAST_RECORDED_SHARE = 0.98
+_KEY = ["dataset", "file"]
+
+# Each kind of event: its marker, its colour, whether that is filled, and its lane above the scores.
+_EVENTS = {
+    "caught seizure": ("o", GREEN, True, 0.96),
+    "missed seizure": ("X", BLACK, True, 0.96),
+    "unscored seizure": ("o", GREY, False, 0.96),
+    "false alarm": ("v", VERMILION, True, 0.89),
+    "alarm": ("v", VERMILION, True, 0.95),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """What a timeline shows. `left`, `right`, `borders` and `length` are seconds along its axis.
+
+    `windows` has left, right, score (as judged; NaN if unusable) and threshold, in order. `events`
+    has left, right and kind, and for a run the dataset, file and start in that file. `borders` lie
+    where one stretch of recording ends and the next begins.
+    """
+
+    windows: pd.DataFrame
+    events: pd.DataFrame
+    borders: Floats
+    length: float
+    title: str
+    axis: str
+
+
+def plot_timeline(
+    source: Detection | Results,
+    patient: str | None = None,
+    *,
+    model: str | None = None,
+    cv: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Scores over time, as the alarm rule judged them, with its threshold and the alarms.
+
+    Where windows are too many to tell apart, the band spans their lowest and highest score, so no
+    peak is lost. A score far outside the rest is drawn at the edge.
+
+    Parameters
+    ----------
+    source : Detection or Results
+        From Results, one patient's recordings are laid end to end, with the true seizures.
+    patient : str, default=None
+        For Results: the patient. None takes the first who was tested.
+    model : str, default=None
+        For Results: the model. None takes the run's first.
+    cv : str, default=None
+        For Results: the scheme. None takes the hardest that was run.
+    ax : matplotlib.axes.Axes, default=None
+        None makes a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(source, Detection):
+        if not isinstance(source, Results):
+            raise InputError(
+                f"A timeline needs one Detection or Results, not {type(source).__name__}."
+            )
+        return draw_timeline(patient_timeline(source, patient, model, cv), ax=ax)
+    if (patient, model, cv) != (None, None, None):
+        raise InputError("A Detection is of one recording and model. Give only `ax=` with it.")
+    return draw_timeline(_detection_timeline(source), ax=ax)
+
+
+def _detection_timeline(detection: Detection) -> Timeline:
+    name = detection.path.name if detection.path else "Detection"
+    if detection.windows.empty:
+        raise InputError(f"{name} holds no whole window, so it has no scores to draw.")
+    starts = detection.windows["start"].to_numpy(float)
+    judged = detection.judged if len(detection.judged) else detection.windows["score"].to_numpy()
+    step = np.diff(starts).min(initial=detection.window)
+    left, right = _own_time(starts, starts + detection.window, step)
+    windows = pd.DataFrame({"left": left, "right": right, "score": judged}).assign(
+        threshold=detection.rule.threshold if detection.rule else np.nan
+    )
+    events = pd.DataFrame(detection.events, columns=["left", "right"]).assign(kind="alarm")
+    title = name + (" (simulated)" if detection.simulated else "")
+    return Timeline(windows, events, np.empty(0), detection.duration, title, "Time from the start")
+
+
+def _own_time(starts: Floats, ends: Floats, step: float) -> tuple[Floats, Floats]:
+    """Overlapping windows each take the middle of their span."""
+    spare = np.maximum(ends - starts - step, 0) / 2
+    return starts + spare, ends - spare
+
+
+def lacks_timeline(selection: Selection) -> str:
+    """Why there is no timeline, if there is none."""
+    if class_names(selection.results):
+        return "A run with many classes has no single score to draw over time."
+    return lacks_windows(selection)
+
+
+def patient_timeline(
+    results: Results, patient: str | None = None, model: str | None = None, cv: str | None = None
+) -> Timeline:
+    """What `plot_timeline` draws for a run. All of a patient's timelines share one axis."""
+    selection = select(results, lacks_timeline, cv, model, patient)
+    model, everyone = selection.models[0], results.predictions
+    if patient is None:
+        patient = selection.rows(everyone, model).dropna(subset="score")["patient"].iloc[0]
+    selection = Selection(results, selection.cv, [model], patient)
+    tested = everyone[everyone["patient"] == patient]
+    seizures, alarms = selection.rows(results.seizures), selection.rows(results.alarms)
+    seizures = seizures.rename(columns={"onset": "start"})
+    knots = _knots(results.recordings[results.recordings["patient"] == patient], tested, seizures)
+
+    own = selection.rows(tested)
+    starts, ends = own["start"].to_numpy(float), own["end"].to_numpy(float)
+    left, right = _own_time(starts, ends, results.provenance.step)
+    folds = selection.rows(results.folds).reindex(columns=["fold", "threshold"])
+    windows = pd.DataFrame(
+        {
+            "left": _place(knots, own, left),
+            "right": _place(knots, own, right),
+            # A version 1 folder has no judged scores.
+            "score": own["judged" if "judged" in own else "score"].to_numpy(float),
+            "threshold": folds.set_index("fold")["threshold"].reindex(own["fold"]).to_numpy(float),
+        }
+    )
+    events = pd.concat(
+        [
+            seizures.assign(kind=seizures["status"].astype(str) + " seizure"),
+            alarms[~alarms["true_alarm"].astype(bool)].assign(kind="false alarm"),
+        ],
+        ignore_index=True,
+    )[["kind", *_KEY, "start", "end"]]
+    events["left"], events["right"] = (
+        _place(knots, events, events[name].to_numpy(float)) for name in ("start", "end")
+    )
+    edges = np.unique(np.concatenate([along for _, along in knots.values()]))
+    return Timeline(
+        windows.sort_values("left", kind="stable", ignore_index=True),
+        events.sort_values("left", kind="stable", ignore_index=True),
+        edges[1:-1],
+        float(edges[-1]),
+        selection.title(model=model),
+        "Recorded time",
+    )
+
+
+def _knots(recordings: pd.DataFrame, windows: pd.DataFrame, seizures: pd.DataFrame) -> Knots:
+    """For each recording, the edges of its stretches: in its own time, and along the axis."""
+    if recordings["origin"].notna().all():
+        recordings = recordings.sort_values("origin", kind="stable")
+    known = pd.concat([table[[*_KEY, "start", "end"]] for table in (windows, seizures)])
+    rows_of, knots, total = _by_recording(known), {}, 0.0
+    for row in recordings.to_dict("records"):
+        key, edges = (row["dataset"], row["file"]), np.array([[0.0, row["duration"]]])
+        if key in rows_of and row["recorded_s"] < _LEAST_RECORDED_SHARE * row["duration"]:
+            spans = known[["start", "end"]].iloc[rows_of[key]].drop_duplicates()
+            edges = np.array(merge_intervals(list(spans.itertuples(False, None)), gap=1.0))
+        along = total + np.append(0, np.cumsum(edges[:, 1] - edges[:, 0]))
+        knots[key], total = (edges.ravel(), np.repeat(along, 2)[1:-1]), float(along[-1])
+    return knots
+
+
+def _by_recording(table: pd.DataFrame) -> dict[Any, Any]:
+    return dict(table.groupby(_KEY, observed=True, sort=False).indices)
+
+
+def _place(knots: Knots, table: pd.DataFrame, times: Floats) -> Floats:
+    """Where each of `times` lies on the axis, in the recording that its row of `table` names."""
+    along = np.empty(len(table))
+    for key, rows in _by_recording(table).items():
+        along[rows] = np.interp(times[rows], *knots[key])
+    return along
+
+
+def draw_timeline(
+    timeline: Timeline, *, link: Callable[[Any], str | None] | None = None, ax: Axes | None = None
+) -> Axes:
+    """`link` gives the address, if any, that a row of the events leads to in an SVG."""
+    length, windows = timeline.length, timeline.windows
+    unit, name = (3600, "h") if length >= 7200 else (60, "min") if length >= 180 else (1, "s")
+    ax = axes(ax, 2.0, 2 * COLUMN)
+    low, high = _score_range(windows)
+    entries: list[tuple[Artist, str]] = []
+    x, least, most = _envelope(windows, "score", length)
+    least, most = np.clip([least, most], low, high)
+    if len(x):
+        ax.fill_between(x / unit, least, most, color=BLUE, linewidth=0.6, label="score")
+    x, _, level = _envelope(windows, "threshold", length)
+    if len(x):
+        entries.append((ax.plot(x / unit, level, "k--", linewidth=0.7)[0], "threshold"))
+
+    gap, upright = length / _COLUMNS / 4, ax.get_xaxis_transform()
+
+    def shade(rows: pd.DataFrame, **style: Any) -> Artist:
+        spans = merge_intervals(list(rows[["left", "right"]].itertuples(False, None)), gap=gap)
+        bars = [(start / unit, (end - start) / unit) for start, end in spans]
+        return ax.broken_barh(bars, (0, 1), transform=upright, zorder=0.5, **style)
+
+    if len(unusable := windows[windows["score"].isna()]):
+        entries.append((shade(unusable, color=LIGHT, linewidth=0.3), "unusable"))
+    for kind, (marker, colour, filled, lane) in _EVENTS.items():
+        if (events := timeline.events[timeline.events["kind"] == kind]).empty:
+            continue
+        style: dict[str, Any] = {"marker": marker, "color": colour, "linestyle": "", "ms": 4.5}
+        style |= {"markerfacecolor": colour if filled else "white", "markeredgewidth": 0.5}
+        entries.append((Line2D([], [], **style), kind))
+        shade(events, color=GREEN if "seizure" in kind else colour, alpha=0.2, linewidth=0.8)
+        middles = (events["left"] + events["right"]).to_numpy() / 2 / unit
+        addresses = [(link and link(event)) or "" for event in events.itertuples()]
+        for address, own in pd.Series(middles).groupby(pd.Series(addresses)):
+            style |= {"transform": upright, "url": address or None}
+            ax.plot(own, np.full(len(own), lane), label=kind, clip_on=False, **style)
+    if 0 < len(timeline.borders) <= _MOST_BORDERS:
+        ax.vlines(timeline.borders / unit, 0, 1, "#BBBBBB", lw=0.4, transform=upright, zorder=0.4)
+    ax.set(xlim=(0, length / unit), ylim=(low, high + 0.2 * (high - low)))
+    if entries:
+        add_legend(ax, entries)
+    return finish(ax, timeline.title, {"xlabel": f"{timeline.axis} ({name})", "ylabel": "Score"})
+
+
+def _score_range(windows: pd.DataFrame) -> tuple[float, float]:
+    """All scores and thresholds, unless a few wild scores would flatten the rest."""
+    scores, levels = (windows[name][np.isfinite(windows[name])] for name in ("score", "threshold"))
+    if scores.empty:
+        return -1.0, 1.0
+    usual = [*np.quantile(scores, [0.01, 0.99], method="nearest"), *levels.unique()]
+    reach = 3 * np.ptp(usual) or np.inf
+    low = max(min(scores.min(), *usual), min(usual) - reach)
+    high = min(max(scores.max(), *usual), max(usual) + reach)
+    margin = 0.04 * (high - low) or 1.0
+    return low - margin, high + margin
+
+
+def _envelope(windows: pd.DataFrame, name: str, length: float) -> tuple[Floats, Floats, Floats]:
+    """A column's lowest and highest values as steps, with NaN over gaps: x, lowest, highest."""
+    known = windows.dropna(subset=name)
+    steps = known.groupby(known["left"] // (length / _COLUMNS)).agg(
+        left=("left", "min"), right=("right", "max"), low=(name, "min"), high=(name, "max")
+    )
+    left, right, low, high = steps.to_numpy(float).T
+    breaks = 2 + 2 * np.flatnonzero(left[1:] - right[:-1] > length / _COLUMNS / 4)
+    x, low, high = (
+        np.insert(np.column_stack(pair).ravel(), breaks, np.nan)
+        for pair in ((left, right), (low, low), (high, high))
+    )
+    return x, low, high
