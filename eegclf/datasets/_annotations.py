@@ -8,8 +8,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from eegclf._core.messages import seconds, some
+from eegclf.datasets._cohort import TypedSeizure
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
-from eegclf.datasets._vocabulary import Meaning, looks_misdecoded, meaning, suggests_seizure
+from eegclf.datasets._vocabulary import (
+    Meaning,
+    looks_misdecoded,
+    meaning,
+    names_seizure,
+    seizure_type,
+    suggests_seizure,
+)
 from eegclf.errors import InputError
 from eegclf.recordings import Annotation, Interval, Recording
 from eegclf.windows import merge_intervals
@@ -71,7 +79,22 @@ def annotated_seizures(recording: Recording, pattern: str | None) -> Labels:
         spans = marked_seizures(recording.annotations, pattern)
     except InputError as error:
         raise InputError(f"{recording.name}: {error}") from error
-    return Labels(tuple(Seizure(onset, end, recording.name) for onset, end in spans) or None)
+    seizures = tuple(Seizure(onset, end, recording.name) for onset, end in spans)
+    return Labels(seizures or None, types=marked_types(spans, recording.annotations, pattern))
+
+
+def marked_types(
+    spans: Iterable[Interval], marks: Iterable[Annotation], pattern: str | None
+) -> tuple[TypedSeizure, ...]:
+    """The seizures among `spans` whose mark at the onset gives a type."""
+    named = {
+        mark.onset: name
+        for mark in marks
+        if names_seizure(mark.text, pattern)
+        and meaning(mark.text, pattern).edge != "end"
+        and (name := seizure_type(mark.text))
+    }
+    return tuple((onset, end, named[onset]) for onset, end in spans if onset in named)
 
 
 def marked_seizures(

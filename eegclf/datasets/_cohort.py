@@ -22,6 +22,7 @@ UNGROUPED = "ungrouped"
 
 Unlabelled = Literal["skip", "seizure-free"]
 Consensus = Literal["all", "majority", "any"]
+TypedSeizure = tuple[float, float, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +103,8 @@ class Entry:
         unreviewed time. They are left out of training and evaluation.
     read : ReadOptions or None
         How it was read, if it has options of its own, as a reviewed recording has.
+    seizure_types : tuple of (float, float, str)
+        The onset, end and type of each seizure whose label gives a type. They may overlap.
     """
 
     recording: Recording
@@ -115,6 +118,7 @@ class Entry:
     notes: tuple[str, ...] = ()
     unlabelled: tuple[tuple[float, float], ...] = ()
     read: ReadOptions | None = None
+    seizure_types: tuple[TypedSeizure, ...] = ()
 
     @property
     def labelled(self) -> tuple[tuple[float, float], ...]:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from typing import Any
 from eegclf._core.delimited import fill_ditto_marks, split_rows
 from eegclf._core.files import PathLike
 from eegclf._core.messages import some
-from eegclf.datasets._annotations import marked_seizures, uncounted_notes
+from eegclf.datasets._annotations import marked_seizures, marked_types, uncounted_notes
+from eegclf.datasets._cohort import TypedSeizure
 from eegclf.datasets._listing import read_text
 from eegclf.datasets._vocabulary import (
     TUH_SEIZURES,
@@ -33,6 +34,7 @@ _NOT_NAMES = frozenset(
 )
 _REMARKS = re.compile(r"comment|note|remark|reason|diagnos|history|prev|prior|next|file")
 _SEIZURE_COLUMN = re.compile(r"(?:is_?)?(?:seizure|sz|ictal)(?:_?(?:type|class|label))?")
+_TYPE_COLUMN = re.compile(r"(?:seizure|sz)_?(?:type|class)")
 _NO = frozenset({"0", "0.0", "false", "no", "n", "none", "na", "nan", "-"})
 _EDGE = re.compile(r"onset|start|end|offset|stop", re.IGNORECASE)
 _SZCORE_SEIZURE = re.compile(r"sz([_-].*)?", re.IGNORECASE)
@@ -48,6 +50,7 @@ class EventTable:
     start: datetime | None  # The recording's date and time, if the table gives it.
     other_types: tuple[str, ...] = ()  # The event types that are not seizures; "n/a" for none.
     notes: tuple[str, ...] = ()  # On rows that might be seizures and are not counted.
+    types: tuple[TypedSeizure, ...] = ()  # The seizures that have a type.
 
     @property
     def unnamed(self) -> bool:
@@ -107,6 +110,7 @@ def read_events(
         start=next(filter(None, (iso_time(row.cells.get("datetime", "")) for row in rows)), None),
         other_types=tuple(sorted({event.text for _, event in others})),
         notes=tuple(_notes(others, seizures, pattern, path)),
+        types=marked_types(seizures, map(_typed, rows, events), pattern),
     )
 
 
@@ -249,6 +253,13 @@ def _event(row: _Row, pattern: str | None, by_default: str) -> Annotation:
         if duration < 0:
             raise InputError(f"{row.where}: the seizure's duration is negative.")
     return Annotation(onset, duration if duration > 0 else 0.0, text)
+
+
+def _typed(row: _Row, event: Annotation) -> Annotation:
+    """The event, with the type that a column such as `seizure_type` gives it."""
+    given = (cell for name, cell in row.cells.items() if _TYPE_COLUMN.fullmatch(name))
+    name = next(given, "")
+    return replace(event, text=f"seizure {name}") if name and names_seizure(event.text) else event
 
 
 def _is_stated(text: str, pattern: str | None) -> bool:

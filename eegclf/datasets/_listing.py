@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from eegclf._core.files import decode_text
-from eegclf.datasets._cohort import CohortOptions
+from eegclf.datasets._cohort import CohortOptions, TypedSeizure
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
 
@@ -50,12 +50,14 @@ class Labels:
     """A recording's seizures: () if it has none, None if nothing says.
 
     `start` overrides the header's date and time. The `unlabelled` stretches are not normal either.
+    `types` has the onset, the end and the type of each seizure that has one.
     """
 
     seizures: tuple[Seizure, ...] | None
     notes: tuple[str, ...] = ()
     start: datetime | None = None
     unlabelled: tuple[Seizure, ...] = ()
+    types: tuple[TypedSeizure, ...] = ()
 
 
 @dataclass(frozen=True)

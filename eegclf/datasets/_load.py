@@ -314,12 +314,14 @@ def _open_entry(
     file = printable(listing.file or source.relative(listing.path))
     if listing.fault:
         return Problem(file, printable(listing.fault), listing.patient)
-    patient = None
+    patient, read = None, listing.read
+    if read and source.options.read.pairs:
+        read = replace(read, pairs=source.options.read.pairs)
     try:
         patient = printable(patient_of(listing, source, neighbours))
         if listing.where is not None and not os.path.isfile(listing.path):  # noqa: PTH113
             raise _missing(listing, source, file, suggest=suggest)
-        recording = open_recording(listing.path, listing.read or source.options.read)
+        recording = open_recording(listing.path, read or source.options.read)
         labels = listing.labels(recording)
         seizures, notes = _check_seizures(labels.seizures or (), recording, file)
         unlabelled = subtract_intervals(_check_unlabelled(labels, recording, file), seizures)
@@ -338,7 +340,8 @@ def _open_entry(
         clip=listing.clip,
         notes=tuple(map(printable, (*labels.notes, *notes))),
         unlabelled=unlabelled,
-        read=listing.read,
+        read=read,
+        seizure_types=tuple((a, b, printable(name)) for a, b, name in labels.types),
     )
     return _with_labelled_time(entry) if unlabelled else entry
 

@@ -77,6 +77,12 @@ _OTHER_SUBJECT = re.compile(
     r"\b(?:sleep|stim\w*|photic|hv|hyperventilation|art[ei]facts?|recording|video|calibration|dc)\b"
 )
 
+_UNTYPED = re.compile(
+    r"(?i)^(?:comment|note|marker)/|^(?:y|yes|true|unknown|unspecified|n/?a)$|[\s#_]\d+$"
+    r"|(?<![^\W_])(?:(?:seizures?|seiz|szs?|szr|ictal)(?:onset|start|begins?)?"
+    r"|(?:onset|start(?:s|ed)?|begins?)(?=[\W\d_]*$))(?![^\W\d_])"
+)
+
 Subject = Literal["seizure", "electrical", "clinical", "bare", "other"]
 
 
@@ -118,6 +124,17 @@ def meaning(text: str, pattern: str | None = None) -> Meaning:
 def names_seizure(text: str, pattern: str | None = None) -> bool:
     """Whether a text marks a seizure, its onset or its end. `pattern` replaces the words."""
     return meaning(text, pattern).subject == "seizure"
+
+
+def seizure_type(text: str) -> str:
+    """What a seizure's label says beyond that it is one: "Focal seizure 2" gives "Focal".
+
+    A code such as "sz_foc_ia" stays whole. It is "" for "sz", "seizure onset" and "unknown".
+    """
+    if re.fullmatch(r"(?i)sz[_-](?!onset|start|end|\d)[\w-]+", text):
+        return text
+    left = " ".join(_UNTYPED.sub(" ", text).split()).strip(" _-:;,./#()")
+    return left if re.search(r"[^\W\d_]", left) else ""
 
 
 def denies_seizure(text: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
@@ -139,7 +140,7 @@ def _labels(
 ) -> Labels:
     tables = _events_tables(path)
     if not tables:
-        return Labels(annotated_seizures(recording, options.seizure_pattern).seizures, start=start)
+        return replace(annotated_seizures(recording, options.seizure_pattern), start=start)
     file = tables[0]
     for rival in tables[1:]:
         if rival.parent == file.parent and not set(rival.name.split("_")) < set(
@@ -163,7 +164,8 @@ def _labels(
             annotated_seizures(recording, options.seizure_pattern).seizures, (note,), start
         )
     seizures = (Seizure(max(onset, 0), end, str(file)) for onset, end in table.seizures if end > 0)
-    return Labels(tuple(seizures), (*table.notes, *_notes(table, file, path, recording)), start)
+    notes = (*table.notes, *_notes(table, file, path, recording))
+    return Labels(tuple(seizures), notes, start, types=table.types)
 
 
 def _notes(table: EventTable, file: Path, path: Path, recording: Recording) -> Iterator[str]:

@@ -1,14 +1,17 @@
 """The TUH seizure corpus: `<patient>_sNNN_tNNN.edf`, with a label file of the same name."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from eegclf._core.messages import seconds, some
 from eegclf.datasets._annotations import annotated_seizures
+from eegclf.datasets._cohort import TypedSeizure
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
-from eegclf.datasets._vocabulary import TUH_SEIZURES
+from eegclf.datasets._vocabulary import TUH_SEIZURES, seizure_type
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.windows import merge_intervals
@@ -59,7 +62,19 @@ def _labels(path: Path, recording: Recording) -> Labels:
         notes.append(
             f"Seizures of no length in {path.name} are left out, at {some(map(seconds, empty))}."
         )
-    return Labels(tuple(Seizure(onset, end, str(path)) for onset, end in merged), tuple(notes))
+    seizures = tuple(Seizure(onset, end, str(path)) for onset, end in merged)
+    return Labels(seizures, tuple(notes), types=_types(path) if seizures else ())
+
+
+def _types(path: Path) -> tuple[TypedSeizure, ...]:
+    """From the label file or, since a `_bi` one has no types, from its twin without that ending."""
+    spans = defaultdict(list)
+    with suppress(InputError):  # A run that needs the types says which seizures have none.
+        for where, row in _rows(path.with_suffix(path.suffix.removesuffix("_bi"))):
+            if (label := row["label"].lower()) in TUH_SEIZURES and seizure_type(label):
+                spans[label].append(_span(row, where))
+        return tuple((*one, label) for label, own in spans.items() for one in merge_intervals(own))
+    return ()
 
 
 def _is_tuh(path: Path) -> bool:

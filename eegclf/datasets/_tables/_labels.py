@@ -15,7 +15,7 @@ from eegclf.datasets._tables._times import (
     parse_elapsed,
     split_date_time,
 )
-from eegclf.datasets._vocabulary import denies_seizure, names_seizure
+from eegclf.datasets._vocabulary import denies_seizure, names_seizure, seizure_type
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -31,11 +31,12 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
     blank = [row for row in rows if _is_unlabelled(row)]
     unlabelled = tuple(_unlabelled(table, row, clock) for row in blank)
     rows = [row for row in rows if not _is_unlabelled(row)]
-    seizures, faults = [], []
+    seizures, types, faults = [], [], []
     for row in rows:
         try:
             if seizure := _seizure(table, row, clock):
                 seizures.append(seizure)
+                types += [(seizure.onset, seizure.end, name) for name in _types(row)[:1]]
         except InputError as error:
             faults.append(str(error))
     empty = [row for row in rows if not (row.onset or row.onset_clock or _is_denied(row))]
@@ -51,7 +52,7 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
         *_two_onset_notes(table, rows, clock),
         *_label_notes(rows),
     )
-    return Labels(tuple(seizures), notes, start, unlabelled)
+    return Labels(tuple(seizures), notes, start, unlabelled, tuple(types))
 
 
 @contextmanager
@@ -126,6 +127,12 @@ def _unlabelled(table: Table, row: Row, clock: RecordingClock) -> Seizure:
     """The stretch of a row that is marked unlabelled: the whole recording if it has no times."""
     stretch = _seizure(table, replace(row, labels=()), clock)
     return stretch or Seizure(0.0, clock.recording.duration, row.where)
+
+
+def _types(row: Row) -> list[str]:
+    """The types that a seizure's row gives. Only a column for them may hold bare numbers."""
+    numbered = [row.seizure_type] if row.seizure_type.isdecimal() else []
+    return [*numbered, *filter(None, map(seizure_type, (row.seizure_type, *row.labels)))]
 
 
 def _affirms(label: str) -> bool:

@@ -32,6 +32,7 @@ _NAMES = {
     "day": "(?:onset |seizure )?day",
     "start": "start|recording ?start",
     "label": "label|class|(?:event ?|trial )?type|event|(?:is ?)?seizure",
+    "seizure_type": "(?:seizure|sz) ?(?:type|class)",
 }
 _ELAPSED = ("onset", "duration", "end")
 _EMPTY = frozenset({"-", "–", "—", "n/a", "nan", "null"})
@@ -58,6 +59,7 @@ class Row:
     date: str = ""
     day: str = ""
     start: str = ""
+    seizure_type: str = ""
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,7 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
     for column in (name for name in _NAMES if name != "label"):
         found = [index for index, text in enumerate(header) if _heading(text)[0] == column]
         found = [index for index in found if header[index].lower() == column] or found
-        if len(found) > 1:
+        if len(found) > 1 and column != "seizure_type":
             both = " and ".join(repr(header[index]) for index in found)
             raise InputError(f"{where}: {both} each give `{column}`. Keep one of them.")
         if found:
