@@ -1,6 +1,6 @@
 """The table that ends a run."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -11,27 +11,84 @@ from eegclf._core.messages import count
 from eegclf.cli._console import note, print_table, say
 from eegclf.evaluation import is_excerpt, rate_caution
 from eegclf.experiments import REPORT, describe_failures
-from eegclf.results import Results, is_tested
+from eegclf.results import Results, Study, is_tested
 
 Row = Mapping[Hashable, Any]
 
 
-def show_results(results: Results, folder: Path, *, title: str) -> None:
+def show_results(results: Results, folder: Path) -> None:
     """Print what was evaluated, each model's means over patients, and where the report is."""
+    say(f"\n{_cohort(results)}\n")
     rows = results.summary.to_dict("records")
-    say(f"\n{title}: {_cohort(results)}\n" if title else f"\n{_cohort(results)}\n")
-    header = ["model", "scheme", "patients", "AUC (95% CI)", "sens.", "spec."]
-    print_table(header, map(_window_metrics, rows), text_columns=2)
-    if timed := [row for row in rows if not isnan(row["false_alarms_per_day"])]:
-        header = ["model", "scheme", "seizures\ncaught", "false alarms a\nday (95% CI)"]
-        say("")
-        print_table([*header, "asked", "hours"], map(_event_metrics, timed), text_columns=2)
+    if results.provenance.classes:
+        _show_classes(rows, results.provenance.classes)
+    else:
+        _show_detection(rows)
     say("")
     for remark in _remarks(results):
         say(remark)
     for line in describe_failures(results.provenance.failures):
         note(f"Error: {line}")
     say(f"Report: {_shortest(folder / REPORT)}")
+
+
+def show_study(study: Study, folder: Path) -> None:
+    """Print one table of all arms, on the patients whom they share, and where the report is."""
+    summary = study.summary
+    rated = "false_alarms_per_day" in summary and summary["false_alarms_per_day"].notna().any()
+    header = ["model", "scheme", *study.axes, "patients", "AUC (95% CI)"]
+    rows = [
+        [
+            *(row["model"], row["cv"]),
+            *(f"{v:g}" if isinstance(v, float) else v for v in map(row.get, study.axes)),
+            *(row["auc_patients"], _with_interval(row, "auc", 3)),
+            *([_number(row["false_alarms_per_day"], 1)] if rated else []),
+        ]
+        for _, own in summary.groupby(["model", "cv"], sort=False)
+        for row in own.to_dict("records")
+    ]
+    say("\nSIMULATED DATA.\n" if any(part.provenance.simulated for part in study.values()) else "")
+    print_table(
+        header + ["false alarms\na day"] * bool(rated), rows, text_columns=2 + len(study.axes)
+    )
+    say("\nFigures are means over the patients whom all arms share.")
+    for remark in dict.fromkeys(text for part in study.values() for text in _cautions(part)):
+        say(remark)
+    for name, part in study.items():
+        for line in describe_failures(part.provenance.failures):
+            note(f"Error: {name}: {line}")
+    say(f"Report: {_shortest(folder / REPORT)}")
+
+
+def _show_detection(rows: Sequence[Row]) -> None:
+    header = ["model", "scheme", "patients", "AUC (95% CI)", "sens.", "spec."]
+    print_table(header, map(_window_metrics, rows), text_columns=2)
+    if timed := [row for row in rows if not isnan(row["false_alarms_per_day"])]:
+        header = ["model", "scheme", "seizures\ncaught", "false alarms a\nday (95% CI)"]
+        say("")
+        print_table([*header, "asked", "hours"], map(_event_metrics, timed), text_columns=2)
+
+
+def _show_classes(rows: Sequence[Row], classes: Sequence[str]) -> None:
+    header = ["model", "scheme", "patients", "macro AUC (95% CI)", "macro recall"]
+    macro = [
+        [
+            r["model"],
+            r["cv"],
+            r["patients"],
+            _with_interval(r, "auc", 3),
+            _number(r["balanced_accuracy"], 3),
+        ]
+        for r in rows
+    ]
+    print_table(header, macro, text_columns=2)
+    each = [
+        [r["model"], r["cv"], name, *(_number(r[f"{m}_{name}"], 3) for m in ("auc", "recall"))]
+        for r in rows
+        for name in classes
+    ]
+    say("")
+    print_table(["model", "scheme", "class", "AUC", "recall"], each, text_columns=3)
 
 
 def _cohort(results: Results) -> str:
@@ -70,28 +127,34 @@ def _event_metrics(row: Row) -> list[object]:
 
 
 def _remarks(results: Results) -> list[str]:
-    remarks = ["Figures are means over patients; AUC, sens. and spec. are of windows."]
-    excerpts = is_excerpt(results.recordings[is_tested(results)])
-    if excerpts.any():
-        remarks.append(
-            "Clips and excerpts cannot measure false alarms a day or latency"
-            + (
-                "."
-                if excerpts.all()
-                else f": that leaves out {excerpts.sum():,} of {len(excerpts):,} recordings."
-            )
-        )
+    remarks = ["Figures are means over patients, and AUC is of windows.", *_cautions(results)]
     if (results.summary["patients"] < results.patients["patient"].nunique()).any():
         remarks.append("Some patients are left out of a mean; patients.csv says why.")
-    if skipped := len(results.provenance.skipped_files):
-        remarks.append(f"Files skipped: {skipped}. The report lists them.")
-    remarks += _event_remarks(results)
+    if "pairs" in results.patients:
+        remarks.append("patients.csv has the pairs that were selected for each patient.")
+    remarks += [] if results.provenance.classes else _event_remarks(results)
     remarks += [
         f"Leakage audit: {row['model']} ({row['cv']}) has AUC {row['auc']:.3f}, where shuffled "
         f"windows would claim {row['shuffled_auc']:.3f}."
         for row in results.leakage.to_dict("records")
         if row["patients"]
     ]
+    return remarks
+
+
+def _cautions(results: Results) -> list[str]:
+    """What the data cannot show, and what the run went without."""
+    remarks, excerpts = [], is_excerpt(results.recordings[is_tested(results)])
+    if excerpts.any() and not results.provenance.classes:
+        some_only = f": that leaves out {excerpts.sum():,} of {len(excerpts):,} recordings"
+        remarks.append(
+            "Clips and excerpts cannot measure false alarms a day or latency"
+            f"{'' if excerpts.all() else some_only}."
+        )
+    if skipped := len(results.provenance.skipped_files):
+        remarks.append(f"Files skipped: {skipped}. The report lists them.")
+    if results.provenance.classes:
+        remarks += [str(text) for text in results.folds["note"].unique() if text]
     return remarks
 
 

@@ -69,6 +69,12 @@ Channels = Annotated[
         help="Build the 18 bipolar pairs, or take channels as stored.  [default: bipolar]",
     ),
 ]
+PAIRS_HELP = "Use only these: a list such as F7-T7,T7-P7, or temporal, parasagittal, left or right."
+Pairs = Annotated[str | None, Option("--pairs", metavar="PAIRS", help=PAIRS_HELP)]
+BestPairs = Annotated[
+    int | None,
+    Option(min=1, metavar="K", help="Keep the K pairs that suit the training data best."),
+]
 Rename = Annotated[
     list[str] | None, Option(metavar="OLD=NEW", help="Rename a stored channel; repeatable.")
 ]
@@ -138,6 +144,7 @@ def cohort_options(
     rename: list[str] | None,
     unit: str | None,
     encoding: str | None = None,
+    pairs: str | None = None,
     **labelling: str | None,
 ) -> "CohortOptions":
     """The flags that say how recordings and their labels are read."""
@@ -145,6 +152,7 @@ def cohort_options(
     from eegclf.recordings import ReadOptions
 
     read = ReadOptions(
-        **given(channels=channels, unit=unit, encoding=encoding), rename=parse_renames(rename)
+        **given(channels=channels, unit=unit, encoding=encoding, pairs=pairs),
+        rename=parse_renames(rename),
     )
     return CohortOptions(read=read, **given(**labelling))

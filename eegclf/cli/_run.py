@@ -39,6 +39,24 @@ def run(
             help="within-patient, cross-patient or forward; repeatable.  [default: the first two]",
         ),
     ] = None,
+    task: Annotated[
+        str | None,
+        Option(
+            metavar="seizure|phase|type",
+            help="Tell seizure from normal, four phases, or types of seizure.  [default: seizure]",
+        ),
+    ] = None,
+    multiclass: Annotated[
+        str | None,
+        Option(metavar="ovo|ovr", help="One-versus-one or one-versus-all.  [default: ovo]"),
+    ] = None,
+    pairs: Annotated[
+        list[str] | None,
+        Option(
+            "--pairs", metavar="PAIRS", help=f"{flags.PAIRS_HELP} Repeat it to compare several."
+        ),
+    ] = None,
+    best_pairs: flags.BestPairs = None,
     window: flags.Window = None,
     step: flags.Step = None,
     patient: flags.Patients = None,
@@ -78,6 +96,10 @@ def run(
         out=out and out.absolute(),
         models=model and list(dict.fromkeys(model)),
         cv=cv,
+        task=task,
+        multiclass=multiclass,
+        pairs=pairs and [[choice] for choice in pairs],
+        best_pairs=best_pairs,
         window=window,
         step=step,
         patients=patient,
@@ -158,7 +180,7 @@ def cache(
 
 def _run_and_show(experiment: "Experiment", **options: Any) -> None:
     """Run an experiment with progress bars, and print its closing table."""
-    from eegclf.cli._closing import show_results
+    from eegclf.cli._closing import show_results, show_study
     from eegclf.experiments import run_study
 
     if experiment.out is None:
@@ -169,8 +191,10 @@ def _run_and_show(experiment: "Experiment", **options: Any) -> None:
     except (KeyboardInterrupt, OSError):
         note("Stopped. Finished folds are kept: the same command goes on from here.")
         raise
-    for name, results in study.items():
-        show_results(results, experiment.out / name, title=name)
+    if "" in study:
+        show_results(study[""], experiment.out)
+    else:
+        show_study(study, experiment.out)
     if any(results.provenance.failures for results in study.values()):
         raise Exit(1)
 

@@ -26,6 +26,8 @@ def train(
     out: _Out,
     model: Annotated[str, Option(metavar="NAME", help="A preset.")] = "default",
     patient: flags.Patients = None,
+    pairs: flags.Pairs = None,
+    best_pairs: flags.BestPairs = None,
     window: flags.Window = None,
     step: flags.Step = None,
     false_alarms_per_day: flags.FalseAlarms = None,
@@ -61,8 +63,10 @@ def train(
         unlabelled=unlabelled,
         consensus=consensus,
         seizure_pattern=seizure_pattern,
+        pairs=pairs,
     )
     settings = flags.given(
+        best_pairs=best_pairs,
         patients=patient,
         window=window,
         step=step,
@@ -88,6 +92,8 @@ def train(
     detector.save(out)
     what = "compact" if compact else f"trained on {models.describe_training(detector.training)}"
     say(f"{'SIMULATED DATA. ' * detector.simulated}{model}, {what}.")
+    if pairs or best_pairs:
+        say(f"Pairs: {', '.join(detector.pairs)}")
     say(f"Model: {out}")
     note(_SHAREABLE if compact else _PRIVATE)
 

@@ -7,6 +7,7 @@ from eegclf._core.lazy import lazy_front
 # scikit-learn takes seconds to import, and reading a detection folder does not need it.
 if TYPE_CHECKING:
     from eegclf.evaluation._alarms import AlarmRule, judge_scores
+    from eegclf.evaluation._class_metrics import compute_class_metrics, confusion_table
     from eegclf.evaluation._events import Counts, score_events, score_samples
     from eegclf.evaluation._metrics import (
         LEAST_WINDOWS,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
         WithinPatient,
         inner_splits,
     )
-    from eegclf.evaluation._statistics import compare_models
+    from eegclf.evaluation._statistics import COMPARED, compare_models, means, patients_in_mean
     from eegclf.evaluation._szcore import FolderScores, score_folders
     from eegclf.evaluation._thresholds import (
         MAX_CALIBRATION_HOURS,

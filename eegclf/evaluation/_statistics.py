@@ -16,7 +16,7 @@ _TAIL = 0.025
 # These are averaged over the same patients as the AUC, so that the means can be read side by side.
 _WITH_AUC = ("sensitivity", "specificity", "balanced_accuracy", "average_precision")
 # The metrics in which models are compared, each with the largest possible difference.
-_COMPARED = {
+COMPARED = {
     **dict.fromkeys(("auc", "balanced_accuracy", "event_sensitivity", "event_f1"), 1.0),
     "false_alarms_per_day": math.inf,
 }
@@ -105,7 +105,7 @@ def compare_models(patients: pd.DataFrame) -> pd.DataFrame:
     rows = [
         (str(cv), metric, *row)
         for cv, own in patients.groupby("cv", sort=False, observed=True)
-        for metric in _COMPARED
+        for metric in COMPARED
         if metric in patients
         for row in _compare_pairs(patients_in_mean(own, metric), metric)
     ]
@@ -124,7 +124,7 @@ def _compare_pairs(patients: pd.DataFrame, metric: str) -> Iterator[tuple[object
     tests = [_wilcoxon(differences) for differences in pairs.values()]
     corrected = _holm(np.array([p for p, _ in tests]))
     for (pair, own), (p, note), p_holm in zip(pairs.items(), tests, corrected, strict=True):
-        interval = _mean_interval(own, (-_COMPARED[metric], _COMPARED[metric]))
+        interval = _mean_interval(own, (-COMPARED[metric], COMPARED[metric]))
         yield *pair, len(own), own.mean() if len(own) else math.nan, *interval, p, p_holm, note
 
 

@@ -18,17 +18,23 @@ def training_sample(
 
     Seizure windows are all kept until they fill half the sample, and are then spread over patients
     and seizures. The others are spread over phases, patients and hours. Nothing outside `rows`
-    affects the choice.
+    affects the choice. A table with a `target` gives its classes even shares instead.
     """
     positions = np.sort(np.asarray(rows, dtype=np.intp))
     if "usable" in table:
         positions = positions[table["usable"].to_numpy(bool)[positions]]
+    if "target" in table:
+        positions = positions[table["target"].to_numpy()[positions] >= 0]
     if len(positions) <= size:
         return positions
     # After one shuffle, taking rows in turn from each group is a random choice within the groups.
     own = table.iloc[positions]
     shuffle = np.random.default_rng(seed).permutation(len(own))
     windows = window_arrays(own)[shuffle]
+    if "target" in own:
+        target = own["target"].to_numpy(np.intp)[shuffle]
+        groups = _combine(windows.recording, target), _combine(windows.patient, target), target
+        return np.sort(positions[shuffle[_round_robin(np.arange(len(own)), *groups)[:size]]])
     start = own["start"].to_numpy()[shuffle] if "start" in own else np.zeros(len(own))
     phase = own["phase"].to_numpy()[shuffle] if "phase" in own else np.zeros(len(own), np.intp)
 
@@ -45,9 +51,9 @@ def training_sample(
     return np.sort(positions[shuffle[chosen]])
 
 
-def _round_robin(rows: Rows, inner: Rows, outer: Rows) -> Rows:
-    """`rows` in round-robin order over the `outer` groups, and within each over the `inner`."""
-    for group in (inner, outer):
+def _round_robin(rows: Rows, *groups: Rows) -> Rows:
+    """`rows` in round-robin order over the last of `groups`, and within it over the one before."""
+    for group in groups:
         rows = rows[np.argsort(_rank_in_group(group[rows]), kind="stable")]
     return rows
 

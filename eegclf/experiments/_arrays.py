@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,19 +15,21 @@ from numpy.typing import ArrayLike
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import PathLike, naming_failed_writes
 from eegclf._core.fingerprint import fingerprint
-from eegclf._core.messages import Notify, Progress, ignore, silent
+from eegclf._core.messages import Notify, Progress, ignore, silent, some
 from eegclf.datasets import UNGROUPED
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.evaluation import infer_segments
-from eegclf.experiments._config import Experiment
+from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_parts
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._run import workplace
+from eegclf.experiments._tasks import with_classes
 from eegclf.features import Batch, as_batch
 from eegclf.models import CohortWindows, FeatureCache, TrainingSettings
 from eegclf.models._cohort_windows import ArrayWindows
+from eegclf.recordings import PAIR_GROUPS, PAIRS
 from eegclf.results import Provenance, Results
-from eegclf.windows import merge_intervals, usable_windows
+from eegclf.windows import PHASES, merge_intervals, usable_windows
 
 # Starts in samples or milliseconds put even neighbouring windows this many lengths apart.
 _DOUBTFUL_SPACING = 20
@@ -41,6 +44,9 @@ _SETTINGS = (
     "patient_folds",
     "seeds",
     "audit_leakage",
+    "pairs",
+    "task",
+    "multiclass",
     *TrainingSettings.model_fields,
 )
 
@@ -68,7 +74,8 @@ def evaluate(
     X : array-like of shape (n_windows, n_channels, n_times), or mne.Epochs
         The windows. An array holds µV.
     y : array-like of shape (n_windows,)
-        1 for seizure and 0 for normal.
+        1 for seizure and 0 for normal; or three or more classes, as names or whole numbers. With
+        `task="phase"`, numbers are indices into `PHASES`; with any `task`, two classes will do.
     sfreq : float, default=None
         In Hz. Needed for arrays; Epochs carry their own.
     patients : array-like of shape (n_windows,), default=None
@@ -82,7 +89,8 @@ def evaluate(
     out, jobs, overwrite, progress, notify
         As for `run`.
     **settings
-        Parameters of `Experiment` that choose and train the models, such as `models` and `cv`.
+        Parameters of `Experiment` that choose and train the models, such as `models`, `cv` and
+        `pairs`, with one value where a list would make a study.
 
     Returns
     -------
@@ -100,12 +108,18 @@ def evaluate(
     """
     batch = _checked_batch(X, sfreq, ch_names)
     window = batch.windows.shape[2] / batch.sfreq
-    table = _describe_windows(len(batch.windows), y, patients, sessions, starts, window)
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(unknown_name("setting of evaluate:", unknown[0], _SETTINGS))
+    bipolar = set(batch.ch_names) <= set(PAIRS)
+    experiment = Experiment(**settings, channels="bipolar" if bipolar else "as-is")
+    if len(split_into_parts(experiment)) > 1:
+        raise InputError("evaluate makes no study. Give one `pairs=` and one `train_size=`.")
+    batch = _with_pairs(batch, experiment.pairs[0]) if experiment.pairs else batch
+    table = _describe_windows(len(batch.windows), y, patients, sessions, starts, window)
+    table, classes = _with_labels(table, experiment)
     step = _smallest_step(table, window)
     timing = {"window": [window], "step": [step]}
-    experiment, timed = Experiment(**settings).model_copy(update=timing), starts is not None
+    experiment, timed = experiment.model_copy(update=timing), starts is not None
     several = table.groupby("patient")["session"].nunique().min() > 1
     if "forward" in experiment.cv and (several or not timed):
         raise InputError(
@@ -118,10 +132,15 @@ def evaluate(
         folder = ResultFolder(path)
         folder.check_is_ours()
         windows = _as_windows(batch, table, Path(scratch) / "X.npy", cache, step=step, timed=timed)
+        notes, task = [] if timed else [_UNTIMED], str(experiment.task)
+        if classes:
+            windows, notes = with_classes(windows, table["target"][windows.table["row"]], classes)
+            task = "phase" if classes == PHASES else "classes" if task == "seizure" else task
         provenance = Provenance(
+            task=task,
             grouped=patients is not None,
             layouts={_DATASET: "arrays"},
-            notes=[] if timed else [_UNTIMED],
+            notes=notes,
         )
         for note in provenance.notes:
             notify(f"Note: {note}")
@@ -199,10 +218,7 @@ def _describe_windows(
             )
         if pd.isna(values).any():
             raise InputError(f"{name} has missing values. Fill them in, or drop those windows.")
-    if columns["y"].dtype.kind not in "biuf" or not np.isin(columns["y"], (0, 1)).all():
-        found = np.unique(columns["y"].astype(str))[:5].tolist()
-        raise InputError(f"y holds {', '.join(found)}. Give 1 for seizure and 0 for normal.")
-    table = pd.DataFrame({"label": columns["y"].astype(np.int8)})
+    table = pd.DataFrame({"y": columns["y"]})
     table["patient"] = columns["patients"].astype(str) if "patients" in columns else UNGROUPED
     table["session"] = columns["sessions"].astype(str) if "sessions" in columns else "1"
     made_up = table.groupby(["patient", "session"]).cumcount() * window
@@ -213,6 +229,55 @@ def _describe_windows(
             "recordings apart."
         )
     return table.sort_values(["patient", "session", "start"])
+
+
+def _with_labels(
+    table: pd.DataFrame, experiment: Experiment
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """`y` as a `label` and, unless it is seizure against normal, as a `target` among classes."""
+    y = table["y"].infer_objects()
+    numbers = pd.api.types.is_numeric_dtype(y)
+    if experiment.task == "seizure" and numbers and y.isin((0, 1)).all():
+        if experiment.multiclass != "ovo":
+            raise InputError("multiclass: the two classes of y need none. Remove it.")
+        return table.assign(label=y.astype(np.int8)), ()
+    found = some(map(str, y.unique()))
+    if y.nunique() < (3 if experiment.task == "seizure" else 2) or (numbers and (y % 1).any()):
+        raise InputError(
+            f"y holds {found}. Give 1 for seizure and 0 for normal, or three or more classes as "
+            "names or whole numbers."
+        )
+    refuse_alarm_settings(experiment)
+    names = y.astype(int).astype(str) if numbers else y.astype(str)
+    classes = tuple(
+        names[y.sort_values(key=None if numbers else lambda v: v.astype(str)).index].unique()
+    )
+    if experiment.task == "phase":
+        names = names.replace({str(code): name for code, name in enumerate(PHASES)})
+        if y.isin((0, 1)).all() or not names.isin(PHASES).all():
+            raise InputError(f"y holds {found}. Give each window's phase, as `window_phases` does.")
+    if names.isin(PHASES).all():
+        classes = PHASES
+    # Folds are planned around seizures. Without any, all but the background class stand for them.
+    spread = table["patient"].groupby(names).nunique()
+    background = next((name for name in ("normal", "0") if name in spread), spread.idxmax())
+    label = names == "seizure" if classes == PHASES and "seizure" in spread else names != background
+    target = pd.Index(classes).get_indexer(pd.Index(names))
+    return table.assign(label=label.astype(np.int8), target=target), classes
+
+
+def _with_pairs(batch: Batch, chosen: Sequence[str]) -> Batch:
+    """Only the chosen channels, and those of any chosen group, in the order that X has them."""
+    wanted = {name for one in chosen for name in PAIR_GROUPS.get(one, [one])}
+    places = [at for at, name in enumerate(batch.ch_names) if name in wanted or "all" in chosen]
+    lacking = [name for name in chosen if name not in (*PAIR_GROUPS, *batch.ch_names)]
+    if lacking or not places:
+        raise InputError(
+            f"X lacks {some(lacking or chosen)}. Choose `pairs=` among "
+            f"{some(batch.ch_names, most=24)}, or name its channels with `ch_names=`."
+        )
+    names = tuple(batch.ch_names[at] for at in places)
+    return replace(batch, windows=batch.windows[:, places], ch_names=names)
 
 
 def _checked_starts(starts: np.ndarray) -> np.ndarray:

@@ -1,16 +1,27 @@
 """An experiment's settings, checked before any work, and the TOML file that holds them."""
 
+import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 import tomli_w
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+)
 
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import PathLike, decode_text, write_text
@@ -20,12 +31,14 @@ from eegclf.datasets import CohortOptions
 from eegclf.errors import InputError
 from eegclf.evaluation import SCHEMES
 from eegclf.experiments._model_specs import ModelTable, as_list, check_size, expand_models
-from eegclf.models import FitSettings, Model, Seed, TrainingSettings
+from eegclf.experiments._tasks import TaskName
+from eegclf.models import FitSettings, Model, Multiclass, Seed, TrainingSettings
 from eegclf.models._cohort_windows import WindowLength, WindowStep
-from eegclf.recordings import ReadOptions
+from eegclf.recordings import ReadOptions, checked_pairs, names_several_pairs
 from eegclf.results import TRANSFER
 
-FORMAT_VERSION = 1
+# Version 2 adds pairs, best_pairs, task, multiclass, background, encoding, and lists of sizes.
+FORMAT_VERSION = 2
 
 _DEEPEST = 32
 # The parser's time and memory grow with the square of a dotted key's length.
@@ -57,6 +70,20 @@ def _model(value: object) -> str | ModelTable | Model:
     if isinstance(value, Mapping):
         return ModelTable.model_validate(value)
     raise ValueError("should be a preset's name, or a table that describes a model")
+
+
+def _multiclass(value: object) -> object:
+    spellings = {"one-versus-one": "ovo", "one-versus-all": "ovr", "ova": "ovr"}
+    return spellings.get(value, value) if isinstance(value, str) else value
+
+
+def _sizes(value: object) -> int | list[int]:
+    """One size stays a number, as it was before there could be several."""
+    listed = cast(list[Any], as_list(value))
+    sizes = _unique([TrainingSettings(train_size=size).train_size for size in listed])
+    if not sizes:
+        raise ValueError("should hold at least one number")
+    return sizes if len(sizes) > 1 else sizes[0]
 
 
 _OneOrMore = BeforeValidator(as_list)
@@ -99,6 +126,14 @@ class Experiment(TrainingSettings):
         How folders and labels are read; see `CohortOptions`.
     skip_bad : bool, default=False
         Go on without the files that cannot be used.
+    pairs : list, default=[]
+        Use only these pairs, such as "F7-T7,T7-P7" or "temporal"; see `ReadOptions`. A list of
+        single pairs is one choice too. Several choices, in which "all" may be one, make a study.
+    task : {"seizure", "phase", "type"}, default="seizure"
+        Tell seizure from normal windows; normal, pre-seizure, seizure and post-seizure ones; or
+        normal ones and each type of seizure in the labels. The last two raise no alarms.
+    multiclass : {"ovo", "ovr"}, default="ovo"
+        For those two: one-versus-one, or one-versus-all ("ova" will do too).
     window : list of float, default=[10.0]
         The length of a window, from 1 to 600 seconds.
     step : list of float, default=[]
@@ -111,7 +146,9 @@ class Experiment(TrainingSettings):
         The number of folds under "cross-patient". None gives each patient one.
     seeds : list of int, default=[0]
         Of the training sample and of any unset `random_state`. Several give a model each.
-    train_size, false_alarms_per_day, calibration_hours, smoothing, merge_gap, background
+    train_size : int or list of int, default=4000
+        The most windows that a classifier is fitted on. Several give a learning curve.
+    best_pairs, false_alarms_per_day, calibration_hours, smoothing, merge_gap, background
         How each fold is trained; see `train`.
     audit_leakage : bool, default=False
         Also score folds of shuffled windows, to show what they would claim.
@@ -124,7 +161,7 @@ class Experiment(TrainingSettings):
     [5.0]
     """
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     out: Annotated[Path, BeforeValidator(_path)] | None = None
 
     data: _Paths = []
@@ -141,6 +178,10 @@ class Experiment(TrainingSettings):
     seizure_pattern: str | None = None
     skip_bad: bool = False
 
+    pairs: list[list[str]] = []
+    task: TaskName = "seizure"
+    multiclass: Annotated[Multiclass, BeforeValidator(_multiclass)] = "ovo"
+    train_size: Annotated[int | list[int], PlainValidator(_sizes)] = 4000  # type: ignore[assignment]
     window: Annotated[list[WindowLength], _OneOrMore, _Some, _Distinct] = [10.0]
     step: Annotated[list[WindowStep], _OneOrMore, _Distinct] = []
     models: Annotated[_Models, _OneOrMore, _Some] = ["default"]
@@ -152,10 +193,24 @@ class Experiment(TrainingSettings):
     def __init__(self, /, **settings: Any) -> None:
         super().__init__(**settings)
         self._check_data()
+        if self.task != "seizure":
+            refuse_alarm_settings(self)
+        elif self.multiclass != "ovo" and (self.data or self.cohorts):
+            raise InputError("multiclass: two classes need none. Remove it, or give a `task`.")
         cohort_options(self)
-        parts = (len(self.cohorts) or 1) * len(self.window) * (len(self.step) or 1)
-        check_size(self.models, len(self.seeds), parts)
+        check_size(self.models, len(self.seeds), math.prod(map(len, _axes(self).values())))
         expand_models(self.models, self.seeds)
+
+    @field_validator("pairs", mode="before")
+    @classmethod
+    def _read_pairs(cls, value: Any, info: ValidationInfo) -> list[list[str]]:
+        """Each choice of pairs in one spelling."""
+        items = list(value) if isinstance(value, list | tuple) else [value]
+        single = [isinstance(item, str) and not names_several_pairs(item) for item in items]
+        bipolar = info.data.get("channels", "bipolar") == "bipolar"
+        choices = [items] if items and all(single) else items
+        checked = dict.fromkeys(checked_pairs(choice, bipolar=bipolar) for choice in choices)
+        return [list(choice or ["all"]) for choice in checked]
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -222,25 +277,71 @@ def anchored(experiment: _Settings, folder: Path) -> _Settings:
     return experiment.model_copy(update={**data_of(experiment), "cohorts": cohorts, "out": out})
 
 
+def _axes(experiment: Experiment) -> dict[str, Sequence[Any]]:
+    """The values of each setting that a study can vary."""
+    sizes: int | list[int] = experiment.train_size
+    return {
+        "cohort": list(experiment.cohorts) or [""],
+        "pairs": experiment.pairs or [["all"]],
+        "window": experiment.window,
+        "step": experiment.step or [None],
+        "train_size": sizes if isinstance(sizes, list) else [sizes],
+    }
+
+
 def split_into_parts(experiment: Experiment) -> dict[str, Experiment]:
-    """An experiment for each cohort, window length and step, by the name of its folder.
+    """An experiment for each combination of the values of `_axes`, by the name of its folder.
 
     The name is empty where there is nothing to tell apart.
     """
-    cohorts: Mapping[str, Experiment | CohortTable] = experiment.cohorts or {"": experiment}
-    steps: list[float | None] = [*experiment.step] or [None]
-    parts = {}
-    for (cohort, table), window, step in product(cohorts.items(), experiment.window, steps):
-        names = [
-            cohort,
-            f"window-{window:g}" if len(experiment.window) > 1 else "",
-            f"step-{step:g}" if len(steps) > 1 else "",
+    axes, parts = _axes(experiment), {}
+    for values in product(*axes.values()):
+        cohort, pairs, window, step, size = values
+        names = [cohort] + [
+            f"{axis.replace('_', '-')}-{_folder_word(value)}"
+            for axis, value in zip(axes, values, strict=True)
+            if axis != "cohort" and len(axes[axis]) > 1
         ]
+        table = experiment.cohorts.get(cohort, experiment)
         own = {"data": table.data, "test_data": table.test_data, "cohorts": {}}
+        arm = {"pairs": [pairs] if experiment.pairs else [], "train_size": size}
         timing = {"window": [window], "step": [step or window]}
         schemes = {"cv": [TRANSFER] if table.test_data else experiment.cv}
-        parts["_".join(filter(None, names))] = experiment.model_copy(update=own | timing | schemes)
+        part = experiment.model_copy(update=own | arm | timing | schemes)
+        parts["_".join(filter(None, names))] = part
     return parts
+
+
+def list_arms(experiment: Experiment) -> list[dict[str, str | int]]:
+    """What each part's results record of their place in the study, in the order of the parts."""
+    return [
+        {"cohort": cohort, "pairs": ",".join(pairs), "train_size": size}
+        for cohort, pairs, _, _, size in product(*_axes(experiment).values())
+    ]
+
+
+def _folder_word(value: float | list[str]) -> str:
+    if not isinstance(value, list):
+        return str(value) if isinstance(value, int) else f"{value:g}"
+    word = "+".join(value)
+    plain = re.fullmatch(r"[A-Za-z0-9+-]{1,48}", word)
+    return word if plain else f"{len(value)}-{zlib.crc32(printable(word).encode()):08x}"
+
+
+def refuse_alarm_settings(experiment: Experiment) -> None:
+    """Raise InputError for a setting that would have no effect on a task with named classes."""
+    for key in (
+        "false_alarms_per_day",
+        "calibration_hours",
+        "smoothing",
+        "merge_gap",
+        "background",
+    ):
+        if getattr(experiment, key) != Experiment.model_fields[key].default:
+            raise InputError(
+                f"`{key}=` is a setting of the alarm rule, and only the task seizure raises "
+                "alarms. Remove it."
+            )
 
 
 def cohort_options(experiment: Experiment) -> CohortOptions:
@@ -250,6 +351,7 @@ def cohort_options(experiment: Experiment) -> CohortOptions:
         rename=experiment.rename,
         unit=experiment.unit,
         encoding=experiment.encoding,
+        pairs=experiment.pairs[0] if experiment.pairs else (),
     )
     return CohortOptions(
         read=read,

@@ -18,7 +18,9 @@ from eegclf.models import (
     CohortWindows,
     FitSettings,
     Model,
+    Multiclass,
     TrainingLog,
+    fit_classes,
     fit_detector,
     score_windows,
 )
@@ -50,6 +52,7 @@ class Cell:
     settings: FitSettings
     key: str
     reusable: bool
+    multiclass: Multiclass
 
     @property
     def name(self) -> str:
@@ -59,7 +62,10 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
-    """Each test window's score, NaN if unusable; that score as the rule judged it; its alarm."""
+    """Each test window's score, NaN if unusable; that score as the rule judged it; its alarm.
+
+    With named classes there is a score for each class, and neither of the other two.
+    """
 
     scores: NDArray[np.float64]
     judged: NDArray[np.float64]
@@ -76,20 +82,32 @@ def list_cells(experiment: Experiment, digest: str) -> list[Cell]:
         settings = fit_settings(experiment, seed)
         recipe = (model.features, model.classifier, model.grid, settings, experiment.patient_folds)
         for split in splits:
-            key = fingerprint(digest, model.name, model.background, recipe, split)
-            cells.append(Cell(model, split, settings, key, reusable=not own_code(recipe)))
+            multiclass = experiment.multiclass
+            key = fingerprint(digest, model.name, model.background, recipe, split, multiclass)
+            cells.append(Cell(model, split, settings, key, not own_code(recipe), multiclass))
     return cells
 
 
 def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResult:
     """Fit a detector on `train`, and score `test` with it."""
+    if train.classes:
+        return _run_class_fold(cell, train, test)
     # The audit reports only the AUC, which needs no threshold.
     settings = cell.settings.uncalibrated() if cell.split.shuffled else cell.settings
     detector, log = fit_detector(cell.model, train, settings)
+    test = test.with_pairs(detector.pairs, cell.model)
     scores, alarms = score_windows(detector, test.table, test.feature_blocks(cell.model))
     if not np.isfinite(scores[test.table["usable"]]).all():
         raise InputError("The classifier gave scores that are not finite.")
     return FoldResult(scores, judge_scores(detector.rule, test.table, scores), alarms, log)
+
+
+def _run_class_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResult:
+    scorer, log = fit_classes(cell.model, train, cell.settings, cell.multiclass)
+    scores = np.full((len(test), len(test.classes)), np.nan)
+    for rows, features in test.with_pairs(scorer.pairs, cell.model).feature_blocks(cell.model):
+        scores[rows] = scorer.scores(features)
+    return FoldResult(scores, np.empty(0), np.empty(0, dtype=bool), log)
 
 
 def failure_as_text(work: Callable[..., Result], *arguments: object) -> Result | str:

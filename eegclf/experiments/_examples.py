@@ -48,7 +48,7 @@ def with_examples(
     The first model gets all of these, and the others one alarm each, as far as the room goes.
     """
     honest = [o for o in outcomes if o.results and not o.cell.split.shuffled]
-    choices = _most_telling(results, honest, windows.table)
+    choices = _most_telling(results, honest, windows)
     alarms = [choice for choice in choices if choice.kind != "missed"]
     explanations, notes = _explain_all(alarms, windows, folder, progress)
     examples = tuple(
@@ -60,15 +60,15 @@ def with_examples(
 
 
 def _most_telling(
-    results: Results, outcomes: Sequence[Outcome], table: pd.DataFrame
+    results: Results, outcomes: Sequence[Outcome], windows: CohortWindows
 ) -> list[_Choice]:
     first_model = outcomes[0].cell.model.name
-    patients = table["patient"].to_numpy()
+    patients = windows.table["patient"].to_numpy()
     tiers: dict[int, list[_Choice]] = defaultdict(list)
     shown: set[tuple[str, str]] = set()
     for outcome in outcomes:
         name, earlier = outcome.cell.model.name, set(shown)
-        for choice in _candidates(results, outcome, table):
+        for choice in _candidates(results, outcome, windows):
             key = (name, patients[choice.row])
             if name == first_model:
                 tiers[3 if choice.rank else 2 if key in earlier else 0].append(choice)
@@ -83,12 +83,12 @@ def _most_telling(
     return list(distinct.values())[:_MOST_EXAMPLES]
 
 
-def _candidates(results: Results, outcome: Outcome, table: pd.DataFrame) -> Iterator[_Choice]:
+def _candidates(results: Results, outcome: Outcome, windows: CohortWindows) -> Iterator[_Choice]:
     def own(frame: pd.DataFrame) -> pd.DataFrame:
         cell = outcome.cell
         return frame[(frame["model"] == cell.model.name) & (frame["cv"] == cell.split.cv)]
 
-    scored = outcome.predictions(table).dropna(subset="score")
+    scored = outcome.predictions(windows).dropna(subset="score")
     alarms = own(results.alarms).sort_values("peak_score", ascending=False, kind="stable")
     seizures = own(results.seizures).rename(columns={"onset": "start"})
     seizures = seizures.sort_values("peak_score", kind="stable")
@@ -155,6 +155,7 @@ def _explain_fold(
 ) -> list[Explanation]:
     grid = {name: [cell.model.grid[name][index]] for name, index in chosen.items()}
     detector, _ = fit_detector(replace(cell.model, grid=grid), train, cell.settings.uncalibrated())
+    shown = shown.with_pairs(detector.pairs, cell.model)
     # These windows raised alarms, even where the alarm threshold lies below the classifier's own.
     facts: dict[str, Any] = {
         "pairs": shown.pairs,

@@ -37,12 +37,13 @@ from eegclf.experiments._estimate import (
 from eegclf.experiments._examples import with_examples
 from eegclf.experiments._resume import EXPERIMENT, REPORT, ResultFolder, State
 from eegclf.experiments._tables import Outcome, tabulate
-from eegclf.models import CohortWindows, Model, TrainingSettings
+from eegclf.models import CohortWindows, Model, TrainingSettings, first_decoded
 from eegclf.results import Failure, Provenance, Results, read_results, write_results
 
 # What all cells of a folder share, and an error can name when it differs.
 _SHARED_SETTINGS = {
     *("window", "step", "channels", "rename", "unit", "patients", "patient_folds"),
+    *("pairs", "task", "multiclass"),
     *TrainingSettings.model_fields,
 }
 _UNGROUPED = (
@@ -80,7 +81,9 @@ class Job:
         datasets = windows.recordings["dataset"]
         digest = fingerprint(windows.digest(), datasets.isin(tested).to_numpy(), timed)
         self.cells = list_cells(self.experiment, digest)
-        self.windows = windows.for_models(cell.model for cell in self.cells)
+        models = [cell.model for cell in self.cells]
+        first = first_decoded(models, windows, experiment.best_pairs)
+        self.windows = windows.for_models([*models, *first])
         for note in self.windows.resampling_notes():
             self.provenance = _with_note(self.provenance, note, notify)
         self.state = State(
@@ -151,7 +154,8 @@ class Job:
             with self.folder.locked(), suppress(InputError):
                 self.earlier = read_results(self.folder.path)
                 return
-        self.windows = self.windows.decoded(self._unfinished_models(), progress)
+        first = first_decoded(self._unfinished_models(), self.windows, self.experiment.best_pairs)
+        self.windows = self.windows.decoded(first, progress)
         self._plan_folds()
 
     def run(self, progress: Progress, *, report: bool) -> Results:
@@ -167,8 +171,9 @@ class Job:
             if not any(o.results and not o.cell.split.shuffled for o in outcomes):
                 raise ModelError("\n".join(["Every model failed.", *describe_failures(failures)]))
             results = tabulate(outcomes, self.windows, self._provenance(failures))
-            if report:
+            if report and not self.windows.classes:
                 results = with_examples(results, outcomes, self.windows, self.folder, progress)
+            if report:
                 self._write(results, progress)
             if not failures:
                 self.folder.save_state(state.model_copy(update={"finished": self.identity}))
@@ -252,6 +257,8 @@ class Job:
                 "pairs": self.windows.pairs,
                 "window": self.windows.window,
                 "step": self.windows.step,
+                "classes": self.windows.classes,
+                "multiclass": self.experiment.multiclass if self.windows.classes else "",
                 "models": {cell.model.name: cell.model.description for cell in self.cells},
                 "failures": failures,
                 "data_digest": self.windows.digest(),

@@ -71,7 +71,7 @@ def check_size(entries: Sequence[str | ModelTable | Model], seeds: int, parts: i
         tuned = entry.tune if isinstance(entry, ModelTable) else getattr(entry, "grid", {})
         models += points * seeds * parts
         fits += points * seeds * parts * _combinations(tuned)
-    factors = "models x grid x seeds x cohorts x windows x steps"
+    factors = "models x grid x seeds x cohorts x pairs x windows x steps x sizes"
     for size, most, what in (
         (models, _MOST_MODELS, f"models ({factors})"),
         (fits, MOST_CANDIDATES, f"settings to try ({factors} x tune)"),

@@ -1,18 +1,17 @@
 """A result folder while runs work in it: whose it is, and which folds are finished.
 
-A study's folder holds a result folder for each of its parts, and a table that joins them.
+A study's folder holds a result folder for each of its parts, and the tables that join them.
 """
 
 import shutil
 import zipfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
@@ -25,12 +24,11 @@ from eegclf._core.files import (
     require_writable,
     write_text,
 )
-from eegclf._core.tables import write_csv
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, write_experiment, written_by_a_run
 from eegclf.experiments._cross_validation import Cell, FoldResult
 from eegclf.models import TrainingLog
-from eegclf.results import EXAMPLES, PROVENANCE, TABLES, TRACES, Results
+from eegclf.results import EXAMPLES, PROVENANCE, STUDY_TABLES, TABLES, TRACES
 
 REPORT = "report.html"
 EXPERIMENT = "experiment.toml"
@@ -38,7 +36,6 @@ EXPERIMENT = "experiment.toml"
 _FOLDS = "folds"
 _STATE = "state.json"
 _STUDY_SETTINGS = "study.toml"
-_STUDY_TABLE = "study.csv"
 _OUTPUTS = (PROVENANCE, REPORT, EXPERIMENT, EXAMPLES, TRACES, *(f"{name}.csv" for name in TABLES))
 _WAY_OUT = "Choose another folder, or replace these results with `overwrite=True`."
 
@@ -190,17 +187,12 @@ def check_study(folder: Path, names: Collection[str], *, overwrite: bool) -> Non
 def begin_study(experiment: Experiment, folder: Path, names: Collection[str]) -> None:
     """Record the study's settings, and remove what no longer belongs to them."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _STUDY_TABLE).unlink(missing_ok=True)
+    for name in (*STUDY_TABLES, REPORT):
+        (folder / name).unlink(missing_ok=True)
     for path in part_folders(folder):
         if path.name not in names:
             ResultFolder(path).remove()
     write_experiment(experiment, folder / _STUDY_SETTINGS)
-
-
-def finish_study(results: Mapping[str, Results], folder: Path) -> None:
-    """Join the summaries of the parts."""
-    summaries = pd.concat({name: part.summary for name, part in results.items()}, names=["part"])
-    write_csv(summaries.reset_index(level="part"), folder / _STUDY_TABLE)
 
 
 def _conflict(found: State, wanted: State, kept: dict[str, str]) -> str | None:

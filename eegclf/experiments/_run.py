@@ -10,12 +10,19 @@ from eegclf._core.messages import Notify, Progress, ignore, silent
 from eegclf._core.parallel import count_jobs, workers
 from eegclf.datasets import tested_datasets
 from eegclf.errors import InputError, ModelError
-from eegclf.experiments._config import Experiment, anchored, cohort_options, split_into_parts
+from eegclf.experiments._config import (
+    Experiment,
+    anchored,
+    cohort_options,
+    list_arms,
+    split_into_parts,
+)
 from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import Job
-from eegclf.experiments._resume import ResultFolder, begin_study, check_study, finish_study
+from eegclf.experiments._resume import ResultFolder, begin_study, check_study
+from eegclf.experiments._tasks import with_task
 from eegclf.models import FeatureCache, Windowing, prepare_cohort
-from eegclf.results import Provenance, Results, SkippedFile
+from eegclf.results import Provenance, Results, SkippedFile, Study, write_study
 
 
 def run(
@@ -64,7 +71,10 @@ def run(
     """
     settings = _as_experiment(experiment, out)
     if len(split_into_parts(settings)) > 1:
-        raise InputError("This experiment has several cohorts, windows or steps: use run_study.")
+        raise InputError(
+            "This experiment has several cohorts, pairs, windows, steps or training sizes: use "
+            "run_study."
+        )
     [results] = run_study(
         settings,
         jobs=jobs,
@@ -85,8 +95,8 @@ def run_study(
     overwrite: bool = False,
     progress: Progress = silent,
     notify: Notify = ignore,
-) -> dict[str, Results]:
-    """`run` for each cohort, window length and step of an experiment.
+) -> Study:
+    """`run` for each combination of an experiment's cohorts, pairs, windows, steps and sizes.
 
     Parameters
     ----------
@@ -95,8 +105,8 @@ def run_study(
 
     Returns
     -------
-    dict of str to Results
-        By the name of their subfolder, which is "" if there is only one.
+    Study
+        A dict of Results by the name of their subfolder, which is "" if there is only one.
     """
     settings = _as_experiment(experiment, out)
     report = settings.out is not None
@@ -107,7 +117,7 @@ def run_study(
         for name, job in todo.items():
             job.plan(_named(progress, name), report=report)
         if "" in todo:
-            return {"": todo[""].run(progress, report=report)}
+            return Study({"": todo[""].run(progress, report=report)})
         begin_study(settings, folder, todo)
         return _run_parts(todo, folder, progress, report=report)
 
@@ -168,13 +178,21 @@ def _load_jobs(
 ) -> dict[str, Job]:
     """Every part's job. All folders and files are checked before the first one starts."""
     parts = split_into_parts(experiment)
+    arms = dict(zip(parts, list_arms(experiment), strict=True))
     if "" not in parts:
         check_study(folder, parts, overwrite=overwrite)
     for name in parts:
         ResultFolder(folder / name).check_is_ours()
+    told: set[str] = set()
     return {
         name: _load_job(
-            part, folder / name, cache, overwrite, _named(progress, name), _told(notify, name)
+            part,
+            arms[name],
+            ResultFolder(folder / name),
+            cache,
+            overwrite,
+            _named(progress, name),
+            _told(notify, name, told),
         )
         for name, part in parts.items()
     }
@@ -182,7 +200,8 @@ def _load_jobs(
 
 def _load_job(
     part: Experiment,
-    folder: Path,
+    arm: dict[str, str | int],
+    folder: ResultFolder,
     cache: FeatureCache,
     overwrite: bool,
     progress: Progress,
@@ -202,29 +221,31 @@ def _load_job(
         progress=progress,
         notify=notify,
     )
+    windows, notes = with_task(windows, cohort.entries, part.task)
+    for note in notes:
+        notify(f"Note: {note}")
     provenance = Provenance(
+        task=part.task,
+        arm=arm,
         simulated=cohort.simulated,
         grouped=cohort.grouped,
         layouts=dict(cohort.layouts),
-        notes=list(cohort.notes),
+        notes=[*cohort.notes, *notes],
         skipped_files=[SkippedFile(problem.file, problem.message) for problem in cohort.problems],
     )
-    results = ResultFolder(folder)
-    return Job(part, windows, provenance, results, notify, overwrite=overwrite, tested=tested)
+    return Job(part, windows, provenance, folder, notify, overwrite=overwrite, tested=tested)
 
 
-def _run_parts(
-    todo: dict[str, Job], folder: Path, progress: Progress, *, report: bool
-) -> dict[str, Results]:
+def _run_parts(todo: dict[str, Job], folder: Path, progress: Progress, *, report: bool) -> Study:
     """A part in which every model fails does not keep the others from finishing."""
-    results, failures = {}, []
+    results, failures = Study(), []
     for name, job in todo.items():
         try:
             results[name] = job.run(_named(progress, name), report=report)
         except ModelError as error:
             failures.append(f"{name}: {error}")
-    if results:
-        finish_study(results, folder)
+    if results and report:
+        write_study(results, folder)
     if failures:
         finished = [f"Finished: {', '.join(results)}."] if results else []
         raise ModelError("\n".join(failures + finished))
@@ -235,5 +256,14 @@ def _named(progress: Progress, name: str) -> Progress:
     return lambda task, done, total: progress(f"{name}: {task}" if name else task, done, total)
 
 
-def _told(notify: Notify, name: str) -> Notify:
-    return lambda message: notify(f"{name}: {message}" if name else message)
+def _told(notify: Notify, name: str, told: set[str]) -> Notify:
+    """Tells a note once, however many parts it applies to, and other messages with their part."""
+
+    def tell(message: str) -> None:
+        if not message.startswith(("Note: ", "Skipped: ")):
+            notify(f"{name}: {message}" if name else message)
+        elif message not in told:
+            told.add(message)
+            notify(message)
+
+    return tell

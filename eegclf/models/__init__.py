@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from eegclf.models._explain import Explanation, Warping, explain
     from eegclf.models._model import Model
     from eegclf.models._model_file import is_model_file
+    from eegclf.models._multiclass import Multiclass, fit_classes
+    from eegclf.models._pair_selection import first_decoded
     from eegclf.models._presets import PRESETS, preset
     from eegclf.models._stage_input import resampled
     from eegclf.models._training import (

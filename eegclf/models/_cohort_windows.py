@@ -15,7 +15,7 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from eegclf._core.fingerprint import fingerprint, own_code
-from eegclf._core.messages import Notify, Progress, first_few, some
+from eegclf._core.messages import Notify, Progress, first_few, silent, some
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
 from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort, short_stretch_notes
@@ -72,6 +72,11 @@ class FileWindows:
         starts = self.starts[positions]
         return iter_windows(self.recording, starts, window=self.window, pairs=self.pairs)
 
+    def picked(self, places: Sequence[int]) -> Self:
+        """With only the channels at these places."""
+        pairs = tuple(self.pairs[place] for place in places)
+        return replace(self, pairs=pairs, digest=fingerprint(self.digest, pairs))
+
     def trace(self, position: int, margin: float) -> tuple[float, Windows]:
         """A window with up to `margin` s on each side: its start, and (n_channels, n_times) µV."""
         start = float(self.starts[position])
@@ -90,11 +95,16 @@ class ArrayWindows:
     sfreq: float
     path: Path
     rows: Rows
+    places: Sequence[int] | None = None
 
     def blocks(self, positions: Rows | slice = slice(None)) -> Iterator[Windows]:
         rows = self.rows[positions]
         for first in range(0, len(rows), _ARRAY_BLOCK):
-            yield np.array(np.load(self.path, mmap_mode="r")[rows[first : first + _ARRAY_BLOCK]])
+            block = np.array(np.load(self.path, mmap_mode="r")[rows[first : first + _ARRAY_BLOCK]])
+            yield block if self.places is None else block[:, self.places]
+
+    def picked(self, places: Sequence[int]) -> Self:
+        return replace(self, places=places, digest=fingerprint(self.digest, places))
 
     def trace(self, position: int, margin: float) -> tuple[float, Windows]:
         return float(self.starts[position]), next(self.blocks(np.array([position])))[0]
@@ -118,6 +128,9 @@ class CohortWindows:
         A row for each. A subset keeps the recordings that it has windows of, and no seizures.
     sources : mapping
         Where each recording's windows come from, by its number.
+    classes : tuple of str
+        The classes of a task that is not seizure against normal. The table then has `target`: each
+        window's index into them, or -1 if it has none. Folds still go by `label`.
     stage_keys : mapping
         By a model's name, the key under which its features are cached.
     stage_sfreqs : mapping
@@ -134,6 +147,7 @@ class CohortWindows:
     cache: FeatureCache
     channels: Literal["bipolar", "as-is"] = "bipolar"
     simulated: bool = False
+    classes: tuple[str, ...] = ()
     stage_keys: Mapping[str, str] = field(default_factory=dict)
     stage_sfreqs: Mapping[str, float | None] = field(default_factory=dict)
 
@@ -180,7 +194,8 @@ class CohortWindows:
             [source.digest for source in self.sources.values()],
             self.recordings[["patient", "session", "file", "origin", "clip"]].to_numpy(),
             self.seizures.drop(columns="dataset").to_numpy(),
-            self.table.filter(["start", "label", "row"]).to_numpy(),
+            self.table.filter(["start", "label", "row", "target"]).to_numpy(),
+            *self.classes,
         )
 
     def subset(self, rows: Rows) -> Self:
@@ -207,6 +222,16 @@ class CohortWindows:
             keys[model.name] = self.cache.run_id + key if own else key
         return replace(self, stage_keys=keys, stage_sfreqs=sfreqs)
 
+    def with_pairs(self, pairs: tuple[str, ...], model: Model) -> Self:
+        """These windows as if only `pairs` had been recorded, with the features of `model`."""
+        if pairs == self.pairs:
+            return self
+        places = [self.pairs.index(pair) for pair in pairs]
+        sources = {key: source.picked(places) for key, source in self.sources.items()}
+        fewer = replace(self, pairs=pairs, sources=sources)
+        usable = self.table["usable"] & fewer._decode([model], silent)
+        return replace(fewer, table=self.table.assign(usable=usable))
+
     def resampling_notes(self) -> list[str]:
         """A note on the models for which some recordings are resampled, if there are any."""
         names, rates = [name for name, to in self.stage_sfreqs.items() if to], self._rates()
@@ -223,14 +248,7 @@ class CohortWindows:
 
     def decoded(self, models: Iterable[Model], progress: Progress) -> Self:
         """Read each recording once, to fill in `usable` and to cache the features of `models`."""
-        stages = {self.stage_keys[model.name]: self.feature_function(model) for model in models}
-        rows, usable = self.table.groupby("source").indices, np.zeros(len(self), dtype=bool)
-
-        def make_task(key: Any) -> Callable[[], NDArray[np.bool_]]:
-            return partial(_decode, self.sources[key], stages, self.cache)
-
-        for key, flags in run_tasks("Computing features", make_task, list(rows), progress):
-            usable[rows[key]] = flags
+        usable = self._decode(models, progress)
         table = self.table.assign(usable=usable)
         count = partial(np.bincount, minlength=len(self.recordings))
         recordings = self.recordings.assign(
@@ -265,6 +283,19 @@ class CohortWindows:
     def spectra(self) -> Features:
         """Each window's spectrum, as `assess_windows` gives it."""
         return self._gather(_QUALITY, _quality)[:, 1:]
+
+    def _decode(self, models: Iterable[Model], progress: Progress) -> NDArray[np.bool_]:
+        """Cache the features of `models`, and say which rows are usable."""
+        stages = {self.stage_keys[model.name]: self.feature_function(model) for model in models}
+        rows, usable = self.table.groupby("source").indices, np.zeros(len(self), dtype=bool)
+        positions = self.table["position"].to_numpy()
+
+        def make_task(key: Any) -> Callable[[], NDArray[np.bool_]]:
+            return partial(_decode, self.sources[key], stages, self.cache)
+
+        for key, flags in run_tasks("Computing features", make_task, list(rows), progress):
+            usable[rows[key]] = flags[positions[rows[key]]]
+        return usable
 
     def _rates(self) -> set[float]:
         return {source.sfreq for source in self.sources.values() if len(source.starts)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -25,7 +25,7 @@ from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
 from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.models._stage_input import resampled
-from eegclf.recordings import ReadOptions, Recording, open_recording
+from eegclf.recordings import FEWEST_PAIRS, PAIRS, ReadOptions, Recording, open_recording
 from eegclf.windows import (
     UNUSABLE,
     assess_windows,
@@ -307,7 +307,15 @@ class Detector:
     def _open(self, source: RecordingLike, options: ReadOptions | None) -> Recording:
         if isinstance(source, Recording):
             return source
-        return open_recording(source, options or ReadOptions(channels=self.channels))
+        return open_recording(source, self._read_options(options))
+
+    def _read_options(self, options: ReadOptions | None) -> ReadOptions:
+        """`options`, asking for just the model's own pairs if it has too few for a full montage."""
+        options = options or ReadOptions(channels=self.channels)
+        few = len(self.pairs) < FEWEST_PAIRS and set(self.pairs) <= set(PAIRS)
+        if few and options.channels == "bipolar" and not options.pairs:
+            return replace(options, pairs=self.pairs)
+        return options
 
     def _pairs_of(self, recording: Recording) -> tuple[str, ...]:
         """The channels to score; an `InputError` if the recording lacks some that are needed."""

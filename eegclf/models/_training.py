@@ -1,6 +1,6 @@
 """From labelled windows to a detector. A fold of a cross-validation is trained as `train` is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -31,12 +31,15 @@ from eegclf.models._cohort_windows import CohortWindows, Features, Rows, Windowi
 from eegclf.models._compact import anonymous_profile, compact_model, disjoint_groups
 from eegclf.models._detector import Detector, score_windows
 from eegclf.models._model import Flatten, Model, split_steps, window_scores
+from eegclf.models._pair_selection import first_decoded, select_pairs
 from eegclf.models._presets import preset
 from eegclf.models._profile import SignalProfile
 from eegclf.models._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
+
+NOT_TUNED = "Not tuned: the training data is too little to be split again."
 
 _PROFILED_WINDOWS = 500
 
@@ -50,6 +53,7 @@ class TrainingSettings(Settings):
     smoothing: Whole = AlarmRule.smoothing
     merge_gap: Number = AlarmRule.merge_gap
     background: Annotated[Finite, Field(ge=0)] | None = None
+    best_pairs: Annotated[Whole, Field(ge=1)] | None = None
 
     @field_validator("smoothing", "merge_gap")
     @classmethod
@@ -75,19 +79,23 @@ class FitSettings(TrainingSettings):
 
 
 class TrainingLog(BaseModel):
-    """What a fit trained on and chose. `chosen` has the index of each tuned value in its grid."""
+    """What a fit trained on and chose.
+
+    `chosen` has the index of each tuned value in its grid, and `pairs` those that it selected.
+    """
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
     train_windows: int
     train_seizure_windows: int
-    threshold: float
-    false_alarms_target: float | None
-    calibration_false_alarms_per_day: float
-    calibration_hours: float
+    threshold: float = np.nan
+    false_alarms_target: float | None = None
+    calibration_false_alarms_per_day: float = np.nan
+    calibration_hours: float = 0.0
     parameters: str
     note: str
-    chosen: dict[str, int]
+    chosen: dict[str, int] = {}
+    pairs: tuple[str, ...] = ()
 
 
 _DEFAULTS = FitSettings()
@@ -100,6 +108,8 @@ def train(
     patients: Iterable[str] = (),
     options: CohortOptions | None = None,
     skip_bad: bool = False,
+    pairs: str | Sequence[str] = (),
+    best_pairs: int | None = None,
     window: float = 10.0,
     step: float | None = None,
     train_size: int = _DEFAULTS.train_size,
@@ -128,6 +138,10 @@ def train(
         How the recordings and their labels are read.
     skip_bad : bool, default=False
         Go on without the files that cannot be used.
+    pairs : str or sequence of str, default=()
+        Train on these pairs only, such as "F7-T7,T7-P7" or "temporal"; see `ReadOptions`.
+    best_pairs : int, default=None
+        Keep this many pairs: those that, together, separate the training windows best.
     window : float, default=10.0
         The length of a window, from 1 to 600 seconds.
     step : float, default=None
@@ -185,11 +199,15 @@ def train(
         smoothing=smoothing,
         merge_gap=merge_gap,
         background=background,
+        best_pairs=best_pairs,
     )
+    options = options or CohortOptions()
+    if pairs:
+        options = replace(options, read=replace(options.read, pairs=pairs))
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):
         _, windows = prepare_cohort(
             data,
-            options or CohortOptions(),
+            options,
             windowing,
             patients=patients,
             skip_bad=skip_bad,
@@ -197,10 +215,11 @@ def train(
             progress=progress,
             notify=notify,
         )
-        windows = windows.for_models([chosen])
+        first = first_decoded([chosen], windows, settings.best_pairs)
+        windows = windows.for_models([chosen, *first])
         for note in windows.resampling_notes():
             notify(f"Note: {note}")
-        windows = windows.decoded([chosen], progress)
+        windows = windows.decoded(first, progress)
         progress("Training", 0, 1)
         detector, _ = fit_detector(chosen, windows, settings)
         progress("Training", 1, 1)
@@ -231,22 +250,16 @@ def fit_detector(
     model: Model, windows: CohortWindows, settings: FitSettings
 ) -> tuple[Detector, TrainingLog]:
     """Tune, fit and calibrate `model`, with nothing but `windows` to learn from."""
+    windows = with_best_pairs(model, windows, settings)
     sample = draw_sample(windows, settings)
     features, labels = sample.features(model), sample.table["label"].to_numpy()
-    grid = qualified_grid(model.classifier, model.grid)
-    tuned, notes = {}, []
-    if grid:
-        searched = features if _takes_series(model.classifier) else Flatten().transform(features)
-        classifier = _seeded(model.classifier, settings.seed)
-        tuned = tune(classifier, grid, searched, labels, inner_splits(sample.table))
-        if not tuned:
-            notes.append("Not tuned: the training data is too little to be split again.")
-    settled = with_parameters(model, tuned)
-    groups = disjoint_groups(sample.table)
-    fitted = fit_classifier(settled.classifier, features, labels, settings.seed, groups)
+    fitted, tuned = fit_tuned(model, features, sample.table, settings.seed)
+    notes = [NOT_TUNED] if model.grid and not tuned else []
+    grid, settled = qualified_grid(model.classifier, model.grid), with_parameters(model, tuned)
     rule = _alarm_rule(model, settings, fitted, sample, features)
     calibration = _calibrate(settled, rule, windows, settings)
     notes += filter(None, [calibration.note])
+    selected = windows.pairs if settings.best_pairs else ()
     normal = np.flatnonzero(labels == 0)
     profiled = sample.subset(normal[:: 1 + len(normal) // _PROFILED_WINDOWS])
     detector = Detector(
@@ -270,13 +283,41 @@ def fit_detector(
         false_alarms_target=calibration.target,
         calibration_false_alarms_per_day=calibration.reached,
         calibration_hours=calibration.hours,
-        parameters=", ".join(f"{key.rpartition('__')[2]}={value}" for key, value in tuned.items()),
+        parameters=describe_tuned(tuned),
         note=" ".join(notes),
         chosen={
             key: [one is value for one in grid[key]].index(True) for key, value in tuned.items()
         },
+        pairs=selected,
     )
     return detector, log
+
+
+def with_best_pairs(model: Model, windows: CohortWindows, settings: FitSettings) -> CohortWindows:
+    """`windows` with only the `best_pairs` for their own labels, if that setting is given."""
+    if not settings.best_pairs or settings.best_pairs >= len(windows.pairs):
+        return windows
+    return windows.with_pairs(
+        select_pairs(draw_sample(windows, settings), settings.best_pairs), model
+    )
+
+
+def fit_tuned(
+    model: Model, features: Features, table: pd.DataFrame, seed: int
+) -> tuple[BaseEstimator, dict[str, Any]]:
+    """The classifier, fitted to the `label` of a window table, and the values that tuning chose."""
+    labels, tuned = table["label"].to_numpy(), {}
+    if model.grid:
+        searched = features if _takes_series(model.classifier) else Flatten().transform(features)
+        classifier = _seeded(model.classifier, seed)
+        tuned = tune(classifier, model.grid, searched, labels, inner_splits(table))
+    settled = with_parameters(model, tuned).classifier
+    return fit_classifier(settled, features, labels, seed, disjoint_groups(table)), tuned
+
+
+def describe_tuned(values: Mapping[str, Any]) -> str:
+    """Such as "C=3, width=0.5"."""
+    return ", ".join(f"{key.rpartition('__')[2]}={value}" for key, value in values.items())
 
 
 def with_parameters(model: Model, parameters: Mapping[str, Any]) -> Model:
@@ -288,7 +329,7 @@ def draw_sample(windows: CohortWindows, settings: FitSettings) -> CohortWindows:
     """The seeded sample of usable windows that a classifier is fitted on."""
     everything = np.arange(len(windows))
     rows = training_sample(windows.table, everything, size=settings.train_size, seed=settings.seed)
-    if windows.table["label"].iloc[rows].nunique() < 2:
+    if windows.table["label"].iloc[rows].nunique() < 2 and not windows.classes:
         raise InputError(
             "The usable windows are all of one class: the others are flat or not finite. "
             "`eegclf inspect` shows in which files."

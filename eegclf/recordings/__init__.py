@@ -3,7 +3,14 @@
 from eegclf.recordings._bids import bids_sidecars
 from eegclf.recordings._formats import find_recordings, header_file, visible_files
 from eegclf.recordings._header import Annotation, Interval, real_start
-from eegclf.recordings._montage import PAIRS, bipolar_derivations
+from eegclf.recordings._montage import (
+    FEWEST_PAIRS,
+    PAIR_GROUPS,
+    PAIRS,
+    bipolar_derivations,
+    checked_pairs,
+    names_several_pairs,
+)
 from eegclf.recordings._quality import SignalQuality, check_signal, find_faults
 from eegclf.recordings._recording import ReadOptions, Recording, as_electrodes, open_recording
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
+from eegclf._core.checks import unknown_name
 from eegclf._core.messages import some
 from eegclf.errors import InputError
 from eegclf.recordings._header import Channel, Header
@@ -19,6 +20,13 @@ PAIRS: tuple[str, ...] = (
     *("Fp2-F8", "F8-T8", "T8-P8", "P8-O2"),
     *("Fz-Cz", "Cz-Pz"),
 )
+PAIR_GROUPS = {
+    "all": PAIRS,
+    "temporal": PAIRS[:4] + PAIRS[12:16],
+    "parasagittal": PAIRS[4:12],
+    "left": PAIRS[:8],
+    "right": PAIRS[8:16],
+}
 FEWEST_PAIRS = 12
 SFREQ_LIMITS = (32.0, 100_000.0)
 _listed = partial(some, most=24)
@@ -66,12 +74,45 @@ def bipolar_derivations(labels: Sequence[str]) -> dict[str, Derivation]:
     return found if len(found) >= FEWEST_PAIRS else {}
 
 
-def bipolar_montage(header: Header, rename: Mapping[str, str]) -> Montage:
-    """Those of `PAIRS` that the channels give."""
+def checked_pairs(pairs: str | Iterable[str], *, bipolar: bool) -> tuple[str, ...]:
+    """A choice of channels in one spelling: groups, then pairs in the montage's order; () for all.
+
+    `pairs` holds names, or texts that list them with commas. Stored channels keep their labels.
+    """
+    texts = list(pairs) if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError(f"`pairs=` takes names, such as F7-T7,T7-P7 or temporal, not {pairs!r}.")
+    names = [name.strip() for text in texts for name in re.split("[,;]", text) if name.strip()]
+    if texts and not names:
+        raise InputError("`pairs=` is empty. Name some, such as F7-T7,T7-P7, or leave it out.")
+    if not bipolar:
+        return () if names == ["all"] else tuple(dict.fromkeys(names))
+    known = {name.upper(): name for name in (*PAIR_GROUPS, *PAIRS)}
+    chosen = set()
+    for name in names:
+        spelled = "-".join(_OLD_NAMES.get(word, word) for word in _words(name))
+        if spelled not in known:
+            raise InputError(f"`pairs=`: {unknown_name('pair', name, known.values())}")
+        chosen.add(known[spelled])
+    return () if "all" in chosen else tuple(name for name in known.values() if name in chosen)
+
+
+def names_several_pairs(text: str) -> bool:
+    """Whether a text is a group's name or a list, and not the name of one channel."""
+    return text.strip().lower() in PAIR_GROUPS or bool(re.search("[,;]", text))
+
+
+def bipolar_montage(header: Header, rename: Mapping[str, str], chosen: Sequence[str]) -> Montage:
+    """Those of `PAIRS`, or of the `chosen` pairs and groups, that the channels give.
+
+    A pair that is named is needed. Of a group, half are needed.
+    """
+    named_pairs = {pair for name in chosen for pair in PAIR_GROUPS.get(name, [name])}
+    wanted = [pair for pair in PAIRS if pair in named_pairs or not chosen]
     channels = header.channels
-    electrodes = {name for pair in PAIRS for name in pair.upper().split("-")}
-    named = _find_leads([channel.label for channel in channels], rename)
-    named = [lead for lead in named if {lead.electrode, lead.reference} & electrodes]
+    electrodes = {name for pair in wanted for name in pair.upper().split("-")}
+    everything = _find_leads([channel.label for channel in channels], rename)
+    named = [lead for lead in everything if {lead.electrode, lead.reference} & electrodes]
     faulty = {index: channel for index, channel in enumerate(channels) if channel.fault}
     leads = [lead for lead in named if lead.index not in faulty]
     # It comes last: if that electrode is stored too, the data may have been referenced anew.
@@ -80,15 +121,25 @@ def bipolar_montage(header: Header, rename: Mapping[str, str]) -> Montage:
         f"Channel {channel.label} is left out: {channel.fault}."
         for channel in (faulty[lead.index] for lead in named if lead.index in faulty)
     ]
-    found = _derivations(leads)
-    missing = [pair for pair in PAIRS if pair not in found]
-    if len(found) < FEWEST_PAIRS:
+    available = _derivations([lead for lead in everything if lead.index not in faulty] + leads)
+    found = {pair: derivation for pair, derivation in _derivations(leads).items() if pair in wanted}
+    missing = [pair for pair in wanted if pair not in found]
+    listed = f"Its channels are {_listed([repr(channel.label) for channel in channels])}."
+    if chosen and (set(missing) & set(chosen) or len(found) < len(missing)):
+        raise InputError(
+            f"it cannot give {', '.join(missing)} ({_why_missing(missing, leads)}). "
+            + "".join(f"{note} " for note in notes[:1])
+            + f"{listed} Name 10-20 electrodes with `rename=`"
+            + (f", or choose `pairs=` among {', '.join(available)}." if available else ".")
+        )
+    if not chosen and len(found) < FEWEST_PAIRS:
         raise InputError(
             f"its electrodes give too few pairs: {len(found)} of the {len(PAIRS)} bipolar pairs, "
             f"where {FEWEST_PAIRS} are needed ({_why_missing(missing, leads)}). "
             + "".join(f"{note} " for note in notes[:1])
-            + f"Its channels are {_listed([repr(channel.label) for channel in channels])}. Name "
-            '10-20 electrodes with `rename=`, or run and train with `channels="as-is"`.'
+            + f"{listed} "
+            + (f"Choose `pairs=` among {', '.join(found)}; or name" if found else "Name")
+            + ' 10-20 electrodes with `rename=`, or run and train with `channels="as-is"`.'
         )
     if missing:
         notes.append(f"Cannot give {', '.join(missing)}: {_why_missing(missing, leads)}.")
@@ -155,8 +206,8 @@ def _why_missing(pairs: Sequence[str], leads: Sequence[Lead]) -> str:
     return "; ".join(reasons)
 
 
-def as_is_montage(header: Header, rename: Mapping[str, str]) -> Montage:
-    """The EEG channels as they are stored."""
+def as_is_montage(header: Header, rename: Mapping[str, str], chosen: Sequence[str]) -> Montage:
+    """The EEG channels, or the `chosen` of them, as they are stored."""
     channels = header.channels
     labels = [_renamed(channel.label, rename) for channel in channels]
     kept = [
@@ -173,6 +224,18 @@ def as_is_montage(header: Header, rename: Mapping[str, str]) -> Montage:
             f"none of its channels is EEG: {_listed([repr(label) for label in labels])}. If one "
             "is, give it another name with `rename=`."
         )
+    offered = [labels[index] for index in kept]
+    if lacking := [name for name in chosen if name not in offered]:
+        raise InputError(
+            f"it has no EEG channel {_listed([repr(name) for name in lacking])}. Choose `pairs=` "
+            f"among {_listed([repr(label) for label in offered])}."
+        )
+    if chosen:
+        used = [channels[kept[offered.index(name)]] for name in chosen]
+        if len({channel.sfreq for channel in used}) > 1:
+            raise InputError("the chosen channels differ in rate. Choose `pairs=` of one rate.")
+        taken = {name: (kept[offered.index(name)], None) for name in chosen}
+        return Montage(taken, _commonest_rate(used), ())
     sfreq = _commonest_rate([channels[index] for index in kept])
     firsts: dict[str, int] = {}
     for index in kept:

@@ -39,6 +39,7 @@ from eegclf.recordings._montage import (
     Montage,
     as_is_montage,
     bipolar_montage,
+    checked_pairs,
     referential_derivations,
     stored_channels,
 )
@@ -71,6 +72,10 @@ class ReadOptions:
     encoding : str, default=None
         The code page, such as "gbk", of annotations and label files that are not in UTF-8. None
         takes Windows-1252.
+    pairs : str or sequence of str, default=()
+        Read only these, such as "F7-T7,T7-P7"; the recording then needs no others. The groups
+        "temporal", "parasagittal", "left" and "right" take those of their 8 pairs that it has, and
+        need 4. With "as-is", these are labels of stored channels. Empty reads all.
 
     Examples
     --------
@@ -84,6 +89,7 @@ class ReadOptions:
     rename: Mapping[str, str] = field(default_factory=dict, hash=False)
     unit: str | None = None
     encoding: str | None = None
+    pairs: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.channels not in _MONTAGES:
@@ -96,6 +102,8 @@ class ReadOptions:
             if not (isinstance(old, str) and isinstance(new, str) and new.strip()):
                 raise InputError(f"Cannot rename {old!r} to {new!r}: both must be channel labels.")
         object.__setattr__(self, "rename", dict(self.rename))
+        pairs = checked_pairs(self.pairs, bipolar=self.channels == "bipolar")
+        object.__setattr__(self, "pairs", pairs)
 
 
 _DEFAULT_OPTIONS = ReadOptions()
@@ -275,7 +283,7 @@ def _assemble(
     name: str,
     options: ReadOptions,
 ) -> Recording:
-    montage = _MONTAGES[options.channels](header, options.rename)
+    montage = _MONTAGES[options.channels](header, options.rename, options.pairs)
     stored = header
     header = _cut_at_marks(_without_filler(stored, montage.sfreq), montage.sfreq)
     segments = tuple((round(s.start, 9), round(s.start + s.length, 9)) for s in header.segments)

@@ -19,5 +19,14 @@ from eegclf.results._results import (
     SkippedFile,
     is_tested,
 )
+from eegclf.results._study import STUDY_TABLES, Study, is_study, read_study, write_study
 
-__all__ = ["Example", "Provenance", "Results", "read_results", "write_results"]
+__all__ = [
+    "Example",
+    "Provenance",
+    "Results",
+    "Study",
+    "read_results",
+    "read_study",
+    "write_results",
+]

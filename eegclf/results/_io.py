@@ -33,6 +33,7 @@ TABLES = (
     "comparisons",
     "folds",
     "leakage",
+    "confusion",
 )
 
 _TEXT, _CATEGORY = "text", "category"
@@ -119,9 +120,9 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     folder = Path(folder)
     provenance, layouts = _read_provenance(folder)
     tables = {}
-    for name in TABLES:
+    for name, layout in layouts.items():
         with _reading(folder / f"{name}.csv") as path:
-            tables[name] = _read_table(path, layouts[name])
+            tables[name] = _read_table(path, layout)
     with _reading(folder / TRACES) as path:
         traces = _read_traces(path)
     with _reading(folder / EXAMPLES) as path:
@@ -151,7 +152,8 @@ def _read_provenance(folder: Path) -> tuple[Provenance, dict[str, _TableLayout]]
             f"this one reads up to {FORMAT_VERSION}. Upgrade eegclf."
         )
     with _reading(path):
-        layouts = _LAYOUTS.validate_python({name: document["tables"][name] for name in TABLES})
+        stored = [name for name in TABLES if name != "confusion" or name in document["tables"]]
+        layouts = _LAYOUTS.validate_python({name: document["tables"][name] for name in stored})
         return Provenance.model_validate(document), layouts
 
 

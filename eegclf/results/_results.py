@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from eegclf.models import Explanation
 
-# Version 2 adds the column `judged` to the predictions.
+# Version 2 adds `judged` to the predictions, the confusion table, and tasks with named classes.
 FORMAT_VERSION = 2
 
 TRANSFER = "transfer"
@@ -69,6 +69,14 @@ class Provenance(BaseModel):
         The folds that raised an error.
     data_digest : str
         A fingerprint of the data that the run used.
+    task : {"seizure", "phase", "type", "classes"}
+        What was told apart. The last is for classes of the user's own, given to `evaluate`.
+    classes : tuple of str
+        The classes in order, unless the task is "seizure".
+    multiclass : {"", "ovo", "ovr"}
+        Whether those were told apart one-versus-one, or one-versus-all.
+    arm : dict
+        The run's place in a study: its `cohort`, `pairs` as they were asked for, and `train_size`.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -88,6 +96,10 @@ class Provenance(BaseModel):
     skipped_files: list[SkippedFile] = []
     failures: list[Failure] = []
     data_digest: str = ""
+    task: str = "seizure"
+    classes: tuple[str, ...] = ()
+    multiclass: str = ""
+    arm: dict[str, str | int] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +172,8 @@ class Results:
         What each fold trained on, and the threshold that it chose.
     leakage : DataFrame
         What shuffling windows would have claimed; empty unless it was asked for.
+    confusion : DataFrame
+        Each patient's scored windows, by their class and the predicted one.
     examples : tuple of Example
         Excerpts of EEG around chosen alarms and misses.
     provenance : Provenance
@@ -176,6 +190,7 @@ class Results:
     comparisons: pd.DataFrame = field(default_factory=pd.DataFrame)
     folds: pd.DataFrame = field(default_factory=pd.DataFrame)
     leakage: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     examples: tuple[Example, ...] = ()
     provenance: Provenance
 

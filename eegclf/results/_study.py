@@ -1,0 +1,161 @@
+"""A study: the runs of one experiment over several settings, side by side."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from eegclf._core.tables import read_csv, write_csv
+from eegclf.errors import InputError
+from eegclf.evaluation import COMPARED, compare_models, means, patients_in_mean
+from eegclf.results._io import read_results
+from eegclf.results._results import Results
+
+STUDY_TABLES = _PARTS, _ABLATION, _COMPARISONS = (
+    "study.csv",
+    "ablation.csv",
+    "ablation_comparisons.csv",
+)
+
+_SETTINGS = ("cohort", "pairs", "window", "step", "train_size")
+
+
+class Study(dict[str, Results]):
+    """The results of each arm of a study, by the name of its folder.
+
+    Means and tests use the patients who have a metric in every arm of their cohort, so that a
+    difference between arms is never one between patients.
+
+    Attributes
+    ----------
+    arms : DataFrame
+        A row for each arm: `part`, which is its name, and its `cohort`, `pairs`, `window`, `step`
+        and `train_size`.
+    axes : list of str
+        Those five settings, if they vary. A step that just follows the window is none.
+    summary : DataFrame
+        A row for each arm, model and scheme, with means and their 95% intervals.
+    comparisons : DataFrame
+        Paired tests, as `compare_models` makes them, between the arms `a` and `b` that differ
+        along one `axis` alone. Holm's correction runs over the pairs of such arms.
+
+    Examples
+    --------
+    >>> from eegclf.experiments import Experiment, run_study
+    >>> experiment = Experiment(data="eeg", pairs=["left", "right"], models="svm-rbf")
+    >>> study = run_study(experiment, jobs=1)
+    >>> list(study), study.axes
+    (['pairs-left', 'pairs-right'], ['pairs'])
+    """
+
+    @property
+    def parts(self) -> dict[str, Results]:
+        return dict(self)
+
+    @cached_property
+    def arms(self) -> pd.DataFrame:
+        rows = [{"part": name, **_settings(name, part)} for name, part in self.items()]
+        return pd.DataFrame(rows, columns=["part", *_SETTINGS])
+
+    @cached_property
+    def axes(self) -> list[str]:
+        follows = self.arms["step"].equals(self.arms["window"])
+        varied = [name for name in _SETTINGS if self.arms[name].nunique() > 1]
+        return [name for name in varied if not (name == "step" and follows)]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        keys = ["part", *_SETTINGS, "model", "cv"]
+        limits = {name: (0.0, most) for name, most in COMPARED.items() if name in self._patients}
+        rows = [
+            {**dict(zip(keys, key, strict=True)), **means(own, limits)}
+            for key, own in self._patients.groupby(keys, sort=False, dropna=False)
+        ]
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        tables = list(self._comparisons())
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["axis"])
+
+    def __repr__(self) -> str:
+        return f"<Study: {len(self)} arms, over {', '.join(self.axes) or 'no setting'}>"
+
+    @cached_property
+    def _patients(self) -> pd.DataFrame:
+        """Every arm's patients, with each metric left empty for those who lack it in some arm."""
+        tables = [part.patients.assign(part=name) for name, part in self.items()]
+        texts = dict.fromkeys(("model", "cv", "patient"), str)
+        table = pd.concat(tables, ignore_index=True).astype(texts)
+        table = table.drop(columns="pairs", errors="ignore").merge(self.arms, on="part")
+        cell = [table[name] for name in ("cohort", "model", "cv")]
+        n_arms = table["part"].groupby(cell).transform("nunique")
+        shared = {}
+        for metric in table.columns.intersection(list(COMPARED)):
+            has = pd.Series(table.index.isin(patients_in_mean(table, metric).index))
+            everywhere = has.groupby([*cell, table["patient"]]).transform("sum") == n_arms
+            shared[metric] = table[metric].where(everywhere)
+        return table.assign(**shared)
+
+    def _comparisons(self) -> Iterator[pd.DataFrame]:
+        # Two cohorts share no patients to pair.
+        for axis in (name for name in self.axes if name != "cohort"):
+            fixed = ["model", *(name for name in self.axes if name != axis)]
+            for key, own in self._patients.groupby(fixed, sort=False):
+                values = own[axis].map(lambda v: f"{v:g}" if isinstance(v, float) else str(v))
+                tests = compare_models(own.assign(model=values))
+                tests = tests.rename(columns={"model_a": "a", "model_b": "b"})
+                front: dict[str, Any] = {"axis": axis, **dict(zip(fixed, key, strict=True))}
+                yield tests.assign(**front)[[*front, *tests.columns]]
+
+
+def _settings(name: str, part: Results) -> dict[str, Any]:
+    """Release 1.0.0 recorded a part's cohort only in its name, and varied no pairs or size."""
+    cohort = re.sub(r"(_?(window|step)-[\d.]+)*$", "", name)
+    run = part.provenance
+    return {"cohort": cohort, "pairs": "all", "window": run.window, "step": run.step, **run.arm}
+
+
+def is_study(folder: str | os.PathLike[str]) -> bool:
+    """Whether `folder` holds a finished study, and not a single run."""
+    return Path(folder, _PARTS).is_file()
+
+
+def write_study(study: Study, folder: Path) -> None:
+    """Write the tables that join the arms, whose result folders are in `folder`."""
+    write_csv(study.summary, folder / _ABLATION)
+    write_csv(study.comparisons, folder / _COMPARISONS)
+    summaries = pd.concat({name: part.summary for name, part in study.items()}, names=["part"])
+    write_csv(summaries.reset_index(level="part"), folder / _PARTS)
+
+
+def read_study(folder: str | os.PathLike[str]) -> Study:
+    """The study in `folder`.
+
+    Parameters
+    ----------
+    folder : path-like
+        What a run with several cohorts, pairs, windows, steps or training sizes wrote.
+
+    Returns
+    -------
+    Study
+    """
+    table = Path(folder, _PARTS)
+    if not table.is_file():
+        raise InputError(
+            f"{folder} is not a study's folder: it has no {_PARTS}. Give the folder that a "
+            "finished study wrote; `read_results` reads a single run."
+        )
+    try:
+        names = read_csv(table, text=["part"])["part"].unique()
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{table} is damaged ({type(error).__name__}: {error}). Repeat the `eegclf run` "
+            "command that made the folder."
+        ) from error
+    return Study({name: read_results(Path(folder, name)) for name in names})
