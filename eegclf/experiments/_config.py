@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, cast
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 import tomli_w
@@ -19,6 +19,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    TypeAdapter,
     ValidationInfo,
     field_validator,
 )
@@ -32,7 +33,7 @@ from eegclf.errors import InputError
 from eegclf.evaluation import SCHEMES
 from eegclf.experiments._model_specs import ModelTable, as_list, check_size, expand_models
 from eegclf.experiments._tasks import TaskName
-from eegclf.models import FitSettings, Model, Multiclass, Seed, TrainingSettings
+from eegclf.models import FitSettings, Model, Multiclass, Seed, TrainingSettings, TrainSize
 from eegclf.models._cohort_windows import WindowLength, WindowStep
 from eegclf.recordings import ReadOptions, checked_pairs, names_several_pairs
 from eegclf.results import TRANSFER
@@ -77,21 +78,19 @@ def _multiclass(value: object) -> object:
     return spellings.get(value, value) if isinstance(value, str) else value
 
 
-def _sizes(value: object) -> int | list[int]:
-    """One size stays a number, as it was before there could be several."""
-    listed = cast(list[Any], as_list(value))
-    sizes = _unique([TrainingSettings(train_size=size).train_size for size in listed])
-    if not sizes:
-        raise ValueError("should hold at least one number")
-    return sizes if len(sizes) > 1 else sizes[0]
-
-
 _OneOrMore = BeforeValidator(as_list)
 _Distinct = AfterValidator(_unique)
 _Some = Field(min_length=1)
 _Paths = Annotated[list[Annotated[Path, BeforeValidator(_path)]], _OneOrMore]
 _Models = list[Annotated[str | ModelTable | Model, PlainValidator(_model)]]
+_SIZES = TypeAdapter[list[int]](Annotated[list[TrainSize], _OneOrMore, _Some, _Distinct])
 _Schemes = list[Annotated[str, AfterValidator(_scheme)]]
+
+
+def _sizes(value: object) -> int | list[int]:
+    """One size stays a number, as it was before there could be several."""
+    sizes = _SIZES.validate_python(value)
+    return sizes if len(sizes) > 1 else sizes[0]
 
 
 class CohortTable(BaseModel):

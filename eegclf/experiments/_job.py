@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from eegclf import __version__
-from eegclf._core.files import nearest_existing
+from eegclf._core.files import naming_failed_writes, nearest_existing
 from eegclf._core.fingerprint import fingerprint, package_digest
 from eegclf._core.messages import Notify, Progress, show_bytes, some
 from eegclf._core.parallel import run_tasks
@@ -162,7 +162,7 @@ class Job:
         """Run the planned folds and write the results. Raises ModelError if every model fails."""
         if self.earlier:
             return self.earlier
-        with self.folder.locked():
+        with self.folder.locked(), naming_failed_writes(self.folder.path):
             self._claim_folder()
             outcomes, failures = self._run_folds(progress)
             keys = {outcome.cell.name: outcome.cell.key for outcome in outcomes}

@@ -238,18 +238,18 @@ def _load_job(
 
 def _run_parts(todo: dict[str, Job], folder: Path, progress: Progress, *, report: bool) -> Study:
     """A part in which every model fails does not keep the others from finishing."""
-    results, failures = Study(), []
+    results, failures = {}, []
     for name, job in todo.items():
         try:
             results[name] = job.run(_named(progress, name), report=report)
         except ModelError as error:
             failures.append(f"{name}: {error}")
     if results and report:
-        write_study(results, folder)
+        write_study(Study(results), folder)
     if failures:
         finished = [f"Finished: {', '.join(results)}."] if results else []
         raise ModelError("\n".join(failures + finished))
-    return results
+    return Study(results)
 
 
 def _named(progress: Progress, name: str) -> Progress:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         Seed,
         TrainingLog,
         TrainingSettings,
+        TrainSize,
         describe_training,
         fit_detector,
         train,

@@ -38,6 +38,7 @@ from eegclf.models._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
+TrainSize = Annotated[Whole, Field(ge=2)]
 
 NOT_TUNED = "Not tuned: the training data is too little to be split again."
 
@@ -47,7 +48,7 @@ _PROFILED_WINDOWS = 500
 class TrainingSettings(Settings):
     """How a detector is trained: what `train` and an experiment share, checked here for both."""
 
-    train_size: Annotated[Whole, Field(ge=2)] = 4000
+    train_size: TrainSize = 4000
     false_alarms_per_day: Annotated[Finite, Field(ge=0)] | None = None
     calibration_hours: Annotated[Number, Field(ge=0)] = MAX_CALIBRATION_HOURS
     smoothing: Whole = AlarmRule.smoothing

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from eegclf.models import Explanation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Version 2 adds `judged` to the predictions, the confusion table, and tasks with named classes.
 FORMAT_VERSION = 2
@@ -193,6 +196,22 @@ class Results:
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     examples: tuple[Example, ...] = ()
     provenance: Provenance
+
+    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw these results, with all models overlaid.
+
+        Parameters
+        ----------
+        kind : {"tradeoff", "roc", "patients", "confusion"}, default=None
+            None takes the first of these that the data can give.
+        ax : matplotlib.axes.Axes, default=None
+            None makes a new pyplot figure.
+        **options
+            Those of the function of that name in `eegclf.viz`, such as `cv`.
+        """
+        from eegclf.viz import plot_results
+
+        return plot_results(self, kind, ax=ax, **options)
 
     def __repr__(self) -> str:
         return (

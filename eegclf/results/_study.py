@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,6 +14,9 @@ from eegclf.errors import InputError
 from eegclf.evaluation import COMPARED, compare_models, means, patients_in_mean
 from eegclf.results._io import read_results
 from eegclf.results._results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 STUDY_TABLES = _PARTS, _ABLATION, _COMPARISONS = (
     "study.csv",
@@ -29,6 +32,11 @@ class Study(dict[str, Results]):
 
     Means and tests use the patients who have a metric in every arm of their cohort, so that a
     difference between arms is never one between patients.
+
+    Parameters
+    ----------
+    results : mapping of str to Results
+        Runs of the same models on the same patients, by any names.
 
     Attributes
     ----------
@@ -51,6 +59,9 @@ class Study(dict[str, Results]):
     >>> list(study), study.axes
     (['pairs-left', 'pairs-right'], ['pairs'])
     """
+
+    def __init__(self, results: Mapping[str, Results]) -> None:
+        super().__init__(results)
 
     @property
     def parts(self) -> dict[str, Results]:
@@ -81,6 +92,20 @@ class Study(dict[str, Results]):
     def comparisons(self) -> pd.DataFrame:
         tables = list(self._comparisons())
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["axis"])
+
+    def plot(self, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw a metric against a setting, as `eegclf.viz.plot_ablation` does.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            None makes a new pyplot figure.
+        **options
+            Those of `plot_ablation`.
+        """
+        from eegclf.viz import plot_ablation
+
+        return plot_ablation(self, ax=ax, **options)
 
     def __repr__(self) -> str:
         return f"<Study: {len(self)} arms, over {', '.join(self.axes) or 'no setting'}>"

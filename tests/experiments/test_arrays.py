@@ -76,7 +76,7 @@ def test_a_foreign_classifier_gets_flat_rows_and_a_seed(held):
         (lambda X: {"X": X.swapaxes(0, 1)}, "swapaxes"),
         (lambda X: {"X": X[:-1]}, "one value for each window"),
         (lambda X: {"sfreq": None}, "sampling rate"),
-        (lambda X: {"y": np.arange(len(X)) % 3}, "1 for seizure"),
+        (lambda X: {"y": np.arange(len(X)) % 2 + 1}, "1 for seizure"),
         (lambda X: {"y": np.zeros(len(X))}, "one class"),
         (lambda X: {"sessions": None}, "same start"),
         (lambda X: {"patients": None}, "cross-patient scheme is refused"),
