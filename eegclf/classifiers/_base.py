@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
@@ -114,9 +113,6 @@ def _row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return weights
 
 
-_WRAPPERS = {"ovo": OneVsOneClassifier, "ovr": OneVsRestClassifier}
-
-
 class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A two-class machine, which scikit-learn's wrappers extend to more classes.
 
@@ -184,9 +180,12 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
         return np.asarray(self.classes_[codes])
 
     def _fit_many(self, X: Rows, codes: Indices, weights: Floats) -> None:
+        from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+
+        wrap = OneVsOneClassifier if self.multiclass == "ovo" else OneVsRestClassifier
         with config_context(enable_metadata_routing=True):
             machine = self._for_flat_rows().set_params(class_weight=None)
-            wrapper = _WRAPPERS[self.multiclass](machine.set_fit_request(sample_weight=True))
+            wrapper = wrap(machine.set_fit_request(sample_weight=True))
             self.multiclass_ = wrapper.fit(X.reshape(len(X), -1), codes, sample_weight=weights)
         classes = range(len(self.classes_))
         seen = combinations(classes, 2) if self.multiclass == "ovo" else [classes] * len(classes)
@@ -209,7 +208,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _check_settings(self) -> None:
         """Raise `InputError` for a setting that cannot be used. It needs no data."""
-        check_choice("multiclass", self.multiclass, _WRAPPERS)
+        check_choice("multiclass", self.multiclass, ("ovo", "ovr"))
         check_class_weight(self.class_weight)
 
     @abstractmethod

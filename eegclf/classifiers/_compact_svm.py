@@ -5,9 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.cluster import KMeans
-from sklearn.metrics import pairwise_distances_argmin
-from sklearn.svm import LinearSVC
 from sklearn.utils import check_random_state
 
 from eegclf._core.checks import check_count, check_number, check_real
@@ -27,6 +24,7 @@ from eegclf.classifiers._kernels import (
     FittedKernel,
     KernelLike,
     KernelPart,
+    check_finite,
     fit_kernel,
     kernel_parts,
 )
@@ -143,7 +141,8 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
         # Both classes come first, since the width "opposite" needs them.
         firsts = used[np.unique(codes[used], return_index=True)[1]]
         some = np.union1d(firsts, random.permutation(used)[:_KERNEL_ROWS])
-        self.kernel_, _ = fit_kernel(self._parts(), rows[some], codes[some], width=self.width)
+        self.kernel_ = fit_kernel(self._parts(), rows[some], codes[some], width=self.width)
+        check_finite(self.kernel_.diagonal(rows[some]))
         points = _as_the_kernel_sees(self.kernel_, rows[averaged])
         cluster = _cluster(points, group, self.n_centres, random)
         self.centres_ = np.array(
@@ -179,6 +178,8 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
         return np.asarray(self.classes_[second.astype(np.intp)])
 
     def _fit_weights(self, X: Rows, signs: Floats, weights: Floats, random: Any) -> None:
+        from sklearn.svm import LinearSVC
+
         values, vectors = np.linalg.eigh(self.kernel_.matrix(self.centres_))
         # Sizes, since the sigmoid kernel has negative eigenvalues.
         sizes = np.abs(values)
@@ -196,8 +197,8 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
 
     def _project(self, X: Rows, matrix: Floats) -> Floats:
         """The kernel between X and the centres, times `matrix`, (n_centres, ...)."""
-        parts = blocks(len(X), len(self.centres_))
-        return np.concatenate([self.kernel_.matrix(X[at], self.centres_) @ matrix for at in parts])
+        kernel, parts = self.kernel_.against(self.centres_), blocks(len(X), len(self.centres_))
+        return np.concatenate([kernel(X[at]) @ matrix for at in parts])
 
     def _parts(self) -> tuple[KernelPart, ...]:
         return kernel_parts(self.kernel, gamma=self.gamma, degree=self.degree, coef0=self.coef0)
@@ -249,6 +250,9 @@ def _as_the_kernel_sees(kernel: FittedKernel, X: Rows) -> Floats:
 
 def _cluster(points: Floats, group: Indices, most: int, random: Any) -> Indices:
     """Each point's cluster, from 0. Every cluster holds at least `LEAST_AVERAGED` groups."""
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import pairwise_distances_argmin
+
     # Starting from clusters of half the least size leaves more of them than from full ones.
     distinct = len(np.unique(points, axis=0))
     n_clusters = max(1, min(most, 2 * distinct // LEAST_AVERAGED))

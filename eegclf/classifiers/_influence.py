@@ -55,7 +55,7 @@ def influence(classifier: Any, query: Rows, *, both_classes: bool = False) -> In
         rows = classifier.references_[found]
         return Influence(classifier.kept_[found], rows, signs, signs * votes, *_metric(classifier))
     if isinstance(classifier, KernelSVM):
-        [similarity] = classifier._support_kernel(query)
+        [similarity] = classifier._support_kernel()(query)
     elif isinstance(classifier, LinearSVM | Perceptron) and len(classifier.support_):
         vectors = flat(classifier.support_vectors_)
         # An inner product depends on the origin; the middle of the margin is the natural one.

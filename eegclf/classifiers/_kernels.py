@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import reduce
 from numbers import Integral
+from operator import iadd
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eegclf import distances
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number, check_real
 from eegclf.classifiers._base import Floats, Indices, Rows, flat
-from eegclf.distances import KERNELS, checked_radius, kernel_matrix, pairwise
+from eegclf.distances import KERNELS, ProductDistances, checked_radius, thread_count
 from eegclf.errors import InputError
 
 REPAIRS = ("clip", "flip")
@@ -21,8 +24,15 @@ _OF_DISTANCES = ("rbf", "dtw")
 _DIAGONAL_BLOCK = 16
 _MEDIAN_ROWS = 1000
 
+Precision = type[np.floating[Any]] | None
+"""The floats of the matrix product behind Euclidean distances. None measures differences instead,
+which is slower, but makes equal distances tie to the last bit."""
+
+Against = Callable[[Rows], Floats]
+"""From rows to a matrix, which has a column for each of some fixed rows."""
+
 SquaredDistances = dict[str, Floats]
-"""Matrices already computed for one set of training rows, which `fit_kernel` reads and fills."""
+"""Matrices already computed for one set of training rows, to be read and added to."""
 
 
 @dataclass(frozen=True)
@@ -186,22 +196,61 @@ class FittedPart:
             X = (flat(X) - self.mean) / self.scale
         return X.reshape(len(X), *(part.shape or shape))
 
-    def matrix(self, X: Rows, Y: Rows | None = None, *, n_jobs: int = 1) -> Floats:
-        """The unweighted kernel between the rows of X and of Y: (len(X), len(Y))."""
-        part, left = self.part, self.view(X)
-        right = None if Y is None else self.view(Y)
+    def against(self, Y: Rows, n_jobs: int, precision: Precision = np.float64) -> Against:
+        """A function that gives the weighted kernel between its rows and those of Y."""
+        part = self.part
         if part.kernel in _OF_DISTANCES:
-            return np.exp(-self.gamma * _squared_distances(part, left, right, n_jobs))
-        values = kernel_matrix(
-            left,
-            right,
-            part.kernel,
-            gamma=self.gamma,
-            degree=part.degree,
-            coef0=part.coef0,
-            n_jobs=n_jobs,
-        )
-        return np.asarray(values, np.float64)
+            squares = self.squared_distances(Y, n_jobs, precision)
+            return lambda X: self.of_distances(squares(X))
+        right = self.view(Y)
+        settings: dict[str, Any] = {"gamma": self.gamma, "degree": part.degree, "coef0": part.coef0}
+
+        def kernel(X: Rows) -> Floats:
+            left = right if X is Y else self.view(X)
+            values = distances.kernel_matrix(left, right, part.kernel, **settings, n_jobs=n_jobs)
+            return part.weight * values
+
+        return kernel
+
+    def of_distances(self, squared: Floats) -> Floats:
+        """Overwrite squared distances with the weighted kernel."""
+        # In place throughout: with 4,000 rows, each matrix takes 128 MB.
+        with np.errstate(over="ignore"):
+            squared *= -min(self.gamma, float(np.finfo(squared.dtype).max))
+        np.exp(squared, out=squared)
+        if self.part.weight != 1:
+            squared *= self.part.weight
+        return squared
+
+    def squared_distances(self, Y: Rows, n_jobs: int, precision: Precision = np.float64) -> Against:
+        """A function that gives those from its rows to Y's: by DTW for "dtw", else Euclidean."""
+        part, warped = self.part, self.part.kernel == "dtw"
+        options: dict[str, Any] = {"radius": part.radius, "channels": part.channels}
+
+        right, quick = self.view(Y), None
+        if precision and not warped:
+            quick = ProductDistances(right.reshape(len(Y), -1), precision, thread_count(n_jobs))
+
+        def squares(X: Rows) -> Any:
+            left = right if X is Y else self.view(X)
+            if quick and (found := quick(left.reshape(len(X), -1))) is not None:
+                return found
+            if warped:
+                found = distances.pairwise(left, right, "dtw", **options, n_jobs=n_jobs)
+            else:
+                found = distances.pairwise(flat(left), flat(right), n_jobs=n_jobs)
+            return np.square(found, out=found)
+
+        return squares
+
+    def known_distances(self, X: Rows, n_jobs: int, known: SquaredDistances) -> Floats:
+        """The squared distances between the training rows, computed only if they are not known."""
+        part = self.part
+        warping = (part.radius, part.channels) if part.kernel == "dtw" else None
+        key = repr((part.columns, part.shape, part.standardize, warping))
+        if key not in known:
+            known[key] = self.squared_distances(X, n_jobs)(X)
+        return known[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,17 +259,39 @@ class FittedKernel:
 
     parts: tuple[FittedPart, ...]
 
+    def against(self, Y: Rows, n_jobs: int = 1, precision: Precision = np.float64) -> Against:
+        """A function that gives the kernel between its rows and Y's, which are prepared once.
+
+        Only "rbf" heeds `precision`.
+        """
+        parts = [fitted.against(Y, n_jobs, precision) for fitted in self.parts]
+        return lambda X: reduce(iadd, (part(X) for part in parts))
+
     def matrix(self, X: Rows, Y: Rows | None = None, *, n_jobs: int = 1) -> Floats:
         """The kernel between the rows of X and of Y: (len(X), len(Y))."""
-        total = np.zeros((len(X), len(X if Y is None else Y)))
-        for fitted in self.parts:
-            total += fitted.part.weight * fitted.matrix(X, Y, n_jobs=n_jobs)
-        return total
+        return self.against(X if Y is None else Y, n_jobs)(X)
+
+    def gram(self, X: Rows, n_jobs: int, known: SquaredDistances | None) -> Floats:
+        """The kernel between the training rows, (n, n), checked to be finite."""
+        matrices = (
+            fitted.of_distances(fitted.known_distances(X, n_jobs, known).copy())
+            if known is not None and fitted.part.kernel in _OF_DISTANCES
+            else fitted.against(X, n_jobs)(X)
+            for fitted in self.parts
+        )
+        return check_finite(reduce(iadd, matrices))
 
     def diagonal(self, X: Rows) -> Floats:
         """The kernel of each row with itself: (len(X),)."""
         starts = range(0, len(X), _DIAGONAL_BLOCK)
         return np.concatenate([self.matrix(X[i : i + _DIAGONAL_BLOCK]).diagonal() for i in starts])
+
+
+def check_finite(values: Floats) -> Floats:
+    """The kernel's values on training rows, if they are all finite."""
+    if not np.isfinite(values).all():
+        raise InputError("The kernel is not finite on these rows. Scale them, or lower gamma.")
+    return values
 
 
 def fit_kernel(
@@ -231,56 +302,15 @@ def fit_kernel(
     width: float = 1.0,
     n_jobs: int = 1,
     known: SquaredDistances | None = None,
-) -> tuple[FittedKernel, Floats]:
-    """The kernel fitted on X, and its Gram matrix (n, n). `width` stretches every part's width."""
-    fitted: list[FittedPart] = []
-    gram = np.zeros(0)
+) -> FittedKernel:
+    """The kernel with its scaling and gammas fitted on X. `width` stretches every part's width."""
+    fitted = []
     for part in parts:
-        one, values = _fit_part(_scaled(part, X), X, codes, width, n_jobs, known)
-        # In place throughout: with 4,000 rows, each matrix takes 128 MB.
-        values *= part.weight
-        gram = np.add(gram, values, out=gram) if fitted else values
+        one = _scaled(part, X)
+        if part.kernel != "linear" and not callable(part.kernel):
+            one = replace(one, gamma=float(_gamma(one, X, codes, n_jobs, known) / width**2))
         fitted.append(one)
-    if not np.isfinite(gram).all():
-        raise InputError("The kernel is not finite on these rows. Scale them, or lower gamma.")
-    return FittedKernel(tuple(fitted)), gram
-
-
-def _fit_part(
-    scaled: FittedPart,
-    X: Rows,
-    codes: Indices,
-    width: float,
-    n_jobs: int,
-    known: SquaredDistances | None,
-) -> tuple[FittedPart, Floats]:
-    """The part with its gamma, and its Gram matrix, which the caller may overwrite."""
-    part = scaled.part
-    if part.kernel == "linear" or callable(part.kernel):
-        return scaled, scaled.matrix(X, n_jobs=n_jobs).copy()
-    from_distances = part.kernel in _OF_DISTANCES
-    gamma = _scale_gamma(scaled.view(X)) if part.gamma == "scale" else part.gamma
-    if from_distances or isinstance(gamma, str):
-        squared = _training_distances(scaled, X, n_jobs, known)
-        gamma = _gamma(part, squared, codes) if isinstance(gamma, str) else gamma
-    fitted = replace(scaled, gamma=float(gamma / width**2))
-    if not from_distances:
-        return fitted, fitted.matrix(X, n_jobs=n_jobs)
-    squared *= -fitted.gamma
-    return fitted, np.exp(squared, out=squared)
-
-
-def _training_distances(
-    scaled: FittedPart, X: Rows, n_jobs: int, known: SquaredDistances | None
-) -> Floats:
-    part = scaled.part
-    if known is None:
-        return _squared_distances(part, scaled.view(X), None, n_jobs)
-    warping = (part.radius, part.channels) if part.kernel == "dtw" else None
-    key = repr((part.columns, part.shape, part.standardize, warping))
-    if key not in known:
-        known[key] = _squared_distances(part, scaled.view(X), None, n_jobs)
-    return known[key].copy()
+    return FittedKernel(tuple(fitted))
 
 
 def _scaled(part: KernelPart, X: Rows) -> FittedPart:
@@ -301,27 +331,27 @@ def _scaled(part: KernelPart, X: Rows) -> FittedPart:
     return FittedPart(part, 1.0, mean, np.where(constant, 1.0, deviation))
 
 
-def _squared_distances(part: KernelPart, X: Rows, Y: Rows | None, n_jobs: int) -> Floats:
-    if part.kernel == "dtw":
-        distances = pairwise(X, Y, "dtw", radius=part.radius, channels=part.channels, n_jobs=n_jobs)
-    else:
-        distances = pairwise(flat(X), None if Y is None else flat(Y), "euclidean", n_jobs=n_jobs)
-    return np.square(distances, out=distances)
-
-
-def _scale_gamma(X: Rows) -> float:
-    return 1 / (float(X[0].size * X.var(dtype=np.float64)) or 1.0)
-
-
-def _gamma(part: KernelPart, squared: Floats, codes: Indices) -> float:
+def _gamma(
+    scaled: FittedPart, X: Rows, codes: Indices, n_jobs: int, known: SquaredDistances | None
+) -> float:
+    part = scaled.part
+    if not isinstance(part.gamma, str):
+        return part.gamma
+    if part.gamma == "scale":
+        rows = scaled.view(X)
+        return 1 / (float(rows[0].size * rows.var(dtype=np.float64)) or 1.0)
     if part.gamma == "opposite":
+        squared = scaled.known_distances(X, n_jobs, {} if known is None else known)
         opposite = codes[:, None] != codes
         return 1 / (2 * _positive_median(squared.min(axis=1, where=opposite, initial=np.inf)))
-    if len(squared) > _MEDIAN_ROWS:
-        # The legacy generator, since its stream is the same in every NumPy release.
-        rows = np.random.RandomState(0).permutation(len(squared))[:_MEDIAN_ROWS]
-        squared = squared[np.ix_(rows, rows)]
-    median = _positive_median(squared[np.tri(len(squared), k=-1, dtype=bool)])
+    # The legacy generator, since its stream is the same in every NumPy release.
+    some = np.sort(np.random.RandomState(0).permutation(len(X))[:_MEDIAN_ROWS])
+    if known is None:
+        rows, precision = X[some], np.float64 if len(some) == len(X) else np.float32
+        squared = scaled.squared_distances(rows, n_jobs, precision)(rows)
+    else:
+        squared = scaled.known_distances(X, n_jobs, known)[np.ix_(some, some)]
+    median = _positive_median(squared[np.tri(len(some), k=-1, dtype=bool)])
     # Cuturi's rule for the alignment kernel makes sigma, not 1 / sqrt(gamma), the median distance.
     return 1 / (2 * median if part.kernel == "gak" else median)
 
@@ -329,7 +359,12 @@ def _gamma(part: KernelPart, squared: Floats, codes: Indices) -> float:
 def _positive_median(values: Floats) -> float:
     """Duplicate rows say nothing about the scale; with nothing else, any width does."""
     positive = values[values > 0]
-    return float(np.median(positive, overwrite_input=True)) if len(positive) else 1.0
+    if not len(positive):
+        return 1.0
+    # np.median partitions at several places at once, which takes ten times as long.
+    half = len(positive) // 2
+    positive.partition(half)
+    return (float(positive[half]) + float(positive[: len(positive) - half].max())) / 2
 
 
 @dataclass(frozen=True)

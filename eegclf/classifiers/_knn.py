@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
+import eegclf.distances
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number
 from eegclf.classifiers._base import (
     ClassWeight,
@@ -25,10 +26,11 @@ from eegclf.classifiers._kernels import (
     FittedKernel,
     KernelLike,
     KernelPart,
+    check_finite,
     fit_kernel,
     kernel_parts,
 )
-from eegclf.distances import METRICS, nearest, pairwise, thread_count
+from eegclf.distances import thread_count
 from eegclf.errors import InputError
 
 _WEIGHTS = ("uniform", "distance", "kernel", "class-distance")
@@ -226,7 +228,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
 
     def _check_settings(self) -> None:
         check_count("n_neighbors", self.n_neighbors)
-        check_choice("metric", self.metric, (*METRICS, "kernel", "precomputed"))
+        check_choice("metric", self.metric, (*eegclf.distances.METRICS, "kernel", "precomputed"))
         check_choice("weights", self.weights, _WEIGHTS)
         check_class_weight(self.class_weight)
         check_flag("edit", self.edit)
@@ -246,7 +248,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         if self.metric == "mahalanobis":
             return Space(self.metric, whitening=Whitening.fit(X))
         if self.metric == "kernel":
-            kernel, _ = fit_kernel(self._parts(), X, codes, n_jobs=self.n_jobs)
+            kernel = fit_kernel(self._parts(), X, codes, n_jobs=self.n_jobs)
+            check_finite(kernel.diagonal(X))
             return Space(self.metric, kernel=kernel)
         if self.metric == "dtw":
             return Space(self.metric, self.radius, self.channels)
@@ -386,16 +389,19 @@ class Space:
         if self.kernel is not None:
             left = self.kernel.diagonal(queries)
             right = left if references is None else self.kernel.diagonal(references)
-            between = self.kernel.matrix(queries, references, n_jobs=n_jobs)
+            others = queries if references is None else references
+            between = self.kernel.against(others, n_jobs, precision=None)(queries)
             return np.sqrt(np.maximum(left[:, None] + right - 2 * between, 0))
-        return pairwise(queries, references, **self._options(), n_jobs=n_jobs)
+        return eegclf.distances.pairwise(queries, references, **self._options(), n_jobs=n_jobs)
 
     def nearest(
         self, queries: Rows, references: Rows, k: int, n_jobs: int
     ) -> tuple[Floats, Indices]:
         """Distances and positions of each query's k nearest references; ties by lowest position."""
         if self.metric not in ("kernel", "precomputed"):
-            return nearest(queries, references, k, **self._options(), n_jobs=n_jobs)
+            return eegclf.distances.nearest(
+                queries, references, k, **self._options(), n_jobs=n_jobs
+            )
         distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
         for block in blocks(len(queries), len(references)):
             values = self.distances(queries[block], references, n_jobs)

@@ -1,11 +1,14 @@
 """The perceptron and the margin perceptron."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 from sklearn.utils import check_random_state
 
+from eegclf import distances
 from eegclf._core.checks import check_count, check_flag, check_number
 from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Rows, flat
-from eegclf.distances import compiled
 
 
 class Perceptron(MarginClassifier):
@@ -89,7 +92,8 @@ class Perceptron(MarginClassifier):
             if self.shuffle:
                 random.shuffle(order)
             places = np.empty_like(order)
-            updated = places[: _one_pass(sides, weights, order, plane, float(self.margin), places)]
+            count = _compiled_pass()(sides, weights, order, plane, float(self.margin), places)
+            updated = places[:count]
             rows = order[updated]
             last[rows] += weights[rows]
             # An update is part of every plane visited after it.
@@ -115,7 +119,11 @@ class Perceptron(MarginClassifier):
         return np.asarray(flat(X) @ self.coef_[0] + self.intercept_[0])
 
 
-@compiled
+@cache
+def _compiled_pass() -> Callable[..., int]:
+    return distances.compiled(_one_pass)
+
+
 def _one_pass(
     sides: Floats, weights: Floats, order: Indices, plane: Floats, margin: float, updated: Indices
 ) -> int:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.svm import SVC
 
 from eegclf._core.checks import check_choice, check_number, check_real
 from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Rows, blocks
 from eegclf.classifiers._kernels import (
     REPAIRS,
+    Against,
     FittedKernel,
     KernelLike,
     KernelPart,
@@ -26,6 +26,12 @@ from eegclf.distances import thread_count
 from eegclf.errors import InputError
 
 _PART_SETTINGS = ("gamma", "degree", "coef0", "radius", "channels")
+
+# With more rows than this, an RBF machine is solved in rounds.
+_MOST_ROWS_AT_ONCE = 1000
+_LEAST_JOINING = 64
+# Up to this ratio of C to tol, float32's rounding moves no score by as much as tol.
+_SINGLE_PRECISION_REACH = 1e5
 
 
 class KernelSVM(MarginClassifier):
@@ -127,12 +133,20 @@ class KernelSVM(MarginClassifier):
     def _gram(
         self, X: Rows, codes: Indices, known: SquaredDistances | None = None
     ) -> tuple[FittedKernel | None, Floats]:
-        if self.kernel != "precomputed":
-            parts = self._parts()
-            return fit_kernel(parts, X, codes, width=self.width, n_jobs=self.n_jobs, known=known)
-        if X.shape != (len(X), len(X)):
-            raise InputError(f"A precomputed kernel is square, not of shape {X.shape}.")
-        return None, np.asarray(X, np.float64)
+        if self.kernel == "precomputed":
+            if X.shape != (len(X), len(X)):
+                raise InputError(f"A precomputed kernel is square, not of shape {X.shape}.")
+            return None, np.asarray(X, np.float64)
+        if known is None and any(part.kernel == "dtw" for part in self._parts()):
+            known = {}  # The width and the matrix share those dear distances.
+        kernel = self._fit_kernel(X, codes, known)
+        return kernel, kernel.gram(X, self.n_jobs, known)
+
+    def _fit_kernel(
+        self, X: Rows, codes: Indices, known: SquaredDistances | None = None
+    ) -> FittedKernel:
+        parts = self._parts()
+        return fit_kernel(parts, X, codes, width=self.width, n_jobs=self.n_jobs, known=known)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -147,18 +161,32 @@ class KernelSVM(MarginClassifier):
             self._parts()
 
     def _fit_two(self, X: Rows, signs: Floats, weights: Floats) -> None:
-        self.kernel_, gram = self._gram(X, (signs > 0).astype(np.intp))
+        codes, bounds = (signs > 0).astype(np.intp), self.C * weights
+        self.kernel_: FittedKernel | None
         self.mercer_: MercerCheck | None = None
-        if self.repair is not None:
-            projection, self.mercer_ = repair_map(gram, self.repair)
-            gram = gram @ projection
-        coefficients, intercept = solve_dual(gram, signs, self.C * weights, self.tol)
-        self.margin_ = margin_width(float(coefficients @ gram @ coefficients))
-        if self.repair is not None:
-            coefficients = projection @ coefficients
+        if len(X) > _MOST_ROWS_AT_ONCE and self._is_plain_rbf():
+            self.kernel_ = self._fit_kernel(X, codes)
+            solution = _solve_in_rounds(self.kernel_, X, signs, bounds, self.tol, self.n_jobs)
+            coefficients, intercept, squared_norm = solution
+        else:
+            self.kernel_, gram = self._gram(X, codes)
+            if self.repair is not None:
+                projection, self.mercer_ = repair_map(gram, self.repair)
+                gram = gram @ projection
+            coefficients, intercept = solve_dual(gram, signs, bounds, self.tol)
+            squared_norm = float(coefficients @ gram @ coefficients)
+            if self.repair is not None:
+                coefficients = projection @ coefficients
+        self.margin_ = margin_width(squared_norm)
         self._keep_support(X, coefficients)
         threshold = shifted_threshold(self.threshold, self.rarity_shift, signs)
         self.intercept_ = np.array([intercept - threshold])
+
+    def _is_plain_rbf(self) -> bool:
+        """Whether the dual has one optimum, which any way of solving it then finds."""
+        if self.kernel == "precomputed" or self.repair is not None:
+            return False
+        return all(part.kernel == "rbf" for part in self._parts())
 
     def _fit_many(self, X: Rows, codes: Indices, weights: Floats) -> None:
         if self.threshold or self.rarity_shift:
@@ -169,16 +197,16 @@ class KernelSVM(MarginClassifier):
         super()._fit_many(X, codes, weights)
 
     def _decide(self, X: Rows) -> Floats:
-        scores = np.empty(len(X))
+        scores, kernel = np.empty(len(X)), self._support_kernel()
         for block in blocks(len(X), len(self.support_)):
-            scores[block] = self._support_kernel(X[block]) @ self.dual_coef_[0]
+            scores[block] = kernel(X[block]) @ self.dual_coef_[0]
         return scores + float(self.intercept_[0])
 
-    def _support_kernel(self, X: Rows) -> Floats:
-        """The kernel between each row and each support vector: (n, n_support)."""
+    def _support_kernel(self) -> Against:
+        """From rows to their kernel with each support vector: (n, n_support)."""
         if self.kernel_ is None:
-            return np.asarray(X[:, self.support_], np.float64)
-        return self.kernel_.matrix(X, self.support_vectors_, n_jobs=self.n_jobs)
+            return lambda X: np.asarray(X[:, self.support_], np.float64)
+        return self.kernel_.against(self.support_vectors_, self.n_jobs)
 
     def _for_flat_rows(self) -> Any:
         if len(self.row_shape_) == 1:
@@ -198,6 +226,8 @@ class KernelSVM(MarginClassifier):
 
 def solve_dual(gram: Floats, signs: Floats, bounds: Floats, tol: float) -> tuple[Floats, float]:
     """Each row's signed coefficient, (n,), at most its bound in size; and the intercept."""
+    from sklearn.svm import SVC
+
     # libsvm drops rows of weight 0 and then misreads a precomputed matrix, so drop them first.
     used = np.flatnonzero(bounds)
     if len(used) < len(gram):
@@ -207,6 +237,40 @@ def solve_dual(gram: Floats, signs: Floats, bounds: Floats, tol: float) -> tuple
     coefficients = np.zeros(len(signs))
     coefficients[used[solver.support_]] = solver.dual_coef_[0]
     return coefficients, float(solver.intercept_[0])
+
+
+def _solve_in_rounds(
+    kernel: FittedKernel, X: Rows, signs: Floats, bounds: Floats, tol: float, n_jobs: int
+) -> tuple[Floats, float, float]:
+    """As `solve_dual`, and then |w|², from only some rows of the Gram matrix (Vapnik's chunking).
+
+    Each round solves a working set, which the rows that lie deepest inside the margin then join.
+    Once no other row is inside, that is the solution for all.
+    """
+    precision = np.float32 if bounds.max() <= _SINGLE_PRECISION_REACH * tol else np.float64
+    gram_rows = kernel.against(X, n_jobs, precision)
+    waiting, working = bounds > 0, np.empty(0, np.intp)
+    classes = (np.flatnonzero(waiting & (signs == sign)) for sign in (-1, 1))
+    joining = np.concatenate([rows[:: 1 + 2 * len(rows) // _LEAST_JOINING] for rows in classes])
+    cached = np.empty((len(X), len(X)), precision)  # Only rows that are written take up memory.
+    while len(joining):
+        new_rows = cached[len(working) :][: len(joining)]
+        for block in blocks(len(joining), len(X)):
+            new_rows[block] = gram_rows(X[joining[block]])
+        waiting[joining], working = False, np.append(working, joining)
+        rows = cached[: len(working)]
+        dual, intercept = solve_dual(rows.take(working, 1), signs[working], bounds[working], tol)
+        scores = dual.astype(precision) @ rows
+        margins = signs * (scores + intercept)
+        joining = np.flatnonzero(waiting & (margins < 1))
+        most = max(_LEAST_JOINING, int(np.count_nonzero(dual)) // 2)
+        joining = joining[np.argsort(margins[joining], kind="stable")[:most]]
+        # If no support vector lies on the margin, every row has a say in the intercept.
+        if not len(joining) and np.all((dual == 0) | (np.abs(dual) == bounds[working])):
+            joining = np.flatnonzero(waiting)
+    coefficients = np.zeros(len(X))
+    coefficients[working] = dual
+    return coefficients, intercept, float(coefficients @ scores)
 
 
 def shifted_threshold(threshold: float, rarity_shift: float, signs: Floats) -> float:

@@ -3,15 +3,21 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_choice
-from eegclf.distances._simd import Floats, compiled
 from eegclf.errors import InputError
 
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Matrix: TypeAlias = NDArray[np.float64]
+
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "dtw", "gak")
+
+# A piece this long stays in the processor's cache from one pass to the next.
+_PIECE = 2**16
 # Magnitudes whose squares, and long sums of those, are safe in each precision.
 _SINGLE_RANGE = (1e-10, 1e14)
 _DOUBLE_RANGE = (1e-140, 1e140)
@@ -111,23 +117,14 @@ def _real(rows: NDArray[Any], name: str) -> Floats:
 
 
 def _peak(rows: Floats, name: str) -> float:
-    # Without their sign, floats sort as their bits do, and NaN sorts last.
-    bits = rows.reshape(-1).view(f"i{rows.itemsize}")
-    greatest = _greatest(bits, bits.dtype.type(np.iinfo(bits.dtype).max))
-    peak = float(np.array(greatest, bits.dtype).view(rows.dtype))
+    values = rows.reshape(-1)
+    pieces = (values[start : start + _PIECE] for start in range(0, len(values), _PIECE))
+    peak = float(np.max([(-piece.min(), piece.max()) for piece in pieces], initial=0))
     if not math.isfinite(peak):
         raise not_finite(rows, name)
     if peak > _DOUBLE_RANGE[1]:
         raise InputError(f"{name} reaches {peak:.1e}, too large to square. Scale it down.")
     return peak
-
-
-@compiled
-def _greatest(bits: NDArray[Any], mask: Any) -> Any:
-    greatest = bits.dtype.type(0)
-    for n in range(len(bits)):
-        greatest = max(greatest, bits.dtype.type(bits[n] & mask))
-    return greatest
 
 
 def not_finite(rows: Floats, name: str) -> InputError:

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf.distances._checks import as_floats, checked_radius, paired_rows
+from eegclf.distances._checks import Floats, Matrix, as_floats, checked_radius, paired_rows
 from eegclf.distances._euclidean import copy_frame, squared_gaps
 from eegclf.distances._simd import (
-    Floats,
     Indices,
-    Matrix,
     Vector,
     cheaper,
     compiled,

@@ -11,13 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegclf.distances._checks import Options
+from eegclf.distances._checks import Floats, Matrix, Options
 from eegclf.distances._dtw import band, band_width, warp
 from eegclf.distances._neighbours import Neighbours, offer
 from eegclf.distances._simd import (
-    Floats,
     Indices,
-    Matrix,
     Vector,
     compiled,
     gather,

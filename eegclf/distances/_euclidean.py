@@ -8,12 +8,11 @@ search uses it to shortlist the rows that can be among the nearest, and measures
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.distances._checks import Options
+from eegclf.distances._checks import Floats, Matrix, Options
 from eegclf.distances._neighbours import Neighbours, offer
+from eegclf.distances._products import blas_threads
 from eegclf.distances._simd import (
-    Floats,
     Indices,
-    Matrix,
     Vector,
     compiled,
     gather,
@@ -25,7 +24,7 @@ from eegclf.distances._simd import (
     store,
     vectors,
 )
-from eegclf.distances._threads import blas_threads, fill_matrix, map_threads, shares, spans
+from eegclf.distances._threads import fill_matrix, map_threads, shares, spans
 
 # This many vectors stay in the first-level cache. Summing in stretches also keeps rounding small.
 _STRETCH = 128

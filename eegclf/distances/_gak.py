@@ -9,10 +9,9 @@ import math
 
 import numpy as np
 
+from eegclf.distances._checks import Floats, Matrix
 from eegclf.distances._euclidean import copy_frame, squared_gaps
 from eegclf.distances._simd import (
-    Floats,
-    Matrix,
     Vector,
     compiled,
     exponent_of,

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_choice
 from eegclf.distances._checks import (
+    Floats,
+    Matrix,
     Options,
     as_floats,
     checked_settings,
@@ -23,9 +25,10 @@ from eegclf.distances._dtw import squared_dtw
 from eegclf.distances._dtw_search import pruned_search
 from eegclf.distances._euclidean import screened_search, squared_euclidean
 from eegclf.distances._neighbours import Neighbours
-from eegclf.distances._simd import Floats, Indices, Matrix
+from eegclf.distances._products import blas_threads, dot_products
+from eegclf.distances._simd import Indices
 from eegclf.distances._symbols import as_codes, edit, jaccard
-from eegclf.distances._threads import blas_threads, dot_products, map_threads, spans
+from eegclf.distances._threads import map_threads, spans
 from eegclf.errors import InputError
 
 _VALUES_PER_TASK = 2**24

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegclf.distances._simd import Indices, Matrix, compiled, inlined
+from eegclf.distances._checks import Matrix
+from eegclf.distances._simd import Indices, compiled, inlined
 
 
 @dataclass(frozen=True, eq=False)

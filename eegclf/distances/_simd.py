@@ -21,8 +21,8 @@ from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Matrix: TypeAlias = NDArray[np.float64]
+from eegclf.distances._checks import Floats
+
 Indices: TypeAlias = NDArray[np.intp]
 Vector: TypeAlias = Any
 P = ParamSpec("P")

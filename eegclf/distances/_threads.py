@@ -1,15 +1,13 @@
-"""Sharing work among threads: slices of rows, tiles of a matrix, and BLAS's own pool."""
+"""Sharing work among threads: slices of rows, and tiles of a matrix."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
-from threading import Lock
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from eegclf.distances._simd import Floats, Matrix, lane_count, pack
+from eegclf.distances._checks import Floats, Matrix
+from eegclf.distances._simd import lane_count, pack
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -100,37 +98,3 @@ def _evened(tiles: list[Tile], threads: int) -> list[Tile]:
         for rows, columns in tiles[whole:]
         for part in shares(rows.stop - rows.start, threads)
     ]
-
-
-# BLAS has one limit for the whole process. Calls from several threads end in any order, so each
-# undoes the latest change and not its own: the last to end then restores the original.
-_CHANGES: list[Any] = []
-_LOCK = Lock()
-
-
-@cache
-def _controller() -> Any:
-    # Finding the loaded libraries takes milliseconds; setting their limits does not.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def blas_threads(threads: int) -> Iterator[None]:
-    """A context in which NumPy's linear algebra uses that many threads."""
-    with _LOCK:
-        _CHANGES.append(_controller().limit(limits=threads))
-    try:
-        yield
-    finally:
-        with _LOCK:
-            _CHANGES.pop().restore_original_limits()
-
-
-def dot_products(X: Floats, Y: Floats, threads: int) -> Matrix:
-    """X @ Y.T in float64."""
-    left = X.astype(np.float64, copy=False)
-    right = left if Y is X else Y.astype(np.float64, copy=False)
-    with blas_threads(threads):
-        return np.asarray(left @ right.T)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
@@ -5,7 +8,7 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel, sigmoid_kerne
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from eegclf.classifiers import KernelPart, KernelSum, KernelSVM, _base, _kernels, check_mercer
+from eegclf.classifiers import KernelPart, KernelSum, KernelSVM, _base, check_mercer
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
 
@@ -59,6 +62,61 @@ def test_the_solution_meets_the_kkt_conditions(rows):
     np.testing.assert_allclose(margins[free], 1, atol=1e-5)
     assert svm.margin_ == pytest.approx(((alpha * signs) @ gram @ (alpha * signs)) ** -0.5)
     np.testing.assert_array_equal(svm.support_vectors_, X[alpha > 0])
+
+
+@pytest.mark.parametrize(
+    ("share", "shift", "settings"),
+    [
+        (0.05, 1.0, {"class_weight": "balanced"}),
+        (0.5, 1.0, {}),
+        (0.5, 0.1, {}),
+        (0.5, 1.0, {"C": 1e3}),
+        (0.5, 1.0, {"tol": TIGHT}),
+        (0.01, 1.0, {"C": 1e-3}),
+    ],
+)
+def test_many_rows_give_the_machine_of_the_whole_matrix(share, shift, settings):
+    random = np.random.default_rng(0)
+    y = random.random(1400) < share
+    X = random.normal(size=(1400, 12)) + shift * y[:, None]
+    weights = random.choice([0, 0.5, 1, 2], 1200)
+    train, used = slice(1200), np.flatnonzero(weights)
+    # The offset would cancel every digit of a float32 product that was not centred.
+    ours = KernelSVM(gamma=0.05, **settings).fit(X[train] + 1e5, y[train], weights)
+    gram = rbf_kernel(X, X[used], gamma=0.05)
+    whole = KernelSVM("precomputed", **settings).fit(gram[used], y[used], weights[used])
+    np.testing.assert_allclose(
+        ours.decision_function(X + 1e5), whole.decision_function(gram), atol=3 * ours.tol + 1e-5
+    )
+    assert ours.margin_ == pytest.approx(whole.margin_, rel=1e-2)
+    assert weights[ours.support_].all()
+
+
+def test_every_row_has_a_say_in_the_intercept_when_none_lies_on_the_margin():
+    random = np.random.default_rng(0)
+    y = np.arange(1200) % 2
+    X = random.normal(size=(1200, 3)) + y[:, None]
+    expected = SVC(C=1e-3, gamma=0.1).fit(X, y)
+    assert (np.abs(expected.dual_coef_) == 1e-3).all()
+    found = KernelSVM(C=1e-3, gamma=0.1).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(found, expected.decision_function(X), atol=1e-3)
+
+
+def test_a_score_is_the_same_alone_as_among_outliers(rows):
+    X, y, Q = rows
+    svm = KernelSVM().fit(X, y)
+    alone = [svm.decision_function(row[None])[0] for row in Q]
+    for outlier in (1e9, 1e100):
+        crowd = np.concatenate([Q * outlier, Q[::-1]])
+        np.testing.assert_allclose(svm.decision_function(crowd)[:19:-1], alone, atol=1e-12)
+
+
+def test_an_rbf_machine_does_not_import_numba():
+    script = (
+        "import sys; from eegclf.classifiers import KernelSVM\n"
+        "KernelSVM().fit([[0], [1]], [0, 1]).predict([[2]]); sys.exit('numba' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_the_dtw_kernel_is_tslearns_distance_over_its_median(series):
@@ -158,12 +216,12 @@ def test_a_fit_computes_one_symmetric_dtw_matrix(series, monkeypatch):
     calls = []
 
     def counted(X, Y, metric, **settings):
-        calls.append((len(X), Y, metric))
+        calls.append((len(X), Y is X, metric))
         return pairwise(X, Y, metric, **settings)
 
-    monkeypatch.setattr(_kernels, "pairwise", counted)
+    monkeypatch.setattr("eegclf.distances.pairwise", counted)
     KernelSVM("dtw", radius=2).fit(*series[:2])
-    assert calls == [(16, None, "dtw")]
+    assert calls == [(16, True, "dtw")]
 
 
 def test_prediction_touches_only_the_support_vectors_in_blocks(rows, monkeypatch):

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import ThreadpoolController
 
 from eegclf.distances import _dtw_search, _threads, nearest, pairwise
-from eegclf.distances._threads import blas_threads
+from eegclf.distances._products import blas_threads
 
 
 def walks(*shape):

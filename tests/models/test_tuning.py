@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from eegclf.classifiers import KernelSVM, KNNClassifier, _kernels, _knn
+from eegclf.classifiers import KernelSVM, KNNClassifier
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
 from eegclf.models._tuning import grid_aucs, parameter_path, tune
@@ -75,15 +75,14 @@ def test_distances_are_computed_once_for_each_radius(last, grid, monkeypatch):
     calls = []
 
     def counted(X, Y, metric, **settings):
-        calls.append((len(X), Y, settings["radius"]))
+        calls.append((len(X), Y is None or Y is X, settings["radius"]))
         return pairwise(X, Y, metric, **settings)
 
-    monkeypatch.setattr(_kernels, "pairwise", counted)
-    monkeypatch.setattr(_knn, "pairwise", counted)
-    monkeypatch.delattr(_knn, "nearest")
+    monkeypatch.setattr("eegclf.distances.pairwise", counted)
+    monkeypatch.setattr("eegclf.distances.nearest", None)
     pipeline = make_pipeline(StandardScaler(), last)
     best = tune(pipeline, {**grid, "radius": [1, 2]}, NOISY, LABELS, SPLITS)
-    assert calls == [(60, None, 1), (60, None, 2)]
+    assert calls == [(60, True, 1), (60, True, 2)]
     assert set(best) <= set(pipeline.get_params())
 
 
