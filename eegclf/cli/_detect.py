@@ -29,6 +29,7 @@ def detect(
     threshold: Annotated[
         float | None, Option(metavar="T", help="Alarm above this score.  [default: the model's]")
     ] = None,
+    pairs: flags.Pairs = None,
     overwrite: flags.OverwriteDetection = False,
     jobs: flags.Jobs = None,
     skip_bad: flags.SkipBad = False,
@@ -41,13 +42,15 @@ def detect(
     from eegclf.recordings import ReadOptions
 
     model_file, data = flags.split_model(paths)
+    renames = flags.parse_renames(rename)
+    options = ReadOptions(rename=renames, unit=unit, encoding=encoding, pairs=pairs or ())
     with progress_bars() as progress:
         found = models.detect(
             data,
             model_file,
             out=out,
             threshold=threshold,
-            options=ReadOptions(rename=flags.parse_renames(rename), unit=unit, encoding=encoding),
+            options=options,
             overwrite=overwrite,
             skip_bad=skip_bad,
             jobs=jobs,

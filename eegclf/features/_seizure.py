@@ -164,7 +164,8 @@ def contrasts(excess: Floats, placed: Mask) -> Floats:
     """The size of the left-right difference, then temporal less parasagittal chains: (n, 6)."""
     sides = median(excess[:, _LEFT] - excess[:, _RIGHT], placed[:, _LEFT] & placed[:, _RIGHT])
     chains = median(excess, placed & _TEMPORAL) - median(excess, placed & _PARASAGITTAL)
-    return np.hstack([np.abs(sides), chains])
+    # With one kind of chain they are 0 but for rounding, which scaling would blow up.
+    return np.hstack([np.abs(sides), np.where(np.abs(chains) < 1e-6, 0, chains)])
 
 
 def power_map(excess: Floats, typical: Floats) -> Floats:

@@ -55,7 +55,7 @@ def adapt(
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):
         _, windows = prepare_cohort(
             data,
-            replace(options, read=replace(options.read, channels=detector.channels)),
+            options,
             Windowing(window=detector.window, step=detector.step),
             patients=patients,
             skip_bad=skip_bad,

@@ -157,7 +157,8 @@ def detect(
     if threshold is not None:
         check_real("threshold", threshold)
         detector = replace(detector, rule=replace(detector.rule, threshold=float(threshold)))
-    options, cores = replace(options or ReadOptions(), channels=detector.channels), count_jobs(jobs)
+    options = detector._read_options(replace(options or ReadOptions(), channels=detector.channels))
+    cores = count_jobs(jobs)
     paths = [data] if isinstance(data, str | os.PathLike) else list(data)
     if not paths:
         raise InputError("No data is given. Name a recording, a label table or a folder.")
@@ -299,11 +300,12 @@ def _identity(
     else:
         scoring = (model.model.features, model.classifier, model.rule, model.window, model.step)
         digest = hashlib.sha256(fingerprint(scoring, model.pairs).encode())
-    # Without a threshold, this is what release 1.0.0 digested: its commands can be repeated.
+    # Without a threshold or pairs, this is what 1.0.0 digested: its commands can be repeated.
     settings = (
         sorted(options.rename.items()),
         options.unit,
         *[threshold] * (threshold is not None),
+        *options.pairs,
     )
     digest.update(repr(settings).encode())
     for name in sorted(inputs):

@@ -282,12 +282,14 @@ class Detector:
         >>> better.notes[-3].startswith("Adapted on 180 windows")
         True
         """
+        options = options or CohortOptions()
+        read = self._read_options(replace(options.read, channels=self.channels))
         return adapt(
             self,
             data,
             pairs_of=self._pairs_of,
             patients=patients,
-            options=options or CohortOptions(),
+            options=replace(options, read=read),
             skip_bad=skip_bad,
             jobs=jobs,
             progress=progress,

@@ -7,6 +7,7 @@ import pytest
 
 import eegclf
 from eegclf.datasets import load_cohort
+from eegclf.models import read_detections
 from eegclf.recordings import PAIRS, ReadOptions, open_recording
 from eegclf.windows import label_windows, read_windows, window_starts
 
@@ -178,3 +179,31 @@ def test_a_selection_is_what_train_ships(simulated_eeg, tmp_path):
 def test_more_best_pairs_than_there_are_is_refused(simulated_eeg):
     with pytest.raises(eegclf.InputError, match="share only 8 channels"):
         eegclf.run(eegclf.Experiment(data=simulated_eeg, pairs="left", best_pairs=9), jobs=1)
+
+
+def test_detect_takes_pairs_and_keeps_to_them(simulated_eeg, headband, tmp_path, command):
+    whole = simulated_eeg / "sim01/sim01_01.edf"
+    status, _, err = command("detect", headband, "--out", tmp_path / "refused")
+    assert (status != 0, "--pairs" in err) == (True, True)
+    status, _, _ = command(
+        "detect", headband, whole, "--pairs", ",".join(FOUR), "--out", tmp_path / "found"
+    )
+    found = read_detections(tmp_path / "found")
+    assert (status, found.options.pairs) == (0, FOUR)
+    by_hand = eegclf.Detector.bundled().detect(whole, options=ReadOptions(pairs=FOUR))
+    np.testing.assert_allclose(
+        found[whole.name].windows["score"], by_hand.windows["score"], atol=1e-4
+    )
+    status, _, err = command(
+        "detect", headband, whole, "--pairs", "F7-T7,F8-T8", "--out", tmp_path / "found"
+    )
+    assert (status != 0, "--overwrite" in err) == (True, True)
+
+
+def test_a_model_for_four_pairs_needs_no_flag_to_detect_or_adapt(simulated_eeg, tmp_path):
+    detector = eegclf.train(simulated_eeg, pairs=FOUR, calibration_hours=0, jobs=1)
+    (tmp_path / "eeg").mkdir()
+    write_electrodes(tmp_path / "eeg/calm.edf", SIX_ELECTRODES, seconds=300)
+    (tmp_path / "eeg/labels.csv").write_text("file,onset,end\ncalm.edf,,\n")
+    assert len(eegclf.detect(tmp_path / "eeg", detector, jobs=1)["calm.edf"].windows) == 30
+    assert detector.adapt(tmp_path / "eeg", jobs=1).pairs == FOUR

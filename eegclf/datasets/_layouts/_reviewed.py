@@ -18,11 +18,12 @@ from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import patient_of
 from eegclf.datasets._review import EXPORTS, REVIEW_FILE, ReviewedRecording, read_review
 from eegclf.errors import InputError
-from eegclf.recordings import ReadOptions, Recording
+from eegclf.recordings import Recording
 
 LAYOUT = "reviewed"
 
 _OUTPUT_MARKS = (("detection.json",), ("provenance.json", "predictions.csv"))
+_MEANING = ("rename", "unit", "encoding")
 
 
 def reviewed_folder(path: Path) -> Path | None:
@@ -104,7 +105,7 @@ def _listing(name: str, reviewed: ReviewedRecording, path: Path, source: Source)
     read = reviewed.options
     if asked.channels == "as-is":
         read = replace(read, channels="as-is")
-    if replace(asked, channels="bipolar") != ReadOptions() and asked != read:
+    if any(getattr(asked, key) not in ({}, None, getattr(read, key)) for key in _MEANING):
         source.notes.append(
             f"The recordings of {source.path.name} are read as they were reviewed, whatever "
             "`rename=`, `unit=` and `encoding=` say."
