@@ -1,5 +1,6 @@
 """Figures of results, detections and explanations, on Matplotlib."""
 
+from eegclf.viz._ablation import SETTING_LABELS, plot_ablation, setting_text, study_axes
 from eegclf.viz._confusion import confusion_counts, plot_confusion
 from eegclf.viz._curves import Curve, plot_roc, plot_tradeoff, roc_curves, tradeoff_curves
 from eegclf.viz._explanation import ELECTRODES, plot_alignment, plot_head_map
@@ -12,6 +13,7 @@ from eegclf.viz._timeline import Timeline, draw_timeline, patient_timeline, plot
 from eegclf.viz._traces import plot_traces
 
 __all__ = [
+    "plot_ablation",
     "plot_alignment",
     "plot_confusion",
     "plot_head_map",

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from eegclf.results import Results
-from eegclf.viz._selection import Selection, class_names, select
+from eegclf.viz._selection import Selection, select
 from eegclf.viz._style import axes, finish, short
 
 _MOST_WITH_NUMBERS = 8
@@ -98,7 +98,7 @@ def confusion_counts(
 
 
 def _counts(selection: Selection, model: str, decision: str) -> pd.DataFrame:
-    if classes := list(class_names(selection.results)):
+    if classes := list(selection.results.provenance.classes):
         rows = selection.rows(selection.results.confusion, model)
         summed = rows.groupby(["label", "predicted"], observed=True)["windows"].sum()
         counts = [[summed.get((true, called), 0) for called in classes] for true in classes]

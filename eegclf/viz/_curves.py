@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eegclf.evaluation import LEAST_WINDOWS, RATES
 from eegclf.results import Results
-from eegclf.viz._selection import Names, Selection, class_names, model_names, select
+from eegclf.viz._selection import Names, Selection, model_names, select
 from eegclf.viz._style import DOT, GREY, LIGHT, add_legend, axes, finish, literal, model_styles
 
 Floats = NDArray[np.float64]
@@ -154,7 +154,7 @@ def lacks_tradeoff(selection: Selection) -> str:
     """Why there is no trade-off curve, if there is none."""
     if len(selection.rows(selection.results.tradeoff)):
         return ""
-    if class_names(selection.results):
+    if selection.results.provenance.classes:
         return "A run with many classes raises no alarms, so it has no false-alarm rate."
     if selection.rows(selection.results.patients)["false_alarms_per_day"].isna().all():
         return "Clips and excerpts have no false-alarm rate: that needs continuous scored EEG."
@@ -208,7 +208,7 @@ def _tradeoff_curves(selection: Selection) -> dict[str, Curve]:
 
 
 def _roc_curves(selection: Selection) -> dict[str, Curve]:
-    curves, classes = {}, class_names(selection.results)
+    curves, classes = {}, selection.results.provenance.classes
     for model in selection.models:
         rated = selection.rows(selection.results.patients, model).dropna(subset="auc")
         if rated.empty:

@@ -11,7 +11,7 @@ from eegclf.results import Results
 from eegclf.viz._confusion import lacks_windows, plot_confusion
 from eegclf.viz._curves import lacks_roc, lacks_tradeoff, plot_roc, plot_tradeoff
 from eegclf.viz._patients import lacks_metric, plot_patients
-from eegclf.viz._selection import Lack, class_names, select
+from eegclf.viz._selection import Lack, select
 from eegclf.viz._timeline import lacks_timeline, plot_timeline
 
 # The most telling comes first.
@@ -44,7 +44,9 @@ def available_plots(
     missing = missing_plots(results, cv, patient)
     kinds = [kind for kind in _KINDS if kind not in missing]
     # With many classes, which are mistaken for which says most.
-    return sorted(kinds, key=lambda kind: kind != "confusion") if class_names(results) else kinds
+    return (
+        sorted(kinds, key=lambda kind: kind != "confusion") if results.provenance.classes else kinds
+    )
 
 
 def plot_results(

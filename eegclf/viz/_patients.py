@@ -22,6 +22,8 @@ from eegclf.viz._style import (
     literal,
     model_styles,
     short,
+    spread,
+    stripe,
 )
 
 _MOST_ROWS = 40
@@ -100,21 +102,18 @@ def metric_axis(ax: Axes, axis: Axis, metric: str) -> str:
 
 def _by_patient(ax: Axes | None, selection: Selection, metric: str, patients: list[str]) -> Axes:
     models, styles = selection.models, model_styles(model_names(selection.results))
-    # Models keep apart within a row, so that equal values do not hide each other.
-    offsets = (np.arange(len(models)) - (len(models) - 1) / 2) / len(models)
     row_height = min(0.13 + 0.02 * len(models), 5.6 / max(len(patients), 20))
     band = max(1.0, 0.085 * len(models) / row_height) if len(patients) > 1 else 0
     ax = axes(ax, 0.75 + row_height * max(len(patients) + band, 3))
     middle, entries = len(patients) - 0.5 + band / 2, []
-    for model, offset in zip(models, offsets, strict=True):
+    for model, offset in zip(models, spread(len(models)), strict=True):
         own = selection.rows(selection.results.patients, model).set_index("patient")
         values, rows = own[metric].reindex(patients), np.arange(len(patients)) + 0.7 * offset
         [dots] = ax.plot(values.to_numpy(float), rows, label=literal(model), **styles[model] | DOT)
         entries.append((dots, model))
         if band:
             _mean(ax, selection.metrics(model), metric, middle + 0.9 * band * offset, styles[model])
-    for row in range(1, len(patients), 2):
-        ax.axhspan(row - 0.5, row + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
+    stripe(ax, len(patients))
     ticks = list(enumerate(map(short, patients)))
     if band:
         ax.axhline(len(patients) - 0.5, color=GREY, linewidth=0.5)
@@ -128,13 +127,13 @@ def _by_patient(ax: Axes | None, selection: Selection, metric: str, patients: li
 def _by_model(ax: Axes | None, selection: Selection, metric: str, patients: list[str]) -> Axes:
     models, styles = selection.models, model_styles(model_names(selection.results))
     ax = axes(ax, 0.9 + 0.42 * max(len(models), 2))
-    spread = np.linspace(-0.38, 0.12, len(patients))
+    places = np.linspace(-0.38, 0.12, len(patients))
     for row, model in enumerate(models):
         own = selection.rows(selection.results.patients, model).set_index("patient")
         style = {**styles[model], **DOT, "markersize": 2.2, "markeredgewidth": 0, "alpha": 0.6}
         ax.plot(
             own[metric].reindex(patients).to_numpy(float),
-            row + spread,
+            row + places,
             label=literal(model),
             **style,
         )

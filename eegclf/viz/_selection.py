@@ -63,14 +63,6 @@ def model_names(results: Results) -> list[str]:
     return list(dict.fromkeys([*results.provenance.models, *results.summary["model"]]))
 
 
-def class_names(results: Results) -> tuple[str, ...]:
-    """The classes of a run with many; empty for seizure against other EEG."""
-    run = results.provenance
-    return (
-        tuple(getattr(run, "classes", ())) if getattr(run, "task", "seizure") != "seizure" else ()
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Selection:
     """Some models under one scheme, for one patient or, with None, for all."""

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
+from numpy.typing import NDArray
 
 from eegclf._core.messages import printable
 from eegclf.errors import InputError
@@ -79,6 +81,17 @@ def model_styles(models: Iterable[str]) -> dict[str, dict[str, Any]]:
         }
         for place, model in enumerate(models)
     }
+
+
+def spread(n_models: int) -> NDArray[np.float64]:
+    """Offsets within a row of height 1, so that models with equal values do not hide each other."""
+    return (np.arange(n_models) - (n_models - 1) / 2) / n_models
+
+
+def stripe(ax: Axes, n_rows: int) -> None:
+    """Shade every other row."""
+    for row in range(1, n_rows, 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
 
 
 def literal(name: object, width: int | None = None) -> str:

@@ -15,7 +15,7 @@ from eegclf.errors import InputError
 from eegclf.models import Detection
 from eegclf.results import Results
 from eegclf.viz._confusion import lacks_windows
-from eegclf.viz._selection import Selection, class_names, select
+from eegclf.viz._selection import Selection, select
 from eegclf.viz._style import (
     BLACK,
     BLUE,
@@ -130,7 +130,7 @@ def _own_time(starts: Floats, ends: Floats, step: float) -> tuple[Floats, Floats
 
 def lacks_timeline(selection: Selection) -> str:
     """Why there is no timeline, if there is none."""
-    if class_names(selection.results):
+    if selection.results.provenance.classes:
         return "A run with many classes has no single score to draw over time."
     return lacks_windows(selection)
 

@@ -1,0 +1,171 @@
+"""One metric of a study against one of its settings: an ablation, or a learning curve."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from eegclf._core.checks import check_choice
+from eegclf._core.messages import count
+from eegclf.errors import InputError
+from eegclf.results import Study
+from eegclf.viz._patients import metric_axis, metric_names
+from eegclf.viz._selection import (
+    Names,
+    cautions,
+    chosen_models,
+    hardest_first,
+    model_names,
+    scheme_title,
+)
+from eegclf.viz._style import DOT, add_legend, axes, finish, literal, model_styles, spread, stripe
+
+SETTING_LABELS = {
+    "part": "Arm",
+    "cohort": "Cohort",
+    "pairs": "Pairs",
+    "window": "Window (s)",
+    "step": "Step (s)",
+    "train_size": "Most training windows",
+}
+
+_MOST_TICKS = 7
+_LETTERS = 18
+
+
+def plot_ablation(
+    study: Study,
+    metric: str = "auc",
+    *,
+    axis: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    cv: str | None = None,
+    models: Names = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each model's mean and its 95% interval, against a setting that the study varies.
+
+    The means are over the patients whom all arms of a cohort share.
+
+    Parameters
+    ----------
+    study : Study
+        From `run_study`, or from `read_study`.
+    metric : str, default="auc"
+        "auc", "balanced_accuracy", "event_sensitivity", "event_f1" or "false_alarms_per_day".
+    axis : str, default=None
+        One of `study.axes`. None takes the last.
+    at : dict, default=None
+        Where to hold the study's other axes, such as `{"pairs": "temporal"}`. By default, at the
+        largest `train_size` and the first value of the rest. The title names them.
+    cv : str, default=None
+        The scheme. None takes the hardest that was run: across patients before within.
+    models : str or sequence of str, default=None
+        None draws all. A model keeps its colour either way.
+    ax : matplotlib.axes.Axes, default=None
+        None makes a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(study, Study) or not study:
+        raise InputError(
+            f"This plot needs a Study with arms, not {type(study).__name__}. "
+            "`eegclf.results.read_study` reads one from a study's folder."
+        )
+    axis = study_axes(study)[-1] if axis is None else axis
+    check_choice("axis", axis, study_axes(study))
+    check_choice("metric", metric, metric_names(study.summary))
+    held = _held(study, axis, at or {})
+    styles = model_styles(dict.fromkeys(m for part in study.values() for m in model_names(part)))
+    wanted = chosen_models(models, list(styles))
+    rows = study.summary[(study.summary[list(held)] == pd.Series(held, dtype=object)).all(axis=1)]
+    rows = rows[rows["model"].isin(wanted)].dropna(subset=metric)
+    if cv is not None:
+        check_choice("scheme", cv, dict.fromkeys(study.summary["cv"]))
+    cv = cv or next(iter(hardest_first(rows["cv"])), "")
+    if (rows := rows[rows["cv"] == cv]).empty:
+        raise InputError(
+            f"No patient has a value for {metric} in every arm. Choose another metric."
+        )
+
+    drawn = {model: styles[model] for model in wanted if (rows["model"] == model).any()}
+    numeric = pd.api.types.is_numeric_dtype(rows[axis])
+    ax, labels = (_as_curves if numeric else _as_rows)(ax, rows, axis, metric, drawn)
+    least, most = rows[f"{metric}_patients"].agg(["min", "max"])
+    noun = "patient" if all(part.provenance.grouped for part in study.values()) else "group"
+    who = (f"{least} to " if least < most else "") + count(most, noun)
+    fixed = "".join(f"; {name} {setting_text(value)}" for name, value in held.items())
+    return finish(ax, f"{scheme_title(cv)}, {who}{cautions(study.values())}{fixed}", labels)
+
+
+def study_axes(study: Study) -> list[str]:
+    """The settings that tell the study's arms apart or, if they do not, the arms' names."""
+    return ["part"] if not study.axes or study.arms.duplicated(study.axes).any() else study.axes
+
+
+def setting_text(value: object) -> str:
+    """A value of a setting, in which a list of pairs can be broken into lines."""
+    return value.replace(",", ", ") if isinstance(value, str) else f"{value:,.10g}"
+
+
+def _held(study: Study, axis: str, at: Mapping[str, Any]) -> dict[str, Any]:
+    """The value of each other axis."""
+    values = {
+        name: study.arms[name].unique().tolist() for name in study_axes(study) if name != axis
+    }
+    for name, value in at.items():
+        if value not in values.get(name, ()):
+            raise InputError(
+                f"`at=` has {name}: {value!r}, and no arm does. The other axes are {values}."
+            )
+    usual = {name: max(own) if name == "train_size" else own[0] for name, own in values.items()}
+    return usual | dict(at)
+
+
+def _as_curves(
+    ax: Axes | None, rows: pd.DataFrame, axis: str, metric: str, styles: dict[str, Any]
+) -> tuple[Axes, dict[str, str]]:
+    ax, entries, values = axes(ax, 2.6), [], np.unique(rows[axis])
+    ax.set_xscale("log")
+    # Intervals stand a little apart, so that they do not hide each other.
+    apart = (values[-1] / values[0]) ** (0.04 * spread(len(styles)))
+    for (model, style), factor in zip(styles.items(), apart, strict=True):
+        own = rows[rows["model"] == model].set_index(axis).reindex(values)
+        low, high = own[f"{metric}_low"], own[f"{metric}_high"]
+        ax.vlines(values * factor, low, high, color=style["color"], linewidth=0.7, alpha=0.6)
+        line = DOT | style | {"linewidth": 1.1, "label": literal(model)}
+        entries.append((ax.plot(values * factor, own[metric].to_numpy(), **line)[0], model))
+    ticks = values[:: 1 + (len(values) - 1) // _MOST_TICKS]
+    ax.set_xticks(ticks, [setting_text(value) for value in ticks])
+    ax.xaxis.set_minor_locator(NullLocator())
+    add_legend(ax, entries)
+    label = f"{metric_axis(ax, ax.yaxis, metric)}, mean and 95% CI"
+    return ax, {"xlabel": SETTING_LABELS[axis], "ylabel": label}
+
+
+def _as_rows(
+    ax: Axes | None, rows: pd.DataFrame, axis: str, metric: str, styles: dict[str, Any]
+) -> tuple[Axes, dict[str, str]]:
+    values, entries = rows[axis].unique(), []
+    names = [literal(setting_text(value), _LETTERS) for value in values]
+    lines = max(name.count("\n") + 1 for name in names)
+    ax = axes(ax, 0.9 + max(0.1 + 0.08 * len(styles), 0.14 * lines) * max(len(values), 3))
+    for (model, style), offset in zip(styles.items(), spread(len(styles)), strict=True):
+        own = rows[rows["model"] == model].set_index(axis).reindex(values)
+        places = np.arange(len(values)) + 0.8 * offset
+        low, high = own[f"{metric}_low"], own[f"{metric}_high"]
+        ax.hlines(places, low, high, color=style["color"], linewidth=0.9)
+        [dots] = ax.plot(own[metric].to_numpy(), places, label=literal(model), **style | DOT)
+        entries.append((dots, model))
+    label = f"{metric_axis(ax, ax.xaxis, metric)}, mean and 95% CI"
+    stripe(ax, len(values))
+    ax.set_yticks(range(len(values)), names)
+    ax.set_ylim(len(values) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    add_legend(ax, entries)
+    return ax, {"xlabel": label, "ylabel": SETTING_LABELS[axis]}
