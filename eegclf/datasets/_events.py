@@ -38,7 +38,7 @@ _TYPE_COLUMN = re.compile(r"(?:seizure|sz)_?(?:type|class)")
 _NO = frozenset({"0", "0.0", "false", "no", "n", "none", "na", "nan", "-"})
 _EDGE = re.compile(r"onset|start|end|offset|stop", re.IGNORECASE)
 _SZCORE_SEIZURE = re.compile(r"sz([_-].*)?", re.IGNORECASE)
-_SPAN = re.compile(rf"sz([_-](foc|gen|uon).*)?|{'|'.join(TUH_SEIZURES)}", re.IGNORECASE)
+_SPAN = re.compile(rf"sz([_-](foc|gen|uo).*)?|{'|'.join(TUH_SEIZURES)}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -270,3 +270,11 @@ def test_a_reference_recording_that_cannot_be_read_is_refused_or_skipped(labelle
     scores = score_folders(labelled / "eeg", labelled / "hyp", skip_bad=True)
     assert list(scores.patients["patient"]) == ["ben"]
     assert any(note.startswith("Skipped") for note in scores.notes)
+
+
+@pytest.mark.parametrize("kind", ["sz", "sz_foc_ia", "sz_gen_nm", "sz_uo", "sz_uo_m_tonicClonic"])
+def test_a_seizure_of_one_second_counts_under_each_of_szcore_s_types(tmp_path, kind):
+    write(tmp_path / "ref/p/a_events.tsv", [(1000, 1001)], kind=kind)
+    write(tmp_path / "hyp/p/a_events.tsv", SEIZURE)
+    patients = score_folders(tmp_path / "ref", tmp_path / "hyp").patients
+    assert patients[["events", "events_detected"]].to_numpy().tolist() == [[1, 1]]
