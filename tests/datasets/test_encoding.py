@@ -9,6 +9,7 @@ from eegclf.errors import InputError
 from eegclf.experiments import Experiment
 from eegclf.recordings import PAIRS, ReadOptions, open_recording
 from tests.datasets.files import entries, problem, write_edf, write_text
+from tests.recordings.files import make_eeg, write_brainvision, write_nihon_kohden
 
 WORDS = {"gbk": "发作", "big5": "發作", "cp932": "発作", "cp949": "발작", "cp1251": "приступ"}
 
@@ -75,3 +76,39 @@ def test_bytes_that_the_code_page_lacks_are_refused_with_the_file(tmp_path):
 def test_an_unknown_encoding_is_refused_before_any_file_is_read(name):
     with pytest.raises(InputError, match="not a known text encoding"):
         Experiment(data="nowhere", encoding=name)
+
+
+@pytest.mark.parametrize(("encoding", "word"), WORDS.items())
+def test_brainvision_and_nihon_kohden_marks_are_read_in_the_code_page(tmp_path, encoding, word):
+    marker = f"Comment,{word.encode(encoding).decode('latin-1')},{6 * 128 + 1},{13 * 128},0"
+    write_brainvision(tmp_path / "a.vhdr", make_eeg(), markers=[marker])
+    log = [(6, f"{word} onset".encode(encoding)), (19, f"{word} end".encode(encoding))]
+    write_nihon_kohden(tmp_path / "b.EEG", make_eeg(seed=1), log=log)
+    found = entries(tmp_path, read=ReadOptions(encoding=encoding), seizure_pattern=word)
+    assert [entry.seizures for entry in found.values()] == [((6, 19),)] * 2
+
+
+@pytest.mark.parametrize(
+    ("recording", "name", "text"),
+    [
+        (
+            "chb01_01.edf",
+            "chb01-summary.txt",
+            "File Name: chb01_01.edf\nNumber of Seizures in File: 1\n"
+            "Seizure Start Time: 2 seconds\nSeizure End Time: 5 seconds\n",
+        ),
+        (
+            "PN01-1.edf",
+            "Seizures-list-PN01.txt",
+            "File name: PN01-1.edf\nSeizure start time: 20.00.02\nSeizure end time: 20.00.05\n",
+        ),
+        ("a_s001_t000.edf", "a_s001_t000.tse", "version = tse_v1.0.0\n2 5 seiz 1\n"),
+        ("eeg1.edf", "annotations_2017_A.csv", "1\n0\n0\n1\n1\n1\n0\n0\n0\n0\n"),
+    ],
+    ids=["CHB-MIT", "Siena", "TUH", "Helsinki"],
+)
+def test_the_databases_label_files_are_read_in_the_code_page(tmp_path, recording, name, text):
+    write_edf(tmp_path / recording, 9)
+    # Japanese keyboards type a space of their own.
+    write_text(tmp_path / name, text.replace("\n", "\u3000\n"), "cp932")
+    assert entries(tmp_path, read=ReadOptions(encoding="cp932"))[recording].seizures == ((2, 5),)

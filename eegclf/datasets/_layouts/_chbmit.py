@@ -43,7 +43,7 @@ class Record:
 
 def list_recordings(source: Source) -> Iterator[Listing]:
     """Recordings with the database's names. Without a summary, they still have their patient."""
-    summaries = cache(read_summary)
+    summaries = cache(partial(read_summary, encoding=source.options.read.encoding))
     for path in source.recordings:
         if case := case_of(path.stem):
             labels = partial(_labels, path, summaries, source.options.seizure_pattern)
@@ -69,11 +69,11 @@ def patient_of(case: str) -> str:
     return _SAME_PERSON.get(case, case)
 
 
-def read_summary(path: Path) -> dict[str, Record]:
+def read_summary(path: Path, encoding: str | None = None) -> dict[str, Record]:
     """A summary's records, by lower-case name without the extension."""
     records: dict[str, Record] = {}
     record = None
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+    for number, line in enumerate(read_text(path, encoding).split("\n"), start=1):
         key, _, value = (" ".join(part.lower().split()) for part in line.partition(":"))
         where, edge = f"{path}, line {number}", _EDGE.fullmatch(key)
         if key == "file name":

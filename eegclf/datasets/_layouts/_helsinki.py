@@ -26,7 +26,8 @@ _VALUES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "": -1, "NaN": -1, "nan": -1}
 
 def list_recordings(source: Source) -> Iterator[Listing]:
     """Recordings named `eeg<N>` with at least one expert's table beside or just above them."""
-    read, rule = cache(read_expert), source.options.consensus
+    read = cache(partial(read_expert, encoding=source.options.read.encoding))
+    rule = source.options.consensus
     for path in source.recordings:
         named = _RECORD.fullmatch(path.stem)
         if named and (tables := next(filter(None, map(_tables, path.parents[:2])), None)):
@@ -36,9 +37,9 @@ def list_recordings(source: Source) -> Iterator[Listing]:
             source.notes.append(f"Seizures follow the consensus rule {rule!r} over {names}.")
 
 
-def read_expert(path: Path) -> dict[int, Marks]:
+def read_expert(path: Path, encoding: str | None = None) -> dict[int, Marks]:
     """One expert's marks, by the infant's number."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     rows = split_rows(text, ";" if ";" in text.partition("\n")[0] else ",")
     header = rows[0][1] if rows else [""]
     if not all(re.fullmatch(r"\d{1,4}", name) for name in header) or len(set(header)) < len(header):

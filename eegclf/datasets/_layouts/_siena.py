@@ -53,16 +53,18 @@ def list_recordings(source: Source) -> Iterator[Listing]:
     for list_path, paths in listed.items():
         patient = list_path.stem.rpartition("-")[2].upper()
         present = {f.name.lower() for f in paths[0].parent.glob("*")}
-        labels = partial(_labels, list_path, present)
+        labels = partial(_labels, list_path, present, source.options.read.encoding)
         # The headers keep the time of day, but all of a patient's dates are the same.
         yield from (Listing(p, labels, patient, p.stem, dated=False) for p in paths)
 
 
-def read_list(path: Path, present: Collection[str] = ()) -> dict[str, Record]:
+def read_list(
+    path: Path, present: Collection[str] = (), encoding: str | None = None
+) -> dict[str, Record]:
     """A list's records by lower-case file name. Names in `present` exist, and stay as written."""
     records: dict[str, Record] = {}
     name = None
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+    for number, line in enumerate(read_text(path, encoding).split("\n"), start=1):
         match = _FIELD.match(" ".join(line.split()))
         if match is None:
             continue
@@ -131,8 +133,10 @@ def _origin(record: Record, header_clock: float | None) -> tuple[float, list[str
     return header_clock, [note] if apart >= 1 else []
 
 
-def _labels(list_path: Path, present: set[str], recording: Recording) -> Labels:
-    records = read_list(list_path, present)
+def _labels(
+    list_path: Path, present: set[str], encoding: str | None, recording: Recording
+) -> Labels:
+    records = read_list(list_path, present, encoding)
     name = f"{Path(recording.path or '').stem.lower()}.edf"
     if name not in records:
         return Labels(None, (f"{list_path.name} does not name this file, only {some(records)}.",))

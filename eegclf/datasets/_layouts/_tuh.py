@@ -26,7 +26,7 @@ def list_recordings(source: Source) -> Iterator[Listing]:
     for path in source.recordings:
         named = _RECORD.fullmatch(path.stem)
         if sidecar := label_file(path):
-            labels = partial(_labels, sidecar)
+            labels = partial(_labels, sidecar, source.options.read.encoding)
         elif named:
             labels = partial(annotated_seizures, pattern=source.options.seizure_pattern)
         else:
@@ -43,10 +43,10 @@ def label_file(path: Path) -> Path | None:
     return next((f for f in beside if f.is_file() and (named or _is_tuh(f))), None)
 
 
-def _labels(path: Path, recording: Recording) -> Labels:
+def _labels(path: Path, encoding: str | None, recording: Recording) -> Labels:
     """The seizures in a .csv_bi, .csv, .tse_bi or .tse file: the union over its channels."""
     spans, others = [], set()
-    for where, row in _rows(path):
+    for where, row in _rows(path, encoding):
         label = row["label"].lower()
         if label in TUH_SEIZURES:
             spans.append(_span(row, where))
@@ -63,14 +63,14 @@ def _labels(path: Path, recording: Recording) -> Labels:
             f"Seizures of no length in {path.name} are left out, at {some(map(seconds, empty))}."
         )
     seizures = tuple(Seizure(onset, end, str(path)) for onset, end in merged)
-    return Labels(seizures, tuple(notes), types=_types(path) if seizures else ())
+    return Labels(seizures, tuple(notes), types=_types(path, encoding) if seizures else ())
 
 
-def _types(path: Path) -> tuple[TypedSeizure, ...]:
+def _types(path: Path, encoding: str | None) -> tuple[TypedSeizure, ...]:
     """From the label file or, since a `_bi` one has no types, from its twin without that ending."""
     spans = defaultdict(list)
     with suppress(InputError):  # A run that needs the types says which seizures have none.
-        for where, row in _rows(path.with_suffix(path.suffix.removesuffix("_bi"))):
+        for where, row in _rows(path.with_suffix(path.suffix.removesuffix("_bi")), encoding):
             if (label := row["label"].lower()) in TUH_SEIZURES and seizure_type(label):
                 spans[label].append(_span(row, where))
         return tuple((*one, label) for label, own in spans.items() for one in merge_intervals(own))
@@ -85,10 +85,10 @@ def _is_tuh(path: Path) -> bool:
         return False
 
 
-def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
+def _rows(path: Path, encoding: str | None) -> list[tuple[str, dict[str, str]]]:
     lines = [
         (f"{path}, line {number}", re.split(r"\s*,\s*|\s+", line.strip()))
-        for number, line in enumerate(read_text(path).split("\n"), start=1)
+        for number, line in enumerate(read_text(path, encoding).split("\n"), start=1)
         if line.strip() and not line.lstrip().startswith("#")
     ]
     header = [name.lower() for name in lines[0][1]] if lines else [""]
