@@ -78,7 +78,7 @@ _OTHER_SUBJECT = re.compile(
 )
 
 _UNTYPED = re.compile(
-    r"(?i)^(?:comment|note|marker)/|^(?:y|yes|true|unknown|unspecified|n/?a)$|[\s#_]\d+$"
+    r"(?i)^(?:comment|note|marker)/|^(?:y|yes|true|unknown|unspecified|n/?a)$|(?<!type)[\s#_]\d+$"
     r"|(?<![^\W_])(?:(?:seizures?|seiz|szs?|szr|ictal)(?:onset|start|begins?)?"
     r"|(?:onset|start(?:s|ed)?|begins?)(?=[\W\d_]*$))(?![^\W\d_])"
 )

@@ -32,6 +32,7 @@ def types_in(folder):
         ("label,type", ["seizure,GTCS", "1,absence seizure"], ["GTCS", "absence"]),
         ("eventType", ["sz_foc_ia", "sz"], ["sz_foc_ia"]),
         ("label", ["seizure 1", "yes"], []),
+        ("seizure_type", ["Type 1", "seizure type 2"], ["Type 1", "type 2"]),
         ("seizure_type", ["fnsz", "unknown"], ["fnsz"]),
     ],
 )

@@ -310,3 +310,17 @@ def test_szcore_names_a_missing_variable(szcore, monkeypatch, capsys):
     monkeypatch.delenv("OUTPUT")
     assert szcore() == 2
     assert "Set OUTPUT" in capsys.readouterr().err
+
+
+def test_a_channel_that_bids_marks_bad_plays_no_part(detect):
+    noisy = SEIZURE.copy()
+    noisy[PAIRS.index("Fz-Cz")] = 10 * SEIZURE[PAIRS.index(FOCUS[0]), ::-1]
+    for run, signal in enumerate([SEIZURE, noisy]):
+        write_edf(Path(f"eeg/sub-01/eeg/sub-01_task-a_run-{run}_eeg.edf"), signal)
+    Path("eeg/task-a_channels.tsv").write_text("name\tstatus\nFz-Cz\tbad\nCz-Pz\tgood\n")
+    status, _, stderr = detect("eeg")
+    assert status == 0
+    assert "task-a_channels.tsv is bad" in stderr
+    clean, spoilt = pd.read_csv("out/windows.csv")["score"].to_numpy().reshape(2, -1)
+    np.testing.assert_allclose(spoilt, clean)
+    assert_has_the_seizure(Path("out/sub-01/eeg/sub-01_task-a_run-1_events.tsv"))
