@@ -2,7 +2,7 @@
 
     python benchmarks/review.py SCRATCH [--size 1920x1080]
 
-SCRATCH keeps the simulated file, 840 MB, and its detection between calls. It needs Chromium.
+SCRATCH keeps the simulated file, 840 MB, between calls. It needs Chromium.
 """
 
 import argparse
@@ -54,8 +54,7 @@ def main() -> None:
     options = parser.parse_args()
     width, height = map(int, options.size.split("x"))
     found = options.scratch / "review-24h"
-    if not found.exists():
-        detect(cohort_of(options.scratch, 1, 24, session_hours=24), out=found)
+    detect(cohort_of(options.scratch, 1, 24, session_hours=24), out=found, overwrite=True)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": width, "height": height})
@@ -90,6 +89,11 @@ def main() -> None:
                 "A click on the overview",
                 lambda turn: overview.click(position={"x": 100 + 17 * turn, "y": 50}),
             )
+            for _ in range(5):  # Lengthens the queue, and ends near its end.
+                page.keyboard.press("b")
+            page.wait_for_timeout(2000)
+            page.evaluate("turns.splice(0)")
+            time_turns(page, "A step in the queue", lambda _: page.keyboard.press("k"))
             page.select_option("#seconds", "60")
             time_turns(page, "Next page of 60 s", lambda _: page.keyboard.press("ArrowRight"))
         finally:
@@ -97,6 +101,7 @@ def main() -> None:
             watcher.join()
             server.terminate()
     print(f"The server's peak memory: {max(sizes) / 1e6:.0f} MB")
+    print(f"Load average: {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores")
 
 
 if __name__ == "__main__":

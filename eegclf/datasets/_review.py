@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from eegclf._core.files import read_json
@@ -23,6 +24,8 @@ MOST_VERDICTS = 10_000  # On one recording.
 _PROBES, _PROBE_BYTES = 64, 4096
 # A page may round the times of the alarm that it sends back.
 _SAME_TIME_S = 0.01
+# How much of an alarm a "not seizure" must cover to answer it. The page's verdicts.js agrees.
+_COVERED = 0.9
 
 
 def _in_order(stretch: Interval) -> Interval:
@@ -129,7 +132,7 @@ class ReviewedRecording(Settings):
     def unlabelled(self) -> tuple[Interval, ...]:
         """The stretches that are neither seizure nor normal."""
         whole = [(0.0, self.duration)]
-        undecided = subtract_intervals([*self.alarms, *self.earlier_alarms], self._answered())
+        undecided = subtract_intervals(self._open_alarms(), self._answered())
         labelled = [*self.seizures(), *self.judged("normal")]
         unjudged = subtract_intervals(undecided if self.finished else whole, labelled)
         stretches = merge_intervals([*unjudged, *self.judged("unsure")])
@@ -157,6 +160,18 @@ class ReviewedRecording(Settings):
                 "and give `data=` the folder that holds it now. Its verdicts are kept."
             )
         )
+
+    def _open_alarms(self) -> list[Interval]:
+        """The alarms that no marked seizure reaches into, and no "not seizure" covers."""
+        alarms = np.reshape([*self.alarms, *self.earlier_alarms], (-1, 2))
+        starts, ends = alarms.T
+        needed = {"seizure": _SAME_TIME_S, "normal": _COVERED * (ends - starts)}
+        decided = np.zeros(len(alarms), bool)
+        for one in self.verdicts:
+            for onset, end in filter(None, [(one.onset, one.end), one.alarm]):
+                shared = np.minimum(ends, end) - np.maximum(starts, onset)
+                decided |= shared >= needed.get(one.verdict or "", np.inf)
+        return [(start, end) for start, end in alarms[~decided].tolist()]
 
     def _answered(self) -> list[Interval]:
         return [v.alarm for v in self.verdicts if v.alarm and v.verdict in ("seizure", "normal")]

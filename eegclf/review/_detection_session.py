@@ -83,7 +83,15 @@ def open_detection(
         store,
         [*notes, *detections.model_notes, *(f"Skipped {text}" for text in detections.skipped)],
         any(own.simulated for own in detections.values()),
+        model_file=_own_model(model or detections.model_file),
     )
+
+
+def _own_model(path: Path | None) -> Path | None:
+    """A model file that is still there, unless it is the bundled one."""
+    if path is None or not path.is_file() or path.is_relative_to(Path(models.__file__).parent):
+        return None
+    return path.absolute()
 
 
 def _detection_scores(detection: Detection, known: Sequence[Interval]) -> Scores:

@@ -7,6 +7,7 @@ token, and answers no request that another site could have caused.
 import mimetypes
 import re
 import secrets
+import shlex
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict
@@ -186,9 +187,11 @@ class _Api:
             return self._verdicts(self.session.store.set_finished(name, body.finished))
 
     def export(self, _: _Place) -> object:
-        paths = export_review(self.session.store.folder)
+        folder = self.session.store.folder
+        paths = export_review(folder)
+        given = map(str, filter(None, (self.session.model_file, folder)))
         return {
-            "folder": printable(str(self.session.store.folder)),
+            "command": printable(f"eegclf adapt {shlex.join(given)} --out patient.eegclf"),
             "exports": printable(str(paths[0].parent)),
             "files": [printable(path.relative_to(paths[0].parent).as_posix()) for path in paths],
         }
@@ -264,7 +267,10 @@ def _guarded(app: ASGIApp, token: str) -> ASGIApp:
             return PlainTextResponse("This server answers only its own page.", 403)
         given = scope["path"].lstrip("/").partition("/")[0]
         if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
-            text = "Open the whole address that eegclf review printed. It changes at every start."
+            text = (
+                "Open the whole address that eegclf review printed. It changes at every start; "
+                "to follow an older link, add that link's part from # on."
+            )
             return PlainTextResponse(text, 403)
         length = int(headers.get("content-length", 0))
         if length > _MOST_BODY_BYTES or "transfer-encoding" in headers:

@@ -57,6 +57,7 @@ class Session:
     notes: Sequence[str] = ()
     simulated: bool = False
     is_run: bool = False
+    model_file: Path | None = None  # None for the bundled model, too.
 
     def register(self, scoring: int, indices: Sequence[int]) -> None:
         """Tell the store of these recordings, and of the alarms that the reader has to decide."""

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -10,11 +11,12 @@ import pytest
 from playwright.sync_api import expect
 
 import eegclf
-from eegclf.datasets import simulate
+from eegclf.datasets import load_cohort, simulate
 from eegclf.models import read_detections
-from tests.recordings.files import make_eeg, write_edf_with_gap
+from tests.recordings.files import make_eeg, stamp, write_edf, write_edf_with_gap
 from tests.review.station import reviewing, saved
 
+RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
 MARKUP = "<img src=x onerror=alert(1)>"
 NIGHT, ODD = "night.edf", f"{MARKUP} & #1.edf"
 # The trace viewer's margins, in CSS pixels.
@@ -129,6 +131,10 @@ def choose(page, position):
     settled(page)
 
 
+def strongest(folder):
+    return read_detections(folder).alarms.iloc[0]
+
+
 def overlaps(event, stretches):
     return any(event[0] < end and onset < event[1] for onset, end in stretches)
 
@@ -161,7 +167,6 @@ def test_a_review_survives_a_kill_and_teaches_the_detector(night, model, visit, 
         on_disk(page, found, lambda verdicts: len(verdicts) == 2)
         drag(page, true[0], true[0] + 2)
         on_disk(page, found, lambda verdicts: true[0] + 2 in [v["onset"] for v in verdicts])
-        page.select_option("#axis", "elapsed")
         type_in(page, "g", str(other[0]))
         press(page, "a")
         on_disk(page, found, lambda verdicts: len(verdicts) == 3)
@@ -183,7 +188,7 @@ def test_a_review_survives_a_kill_and_teaches_the_detector(night, model, visit, 
         page.get_by_role("dialog").get_by_role("button", name="Finish").click()
         expect(page.locator("#finished")).to_have_attribute("aria-pressed", "true")
         page.get_by_role("button", name="Export").click()
-        expect(page.get_by_role("dialog")).to_contain_text(f"eegclf adapt {found}")
+        expect(page.get_by_role("dialog")).to_contain_text(f"eegclf adapt {model} {found} --out")
 
     marks = mne.read_annotations(found / "reviewed" / "night_annotations.edf")
     marked = {
@@ -226,9 +231,9 @@ def test_keys_alone_judge_annotate_undo_and_redo(station, visit):
 def test_a_verdict_is_refused_on_an_alarm_that_is_out_of_sight(station, visit):
     server, folder = station
     page = visit(server.address)
-    press(page, *["ArrowLeft"] * 7, "n")
+    press(page, "s", *["ArrowLeft"] * 7, "n")
     expect(page.locator("#hint")).to_contain_text("far from this page")
-    assert not saved(folder, NIGHT)["verdicts"]
+    assert [verdict["verdict"] for verdict in saved(folder, NIGHT)["verdicts"]] == ["seizure"]
 
 
 def test_a_second_tab_sees_the_first_ones_verdicts_and_loses_none(station, visit):
@@ -290,9 +295,120 @@ def test_the_overview_leads_to_its_times_and_the_queue_below_the_threshold(stati
     leading = read_detections(folder).alarms["channels"][0][0]
     expect(page.locator("#why meter").first).to_have_attribute("aria-label", leading)
     width = page.locator("#overview").bounding_box()["width"] - LEFT - RIGHT
-    page.locator("#overview").click(position={"x": LEFT + width / 4, "y": 60})
+    page.locator("#overview").click(position={"x": LEFT + width / 4, "y": 100})
     expect(page.locator("#traces")).to_have_attribute("aria-label", re.compile("from 0:07:2"))
     press(page, "b")
     expect(page.locator("#stretch-title")).to_have_text("Near miss")
     score = float(page.locator("#stretch-facts").inner_text().rpartition(" ")[2])
     assert score <= read_detections(folder)[NIGHT].rule.threshold + 0.005
+
+
+def test_a_note_stays_with_its_alarm_when_a_click_leads_elsewhere(station, visit):
+    server, folder = station
+    page = visit(server.address)
+    press(page, "t")
+    page.keyboard.type("chewing")
+    page.locator("#overview").click(position={"x": LEFT + 1, "y": 100})
+    (verdict,) = on_disk(page, folder, bool)
+    assert (verdict["onset"], verdict["note"]) == (strongest(folder)["start"], "chewing")
+
+
+def test_a_click_beside_an_alarm_in_the_overview_shows_its_onset(station, visit):
+    server, folder = station
+    page, onset = visit(server.address), strongest(folder)["start"]
+    press(page, "Home")
+    shows(page, 0)
+    width = page.locator("#overview").bounding_box()["width"] - LEFT - RIGHT
+    page.locator("#overview").click(position={"x": LEFT + width * onset / 1800 - 2, "y": 8})
+    shows(page, onset - 3)
+    press(page, "Shift+C")
+    shows(page, strongest(folder)["end"] - 7)
+
+
+def test_paging_selects_the_alarm_that_it_meets(station, visit):
+    server, folder = station
+    onset = read_detections(folder)[NIGHT].events[0][0]
+    page = visit(f"{server.address}#recording={NIGHT}&t={onset - 20}")
+    expect(page.locator("#stretch-title")).to_have_text("Nothing selected")
+    press(page, "ArrowRight", "n")
+    on_disk(page, folder, lambda verdicts: [v["onset"] for v in verdicts] == [onset])
+
+
+def test_onset_and_end_are_read_and_typed_as_the_time_axis_shows_them(station, visit):
+    server, folder = station
+    page = visit(server.address)
+    page.select_option("#recording", label=ODD)
+    shows(page, 0)
+    type_in(page, "g", "10:12:54")  # The file starts at 10:11:12.
+    press(page, "a")
+    expect(page.locator("#onset")).to_have_value("10:12:54.0")
+    for text in ("10:12:50", "10:12:57.5"):
+        page.fill("#end", text)
+        press(page, "Enter")
+    (verdict,) = on_disk(page, folder, lambda verdicts: verdicts[0]["end"] != 112, ODD)
+    assert (verdict["onset"], verdict["end"]) == (102, 105.5)
+    page.select_option("#axis", "elapsed")
+    expect(page.locator("#end")).to_have_value("0:01:45.5")
+
+
+def test_a_bare_recording_without_alarms_says_what_to_do_and_leads_to_its_annotations(
+    model, visit, tmp_path, capfd
+):
+    blocks = [stamp(second) for second in range(60)]
+    blocks[0] += b"+40\x14Push button\x14\0"
+    path = write_edf(tmp_path / NIGHT, make_eeg(60), records=60, annotations=[blocks])
+    with reviewing(path, "--model", model, "--out", tmp_path / "found") as server:
+        assert "Scoring windows" in capfd.readouterr().err
+        page = visit(server.address)
+        expect(page.locator("#queue-empty")).to_contain_text("look below the threshold")
+        # Noise of 20 µV gives pairs of 28 µV, 96% of which lie in a band of 116 µV.
+        press(page, "]", "ArrowUp", "ArrowUp", "0", "q", "m")
+        shows(page, 33)
+        expect(page.locator("#montage")).to_have_value("transverse")
+        expect(page.locator("#gain")).to_have_value("150")
+        path.unlink()
+        page.reload()
+        expect(page.locator("#cover")).to_contain_text(NIGHT)
+    with reviewing(RELEASE / "models", "--out", tmp_path / "other") as server:
+        expect(visit(server.address).locator("#notch")).to_have_value("50")
+
+
+def test_verdicts_on_a_folder_of_release_1_0_0_follow_its_recording(visit, tmp_path):
+    folder = shutil.copytree(RELEASE / "detection", tmp_path / "found")
+    (tmp_path / "eeg").mkdir()
+    shutil.copy(RELEASE / "models" / "simulated.edf", tmp_path / "eeg")
+    with reviewing(folder, "--data", tmp_path / "eeg") as server:
+        page = visit(server.address)
+        press(page, "s")
+        on_disk(page, folder, bool, "simulated.edf")
+    archive = (tmp_path / "eeg").rename(tmp_path / "archive")
+    with reviewing(folder, "--data", archive) as server:
+        expect(visit(server.address).locator("#progress")).to_have_text("1 of 1 decided")
+    (entry,) = load_cohort(folder).entries
+    assert (entry.recording.path, entry.seizures) == (archive / "simulated.edf", ((10, 20),))
+
+
+def test_a_run_on_two_channels_shows_each_models_errors_and_a_link_keeps_the_model(visit, tmp_path):
+    for seed, patient in enumerate(("p1", "p2")):
+        eeg = {name: make_eeg(300, seed=seed)[name] for name in ("T7", "T8")}
+        (tmp_path / "eeg" / patient).mkdir(parents=True)
+        write_edf(tmp_path / "eeg" / patient / NIGHT, eeg, records=300)
+    # The labels mean nothing, so every model errs.
+    rows = [f"{p}/{NIGHT},{p},{onset},30" for p in ("p1", "p2") for onset in (10, 240)]
+    (tmp_path / "eeg/labels.csv").write_text("\n".join(["file,patient,onset,duration", *rows]))
+    settings = {"models": ["svm-rbf", "knn-euclidean"], "cv": "cross-patient", "channels": "as-is"}
+    settings["merge_gap"] = 0
+    results = eegclf.run(
+        eegclf.Experiment(data=tmp_path / "eeg", out=tmp_path / "results", **settings), jobs=1
+    )
+    missed = results.seizures.query("model == 'knn-euclidean' and status == 'missed'")
+    false = results.alarms.query("model == 'knn-euclidean' and true_alarm == 0")
+    assert len(missed) + len(false)
+    with reviewing(tmp_path / "results") as server:
+        page = visit(server.address)
+        page.select_option("#scoring", label="knn-euclidean, cross-patient")
+        expect(page).to_have_url(re.compile("model=knn"))
+        rows = visit(page.url).locator("#queue [role=option]")
+        expect(rows.filter(has_text="Missed seizure")).to_have_count(len(missed))
+        expect(rows.filter(has_text="False alarm")).to_have_count(len(false))
+        expect(page.locator("#montage option:enabled")).to_have_text(["As stored"])

@@ -14,20 +14,26 @@ PAGE = f"""<!doctype html><meta charset="utf-8">
 <script type="module">{SOURCE}
 Object.assign(window, {{ TraceViewer, deriveMontage, filterSamples }});
 </script>"""
-# The rows of pixels that one left channel inks, away from the labels and the filters' start.
-INKED = """([row, view]) => {
+# One left channel's highest and lowest pixel, away from the filters' start, in µV by the scale bar.
+EXTREMES = """([row, view]) => {
   const canvas = document.querySelector("canvas");
-  const signal = {start: 0, sfreq: 1000, channels: ["F7-T7"], rows: [Float32Array.from(row)]};
   const viewer = new TraceViewer(canvas);
-  viewer.draw({signal, start: 0, seconds: row.length / 1000, gain: 100});
-  viewer.draw({signal, start: 0, seconds: row.length / 1000, gain: 100, ...view});
-  const {data} = canvas.getContext("2d").getImageData(300, 0, 400, 380);
-  const blue = (pixel) => data[4 * pixel + 2] - data[4 * pixel] > 25;
-  const inked = [...Array(400 * 380).keys()].filter(blue).map((pixel) => Math.floor(pixel / 400));
-  return [inked[0], inked.at(-1)];
+  const draw = (samples) => viewer.draw({
+    signal: {start: 0, sfreq: 1000, channels: ["F7-T7"], rows: [Float32Array.from(samples)]},
+    start: 0, seconds: row.length / 1000, ...view,
+  });
+  const inked = (x, width, height, isInk) => {
+    const {data} = canvas.getContext("2d").getImageData(x, 0, width, height);
+    const pixels = [...Array(width * height).keys()].filter((at) => isInk(data.subarray(4 * at)));
+    return [pixels[0], pixels.at(-1)].map((at) => Math.floor(at / width));
+  };
+  const trace = () => inked(300, 400, 380, ([red, , blue]) => blue - red > 25);
+  draw(row.map(() => 0));
+  const [baseline] = trace();
+  draw(row);
+  const [top, bottom] = inked(775, 1, 365, ([red]) => red < 128);
+  return trace().map((y) => ((y - baseline) * view.gain) / (bottom - top));
 }"""
-# A lone trace on a page of 360 pixels has its baseline at 200, and `gain` µV span 200.
-BASELINE = 200
 
 
 @pytest.fixture
@@ -78,17 +84,17 @@ def test_a_negative_spike_of_one_sample_points_up_at_full_height(page):
     for sample in (15_001, 15_017, 15_040):
         row = [0] * 30_000
         row[sample] = -50
-        assert page.evaluate(INKED, [row, {}]) == pytest.approx([BASELINE - 100, BASELINE], abs=2)
+        assert page.evaluate(EXTREMES, [row, {"gain": 100}]) == pytest.approx([-50, 0], abs=1)
 
 
-def test_gain_and_filters_change_what_is_drawn(page):
+def test_gain_and_filters_change_what_is_drawn_and_the_scale_bar_measures_it(page):
     mains = (40 * np.sin(2 * np.pi * 50 * np.arange(5000) / 1000)).tolist()
-    for view, pixels in [
-        ({}, 80),
-        ({"gain": 200}, 40),
-        ({"filters": {"lowPass": 50}}, 80 / 2**0.5),
-        ({"filters": {"highPass": 50}}, 80 / 2**0.5),
-        ({"filters": {"notch": 50}}, 0),
+    for gain, filters, microvolts in [
+        (100, {}, 40),
+        (200, {}, 40),
+        (100, {"lowPass": 50}, 40 / 2**0.5),
+        (100, {"highPass": 50}, 40 / 2**0.5),
+        (100, {"notch": 50}, 0),
     ]:
-        inked = page.evaluate(INKED, [mains, view])
-        assert inked == pytest.approx([BASELINE - pixels, BASELINE + pixels], abs=2), view
+        drawn = page.evaluate(EXTREMES, [mains, {"gain": gain, "filters": filters}])
+        assert drawn == pytest.approx([-microvolts, microvolts], abs=1.5), filters

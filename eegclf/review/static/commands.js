@@ -8,8 +8,6 @@ import { WORDS } from "./verdicts.js";
 const SHORTEST_S = 0.5;
 const ADDED_S = 10;
 const PLAY_MS = 400;
-// A verdict is refused on a stretch further from the page than this: another was probably meant.
-const OUT_OF_SIGHT_S = 60;
 
 /** A stretch of the reader's own, which is not saved until it gets a verdict or a note. */
 export function newStretch(station, start, end) {
@@ -48,6 +46,7 @@ export function buildCommands(station, save) {
   let player = 0;
 
   const undecided = (stretch) => !verdicts.on(stretch)?.verdict;
+  const isDraft = () => station.selected?.kind === "own" && !verdicts.on(station.selected);
 
   function selection() {
     if (!station.selected) hint("Nothing is selected. J goes to the queue; A adds a seizure here.");
@@ -61,6 +60,12 @@ export function buildCommands(station, save) {
     else hint(by > 0 ? "This is the end of the queue. B looks further." : "This is the first.");
   }
 
+  async function stepInTime(by) {
+    const beyond = station.events.filter(({ start }) => by * (start - station.cursor) > 0);
+    if (beyond.length) await beyond.at(by > 0 ? 0 : -1).go();
+    else hint(`This recording has no ${by > 0 ? "later" : "earlier"} event.`);
+  }
+
   async function nextUndecided() {
     const queue = station.queue;
     const position = station.positionIn(queue) + 1;
@@ -72,25 +77,31 @@ export function buildCommands(station, save) {
   async function judge(verdict) {
     const stretch = selection();
     if (!stretch) return;
-    if (overlap(station.extent(stretch), station.page) < -OUT_OF_SIGHT_S) {
+    if (station.isOutOfSight(stretch)) {
       hint("The selected stretch is far from this page. C returns to it; A adds a seizure here.");
       return;
     }
     await save(() => verdicts.change(stretch, { verdict }));
     station.select(stretch);
-    if (verdict === "seizure") hint("Seizure. Check its onset and end; J goes to the next.");
+    if (verdict === "seizure")
+      hint("Seizure. Check its onset, and its end (Shift+C). J goes to the next.");
     else if (stretch.kind !== "own" && stretch.kind !== "known") {
-      hint(`${WORDS[verdict]}. Z takes it back.`);
+      const extent = station.extent(stretch);
+      const known = station.recording.known.some(
+        ([start, end]) => overlap(extent, { start, end }) > 0,
+      );
+      hint(
+        `${WORDS[verdict]}${known ? ", which overrules a known seizure" : ""}. Z takes it back.`,
+      );
       await nextUndecided();
     }
   }
 
   async function add() {
     const { selected, cursor, recording } = station;
-    const drawn = selected?.kind === "own" && !verdicts.on(selected);
     const start = clamp(Math.round(cursor * 10) / 10, 0, recording.duration - SHORTEST_S);
     const stretch =
-      drawn && overlap(selected, station.page) > 0
+      isDraft() && overlap(selected, station.page) > 0
         ? selected
         : newStretch(station, start, Math.min(start + ADDED_S, recording.duration));
     await save(() => verdicts.change(stretch, { verdict: "seizure" }));
@@ -158,21 +169,22 @@ export function buildCommands(station, save) {
   }
 
   async function exportLabels() {
-    const { folder, exports, files } = await json("export", "POST").catch((error) => {
+    const { command, exports, files } = await json("export", "POST").catch((error) => {
       throw new Error(`Not exported. ${error.message}`);
     });
     const total = session.recordings.length;
     const open = session.recordings.filter((_, index) => !verdicts.isFinished(index)).length;
-    const quoted = /^[\w./:\\-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", "'\\''")}'`;
     const text = [
       `${counted(files.length, "file")} in ${exports}: labels.csv, and an SzCORE table and EDF+ ` +
         "annotations for each recording.",
       open &&
-        `Not finished: ${open} of ${counted(total, "recording")}. There, only what you judged is labelled.`,
+        `Not finished: ${open} of ${counted(total, "recording")}. There, only what you judged is labelled, and SzCORE tables are named incomplete. F finishes one.`,
       "To teach the detector what you found:",
     ];
-    const command = element("code", {}, `eegclf adapt ${quoted} --out patient.eegclf`);
-    await showDialog("Exported", [...paragraphs(text.filter(Boolean)), command]);
+    await showDialog("Exported", [
+      ...paragraphs(text.filter(Boolean)),
+      element("code", {}, command),
+    ]);
   }
 
   function play() {
@@ -191,10 +203,15 @@ export function buildCommands(station, save) {
     player = 0;
   }
 
+  const cycle = (id) => display.step(id, 1, { around: true });
+
   function montage() {
-    if (!display.step("montage", 1, { around: true })) {
-      hint("This file stores no single electrodes, which other montages need.");
-    }
+    if (!cycle("montage")) hint("Other montages need single electrodes, which this file lacks.");
+  }
+
+  async function fitGain() {
+    await station.drawPage();
+    if (byId("cover").hidden) display.set("gain", station.viewer.fittingGain());
   }
 
   async function turnRecording(by) {
@@ -222,7 +239,8 @@ export function buildCommands(station, save) {
     const mouse =
       "On the EEG, click to place the cursor, drag an edge to move it, drag elsewhere to mark a " +
       "stretch, and scroll to move in time. On the overview, click or drag to go there, and " +
-      "scroll to zoom. Its dashed line is the threshold; dark grey is unusable, light grey a gap.";
+      "scroll to zoom. There, dashes are the threshold, black ticks the file's annotations, " +
+      "dark grey is unusable and light grey a gap.";
     return showDialog("Keys", [
       element("div", { className: "keys" }, ...rows),
       ...paragraphs([mouse]),
@@ -245,6 +263,11 @@ export function buildCommands(station, save) {
         "Back to the selected onset",
         () => selection() && station.visit(station.selected),
       ],
+      end: [
+        "Shift+C",
+        "To the selected end",
+        () => selection() && station.showEnd(station.selected),
+      ],
       peak: ["P", "To its highest score", peak],
       pick: ["V", "Select what lies at the cursor", cycleAtCursor],
     },
@@ -266,6 +289,10 @@ export function buildCommands(station, save) {
       finish: ["F", "Finish the recording, or reopen it", finish],
       export: ["X", "Export labels", exportLabels],
     },
+    About: {
+      remarks: ["W", "Remarks on the recording and model", remarks],
+      help: ["?", "These keys", help],
+    },
     Moving: {
       forward: ["→ PageDown", "Next page", () => station.scroll(display.seconds)],
       back: ["← PageUp", "Previous page", () => station.scroll(-display.seconds)],
@@ -273,6 +300,8 @@ export function buildCommands(station, save) {
       earlier: ["Shift+←", "A second back", () => station.scroll(-1)],
       right: [".", "Cursor right; > is finer", () => nudge(1 / 30)],
       left: [",", "Cursor left; < is finer", () => nudge(-1 / 30)],
+      nextEvent: ["] D", "Next alarm, seizure or annotation in time", () => stepInTime(1)],
+      previousEvent: ["[ Shift+D", "The previous one", () => stepInTime(-1)],
       play: ["Space", "Turn the pages by themselves", play],
       go: ["G", "Go to a time", () => edit("time")],
       first: ["Home", "The start", () => station.jump(0)],
@@ -283,17 +312,20 @@ export function buildCommands(station, save) {
     Display: {
       larger: ["↑", "Larger traces", () => display.step("gain", -1)],
       smaller: ["↓", "Smaller traces", () => display.step("gain", 1)],
+      fit: ["0", "Fit the gain to this page", fitGain],
       shorter: ["+ =", "Fewer seconds a page", () => display.step("seconds", -1)],
       longer: ["- _", "More seconds a page", () => display.step("seconds", 1)],
       montage: ["M", "Next montage", montage],
+      highPass: ["H", "Next high-pass filter", () => cycle("highPass")],
+      lowPass: ["L", "Next low-pass filter", () => cycle("lowPass")],
+      notch: ["Q", "Next notch filter", () => cycle("notch")],
       zoomIn: ["I", "Zoom the overview in", () => station.overview.zoom(1 / 3, station.cursor)],
       zoomOut: ["Shift+I", "Zoom it out", () => station.overview.zoom(3, station.cursor)],
-      remarks: ["W", "Remarks on the recording and model", remarks],
-      help: ["?", "These keys; Tab reaches the filters", help],
     },
   };
   const table = {
     ...Object.assign({}, ...Object.values(groups)),
+    drop: ["Escape", "", () => isDraft() && station.select(station.firstOnPage(station.queue))],
     fineRight: [">", "", () => station.moveCursor(station.cursor + 0.1)],
     fineLeft: ["<", "", () => station.moveCursor(station.cursor - 0.1)],
   };

@@ -1,15 +1,18 @@
 // How the EEG is shown: the toolbar's settings. The browser keeps them between visits.
 
 import { byId, setOptions } from "./dom.js";
+import { deriveMontage, STEPS } from "./viewer.js";
 
-const KEY = "eegclf-review-display";
+// Unlike the browser's storage, a cookie outlasts a change of port.
+const COOKIE = "eegclf-display";
+const A_YEAR_S = 365 * 86400;
 const inUnit = (unit, values) => values.map((value) => [value, value ? `${value} ${unit}` : "off"]);
 const CHOICES = {
-  seconds: inUnit("s", [5, 10, 15, 20, 30, 60]),
-  gain: inUnit("µV", [10, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000, 2000]),
-  highPass: inUnit("Hz", [0, 0.1, 0.3, 0.5, 1, 1.6, 3, 5]),
-  lowPass: inUnit("Hz", [0, 15, 30, 35, 50, 70, 100]),
-  notch: inUnit("Hz", [0, 50, 60]),
+  seconds: inUnit("s", STEPS.seconds),
+  gain: inUnit("µV", STEPS.gain),
+  highPass: inUnit("Hz", STEPS.highPass),
+  lowPass: inUnit("Hz", STEPS.lowPass),
+  notch: inUnit("Hz", STEPS.notch),
   montage: [
     ["stored", "Longitudinal"],
     ["transverse", "Transverse"],
@@ -26,14 +29,22 @@ const DEFAULTS = {
   axis: "clock",
 };
 
+function canDerive(channels, montage) {
+  const rows = channels.map(() => new Float32Array(0));
+  return channels.length > 1 && deriveMontage({ channels, rows }, montage).length > 0;
+}
+
 export class Display {
-  #wanted = { ...DEFAULTS, ...JSON.parse(localStorage.getItem(KEY)) };
+  #wanted = { ...DEFAULTS };
   #changed;
 
   constructor(changed) {
     this.#changed = changed;
     for (const [id, options] of Object.entries(CHOICES)) setOptions(byId(id), options);
+    const kept = new URLSearchParams(document.cookie.match(`${COOKIE}=([^;]*)`)?.[1]);
     for (const id of Object.keys(DEFAULTS)) {
+      const offered = [...byId(id).options].some(({ value }) => value === kept.get(id));
+      if (offered) this.#wanted[id] = kept.get(id);
       byId(id).value = this.#wanted[id];
       byId(id).addEventListener("change", () => this.#keep(id));
     }
@@ -70,7 +81,7 @@ export class Display {
     const allowed = {
       lowPass: (hertz) => hertz < sfreq / 2,
       notch: (hertz) => hertz < sfreq / 2,
-      montage: (name) => name === "stored" || electrodes.length > 0,
+      montage: (name) => name === "stored" || canDerive(electrodes, name),
       axis: (name) => name === "elapsed" || clock !== null,
     };
     for (const [id, allows] of Object.entries(allowed)) {
@@ -90,14 +101,20 @@ export class Display {
     const position = options.findIndex((option) => option.selected) + by;
     const next = options[around ? position % options.length : position];
     if (!next || next.selected) return false;
-    next.selected = true;
-    this.#keep(id);
+    this.set(id, next.value);
     return true;
+  }
+
+  set(id, value) {
+    byId(id).value = value;
+    this.#keep(id);
   }
 
   #keep(id) {
     this.#wanted[id] = byId(id).value;
-    localStorage.setItem(KEY, JSON.stringify(this.#wanted));
+    const settings = new URLSearchParams(this.#wanted);
+    // biome-ignore lint/suspicious/noDocumentCookie: older browsers have no cookie store.
+    document.cookie = `${COOKIE}=${settings}; path=/; max-age=${A_YEAR_S}; samesite=strict`;
     this.#changed();
   }
 }

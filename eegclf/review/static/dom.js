@@ -9,6 +9,15 @@ export function element(tag, properties, ...children) {
   return node;
 }
 
+/** Gives a field its stored text, as `defaultValue`. What the reader is typing is left alone. */
+export function fill(id, text) {
+  const input = byId(id);
+  if (document.activeElement === input && input.value !== input.defaultValue) return;
+  const whole = input.value && input.selectionEnd - input.selectionStart === input.value.length;
+  input.defaultValue = input.value = text;
+  if (whole && document.activeElement === input) input.select();
+}
+
 /** Fills a select from [value, text] pairs. */
 export function setOptions(select, options) {
   select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));

@@ -4,7 +4,7 @@ import { buildCommands, newStretch, resize, withEdge } from "./commands.js";
 import { byId, hint } from "./dom.js";
 import { json, REFUSED } from "./server.js";
 import { Station } from "./station.js";
-import { clamp, parseClock, parseElapsed } from "./times.js";
+import { clamp } from "./times.js";
 import { Verdicts } from "./verdicts.js";
 
 const POLL_MS = 2000;
@@ -100,6 +100,7 @@ function listenToKeysAndButtons(station, actions) {
     if (key !== "Space") stopPlaying();
     if (byId("dialog").open || event.altKey || target.matches("input")) return;
     if (target.matches("select") && /^([←→↑↓]|Space|Home|End|Page.*)$/.test(key)) return;
+    if (key === "Escape") byId("traces").focus();
     if (target.matches("button") && key === "Space") return;
     const inQueue = target === byId("queue") && { "↓": "J", "↑": "K" }[key];
     const command = commands.find(({ keys }) => keys.includes(inQueue || key));
@@ -124,24 +125,31 @@ function listenToKeysAndButtons(station, actions) {
 }
 
 function listenToFields(station, actions) {
-  /** Calls `take(text)` when a changed field is left, or Enter is pressed; Escape drops the text. */
+  /**
+   * Calls `take(text, stretch)` when a changed field is left, or Enter is pressed; Escape drops the
+   * text. The stretch is the one for which the field was entered: a click may since have left it.
+   */
   function field(id, take) {
     const input = byId(id);
-    let before = "";
-    input.addEventListener("focus", () => {
-      before = input.value;
-    });
+    const edited = () => input.value !== input.defaultValue;
+    let stretch = null;
+    input.addEventListener("focus", () =>
+      actions.run(() => {
+        stretch = station.selected;
+      }),
+    );
     input.addEventListener("keydown", (event) => {
       if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-      if (event.key === "Escape") input.value = before;
+      if (event.key === "Escape") input.value = input.defaultValue;
+      event.stopPropagation();
       byId("traces").focus();
     });
     input.addEventListener("blur", () => {
       const text = input.value;
-      if (text !== before) actions.run(() => take(text, station.selected));
+      if (edited()) actions.run(() => take(text, stretch));
     });
     window.addEventListener("beforeunload", (event) => {
-      if (document.activeElement === input && input.value !== before) event.preventDefault();
+      if (document.activeElement === input && edited()) event.preventDefault();
     });
   }
 
@@ -155,21 +163,22 @@ function listenToFields(station, actions) {
     ["end", "end"],
   ]) {
     field(id, async (text, stretch) => {
-      const time = parseElapsed(text);
-      const extent = { ...station.extent(stretch), [edge]: time };
+      const before = station.extent(stretch);
+      const time = station.parseTime(text, before[edge]);
+      const extent = { ...before, [edge]: time };
       if (!(extent.start < extent.end && extent.end <= station.recording.duration + 0.05)) {
-        return refuse("Give an elapsed time in the recording, as h:mm:ss.s, with the onset first.");
+        const example = station.timeText(before[edge], true);
+        return refuse(`Give a time in the recording, such as ${example}, with the onset first.`);
       }
       await resize(station, actions.save, stretch, withEdge(station, extent, edge, time));
-      station.moveCursor(time);
+      if (station.isSelected(stretch)) station.moveCursor(time);
     });
   }
   field("time", (text) => {
-    const { recording, display, start } = station;
-    const time = display.showsClock ? parseClock(recording, text, start) : parseElapsed(text);
-    if (time <= recording.duration) return station.jump(time);
-    const form = display.showsClock ? "a clock time, as hh:mm:ss" : "an elapsed time, as h:mm:ss";
-    return refuse(`The recording has no time ${text}. Give ${form}.`);
+    const time = station.parseTime(text, station.start);
+    if (time <= station.recording.duration) return station.jump(time);
+    const example = station.timeText(station.start);
+    return refuse(`The recording has no time ${text}. Give one such as ${example}, or seconds.`);
   });
 
   byId("recording").addEventListener("change", ({ target: { value } }) => {

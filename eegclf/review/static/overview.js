@@ -17,8 +17,9 @@ const LEFT = 92;
 const RIGHT = 50;
 const AXIS = 16;
 const LANE = 11;
+const AIM_PX = 4;
 const SHORTEST_S = 120;
-const TICKS_S = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
+const TICKS_S = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
 const UNUSABLE = "#b9c0ca";
 const GAP = "#eceff3";
 // Lightness rises all the way, so the scale reads in grey and under colour blindness.
@@ -78,24 +79,43 @@ class Spectrogram {
     this.#closed = true;
   }
 
-  /** Both sides from `start` to `end`, one above the other, as a canvas `width` pixels wide. */
+  /**
+   * Both sides from `start` to `end`, one above the other, as a `canvas` that is `width` pixels
+   * wide. Its colours end at `highestDb`, which suits what is in it.
+   */
   picture(start, end, width) {
-    const { bins, columns, columnSeconds } = this.layout;
-    const colours = Array.from({ length: 256 }, (_, level) => colourOf(level / 255));
-    // Amplitudes are averaged, so that a short burst still shows in a pixel that spans a minute.
-    const perLevel = Math.LN10 * (this.layout.decibels / 255 / 20);
-    const amplitudes = Float32Array.from(colours, (_, level) => Math.exp(level * perLevel));
+    const { bins, lowestDb, decibels } = this.layout;
+    const levels = this.#levels(start, end, width);
+    const sorted = levels.filter((level) => level > 1).sort();
+    const bright = ((sorted[Math.floor(0.998 * sorted.length)] ?? 255) * decibels) / 255;
+    const range = clamp(5 * Math.ceil(bright / 5), 25, decibels);
+    const colours = Array.from({ length: 256 }, (_, level) => [
+      ...colourOf((level / 255) * (decibels / range)),
+      level ? 255 : 0,
+    ]);
     const image = new ImageData(width, 2 * bins);
+    levels.forEach((level, pixel) => {
+      image.data.set(colours[level], 4 * pixel);
+    });
+    const canvas = new OffscreenCanvas(width, 2 * bins);
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    return { canvas, highestDb: lowestDb + range };
+  }
+
+  /** Each pixel's level, row by row. */
+  #levels(start, end, width) {
+    const { bins, columns, columnSeconds, decibels } = this.layout;
+    // Amplitudes are averaged, so that a short burst still shows in a pixel that spans a minute.
+    const perLevel = Math.LN10 * (decibels / 255 / 20);
+    const amplitudes = Float32Array.from({ length: 256 }, (_, level) => Math.exp(level * perLevel));
+    const levels = new Uint8Array(width * 2 * bins);
     const sums = new Float32Array(2 * bins);
     const columnAt = (x) => Math.floor((start + ((end - start) * x) / width) / columnSeconds);
     for (let x = 0; x < width; x++) {
+      const stop = Math.max(columnAt(x + 1), columnAt(x) + 1);
       let count = 0;
       sums.fill(0);
-      for (
-        let column = columnAt(x);
-        column < Math.max(columnAt(x + 1), columnAt(x) + 1);
-        column++
-      ) {
+      for (let column = columnAt(x); column < stop; column++) {
         const tile = this.tiles.get(Math.floor(column / columns));
         const offset = (column % columns) * 2 * bins;
         if (!tile || !(tile[offset] || tile[offset + bins])) continue;
@@ -103,15 +123,11 @@ class Spectrogram {
         count += 1;
       }
       for (let bin = 0; count && bin < 2 * bins; bin++) {
-        const level = Math.round(Math.log(sums[bin] / count) / perLevel);
         const row = bin < bins ? bins - 1 - bin : 3 * bins - 1 - bin;
-        image.data.set(colours[level], 4 * (row * width + x));
-        image.data[4 * (row * width + x) + 3] = level ? 255 : 0;
+        levels[row * width + x] = Math.round(Math.log(sums[bin] / count) / perLevel);
       }
     }
-    const canvas = new OffscreenCanvas(width, 2 * bins);
-    canvas.getContext("2d").putImageData(image, 0, 0);
-    return canvas;
+    return levels;
   }
 }
 
@@ -125,24 +141,33 @@ export class Overview {
   #span = { start: 0, end: 1 };
   #view = null;
   #picture = { key: "", canvas: null };
+  #spectrogramTop = 0;
   #tilesShown = 0;
   #timer = 0;
 
   /**
    * `marker` is an element that frames the page, and `layout` describes the spectrogram's tiles.
-   * `go(time)` is called on a click or a drag.
+   * A click or a drag calls `go.time(time)`. A click above the spectrograms calls
+   * `go.event(time, reach)`, with the seconds by which it may have missed.
    */
   constructor(canvas, marker, layout, go) {
     this.#marker = marker;
     this.#canvas = canvas;
     this.#layout = layout;
-    const follow = (event) => this.#view && go(this.#timeAt(event.offsetX));
+    const follow = (event) => this.#view && go.time(this.#timeAt(event.offsetX));
+    let pressedAt = null;
     canvas.addEventListener("pointerdown", (event) => {
-      if (event.button !== 0) return;
+      if (event.button !== 0 || !this.#view) return;
       canvas.setPointerCapture(event.pointerId);
-      follow(event);
+      pressedAt = event.offsetX;
+      const reach = (AIM_PX * (this.#span.end - this.#span.start)) / this.#width();
+      if (event.offsetY > this.#spectrogramTop) follow(event);
+      else go.event(this.#timeAt(event.offsetX), reach);
     });
     canvas.addEventListener("pointermove", (event) => {
+      // A hand that trembles in a click must not drag the page away by minutes.
+      if (pressedAt !== null && Math.abs(event.offsetX - pressedAt) < AIM_PX) return;
+      pressedAt = null;
       if (canvas.hasPointerCapture(event.pointerId)) follow(event);
     });
     canvas.addEventListener("wheel", (event) => {
@@ -241,18 +266,24 @@ export class Overview {
     const spans = (list, colour) => list.map(([start, end]) => ({ start, end, colour }));
     const lanes = {
       Alarms: spans(recording.alarms, KIND_COLOURS.alarm),
-      Known: spans(recording.known, KIND_COLOURS.known),
+      Known: [
+        ...spans(recording.known, KIND_COLOURS.known),
+        ...recording.marks.map(({ time }) => ({ start: time, end: time, colour: COLOURS.ink })),
+      ],
       Verdicts: this.#view.verdicts,
     };
     Object.entries(lanes).forEach(([name, events], lane) => {
       const y = 3 + lane * LANE;
       this.#name(context, name, y + LANE / 2);
       bar(0, recording.duration, y + 1, LANE - 2, "#f5f7fa", 0);
-      for (const { start, end, colour } of events) bar(start, end, y + 1, LANE - 2, colour, 3);
+      for (const { start, end, colour } of events) {
+        bar(start, end, y + 1, LANE - 2, colour, start < end ? 3 : 1);
+      }
     });
     for (const [start, end] of recording.unusable)
       bar(start, end, top, scoreBottom - top, UNUSABLE, 1);
-    this.#drawSpectrogram(context, scoreBottom + 2, band);
+    this.#spectrogramTop = scoreBottom + 2;
+    this.#drawSpectrogram(context, this.#spectrogramTop, band);
     recording.segments.forEach(([start], index) => {
       const from = index ? recording.segments[index - 1][1] : 0;
       if (index || start) bar(from, start, top, bottom - top, GAP, 1);
@@ -330,7 +361,7 @@ export class Overview {
     const width = this.#width();
     const key = [this.#recording.index, start, end, width, this.#tilesShown].join();
     if (this.#picture.key !== key) {
-      this.#picture = { key, canvas: this.#spectrogram.picture(start, end, width) };
+      this.#picture = { key, ...this.#spectrogram.picture(start, end, width) };
     }
     this.#recording.sides.forEach((name, side) => {
       const y = top + side * (band + 1);
@@ -352,7 +383,6 @@ export class Overview {
   }
 
   #drawColourScale(context, x, top, height) {
-    const { lowestDb, decibels } = this.#layout;
     const gradient = context.createLinearGradient(0, top + height, 0, top);
     RAMP.forEach((colour, index) => {
       gradient.addColorStop(index / (RAMP.length - 1), `rgb(${colour})`);
@@ -360,8 +390,8 @@ export class Overview {
     context.fillStyle = gradient;
     context.fillRect(x, top, 6, height);
     Object.assign(context, { fillStyle: COLOURS.muted, textAlign: "left", font: `9.5px ${FONT}` });
-    context.fillText(`${lowestDb + decibels} dB`, x + 9, top + 5);
-    context.fillText(lowestDb, x + 9, top + height - 5);
+    context.fillText(`${this.#picture.highestDb} dB`, x + 9, top + 5);
+    context.fillText(this.#layout.lowestDb, x + 9, top + height - 5);
   }
 
   #drawAxis(context, bottom) {
@@ -376,7 +406,7 @@ export class Overview {
     for (let time = Math.ceil((start + shift) / step) * step - shift; time <= end; time += step) {
       const x = Math.round(this.#xOf(time));
       context.fillRect(x, bottom, 1, 3);
-      context.fillText(timeLabel(time), x, bottom + 10);
+      context.fillText(timeLabel(time).slice(0, step < 600 ? undefined : -3), x, bottom + 10);
     }
   }
 }

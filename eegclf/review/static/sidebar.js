@@ -1,7 +1,7 @@
 // The queue, the selected stretch, and why the model fired there.
 
-import { byId, counted, element } from "./dom.js";
-import { clockTime, duration, precise } from "./times.js";
+import { byId, counted, element, fill } from "./dom.js";
+import { dayText, duration, timeText } from "./times.js";
 import { extentOf, WORDS } from "./verdicts.js";
 import { elapsed } from "./viewer.js";
 
@@ -33,10 +33,12 @@ export function drawQueue(queue, { session, verdicts, selected, clock }) {
     const recording = session.recordings[stretch.recording];
     const verdict = verdicts.on(stretch);
     const { start, end } = verdict && stretch.kind === "own" ? extentOf(verdict) : stretch;
-    const when = (clock && clockTime(recording, start)) || elapsed(start);
+    const when = [clock && dayText(recording, start), timeText(recording, start, { clock })];
     const where = session.recordings.length > 1 ? recording.name : stretch.channels?.join(", ");
     const cells = [
-      `${when} · ${duration(end - start)}${stretch.kind === "alarm" ? "" : ` · ${KINDS[stretch.kind]}`}`,
+      [...when, duration(end - start), stretch.kind !== "alarm" && KINDS[stretch.kind]]
+        .filter(Boolean)
+        .join(" · "),
       WORDS[verdict?.verdict] ?? "",
       verdict?.note ? `“${verdict.note}”` : (where ?? ""),
       Number.isFinite(stretch.strength) ? stretch.strength.toFixed(2) : "",
@@ -61,14 +63,14 @@ export function drawQueue(queue, { session, verdicts, selected, clock }) {
     "look below the threshold, and at the spectrograms.";
 }
 
-/** The fields of the selected stretch. One that the reader is typing in is left alone. */
-export function drawStretch(stretch, verdict, extent, clock) {
+/** The fields of the selected stretch. `precise(time)` writes a time. */
+export function drawStretch(stretch, verdict, extent, precise) {
   byId("stretch-fields").disabled = !stretch;
   const draft = stretch?.kind === "own" && !verdict;
   byId("stretch-title").textContent = draft
     ? "New stretch"
     : (KINDS[stretch?.kind] ?? "Nothing selected");
-  const facts = stretch ? [clock, duration(extent.end - extent.start)].filter(Boolean) : [];
+  const facts = stretch ? [duration(extent.end - extent.start)] : [];
   if (Number.isFinite(stretch?.strength)) facts.push(`score ${stretch.strength.toFixed(2)}`);
   if (draft) facts.push("not saved");
   byId("stretch-facts").textContent = facts.join(" · ");
@@ -81,9 +83,7 @@ export function drawStretch(stretch, verdict, extent, clock) {
     end: stretch ? precise(extent.end) : "",
     note: verdict?.note ?? "",
   };
-  for (const [id, value] of Object.entries(values)) {
-    if (document.activeElement !== byId(id)) byId(id).value = value;
-  }
+  for (const [id, value] of Object.entries(values)) fill(id, value);
 }
 
 /** `explanation` is null while it is being worked out, and has a `reason` if there is none. */

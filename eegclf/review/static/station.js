@@ -1,11 +1,11 @@
 // Where the reader is: the recording, the page, the cursor and the selected stretch, all on screen.
 
 import { Display } from "./display.js";
-import { byId, counted, hint, setOptions } from "./dom.js";
+import { byId, counted, fill, hint, setOptions } from "./dom.js";
 import { KIND_COLOURS, Overview } from "./overview.js";
 import { json, SignalSource } from "./server.js";
 import { drawQueue, drawStretch, drawWhy, KINDS, leadingShares } from "./sidebar.js";
-import { clamp, clockTime, duration, overlap } from "./times.js";
+import { clamp, duration, overlap, parseTime, timeText } from "./times.js";
 import { extentOf, idOf, WORDS } from "./verdicts.js";
 import { elapsed, TraceViewer } from "./viewer.js";
 
@@ -14,7 +14,10 @@ const FURTHER = ["caught", "near-miss"];
 const MORE_AT_ONCE = 10;
 // The share of a page that lies before an onset.
 const LEAD = 0.2;
+// A selected stretch further from the page than this is probably not the one that is meant.
+const OUT_OF_SIGHT_S = 60;
 
+const keyOf = (stretch) => `${stretch.recording} ${idOf(stretch)}`;
 const same = (a, b) => Boolean(a && b) && a.recording === b.recording && idOf(a) === idOf(b);
 
 export class Station {
@@ -37,9 +40,10 @@ export class Station {
     Object.assign(this, { session, verdicts });
     this.viewer = new TraceViewer(byId("traces"));
     this.display = new Display(() => this.#keepCursorInView());
-    this.overview = new Overview(byId("overview"), byId("marker"), session.spectrogram, (time) =>
-      this.jump(time),
-    );
+    this.overview = new Overview(byId("overview"), byId("marker"), session.spectrogram, {
+      time: (time) => this.jump(time),
+      event: (time, reach) => this.#jumpNear(time, reach),
+    });
     setOptions(byId("scoring"), [...session.scorings.entries()]);
     byId("scoring").hidden = !session.isRun;
     byId("simulated").hidden = !session.simulated;
@@ -83,21 +87,46 @@ export class Station {
     return verdict ? extentOf(verdict) : { start: stretch.start, end: stretch.end };
   }
 
-  /** All that can be selected at a time in this recording. */
+  /** All that can be selected in this recording. */
+  get stretches() {
+    const { index: recording, known } = this.recording;
+    const all = [
+      ...this.queue,
+      ...this.#items.filter(({ kind }) => kind === "caught"),
+      ...known.map(([start, end]) => ({ recording, kind: "known", start, end })),
+    ].filter((stretch) => stretch.recording === recording);
+    const seen = new Set();
+    return all.filter((stretch) => !seen.has(keyOf(stretch)) && seen.add(keyOf(stretch)));
+  }
+
   stretchesAt(time) {
-    const recording = this.recording.index;
-    const known = this.recording.known.map(([start, end]) => ({
-      recording,
-      kind: "known",
-      start,
-      end,
-    }));
-    const caught = this.#items.filter(({ kind }) => kind === "caught");
-    const found = [...this.queue, ...caught, ...known].filter((stretch) => {
-      const { start, end } = this.extent(stretch);
-      return stretch.recording === recording && start <= time && time <= end;
-    });
-    return found.filter((one, index) => found.findIndex((other) => same(one, other)) === index);
+    const moment = { start: time, end: time };
+    return this.stretches.filter((stretch) => overlap(this.extent(stretch), moment) >= 0);
+  }
+
+  /** This recording's stretches and annotations in order of time, each { start, end, go() }. */
+  get events() {
+    return [
+      ...this.stretches.map((one) => ({ ...this.extent(one), go: () => this.visit(one) })),
+      ...this.recording.marks.map(({ time }) => ({
+        start: time,
+        end: time,
+        go: () => this.jump(time),
+      })),
+    ].sort((a, b) => a.start - b.start);
+  }
+
+  isOutOfSight(stretch) {
+    return overlap(this.extent(stretch), this.page) < -OUT_OF_SIGHT_S;
+  }
+
+  /** A time of this recording as the toolbar wants it: by the clock, or elapsed. */
+  timeText(time, tenths = false) {
+    return timeText(this.recording, time, { clock: this.display.showsClock, tenths });
+  }
+
+  parseTime(text, near) {
+    return parseTime(this.recording, text, { clock: this.display.showsClock, near });
   }
 
   isSelected(stretch) {
@@ -130,9 +159,9 @@ export class Station {
 
   /** Lengthens the queue, and returns the first new item, if there is one. */
   showMore() {
-    const before = this.queue;
+    const before = new Set(this.queue.map(keyOf));
     this.#more += MORE_AT_ONCE;
-    return this.queue.find((stretch) => !before.some((other) => same(stretch, other)));
+    return this.queue.find((stretch) => !before.has(keyOf(stretch)));
   }
 
   async open(index) {
@@ -158,6 +187,12 @@ export class Station {
     await this.drawPage();
   }
 
+  showEnd(stretch) {
+    this.cursor = this.extent(stretch).end;
+    this.start = this.#clamped(Math.round(this.cursor - this.display.seconds / 2));
+    return this.drawPage();
+  }
+
   select(stretch) {
     if (!same(stretch, this.selected)) this.#explanation = null;
     this.selected = stretch;
@@ -171,9 +206,14 @@ export class Station {
   jump(time) {
     this.start = this.#clamped(Math.round(time - this.display.seconds / 2));
     this.cursor = clamp(time, 0, this.recording.duration);
+    this.select(this.firstOnPage([this.selected, ...this.queue]));
+  }
+
+  /** The first of these stretches that reaches into the page, or null. */
+  firstOnPage(stretches) {
     const onPage = (stretch) =>
       stretch?.recording === this.recording.index && overlap(this.extent(stretch), this.page) > 0;
-    this.select([this.selected, ...this.queue].find(onPage) ?? null);
+    return stretches.find(onPage) ?? null;
   }
 
   /** Moves the page, over any gap that would fill it. Resolves to whether it moved. */
@@ -188,6 +228,13 @@ export class Station {
     }
     this.start = this.#clamped(start);
     this.cursor = clamp(this.cursor + this.start - before, 0, this.recording.duration);
+    // A seizure stays selected, since the reader may be looking for its onset or end.
+    const { selected } = this;
+    const held =
+      selected &&
+      (!this.isOutOfSight(selected) || this.verdicts.on(selected)?.verdict === "seizure");
+    const met = !held && this.firstOnPage(this.queue);
+    if (met) this.select(met);
     await this.drawPage();
     return this.start !== before;
   }
@@ -200,15 +247,12 @@ export class Station {
   draw() {
     const queue = this.queue;
     const { session, verdicts, selected, recording } = this;
-    const position = queue.findIndex((stretch) => same(stretch, selected));
+    const verdict = selected && verdicts.on(selected);
+    let position = queue.findIndex((stretch) => same(stretch, selected));
+    if (position < 0 && verdict) position = queue.findIndex((one) => verdicts.on(one) === verdict);
     drawQueue(queue, { session, verdicts, selected: position, clock: this.display.wantsClock });
     const extent = selected && this.extent(selected);
-    drawStretch(
-      selected,
-      selected && verdicts.on(selected),
-      extent,
-      extent && clockTime(recording, extent.start),
-    );
+    drawStretch(selected, verdict, extent, (time) => this.timeText(time, true));
     const hidden = this.#items.filter(({ kind }) => FURTHER.includes(kind)).slice(this.#more);
     byId("more").disabled = !hidden.length;
     byId("more").firstChild.textContent =
@@ -224,8 +268,12 @@ export class Station {
     const facts = [recording.patient, recording.date, duration(recording.duration)];
     if (!session.isRun) facts.push(`model ${session.scorings[0]}`);
     byId("facts").textContent = facts.filter(Boolean).join(" · ");
-    const remarks = new Set([...session.notes, ...recording.notes]).size;
-    Object.assign(byId("remarks"), { hidden: !remarks, textContent: counted(remarks, "remark") });
+    const remarks = [...new Set([...session.notes, ...recording.notes])];
+    const warnings = remarks.filter((text) => text.startsWith("Warning")).length;
+    Object.assign(byId("remarks"), { hidden: !remarks.length, className: warnings ? "warns" : "" });
+    byId("remarks").firstChild.textContent = warnings
+      ? counted(warnings, "warning")
+      : counted(remarks.length, "remark");
     document.title = `${recording.name} – eegclf review`;
     return this.drawPage();
   }
@@ -234,7 +282,7 @@ export class Station {
     const { recording, start, display } = this;
     const { seconds, montage } = display;
     const number = ++this.#pageNumber;
-    const timeLabel = (time) => (display.showsClock && clockTime(recording, time)) || elapsed(time);
+    const timeLabel = (time) => this.timeText(time);
     const verdicts = this.verdicts.of(recording.index).map((verdict) => ({
       ...extentOf(verdict),
       id: verdict.id,
@@ -243,7 +291,7 @@ export class Station {
     }));
     const clock = display.showsClock ? recording.clock : null;
     this.overview.draw({ recording, start, seconds, verdicts, timeLabel, clock });
-    if (document.activeElement !== byId("time")) byId("time").value = timeLabel(start);
+    fill("time", timeLabel(start));
     this.#writeLink();
     const canvas = byId("traces");
     canvas.ariaBusy = true;
@@ -284,11 +332,12 @@ export class Station {
       ...verdicts.filter(({ id }) => id !== verdict?.id),
     ];
     if (selected) {
-      const own = selected.kind === "own" && !verdict ? "New stretch: S, N or U saves it" : "";
+      const draft = selected.kind === "own" && !verdict;
+      const name = draft ? "New: S, N or U saves it; Esc drops it" : KINDS[selected.kind];
       spans.push({
         ...this.extent(selected),
         colour: KIND_COLOURS[verdict?.verdict ?? selected.kind] ?? KIND_COLOURS.open,
-        label: WORDS[verdict?.verdict] ?? (own || KINDS[selected.kind]),
+        label: [WORDS[verdict?.verdict] ?? name, verdict?.note].filter(Boolean).join(": "),
         shade: true,
         handles: true,
       });
@@ -308,6 +357,15 @@ export class Station {
     this.#explanation = answer;
     drawWhy(stretch, answer);
     this.drawPage();
+  }
+
+  /** In a day's overview a pixel spans minutes, so a click goes to the event that it was aimed at. */
+  #jumpNear(time, reach) {
+    const away = (event) => -overlap(event, { start: time, end: time });
+    const [nearest] = this.events.sort((a, b) => away(a) - away(b));
+    const inside = nearest && away(nearest) <= 0 && nearest.end - nearest.start > 2 * reach;
+    if (nearest && away(nearest) <= reach && !inside) nearest.go();
+    else this.jump(time);
   }
 
   #clamped(start) {

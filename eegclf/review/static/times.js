@@ -4,36 +4,50 @@ import { elapsed } from "./viewer.js";
 
 const DAY = 86400;
 
-/** The time of day as hh:mm:ss, or "" where it is not known. */
-export function clockTime({ clock, pauses }, time) {
+/** Seconds from the midnight before the recording began; null where the clock is not known. */
+function onClock({ clock, pauses }, time) {
   const before = pauses.filter(([at]) => at <= time).map(([, length]) => length);
-  if (clock === null || before.includes(null)) return "";
-  const moved = before.reduce((sum, length) => sum + length, time);
-  return elapsed((clock + moved) % DAY).padStart(8, "0");
+  if (clock === null || before.includes(null)) return null;
+  return before.reduce((sum, length) => sum + length, clock + time);
 }
 
-/** Elapsed time as h:mm:ss.s. */
-export function precise(time) {
-  const tenths = Math.round(time * 10);
-  return `${elapsed(Math.floor(tenths / 10))}.${tenths % 10}`;
+/** The time of day, if `clock` asks for it and it is known, or else the elapsed time. */
+export function timeText(recording, time, { clock, tenths = false }) {
+  const ofDay = clock ? onClock(recording, time) : null;
+  const rounded = Math.round((ofDay ?? time) * 10);
+  const seconds = tenths ? rounded / 10 : (ofDay ?? time);
+  const text = ofDay === null ? elapsed(seconds) : elapsed(seconds % DAY).padStart(8, "0");
+  return tenths ? `${text}.${rounded % 10}` : text;
+}
+
+/** Such as "day 2", where the clock shows some times twice; else "". */
+export function dayText(recording, time) {
+  const ofDay = recording.duration > DAY ? onClock(recording, time) : null;
+  return ofDay === null ? "" : `day ${Math.floor(ofDay / DAY) + 1}`;
+}
+
+/** The inverse of `timeText` around the time `near`, or NaN. A plain number is elapsed seconds. */
+export function parseTime(recording, text, { clock, near }) {
+  const plain = text.trim().replace(",", ".");
+  const byClock = clock && plain.includes(":") && onClock(recording, near) !== null;
+  return byClock ? parseClock(recording, plain, near) : parseElapsed(plain);
 }
 
 /** Seconds from "3650.5", "60:50" or "1:00:50.5"; NaN for anything else. */
-export function parseElapsed(text) {
-  const plain = text.trim().replace(",", ".");
-  if (!/^\d+(:[0-5]?\d){0,2}(\.\d+)?$/.test(plain)) return Number.NaN;
-  return plain.split(":").reduce((seconds, part) => seconds * 60 + Number(part), 0);
+function parseElapsed(text) {
+  if (!/^\d+(:[0-5]?\d){0,2}(\.\d+)?$/.test(text)) return Number.NaN;
+  return text.split(":").reduce((seconds, part) => seconds * 60 + Number(part), 0);
 }
 
-/** When the clock shows "hh:mm" or "hh:mm:ss" nearest to the time `near`; NaN if it never does. */
-export function parseClock(recording, text, near) {
-  const found = /^([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?$/.exec(text.trim());
+/** When the clock shows "hh:mm" or "hh:mm:ss.s" nearest to the time `near`; NaN if it never does. */
+function parseClock(recording, text, near) {
+  const found = /^([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$/.exec(text);
   if (!found) return Number.NaN;
   const wanted = found[1] * 3600 + found[2] * 60 + Number(found[3] ?? 0);
   const times = [];
   let clock = recording.clock;
   let from = 0;
-  for (const [until, length] of [...recording.pauses, [recording.duration, null]]) {
+  for (const [until, length] of [...recording.pauses, [recording.duration + 0.05, null]]) {
     const first = from + ((((wanted - clock - from) % DAY) + DAY) % DAY);
     for (let time = first; time < until; time += DAY) times.push(time);
     if (length === null) break;

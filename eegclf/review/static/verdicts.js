@@ -9,7 +9,8 @@ import { overlap } from "./times.js";
 export const WORDS = { seizure: "Seizure", normal: "Not seizure", unsure: "Unsure" };
 
 const SAME_S = 0.01;
-// How much of a new alarm an earlier "not seizure" or "unsure" must cover to answer it.
+// How much of a new alarm an earlier "not seizure" or "unsure" must cover to answer it. The
+// labels follow the same rule, in eegclf/datasets/_review.py.
 const COVERED = 0.9;
 
 export const extentOf = (verdict) => ({ start: verdict.onset, end: verdict.end });

@@ -17,6 +17,15 @@ export const COLOURS = {
 };
 export const FONT = '-apple-system, "Segoe UI", Roboto, Arial, sans-serif';
 
+/** The steps of each setting that a toolbar should offer. A filter at 0 is off. */
+export const STEPS = {
+  seconds: [5, 10, 15, 20, 30, 60],
+  gain: [10, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000, 2000],
+  highPass: [0, 0.1, 0.3, 0.5, 1, 1.6, 3, 5],
+  lowPass: [0, 15, 30, 35, 50, 70, 100],
+  notch: [0, 50, 60],
+};
+
 const TRANSVERSE = [
   "F7 Fp1 Fp2 F8",
   "F7 F3 Fz F4 F8",
@@ -27,6 +36,7 @@ const TRANSVERSE = [
 const REFERENTIAL = ["Fp1 F7 T7 P7 O1", "F3 C3 P3", "F4 C4 P4", "Fp2 F8 T8 P8 O2", "Fz Cz Pz"];
 const MARGIN = { left: 92, right: 50, top: 20, bottom: 22 };
 const GROUP_GAP = 0.45;
+const BAR = 14;
 const NOTCH_Q = 12;
 
 /** "left" or "right" if all numbered electrodes in a channel's name are there, else "middle". */
@@ -236,8 +246,9 @@ export class TraceViewer {
     const box = { ...MARGIN, right: width - MARGIN.right, bottom: height - MARGIN.bottom };
     const traces = this.#traces();
     const groups = new Set(traces.map((trace) => trace.group)).size;
-    const spacing = (box.bottom - box.top) / (traces.length + 0.8 + GROUP_GAP * (groups - 1));
-    let y = box.top - 0.1 * spacing;
+    const room = box.bottom - BAR - box.top;
+    const spacing = room / (traces.length + 0.4 + GROUP_GAP * (groups - 1));
+    let y = box.top - 0.2 * spacing;
     const rows = traces.map((trace, index) => {
       y += spacing * (index && trace.group !== traces[index - 1].group ? 1 + GROUP_GAP : 1);
       return { ...trace, y, leading: this.#leads(trace.name) };
@@ -248,7 +259,7 @@ export class TraceViewer {
     context.beginPath();
     context.rect(box.left - 5, 0, box.right - box.left + 10, box.bottom);
     context.clip();
-    this.#drawSpans(context, box);
+    this.#shadeSpans(context, box);
     context.save();
     context.beginPath();
     context.rect(box.left, box.top, box.right - box.left, box.bottom - box.top);
@@ -257,9 +268,21 @@ export class TraceViewer {
     for (const row of rows) this.#drawTrace(context, row, spacing / this.#view.gain);
     this.#drawMarks(context, box);
     context.restore();
+    this.#drawBars(context, box);
     this.#drawHandles(context, box);
     context.restore();
     this.#drawScale(context, box, spacing / this.#view.gain);
+  }
+
+  /** The gain, of `STEPS`, at which most traces of the page last drawn keep to their own row. */
+  fittingGain() {
+    const [first, stop] = this.#range();
+    const heights = Float32Array.from(this.#traces(), ({ samples }) => {
+      const shown = samples.subarray(first, stop);
+      return quantile(shown, 0.98) - quantile(shown, 0.02);
+    });
+    const height = quantile(heights, 0.75);
+    return STEPS.gain.find((gain) => gain >= height) ?? STEPS.gain.at(-1);
   }
 
   /** The time at `x` CSS pixels from the canvas's left edge. */
@@ -344,23 +367,37 @@ export class TraceViewer {
     }
   }
 
-  #drawSpans(context, box) {
-    context.textAlign = "left";
-    for (const { start, end, colour, label, shade, lane } of this.#view.spans) {
-      const left = Math.max(this.xOf(start), box.left);
-      const width = Math.min(this.xOf(end), box.right) - left;
-      if (width <= 0) continue;
+  /** The spans that reach into the page, each with its `left` and `width` there. */
+  #placedSpans(box) {
+    return this.#view.spans.flatMap((span) => {
+      const left = Math.max(this.xOf(span.start), box.left);
+      const width = Math.min(this.xOf(span.end), box.right) - left;
+      return width > 0 ? [{ ...span, left, width }] : [];
+    });
+  }
+
+  #shadeSpans(context, box) {
+    context.globalAlpha = 0.05;
+    for (const { left, width, colour } of this.#placedSpans(box).filter(({ shade }) => shade)) {
       context.fillStyle = colour;
-      if (shade) {
-        context.globalAlpha = 0.05;
-        context.fillRect(left, box.top, width, box.bottom - box.top);
-        context.globalAlpha = 1;
-      }
-      const top = lane === "bottom" ? box.bottom - 14 : 3;
-      context.fillRect(left, top, width, 14);
+      context.fillRect(left, box.top, width, box.bottom - box.top);
+    }
+    context.globalAlpha = 1;
+  }
+
+  #drawBars(context, box) {
+    context.textAlign = "left";
+    for (const { left, width, colour, label = "", lane } of this.#placedSpans(box)) {
+      const top = lane === "bottom" ? box.bottom - BAR : 3;
+      context.save();
+      context.beginPath();
+      context.rect(left, top, width, BAR);
+      context.fillStyle = colour;
+      context.fill();
+      context.clip();
       context.fillStyle = "#fff";
-      if (context.measureText(label).width < width - 10)
-        context.fillText(label, left + 8, top + 7.5);
+      context.fillText(label, left + 8, top + 7.5);
+      context.restore();
     }
   }
 
@@ -389,7 +426,7 @@ export class TraceViewer {
     const origin = this.xOf(signal.start);
     const step = this.#pixelsPerSecond() / signal.sfreq;
     // Without a high-pass filter, an electrode's offset would carry its trace off the page.
-    const level = filters.highPass ? 0 : median(samples.subarray(first, stop));
+    const level = filters.highPass ? 0 : quantile(samples.subarray(first, stop), 0.5);
     let joined = false;
     context.beginPath();
     decimate(samples, first, stop, 1 / step / (window.devicePixelRatio || 1), (index) => {
@@ -458,7 +495,7 @@ export class TraceViewer {
   }
 }
 
-function median(samples) {
+function quantile(samples, share) {
   const sorted = samples.filter(Number.isFinite).sort();
-  return sorted[sorted.length >> 1] ?? 0;
+  return sorted[Math.floor(sorted.length * share)] ?? 0;
 }
