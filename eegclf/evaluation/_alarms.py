@@ -28,6 +28,8 @@ _DISCONNECTED_S = 60.0
 _BACKGROUND_SAMPLES = 121
 # Calm EEG that scores high still dips under 0 this often, and a clear seizure does not.
 _BETWEEN_DIPS_S = 60.0
+# The alpha of closed eyes can score far under other calm EEG, which must not alarm when they open.
+_LARGEST_FALL = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class AlarmRule:
     earlier scores. One that is then above 0 looks like a seizure, and leaves that level as it is,
     so a long seizure does not become the background. Only in the first `background` minutes, when
     the patient's level is not yet known, does it count, if the last minute held one that was not.
-    The level never rises above 0.
+    The level never rises above 0, and falls at most 0.5 under `background_level`.
 
     Parameters
     ----------
@@ -182,7 +184,7 @@ class AlarmRule:
     def _less_background(self, scores: Floats, seconds: Floats) -> Floats:
         """Usable scores in order, each of which stands for `seconds`, less their background."""
         start, size = self.background_level, _BACKGROUND_SAMPLES
-        ceiling = max(start, 0.0)
+        floor, ceiling = start - _LARGEST_FALL, max(start, 0.0)
         clock, span_s = np.cumsum(seconds), 60 * self.background
         due = np.floor(clock * size / span_s)
         n_samples = np.diff(due, prepend=0.0).clip(0, size).astype(np.intp)
@@ -193,7 +195,7 @@ class AlarmRule:
             judged.append(score - self.background_share * (level - start))
             last_dip = now if judged[-1] <= ceiling else last_dip
             calm = now - last_dip <= (_BETWEEN_DIPS_S if now <= span_s else 0.0)
-            sample = min(score, ceiling) if calm else level
+            sample = min(max(score, floor), ceiling) if calm else level
             for _ in range(count):
                 del ranked[bisect_left(ranked, recent.popleft())]
                 recent.append(sample)

@@ -111,7 +111,7 @@ def judged(scores, step=10.0, rule=BACKGROUND):
 
 
 @pytest.mark.parametrize("step", [1.0, 10.0, 30.0])
-@pytest.mark.parametrize("calm", [-2.5, -0.5])
+@pytest.mark.parametrize("calm", [-2.0, -0.5])
 def test_half_of_a_lasting_change_is_subtracted_after_half_the_background(step, calm):
     minutes = np.arange(0, 1200, step) / 60
     scores = judged(np.full(len(minutes), calm), step)
@@ -132,8 +132,13 @@ def test_an_hour_long_seizure_does_not_become_the_background(calm_windows, weake
 
 
 def test_a_faint_long_seizure_stays_above_a_low_background():
-    scores = judged(np.append(np.full(120, -2.5), np.full(360, -0.2)))
-    assert scores[120:] == pytest.approx(0.3)
+    scores = judged(np.append(np.full(120, -2.0), np.full(360, -0.2)))
+    assert scores[120:] == pytest.approx(0.05)
+
+
+def test_a_very_low_background_lifts_scores_no_more_than_one_that_is_half_a_unit_low():
+    eyes_closed, then_open = np.full(120, -4.0), np.full(6, -0.8)
+    assert judged(np.append(eyes_closed, then_open))[120:] == pytest.approx(-0.8 + 0.5 / 2)
 
 
 def test_a_slow_climb_lifts_the_level_to_zero_at_most():
