@@ -23,12 +23,13 @@ Range = tuple[float, float]
 RATE = 64
 """Hz. The features end at 25 Hz, so nothing is lost, and the work is a quarter of that at 256."""
 
-GAIN = 2.8
-"""The most that a window is amplified or attenuated by. With 1.8, it travelled worse."""
+GAIN = 4.0
+"""The most that a window is amplified or attenuated by. Less costs false alarms at other gains."""
 
 TIMES = np.arange(10 * RATE, dtype=np.float32) / RATE
 
 _HERTZ = fft.rfftfreq(len(TIMES), 1 / RATE).astype(np.float32)
+_COSINE_HERTZ = np.arange(len(TIMES), dtype=np.float32) * RATE / (2 * len(TIMES))
 _ENDS = np.array([pair.split("-") for pair in PAIRS])
 _TO_PAIRS = np.equal(_ENDS[:, :1], list(ELECTRODES)) * 1.0 - np.equal(
     _ENDS[:, 1:], list(ELECTRODES)
@@ -207,6 +208,15 @@ def movement(n: int, rng: Generator) -> Array:
     return np.asarray(_draw((10, 70), n, rng) * _waxing(1.1, n, rng) * total)
 
 
+def jolts(n: int, rng: Generator) -> Array:
+    """A second or two of large swings on a few electrodes, as when a lead is touched."""
+    swings = _noise(1 / (1 + (_HERTZ / _draw((1.5, 12), n, rng)) ** 2), len(ELECTRODES), rng)
+    swings *= _pulses((0.15, 0.5), (0.4, 1.0), (0.08, 0.6), n, rng)
+    sizes = rng.lognormal(0, _draw((0.5, 2.0), n, rng), (n, 1, len(ELECTRODES)))
+    touched = (_TO_PAIRS * sizes / sizes.max(axis=-1, keepdims=True)).astype(np.float32)
+    return np.asarray(_draw((60, 800), n, rng) * (touched @ swings))
+
+
 def heartbeat(n: int, rng: Generator) -> Array:
     """The ECG in the temporal chains, and a pulse wave under one electrode."""
     beats = _pulses((0.9, 1.8), (0.01, 0.05), (0.012, 0.025), n, rng)
@@ -237,8 +247,9 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     focal_slowing: (0.05, 0.0),
     flutter: (0.05, 0.0),
     muscle: (0.15, 0.1),
-    chewing: (0.04, 0.0),
+    chewing: (0.08, 0.0),
     movement: (0.08, 0.02),
+    jolts: (0.1, 0.02),
     heartbeat: (0.06, 0.04),
     interference: (0.05, 0.05),
 }
@@ -267,11 +278,20 @@ def other_pace(windows: Array, rng: Generator) -> Array:
     return played
 
 
+def more_theta(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Array:
+    """A quarter of the seizure-free windows with their own theta raised, as in the young."""
+    shape = (len(windows), 1, 1)
+    rise = rng.uniform(0.3, 1.3, shape) * (rng.random(shape) < 0.25) * ~seizure.reshape(shape)
+    away = (_COSINE_HERTZ - rng.uniform(3.5, 8, shape)) / rng.uniform(1, 2, shape)
+    raised: Array = fft.idct(fft.dct(windows) * (1 + rise * np.exp(-(away**2) / 2)).astype("f4"))
+    return raised
+
+
 def other_amplifier(windows: Array, rng: Generator) -> Array:
     """The windows at another gain, through other filters, and with another spectral slope."""
-    n, hertz = len(windows), np.arange(len(TIMES), dtype=np.float32) * RATE / (2 * len(TIMES))
+    n, hertz = len(windows), _COSINE_HERTZ
     high_pass = 1 / np.hypot(
-        1, (_draw((0.1, 1.5), n, rng) / (hertz + 0.01)) ** _draw((1, 4), n, rng)
+        1, (_draw((0.1, 2.0), n, rng) / (hertz + 0.01)) ** _draw((1, 4), n, rng)
     )
     low_pass = 1 / np.hypot(1, (hertz / _draw((25, 100), n, rng)) ** 4)
     slope = (hertz.clip(min=1) / 6) ** rng.normal(0, 0.12, (n, 1, 1))

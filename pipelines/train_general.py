@@ -126,6 +126,7 @@ def varied(corpus: Corpus, rows: NDArray[np.intp], rng: np.random.Generator) -> 
     seizure, parts = corpus.table["label"].to_numpy() == 1, []
     for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
         windows = augmentation.other_pace(corpus.windows[block], rng)
+        windows = augmentation.more_theta(windows, seizure[block], rng)
         windows = augmentation.add_patterns(windows, seizure[block], rng)
         windows = augmentation.other_amplifier(windows, rng)
         parts.append(features_of(augmentation.drop_pairs(windows, rng)))

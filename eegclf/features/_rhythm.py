@@ -144,7 +144,8 @@ def _fast_modulation(signal: Signal) -> list[Floats]:
     Muscle comes in slow bursts, while a seizure's fast activity rides on each of its waves.
     """
     size = np.abs(signal.resampled(10.0, 25.0, TRACE_RATE))
-    envelope = sum(size[..., first::4][..., : size.shape[-1] // 4] for first in range(4)) / 4
+    fours = size[..., : size.shape[-1] // 4 * 4].reshape(*size.shape[:-1], -1, 4)
+    envelope: Floats = fours @ np.full(4, 0.25, np.float32)
     modulation = Signal(envelope, TRACE_RATE / 4, signal.ch_names)
     quick = modulation.band_power(2.0, 8.0)
     steady = np.square(envelope.mean(axis=-1)) + np.float32(0.1)

@@ -15,7 +15,7 @@ from eegclf.models._model import split_steps, window_scores
 Floats = NDArray[np.float64]
 Labels = NDArray[np.int8]
 
-# These were chosen on half of the patients of benchmarks/adaptation.py.
+# These were chosen on half of the patients of benchmarks/new_patients.py.
 BASE_SHARE = 0.4
 """The factor on the base's score once seizures are learned: a patient's own say more."""
 _CLASS_WEIGHT, _LEAST_WEIGHT = 50.0, 2.0  # of all windows of a class; of one window

@@ -1,0 +1,232 @@
+"""What the bundled model's recipe does for patients whom it has not met.
+
+    PYTHONPATH=pipelines python benchmarks/new_patients.py DATA [--seed N]
+
+DATA is as for pipelines/train_general.py, whose code trains the models here, and which gives the
+bundled model the threshold printed here. docs/model-card.md discusses the figures.
+"""
+
+import argparse
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import train_general as recipe
+from sklearn.base import clone
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+from eegclf.classifiers import CompactSVM
+from eegclf.datasets import Entry, load_cohort
+from eegclf.evaluation import AlarmRule, judge_scores
+from eegclf.features import apply_stage
+from eegclf.models import Detector, preset
+from eegclf.models._compact import disjoint_groups
+from eegclf.recordings import PAIRS
+from eegclf.windows import label_windows, window_starts
+
+# A quarter of each cohort, drawn at random before the recipe was searched for on the others.
+KEPT_ASIDE = (
+    "chb05", "chb09", "chb12", "chb14", "PN00", "PN16", "adhd-v8p", "adhd-v10p", "adhd-v24p",
+    "adhd-v33p", "adhd-v40p", "control-v44p", "control-v46p", "control-v50p", "control-v108",
+    "control-v114", "control-v125", "control-v133", "control-v297", "control-v306", "control-v310",
+)  # fmt: skip
+# The settings of `adapt` were chosen on these.
+ADAPT_SEARCHED = ("chb01", "chb04", "chb06", "chb09", "chb12", "chb17", "chb22", "PN06", "PN12")
+FEWER_PAIRS = {
+    "temporal chains": [pair for pair in PAIRS if "7" in pair or "8" in pair],
+    "four pairs": ["F7-T7", "T7-P7", "F8-T8", "T8-P8"],
+}
+LEAD_IN_S = 1200
+CHILDREN = "children-task"
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A window table, each window's held-out score, and the rule to apply."""
+
+    table: pd.DataFrame
+    scores: np.ndarray
+    rule: AlarmRule
+
+    def where(self, chosen: pd.Series) -> "Scored":
+        return Scored(self.table[chosen].reset_index(drop=True), self.scores[chosen], self.rule)
+
+    def alarms(self) -> np.ndarray:
+        return judge_scores(self.rule, self.table, self.scores) > self.rule.threshold
+
+
+def whole_seizures(table: pd.DataFrame) -> pd.Series:
+    """The windows of seizures that fill one. A file holds one seizure."""
+    return (table["label"] == 1) & (table.groupby("file")["cover"].transform("max") == 1)
+
+
+def metrics(held_out: Scored) -> dict[str, str]:
+    """Seizures caught, false alarms, and the mean AUC of windows that do not overlap."""
+    stepped = held_out.where(held_out.table["scored"])
+    table, row = stepped.table.assign(alarm=stepped.alarms()), {}
+    caught = table[whole_seizures(table)].groupby(["cohort", "file"])["alarm"].any()
+    for name, own in [("caught", caught), *caught.groupby("cohort")]:
+        row[name] = f"{own.sum()} of {len(own)}"
+    children = table["cohort"] == CHILDREN
+    for name, whose in (("patients", ~children), ("children", children)):
+        calm = stepped.where(table["calm"] & whose)
+        segments = calm.table.groupby(["file", "segment"])
+        minutes = (segments["end"].max() - segments["start"].min()).sum() / 60
+        found = recipe.false_alarms(calm.rule, calm.table, calm.scores)
+        row[f"false alarms, {name}"] = f"{len(found)} in {minutes:.0f} min"
+    aucs = patient_aucs(held_out)
+    return row | {"mean AUC": f"{aucs.mean():.3f} ({len(aucs)})"}
+
+
+def patient_aucs(held_out: Scored) -> pd.Series:
+    table = held_out.table.assign(score=held_out.scores)
+    table = table[(disjoint_groups(table) >= 0) & (table["cohort"] != "chbmit-background")]
+    patients = [(name, own) for name, own in table.groupby("patient") if own["label"].nunique() > 1]
+    return pd.Series({name: roc_auc_score(own["label"], own["score"]) for name, own in patients})
+
+
+def plain_preset(corpus: recipe.Corpus, name: str) -> Scored:
+    """A preset fitted on real windows that do not overlap, in the same folds, at a 10 s step."""
+    model, apart = preset(name), disjoint_groups(corpus.table) >= 0
+    table = corpus.table[apart].reset_index(drop=True).assign(scored=True)
+    features = apply_stage(model.features, corpus.windows[apart], sfreq=recipe.RATE, ch_names=PAIRS)
+    folds = recipe.patient_folds(table)
+    classifiers = [
+        clone(model.classifier).fit(features[folds != fold], table["label"][folds != fold])
+        for fold in np.unique(folds)
+    ]
+    scores = recipe.held_out_scores(table, features, classifiers)
+    return Scored(table, scores, recipe.calibrate(table, scores, AlarmRule()))
+
+
+def kept_aside(corpus: recipe.Corpus, examples: recipe.Examples, seed: int) -> Scored:
+    """The patients kept aside, with a classifier and a threshold from the others alone."""
+    table, features = corpus.table, examples.features[: len(corpus.table)]
+    searched, folds = ~table["patient"].isin(KEPT_ASIDE).to_numpy(), recipe.patient_folds(table)
+    inner = [recipe.fit(corpus, examples, searched & (folds != n), seed) for n in np.unique(folds)]
+    scores = recipe.held_out_scores(table, features, inner)
+    rule = recipe.calibrate(table[searched], scores[searched])
+    scores = recipe.fit(corpus, examples, searched, seed).decision_function(features)
+    return Scored(table, scores, rule).where(~searched)
+
+
+def rescored(held_out: Scored, windows: np.ndarray, classifiers: list[CompactSVM]) -> Scored:
+    features = recipe.features_of(windows)
+    return replace(held_out, scores=recipe.held_out_scores(held_out.table, features, classifiers))
+
+
+def after_own_calm(held_out: Scored) -> dict[str, str]:
+    """Each seizure after its patient's calm windows, repeated, which gives no daily rate."""
+    table = held_out.table.assign(score=held_out.scores, whole=whole_seizures(held_out.table))
+    caught, calm_alarms, n_lead_in = [], [], round(LEAD_IN_S / recipe.STEP)
+    for _, own in table[table["scored"]].groupby("patient"):
+        if not (own["calm"].any() and own["whole"].any()):
+            continue
+        lead_in = np.resize(own["score"][own["calm"]], n_lead_in)
+        for _, seizure in own[own["whole"]].groupby("file"):
+            scores = np.concatenate([lead_in, seizure["score"]])
+            starts = recipe.STEP * np.arange(len(scores))
+            alarms = held_out.rule.alarms(starts, starts + recipe.WINDOW, scores)
+            caught.append(alarms[n_lead_in:].any())
+        calm_alarms.append(alarms[:n_lead_in])
+    return {
+        "caught": f"{sum(caught)} of {len(caught)}",
+        "calm windows in alarm": f"{np.mean(calm_alarms):.1%}",
+        "in the second half": f"{np.mean(np.array(calm_alarms)[:, n_lead_in // 2 :]):.1%}",
+    }
+
+
+def adaptation(data: Path, detectors: dict[str, Detector]) -> pd.DataFrame:
+    """Before and after `adapt` on a patient's first seizure file, on their others: a row each."""
+    cohorts = [load_cohort(data / name) for name in ("chbmit-excerpts", "siena-excerpts")]
+    entries = [entry for cohort in cohorts for entry in cohort.entries if has_seizure(entry)]
+    rows = {}
+    for patient, general in detectors.items():
+        own = [entry for entry in entries if entry.patient == patient]
+        if len(own) > 1:
+            rows[patient] = {
+                f"{name} {when}": value
+                for when, detector in (("before", general), ("after", adapted(general, own[0])))
+                for name, value in window_metrics(detector, own[1:]).items()
+            }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def has_seizure(entry: Entry) -> bool:
+    return bool(label_windows(window_starts(entry.recording.segments), entry.seizures).any())
+
+
+def adapted(detector: Detector, entry: Entry) -> Detector:
+    seizures = pd.DataFrame(entry.seizures, columns=["onset", "end"])
+    with TemporaryDirectory() as folder:
+        table = Path(folder) / "labels.csv"
+        seizures.assign(file=entry.recording.path.absolute(), patient=entry.patient).to_csv(
+            table, index=False
+        )
+        return detector.adapt(table, jobs=1)
+
+
+def window_metrics(detector: Detector, entries: list[Entry]) -> dict[str, float]:
+    found = [detector.detect(entry.recording).windows for entry in entries]
+    labels = [
+        label_windows(own["start"], e.seizures) for own, e in zip(found, entries, strict=True)
+    ]
+    windows = pd.concat(found).assign(label=np.concatenate(labels)).query("usable")
+    return {
+        "AUC": roc_auc_score(windows["label"], windows["score"]),
+        "balanced accuracy": balanced_accuracy_score(windows["label"], windows["alarm"]),
+    }
+
+
+def show(title: str, rows: dict[str, dict[str, str]]) -> None:
+    print(f"\n{title}\n{pd.DataFrame.from_dict(rows, orient='index').to_string()}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    corpus, seed = recipe.read_corpus(arguments.data), arguments.seed
+    table, examples = corpus.table, recipe.make_examples(corpus, seed)
+    classifiers = recipe.fit_folds(corpus, examples, seed)
+    scores = recipe.held_out_scores(table, examples.features[: len(table)], classifiers)
+    held_out = Scored(table, scores, recipe.calibrate(table, scores))
+    print(held_out.rule)
+
+    plain = {f"{name}, plain": plain_preset(corpus, name) for name in ("default", "general")}
+    rows = {name: metrics(one) for name, one in (plain | {"bundled": held_out}).items()}
+    show(f"Patients left out, at the threshold for {recipe.FALSE_ALARMS} false alarms", rows)
+    aside = table["patient"].isin(KEPT_ASIDE)
+    rows = {
+        "searched, that threshold": metrics(held_out.where(~aside)),
+        "kept aside, that threshold": metrics(held_out.where(aside)),
+        "kept aside, all from the searched": metrics(kept_aside(corpus, examples, seed)),
+        "kept aside, default, plain": metrics(plain["default, plain"].where(aside)),
+    }
+    show("The bundled recipe, by whether a patient took part in its search", rows)
+    print(f"\nAUC of each patient\n{patient_aucs(held_out).round(2).to_dict()}")
+
+    gains = {f"gain {g}": rescored(held_out, corpus.windows * g, classifiers) for g in (0.5, 1, 2)}
+    fewer = {
+        name: rescored(held_out, corpus.windows * np.isin(PAIRS, pairs)[:, None], classifiers)
+        for name, pairs in FEWER_PAIRS.items()
+    }
+    rows = {name: metrics(one) for name, one in (gains | fewer).items()}
+    show("The same threshold, in files too short to have a background", rows)
+    rows = {name: after_own_calm(one) for name, one in gains.items()}
+    show(f"After {LEAD_IN_S // 60} minutes of the patient's own calm EEG, repeated", rows)
+
+    detectors = [recipe.as_detector(corpus, one, held_out.rule) for one in classifiers]
+    folds = zip(table["patient"], recipe.patient_folds(table), strict=True)
+    patients = adaptation(arguments.data, {patient: detectors[fold] for patient, fold in folds})
+    searched = patients.index.isin(ADAPT_SEARCHED)
+    groups = {"all": patients, "searched": patients[searched], "others": patients[~searched]}
+    rows = {f"{name} ({len(own)})": own.mean().round(3).to_dict() for name, own in groups.items()}
+    show("Adapted on a patient's first file, on their other files", rows)
+
+
+if __name__ == "__main__":
+    main()
