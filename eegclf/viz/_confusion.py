@@ -1,5 +1,7 @@
 """The confusion matrix of one model, in windows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -42,7 +44,10 @@ def plot_confusion(
     """
     selection = select(results, lacks_windows, cv, model, patient)
     model = selection.models[0]
-    table = _counts(selection, model, "predicted")
+    if classes := results.provenance.classes:
+        table = class_counts(selection.rows(results.confusion, model), classes)
+    else:
+        table = seizure_counts(selection.rows(results.predictions, model))
     counts, n = table.to_numpy(), len(table)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.maximum(totals, 1)
@@ -90,20 +95,18 @@ def lacks_windows(selection: Selection) -> str:
     return "" if windows[scores].notna().any(axis=None) else "No window was scored."
 
 
-def confusion_counts(
-    results: Results, model: str, cv: str, patient: str | None = None, decision: str = "predicted"
-) -> pd.DataFrame:
-    """What `plot_confusion` draws: true classes in rows. `decision` may also be "alarm"."""
-    return _counts(select(results, lacks_windows, cv, model, patient), model, decision)
+def class_counts(confusion: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
+    """Rows of `Results.confusion`, summed into a square with the true classes in its rows."""
+    names = pd.Index(classes)
+    true, called = (names.get_indexer(pd.Index(confusion[key])) for key in ("label", "predicted"))
+    counts = np.zeros((len(names), len(names)), np.int64)
+    np.add.at(counts, (true, called), confusion["windows"].to_numpy())
+    return pd.DataFrame(counts, names, names)
 
 
-def _counts(selection: Selection, model: str, decision: str) -> pd.DataFrame:
-    if classes := list(selection.results.provenance.classes):
-        rows = selection.rows(selection.results.confusion, model)
-        summed = rows.groupby(["label", "predicted"], observed=True)["windows"].sum()
-        counts = [[summed.get((true, called), 0) for called in classes] for true in classes]
-        return pd.DataFrame(counts, classes, classes)
-    windows = selection.rows(selection.results.predictions, model).dropna(subset="score")
-    true, called = (windows[name].to_numpy() > 0 for name in ("label", decision))
+def seizure_counts(predictions: pd.DataFrame, decision: str = "predicted") -> pd.DataFrame:
+    """The same square from predictions of seizures. `decision` may also be "alarm"."""
+    scored = predictions["score"].notna().to_numpy()
+    true, called = (predictions[name].to_numpy()[scored] > 0 for name in ("label", decision))
     names = ["seizure", "other EEG"]
     return pd.DataFrame(np.bincount(2 * ~true + ~called, minlength=4).reshape(2, 2), names, names)

@@ -1,5 +1,6 @@
 """Sensitivity against its cost: false alarms a day for events, and the ROC curve for windows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -183,28 +184,32 @@ def roc_curves(
 
 
 def _tradeoff_curves(selection: Selection) -> dict[str, Curve]:
-    curves = {}
-    for model in selection.models:
-        points = selection.rows(selection.results.tradeoff, model)
-        if points.empty:
-            continue
-        # Alarms merge at low thresholds, so their count falls again; that is no gain.
-        own = [
-            (np.maximum.accumulate(p["false_alarms_per_day"].to_numpy()), p["event_sensitivity"])
-            for _, p in points.groupby("patient", observed=True)
-        ]
-        x = np.unique(np.concatenate([RATES, *(rates for rates, _ in own)]))
-        if len(x) > _MOST_POINTS:
-            x = np.union1d(np.expm1(np.linspace(0, np.log1p(x[-1]), _MOST_POINTS)), RATES)
-        caught = [
-            np.append(0, shares)[np.searchsorted(rates, x * (1 + 1e-9), side="right")]
-            for rates, shares in own
-        ]
-        row = selection.metrics(model)
-        used = row["false_alarms_per_day"], row["event_sensitivity"]
-        chance = [0.0, *RATES], [0.0, *(row[f"chance_at_{rate}"] for rate in RATES)]
-        curves[model] = Curve(x, np.mean(caught, axis=0), used, chance, len(own))
-    return curves
+    return {
+        model: mean_tradeoff(own, selection.metrics(model).to_dict())
+        for model in selection.models
+        for points in [selection.rows(selection.results.tradeoff, model)]
+        if len(points)
+        for own in [[rows for _, rows in points.groupby("patient", observed=True)]]
+    }
+
+
+def mean_tradeoff(patients: Sequence[pd.DataFrame], metrics: Mapping[Any, Any]) -> Curve:
+    """From each patient's rows of `Results.tradeoff`, and the `metrics` of them together."""
+    # Alarms merge at low thresholds, so their count falls again; that is no gain.
+    own = [
+        (np.maximum.accumulate(p["false_alarms_per_day"].to_numpy()), p["event_sensitivity"])
+        for p in patients
+    ]
+    x = np.unique(np.concatenate([RATES, *(rates for rates, _ in own)]))
+    if len(x) > _MOST_POINTS:
+        x = np.union1d(np.expm1(np.linspace(0, np.log1p(x[-1]), _MOST_POINTS)), RATES)
+    caught = [
+        np.append(0, shares)[np.searchsorted(rates, x * (1 + 1e-9), side="right")]
+        for rates, shares in own
+    ]
+    used = metrics["false_alarms_per_day"], metrics["event_sensitivity"]
+    chance = [0.0, *RATES], [0.0, *(metrics[f"chance_at_{rate}"] for rate in RATES)]
+    return Curve(x, np.mean(caught, axis=0), used, chance, len(own))
 
 
 def _roc_curves(selection: Selection) -> dict[str, Curve]:
@@ -215,30 +220,41 @@ def _roc_curves(selection: Selection) -> dict[str, Curve]:
             continue
         windows = selection.rows(selection.results.predictions, model)
         rows_of = windows.groupby("patient", observed=True).indices
-        own = [
-            _patient_rocs(windows.iloc[rows_of[row["patient"]]], row, classes)
-            for _, row in rated.iterrows()
-        ]
-        if len(own) == len(own[0]) == 1:
-            x, y = own[0][0]
-        else:
-            means = [np.mean([np.interp(_FALSE_SHARES, *c) for c in rocs], axis=0) for rocs in own]
-            x, y = np.append(0, _FALSE_SHARES), np.append(0, np.mean(means, axis=0))
-        row = selection.metrics(model)
-        used = (np.nan, np.nan) if classes else (1 - row["specificity"], row["sensitivity"])
-        curves[model] = Curve(x, y, used, ([0, 1], [0, 1]), len(own))
+        own = [(windows.iloc[rows_of[row["patient"]]], row) for row in rated.to_dict("records")]
+        curves[model] = mean_roc(own, selection.metrics(model).to_dict(), classes)
     return curves
 
 
+def mean_roc(
+    patients: Sequence[tuple[pd.DataFrame, Mapping[Any, Any]]],
+    metrics: Mapping[Any, Any],
+    classes: tuple[str, ...] = (),
+) -> Curve:
+    """From each patient's predictions and own metrics, and the `metrics` of them together."""
+    own = [_patient_rocs(*patient, classes) for patient in patients]
+    if len(own) == len(own[0]) == 1:
+        x, y = own[0][0]
+    else:
+        means = [np.mean([np.interp(_FALSE_SHARES, *c) for c in rocs], axis=0) for rocs in own]
+        x, y = np.append(0, _FALSE_SHARES), np.append(0, np.mean(means, axis=0))
+    used = (np.nan, np.nan) if classes else (1 - metrics["specificity"], metrics["sensitivity"])
+    return Curve(x, y, used, ([0, 1], [0, 1]), len(own))
+
+
 def _patient_rocs(
-    windows: pd.DataFrame, metrics: "pd.Series[float]", classes: tuple[str, ...]
+    windows: pd.DataFrame, metrics: Mapping[Any, Any], classes: tuple[str, ...]
 ) -> list[tuple[Floats, Floats]]:
     """One curve, or one for each class that has an AUC against the rest."""
     from sklearn.metrics import roc_curve
 
+    label = windows["label"].to_numpy()
     tests = [
-        (windows["label"] == name, windows[f"score_{name}"])
+        (label == name, windows[f"score_{name}"].to_numpy())
         for name in classes
         if pd.notna(metrics[f"auc_{name}"])
-    ] or [(windows["label"] > 0, windows["score"])]
-    return [roc_curve(truth[score.notna()], score.dropna())[:2] for truth, score in tests]
+    ] or [(label > 0, windows["score"].to_numpy())]
+    return [
+        roc_curve(truth[scored], score[scored])[:2]
+        for truth, score in tests
+        for scored in [~np.isnan(score)]
+    ]

@@ -1,6 +1,6 @@
 """Scores, alarms and seizures over time: of a detection, or of one patient in a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from eegclf.errors import InputError
 from eegclf.models import Detection
@@ -31,7 +31,6 @@ from eegclf.viz._style import (
 from eegclf.windows import merge_intervals
 
 Floats = NDArray[np.float64]
-Knots = dict[tuple[str, str], tuple[Floats, Floats]]
 
 _COLUMNS = 500
 _MOST_BORDERS = 120
@@ -63,6 +62,39 @@ class Timeline:
     length: float
     title: str
     axis: str
+
+    def unit(self) -> tuple[int, str]:
+        """The unit of time that suits the axis: its seconds and its name."""
+        return (
+            (3600, "h") if self.length >= 7200 else (60, "min") if self.length >= 180 else (1, "s")
+        )
+
+    def score_range(self) -> tuple[float, float]:
+        """All scores and thresholds, unless a few wild scores would flatten the rest."""
+        columns = (self.windows[name].to_numpy() for name in ("score", "threshold"))
+        scores, levels = (column[np.isfinite(column)] for column in columns)
+        if not len(scores):
+            return -1.0, 1.0
+        usual = [*np.quantile(scores, [0.01, 0.99], method="nearest"), *np.unique(levels)]
+        reach = 3 * np.ptp(usual) or np.inf
+        low = max(min(scores.min(), *usual), min(usual) - reach)
+        high = min(max(scores.max(), *usual), max(usual) + reach)
+        margin = 0.04 * (high - low) or 1.0
+        return low - margin, high + margin
+
+    def envelope(self, name: str) -> tuple[Floats, Floats, Floats]:
+        """A column of the windows as steps, with NaN over gaps: x, lowest and highest."""
+        left, right, values = (self.windows[key].to_numpy() for key in ("left", "right", name))
+        known, width = ~np.isnan(values), self.length / _COLUMNS
+        firsts = np.unique(left[known] // width, return_index=True)[1]
+        left, low = (np.minimum.reduceat(each[known], firsts) for each in (left, values))
+        right, high = (np.maximum.reduceat(each[known], firsts) for each in (right, values))
+        breaks = 2 + 2 * np.flatnonzero(left[1:] - right[:-1] > width / 4)
+        x, low, high = (
+            np.insert(np.column_stack(pair).ravel(), breaks, np.nan)
+            for pair in ((left, right), (low, low), (high, high))
+        )
+        return x, low, high
 
 
 def plot_timeline(
@@ -146,69 +178,86 @@ def patient_timeline(
     selection = Selection(results, selection.cv, [model], patient)
     tested = everyone[everyone["patient"] == patient]
     seizures, alarms = selection.rows(results.seizures), selection.rows(results.alarms)
-    seizures = seizures.rename(columns={"onset": "start"})
-    knots = _knots(results.recordings[results.recordings["patient"] == patient], tested, seizures)
-
-    own = selection.rows(tested)
-    starts, ends = own["start"].to_numpy(float), own["end"].to_numpy(float)
-    left, right = _own_time(starts, ends, results.provenance.step)
+    axis = TimeAxis(results.recordings[results.recordings["patient"] == patient], tested, seizures)
     folds = selection.rows(results.folds).reindex(columns=["fold", "threshold"])
-    windows = pd.DataFrame(
-        {
-            "left": _place(knots, own, left),
-            "right": _place(knots, own, right),
-            # A version 1 folder has no judged scores.
-            "score": own["judged" if "judged" in own else "score"].to_numpy(float),
-            "threshold": folds.set_index("fold")["threshold"].reindex(own["fold"]).to_numpy(float),
-        }
-    )
-    events = pd.concat(
-        [
-            seizures.assign(kind=seizures["status"].astype(str) + " seizure"),
-            alarms[~alarms["true_alarm"].astype(bool)].assign(kind="false alarm"),
-        ],
-        ignore_index=True,
-    )[["kind", *_KEY, "start", "end"]]
-    events["left"], events["right"] = (
-        _place(knots, events, events[name].to_numpy(float)) for name in ("start", "end")
-    )
-    edges = np.unique(np.concatenate([along for _, along in knots.values()]))
-    return Timeline(
-        windows.sort_values("left", kind="stable", ignore_index=True),
-        events.sort_values("left", kind="stable", ignore_index=True),
-        edges[1:-1],
-        float(edges[-1]),
-        selection.title(model=model),
-        "Recorded time",
-    )
+    thresholds = dict(folds.itertuples(index=False, name=None))
+    step, title = results.provenance.step, selection.title(model=model)
+    return axis.timeline(selection.rows(tested), seizures, alarms, thresholds, step, title)
 
 
-def _knots(recordings: pd.DataFrame, windows: pd.DataFrame, seizures: pd.DataFrame) -> Knots:
-    """For each recording, the edges of its stretches: in its own time, and along the axis."""
-    if recordings["origin"].notna().all():
-        recordings = recordings.sort_values("origin", kind="stable")
-    known = pd.concat([table[[*_KEY, "start", "end"]] for table in (windows, seizures)])
-    rows_of, knots, total = _by_recording(known), {}, 0.0
-    for row in recordings.to_dict("records"):
-        key, edges = (row["dataset"], row["file"]), np.array([[0.0, row["duration"]]])
-        if key in rows_of and row["recorded_s"] < _LEAST_RECORDED_SHARE * row["duration"]:
-            spans = known[["start", "end"]].iloc[rows_of[key]].drop_duplicates()
-            edges = np.array(merge_intervals(list(spans.itertuples(False, None)), gap=1.0))
-        along = total + np.append(0, np.cumsum(edges[:, 1] - edges[:, 0]))
-        knots[key], total = (edges.ravel(), np.repeat(along, 2)[1:-1]), float(along[-1])
-    return knots
+class TimeAxis:
+    """One patient's recordings end to end, without long gaps. Tables are rows of `Results`."""
+
+    def __init__(
+        self, recordings: pd.DataFrame, windows: pd.DataFrame, seizures: pd.DataFrame
+    ) -> None:
+        if recordings["origin"].notna().all():
+            recordings = recordings.sort_values("origin", kind="stable")
+        tables = windows, seizures.rename(columns={"onset": "start"})
+        known = pd.concat([table[[*_KEY, "start", "end"]] for table in tables])
+        rows_of, total = _by_recording(known), 0.0
+        # For each recording, the edges of its stretches: in its own time, and along the axis.
+        self._knots: dict[tuple[str, str], tuple[Floats, Floats]] = {}
+        for row in recordings.to_dict("records"):
+            key, edges = (row["dataset"], row["file"]), np.array([[0.0, row["duration"]]])
+            if key in rows_of and row["recorded_s"] < _LEAST_RECORDED_SHARE * row["duration"]:
+                spans = known[["start", "end"]].iloc[rows_of[key]].drop_duplicates()
+                edges = np.array(merge_intervals(list(spans.itertuples(False, None)), gap=1.0))
+            along = total + np.append(0, np.cumsum(edges[:, 1] - edges[:, 0]))
+            self._knots[key], total = (edges.ravel(), np.repeat(along, 2)[1:-1]), float(along[-1])
+
+    def place(self, dataset: str, file: str, times: ArrayLike) -> Floats:
+        """Where `times` in a recording lie on the axis."""
+        return np.interp(np.asarray(times, float), *self._knots[dataset, file])
+
+    def timeline(
+        self,
+        windows: pd.DataFrame,
+        seizures: pd.DataFrame,
+        alarms: pd.DataFrame,
+        thresholds: Mapping[str, float],
+        step: float,
+        title: str = "",
+    ) -> Timeline:
+        """Of one model under one scheme. `thresholds` are by fold."""
+        starts, ends = (windows[name].to_numpy(float) for name in ("start", "end"))
+        spans = np.column_stack(_own_time(starts, ends, step))
+        for (dataset, file), rows in _by_recording(windows).items():
+            spans[rows] = self.place(dataset, file, spans[rows])
+        # A version 1 folder has no judged scores.
+        scores = windows["judged" if "judged" in windows else "score"].to_numpy(float)
+        codes, folds = pd.factorize(windows["fold"])
+        levels = np.array([thresholds.get(fold, np.nan) for fold in folds])[codes]
+        drawn = np.column_stack([spans, scores, levels])[np.argsort(spans[:, 0], kind="stable")]
+
+        def listed(table: pd.DataFrame, *names: str) -> Iterator[tuple[Any, ...]]:
+            return zip(*(table[name].tolist() for name in names), strict=True)
+
+        events = [
+            (f"{status} seizure", *where)
+            for status, *where in listed(seizures, "status", *_KEY, "onset", "end")
+        ] + [
+            ("false alarm", *where)
+            for true, *where in listed(alarms, "true_alarm", *_KEY, "start", "end")
+            if not true
+        ]
+        placed = [(*event, *self.place(event[1], event[2], event[3:])) for event in events]
+        edges = np.unique(np.concatenate([along for _, along in self._knots.values()]))
+        return Timeline(
+            pd.DataFrame(drawn, columns=["left", "right", "score", "threshold"]),
+            pd.DataFrame(
+                sorted(placed, key=lambda event: event[-2]),
+                columns=["kind", *_KEY, "start", "end", "left", "right"],
+            ),
+            edges[1:-1],
+            float(edges[-1]),
+            title,
+            "Recorded time",
+        )
 
 
 def _by_recording(table: pd.DataFrame) -> dict[Any, Any]:
     return dict(table.groupby(_KEY, observed=True, sort=False).indices)
-
-
-def _place(knots: Knots, table: pd.DataFrame, times: Floats) -> Floats:
-    """Where each of `times` lies on the axis, in the recording that its row of `table` names."""
-    along = np.empty(len(table))
-    for key, rows in _by_recording(table).items():
-        along[rows] = np.interp(times[rows], *knots[key])
-    return along
 
 
 def draw_timeline(
@@ -216,15 +265,15 @@ def draw_timeline(
 ) -> Axes:
     """`link` gives the address, if any, that a row of the events leads to in an SVG."""
     length, windows = timeline.length, timeline.windows
-    unit, name = (3600, "h") if length >= 7200 else (60, "min") if length >= 180 else (1, "s")
+    unit, name = timeline.unit()
     ax = axes(ax, 2.0, 2 * COLUMN)
-    low, high = _score_range(windows)
+    low, high = timeline.score_range()
     entries: list[tuple[Artist, str]] = []
-    x, least, most = _envelope(windows, "score", length)
+    x, least, most = timeline.envelope("score")
     least, most = np.clip([least, most], low, high)
     if len(x):
         ax.fill_between(x / unit, least, most, color=BLUE, linewidth=0.6, label="score")
-    x, _, level = _envelope(windows, "threshold", length)
+    x, _, level = timeline.envelope("threshold")
     if len(x):
         entries.append((ax.plot(x / unit, level, "k--", linewidth=0.7)[0], "threshold"))
 
@@ -255,31 +304,3 @@ def draw_timeline(
     if entries:
         add_legend(ax, entries)
     return finish(ax, timeline.title, {"xlabel": f"{timeline.axis} ({name})", "ylabel": "Score"})
-
-
-def _score_range(windows: pd.DataFrame) -> tuple[float, float]:
-    """All scores and thresholds, unless a few wild scores would flatten the rest."""
-    scores, levels = (windows[name][np.isfinite(windows[name])] for name in ("score", "threshold"))
-    if scores.empty:
-        return -1.0, 1.0
-    usual = [*np.quantile(scores, [0.01, 0.99], method="nearest"), *levels.unique()]
-    reach = 3 * np.ptp(usual) or np.inf
-    low = max(min(scores.min(), *usual), min(usual) - reach)
-    high = min(max(scores.max(), *usual), max(usual) + reach)
-    margin = 0.04 * (high - low) or 1.0
-    return low - margin, high + margin
-
-
-def _envelope(windows: pd.DataFrame, name: str, length: float) -> tuple[Floats, Floats, Floats]:
-    """A column's lowest and highest values as steps, with NaN over gaps: x, lowest, highest."""
-    known = windows.dropna(subset=name)
-    steps = known.groupby(known["left"] // (length / _COLUMNS)).agg(
-        left=("left", "min"), right=("right", "max"), low=(name, "min"), high=(name, "max")
-    )
-    left, right, low, high = steps.to_numpy(float).T
-    breaks = 2 + 2 * np.flatnonzero(left[1:] - right[:-1] > length / _COLUMNS / 4)
-    x, low, high = (
-        np.insert(np.column_stack(pair).ravel(), breaks, np.nan)
-        for pair in ((left, right), (low, low), (high, high))
-    )
-    return x, low, high
