@@ -1,5 +1,7 @@
 """Which windows hold EEG, and which come from disconnected or floating electrodes."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -69,13 +71,15 @@ def usable_windows(X: ArrayLike, sfreq: float | None = None) -> NDArray[np.bool_
 
 def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
     """Whether each window is usable, (n,), and its median channel's µV² a hertz, (n, 45)."""
-    power = _frame_spectra(windows, sfreq, np.append(SPECTRUM_HERTZ, _MAINS_HERTZ))
-    spectra, mains = np.split(power, [len(SPECTRUM_HERTZ)], axis=-1)
-    eeg = spectra[..., _EEG_BAND]
-    silent = eeg.sum(axis=-1) < _SILENT_UV**2
-    empty = silent | _floating(eeg, _TAPER_WIDTH_HZ * mains.max(axis=-1))
-    usable = _mostly_alive(windows) & (empty.mean(axis=(1, 2)) <= 0.5)
-    return usable, np.median(spectra.mean(axis=2), axis=1)
+    spectra, mains = np.split(_frame_spectra(windows, sfreq), [len(SPECTRUM_HERTZ)])
+    eeg = spectra[_EEG_BAND]
+    silent = eeg.sum(axis=0) < _SILENT_UV**2
+    empty = silent | _floating(eeg, _TAPER_WIDTH_HZ * mains.max(axis=0))
+    usable = _mostly_alive(windows) & (empty.mean(axis=(0, 2)) <= 0.5)
+    # np.median is slow on many short rows.
+    ordered, n_channels = np.sort(spectra.mean(axis=1)), windows.shape[1]
+    middle = (ordered[..., (n_channels - 1) // 2] + ordered[..., n_channels // 2]) / 2
+    return usable, np.ascontiguousarray(middle.T)
 
 
 def _mostly_alive(windows: Windows) -> NDArray[np.bool_]:
@@ -87,28 +91,36 @@ def _mostly_alive(windows: Windows) -> NDArray[np.bool_]:
 
 
 def _floating(eeg: NDArray[np.float32], mains_uv2: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """The frames, (n, channels, 4), whose mains is huge, or dwarfs what is only white noise."""
-    spectrum = eeg.mean(axis=2, keepdims=True)
-    white = spectrum[..., :8].mean(axis=-1) < _LEAST_EEG_FALL * spectrum[..., -8:].mean(axis=-1)
-    dwarfed = mains_uv2 > _MAINS_OVER_NOISE**2 * eeg.sum(axis=-1)
+    """The frames, (4, n, channels), whose mains is huge, or dwarfs what is only white noise."""
+    white = eeg[:8].mean(axis=(0, 1)) < _LEAST_EEG_FALL * eeg[-8:].mean(axis=(0, 1))
+    dwarfed = mains_uv2 > _MAINS_OVER_NOISE**2 * eeg.sum(axis=0)
     return np.asarray((mains_uv2 > _FLOATING_UV**2) | (white & dwarfed))
 
 
-def _frame_spectra(windows: Windows, sfreq: float, hertz: NDArray[np.int_]) -> NDArray[np.float32]:
-    """µV² a hertz, in four 1 s frames spread over each window: (n, channels, 4, len(hertz)).
+def _frame_spectra(windows: Windows, sfreq: float) -> NDArray[np.float32]:
+    """µV² a hertz, in four 1 s frames spread over each window: (n_hertz, 4, n, channels).
 
-    It is 0 above the Nyquist frequency, and in a frame that is not finite.
+    The frequencies are `SPECTRUM_HERTZ`, then mains. It is 0 above the Nyquist frequency, and in a
+    frame that is not finite.
     """
     length = min(round(sfreq), windows.shape[-1])
     starts = np.linspace(0, windows.shape[-1] - length, _SPECTRUM_FRAMES).astype(int)
-    frames = np.stack([windows[..., start : start + length] for start in starts], axis=2)
-    taper = np.hanning(length + 1)[:-1]
-    angles = 2 * np.pi * np.outer(np.arange(length), hertz) / sfreq
-    weights = np.outer(taper * np.sqrt(2 / (sfreq * (taper**2).sum())), sfreq > 2 * hertz)
-    basis = np.hstack([np.cos(angles) * weights, np.sin(angles) * weights]).astype(np.float32)
+    traces, basis = windows.reshape(-1, windows.shape[-1]), _fourier_basis(float(sfreq), length)
+    parts = np.empty((len(basis), len(starts), len(traces)), np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
-        frames -= frames.mean(axis=-1, keepdims=True)
-        squares = np.square(frames.reshape(-1, length) @ basis)
-        power = squares[:, : len(hertz)] + squares[:, len(hertz) :]
+        for frame, start in enumerate(starts):
+            np.matmul(basis, traces[:, start : start + length].T, out=parts[:, frame])
+        power = np.add(*np.split(np.square(parts, out=parts), 2))
     power[~np.isfinite(power)] = 0
-    return np.asarray(power.reshape(*frames.shape[:3], len(hertz)))
+    return np.asarray(power.reshape(len(power), len(starts), *windows.shape[:2]))
+
+
+@lru_cache
+def _fourier_basis(sfreq: float, length: int) -> NDArray[np.float32]:
+    """Tapered cosines, then sines, which ignore an offset: (2 * n_hertz, length)."""
+    hertz = np.append(SPECTRUM_HERTZ, _MAINS_HERTZ)
+    taper = np.hanning(length + 1)[:-1]
+    angles = 2 * np.pi * np.outer(hertz, np.arange(length)) / sfreq
+    weights = np.outer(sfreq > 2 * hertz, taper * np.sqrt(2 / (sfreq * (taper**2).sum())))
+    basis = np.vstack([np.cos(angles) * weights, np.sin(angles) * weights])
+    return np.asarray(basis - basis.mean(axis=1, keepdims=True), np.float32)

@@ -1,19 +1,18 @@
 """EDF, EDF+, BDF and BDF+: the records' times, the annotations and the samples.
 
-edfio reads the samples. MNE picks channels by labels, which need not be unique, and resamples every
-channel to the fastest.
+The samples are a memory map. MNE picks channels by labels, which need not be unique, and resamples
+every channel to the fastest; edfio loads a BDF file whole, and parses the header for every read.
 """
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
-import edfio
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,7 +31,6 @@ from eegclf.recordings._header import (
     Header,
     Segment,
     damaged_annotations_notes,
-    ignoring_warnings,
     truncation_notes,
     whole_if_close,
 )
@@ -261,35 +259,27 @@ class EdfDecoder:
 
     def _stored(self, signals: Sequence[EdfSignal], first: int, stop: int) -> NDArray[np.float64]:
         """Samples `first` to `stop` of signals of one rate, in their physical unit."""
-        out = np.empty((len(signals), stop - first))
-        for row, signal, digital in zip(
-            out, signals, self._digital(signals, first, stop), strict=True
-        ):
-            low, high, digital_low, digital_high = signal.calibration
-            gain = (high - low) / (digital_high - digital_low)
-            np.multiply(digital, gain, out=row)
-            row += low - digital_low * gain
-        return out
-
-    def _digital(
-        self, signals: Sequence[EdfSignal], first: int, stop: int
-    ) -> Iterator[NDArray[np.integer]]:
-        """The stored whole numbers of each signal in turn: (stop - first,)."""
         header, count, width = self.header, signals[0].samples, self.header.sample_bytes
         shape = (-(-stop // count), header.record_bytes)
         if self.path.stat().st_size < header.data_offset + math.prod(shape):
             raise InputError("the file has shrunk since it was opened. Open it again.")
-        if width == 2 and header.standard_numbers:
-            with ignoring_warnings():  # About truncation, which the notes report.
-                sources = edfio.read_edf(self.path, lazy_load_data=True).signals
-            for source in (sources[signal.position] for signal in signals):
-                rate = source.sampling_frequency
-                yield source.get_digital_slice(first / rate, stop / rate)
-            return
-        # edfio would load a BDF file whole, and refuses a header with misspelled numbers.
-        records = np.memmap(self.path, np.uint8, "r", header.data_offset, shape)[first // count :]
-        words = np.zeros((len(records), count, 4), np.uint8)
-        for signal in signals:
-            stored = records[:, signal.offset : signal.offset + count * width]
-            words[..., -width:] = stored.reshape(-1, count, width)
-            yield words.view("<i4").ravel()[first % count :][: stop - first] >> 8 * (4 - width)
+        records = np.asarray(np.memmap(str(self.path), np.uint8, "r", header.data_offset, shape))
+        out = np.empty((len(signals), stop - first))
+        for row, signal in zip(out, signals, strict=True):
+            stored = records[first // count :, signal.offset : signal.offset + count * width]
+            skipped = first % count * width
+            row[:] = _whole_numbers(stored.ravel()[skipped : skipped + len(row) * width], width)
+            low, high, digital_low, digital_high = signal.calibration
+            gain = (high - low) / (digital_high - digital_low)
+            row *= gain
+            row += low - digital_low * gain
+        return out
+
+
+def _whole_numbers(data: NDArray[np.uint8], width: int) -> NDArray[np.integer]:
+    """Signed little-endian numbers of 2 or 3 bytes."""
+    if width == 2:
+        return data.view("<i2")
+    words = np.zeros((len(data) // 3, 4), np.uint8)
+    words[:, 1:] = data.reshape(-1, 3)
+    return words.view("<i4").ravel() >> 8

@@ -35,7 +35,6 @@ class EdfSignal:
     calibration: tuple[float, ...] = field(compare=False)
     samples: int  # In one record.
     offset: int  # Bytes from the record's start.
-    position: int  # In edfio's list of signals, which lacks the standard annotation label.
 
     @property
     def holds_annotations(self) -> bool:
@@ -56,7 +55,6 @@ class EdfHeader:
     day: date | None
     clock: int | None  # Seconds from the day's start; 86400 for 24.00.00.
     simulated: bool
-    standard_numbers: bool  # Whether the records' layout is spelled as the standard asks.
 
     @property
     def data_offset(self) -> int:
@@ -90,7 +88,6 @@ def parse_edf_header(file: BinaryIO, size: int) -> EdfHeader:
     sample_bytes = 3 if main[0] == 0xFF else 2
     recording_field = _text(main[88:168])
     fields = file.read(_BLOCK * n_signals)
-    counts = main[184:192], main[236:244], main[252:256], *_columns(fields, n_signals)[8]
     header = EdfHeader(
         sample_bytes=sample_bytes,
         signals=_signals(_columns(fields, n_signals), sample_bytes),
@@ -101,8 +98,6 @@ def parse_edf_header(file: BinaryIO, size: int) -> EdfHeader:
         day=_day(recording_field, _text(main[168:176])),
         clock=_clock(_text(main[176:184])),
         simulated=_SIMULATOR in recording_field,
-        standard_numbers=all(re.fullmatch(rb"-?\d+ *", count) for count in counts)
-        and bool(re.fullmatch(rb"[\d.]+ *", main[244:252])),
     )
     _check_records(header)
     return replace(header, record_seconds=_unrounded_record_seconds(header))
@@ -144,16 +139,13 @@ def _columns(fields: bytes, n_signals: int) -> list[list[bytes]]:
 
 
 def _signals(columns: list[list[bytes]], sample_bytes: int) -> tuple[EdfSignal, ...]:
-    annotations = b"BDF Annotations" if sample_bytes == 3 else b"EDF Annotations"
     signals = []
-    offset = position = 0
+    offset = 0
     for label, _, unit, *limits, _, samples, _ in zip(*columns, strict=True):
         count = _count(samples, "number of samples in a record")
         calibration = tuple(map(_number, limits))
-        signals.append(EdfSignal(_text(label), _text(unit), calibration, count, offset, position))
+        signals.append(EdfSignal(_text(label), _text(unit), calibration, count, offset))
         offset += count * sample_bytes
-        # edfio strips what `str.rstrip` takes for white space.
-        position += label.rstrip(b" \t\n\v\f\r\x1c\x1d\x1e\x1f") != annotations
     return tuple(signals)
 
 
