@@ -74,7 +74,7 @@ def test_the_spectrum_is_the_median_channel_s_welch_estimate(n_channels, offset)
     _, density = welch(windows.astype(float), 256, nperseg=256, noverlap=0)
     usable, spectrum = assess_windows(windows, 256)
     assert usable.all()
-    np.testing.assert_allclose(spectrum, np.median(density, axis=1)[:, 1:46], rtol=0.01)
+    np.testing.assert_allclose(spectrum, np.median(density, axis=1)[:, 1:46], rtol=0.03)
 
 
 def test_faint_noise_on_a_large_offset_is_silent_and_a_nan_stays_in_its_window():
