@@ -5,9 +5,18 @@ its `sfreq` in Hz and, unless they are the montage's 18 pairs in order, its `ch_
 """
 
 from eegclf.features._bands import BandEnergies, BandTrajectories, StackedEnergies
-from eegclf.features._base import SHORTEST_WINDOW_S, Batch, Stage, apply_stage, as_batch
+from eegclf.features._base import (
+    SHORTEST_WINDOW_S,
+    Batch,
+    SeriesStage,
+    Stage,
+    apply_stage,
+    as_batch,
+    with_channels,
+)
 from eegclf.features._channels import Asymmetry, ChannelFeatures, PooledFeatures
 from eegclf.features._measures import DEFAULT_FEATURES
+from eegclf.features._own import FeatureStage
 from eegclf.features._rhythm import N_RHYTHM, RhythmFeatures
 from eegclf.features._seizure import N_SUMMARY, SeizureFeatures
 from eegclf.features._waveform import Symbols, Waveform
@@ -18,6 +27,7 @@ __all__ = [
     "BandEnergies",
     "BandTrajectories",
     "ChannelFeatures",
+    "FeatureStage",
     "PooledFeatures",
     "RhythmFeatures",
     "SeizureFeatures",

@@ -189,6 +189,12 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
             )
         return self._transform_batch(batch)
 
+    def __sklearn_clone__(self) -> Self:
+        copy: Self = super().__sklearn_clone__()
+        for name in {"sfreq", "ch_names"} - set(self.get_params(deep=False)):
+            setattr(copy, name, getattr(self, name))  # As `with_channels` set it.
+        return copy
+
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """A name for each entry of the output's second axis, such as "F7-T7 line_length".
 
@@ -250,7 +256,17 @@ def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str])
     """
     if isinstance(stage, Stage):
         return stage._transform_batch(_from_array(X, sfreq, ch_names))
-    known = {"sfreq": sfreq, "ch_names": tuple(ch_names)}
+    told = with_channels(stage, sfreq=sfreq, ch_names=ch_names)
+    return np.asarray(told.transform(X), dtype=np.float32)
+
+
+def with_channels(stage: Any, *, sfreq: float | None, ch_names: Sequence[str] | None) -> Any:
+    """A copy of any transformer in which every step that can know these does. None sets nothing."""
+    given = {"sfreq": sfreq, "ch_names": None if ch_names is None else tuple(ch_names)}
+    known = {name: value for name, value in given.items() if value is not None}
     names = {key: key.rpartition("__")[2] for key in stage.get_params()}
-    settings = {key: known[name] for key, name in names.items() if name in known}
-    return np.asarray(clone(stage).set_params(**settings).transform(X), dtype=np.float32)
+    told = clone(stage).set_params(**{key: known[n] for key, n in names.items() if n in known})
+    for part in (told, *told.get_params().values()):
+        if isinstance(part, Stage):  # A user's own need not have them as parameters.
+            vars(part).update(known)
+    return told

@@ -20,7 +20,7 @@ from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
 from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort, short_stretch_notes
 from eegclf.errors import InputError
-from eegclf.features import SHORTEST_WINDOW_S, Stage, apply_stage
+from eegclf.features import SHORTEST_WINDOW_S, STAGES, apply_stage
 from eegclf.models._cache import FeatureCache
 from eegclf.models._model import Model
 from eegclf.models._stage_input import refuse_overridden, resampled, stage_sfreq
@@ -375,7 +375,7 @@ def _window_features(
     """A row of features for each window. A stage that is not ours must not mix the windows."""
     X, sfreq = resampled(X, sfreq, to, window)
     apply = partial(apply_stage, stage, sfreq=sfreq, ch_names=ch_names)
-    if isinstance(stage, Stage):
+    if type(stage) in STAGES.values():
         return apply(X)
     middle = len(X) // 2
     # It gets copies, since it may work in place.

@@ -12,8 +12,9 @@ from sklearn.pipeline import Pipeline
 from eegclf.classifiers import LEAST_AVERAGED, CompactSVM, KernelSVM
 from eegclf.errors import InputError
 from eegclf.evaluation import ROUNDING_S, recording_rows
-from eegclf.models._model import Flatten, Model, only_scales, split_steps
+from eegclf.models._model import Model, only_scales, split_steps
 from eegclf.models._profile import SignalProfile
+from eegclf.models._series import Flatten
 from eegclf.models._tuning import qualified_grid
 
 

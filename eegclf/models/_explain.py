@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from eegclf.classifiers import Influence, influence
 from eegclf.distances import warping_path
@@ -139,7 +138,7 @@ class _Decision:
         stage = self.model.features
         if not isinstance(stage, Stage) or not only_scales(split_steps(self.classifier)[0]):
             return []
-        names = clone(stage).set_params(ch_names=self.pairs).get_feature_names_out().tolist()
+        names = stage._names(self.pairs)
         return list(names) if len(names) == self.query.shape[1] else []
 
     def features(self, windows: NDArray[np.float32], pairs: Sequence[str]) -> Rows:

@@ -6,11 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eegclf.classifiers import CLASSIFIERS
+from eegclf.features import STAGES, SeriesStage, with_channels
+from eegclf.models._series import for_series, steps_of
 
 CLASSIFIER_STEPS: dict[str, type] = {**CLASSIFIERS, "standard-scaler": StandardScaler}
 """What a classifier may be made of, by the names that experiment files and model files use."""
@@ -56,27 +58,42 @@ class Model:
     description: str = ""
     background: float = 0.0
 
+    def to_pipeline(
+        self, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
+    ) -> Pipeline:
+        """A new scikit-learn pipeline from windows to classes, whose first step is "features".
+
+        It is fitted on all the windows that it is given, and has neither the `grid` nor an alarm
+        rule: `train` adds those.
+
+        Parameters
+        ----------
+        sfreq : float, default=None
+            In Hz. Needed for arrays; Epochs carry their own.
+        ch_names : sequence of str, default=None
+            The channels of an array. 18 without names are the pairs of the montage.
+
+        Examples
+        --------
+        >>> import eegclf
+        >>> from eegclf.models import preset
+        >>> data = eegclf.load_windows("eeg", patients=["sim01"])
+        >>> pipeline = preset("svm-rbf").to_pipeline(sfreq=data.sfreq).fit(data.X, data.y)
+        >>> pipeline.decision_function(data.X).shape
+        (180,)
+        """
+        classifier = clone(self.classifier)
+        if type(self.features) not in STAGES.values() or isinstance(self.features, SeriesStage):
+            classifier = for_series(classifier)
+        features = with_channels(self.features, sfreq=sfreq, ch_names=ch_names)
+        return Pipeline([("features", features), *steps_of(classifier)])
+
 
 def window_scores(classifier: BaseEstimator, features: NDArray[Any]) -> NDArray[np.float64]:
     """Scores that are above 0 for "seizure": (n_windows,)."""
     if hasattr(classifier, "decision_function"):
         return np.asarray(classifier.decision_function(features), dtype=np.float64)
     return 2 * np.asarray(classifier.predict_proba(features)[:, 1], dtype=np.float64) - 1
-
-
-class Flatten(TransformerMixin, BaseEstimator):
-    """Series, (n, series, frames), as the vectors that scikit-learn's estimators take."""
-
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """There is nothing to learn."""
-        return self
-
-    def transform(self, X: NDArray[Any]) -> NDArray[Any]:
-        """(n, series * frames)."""
-        return X.reshape(len(X), -1)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
 
 
 class StoredScaler(TransformerMixin, BaseEstimator):

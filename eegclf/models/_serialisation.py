@@ -20,7 +20,8 @@ from eegclf.classifiers._knn import Space, Whitening
 from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.models._correction import CorrectedClassifier
-from eegclf.models._model import CLASSIFIER_STEPS, Flatten, StoredScaler
+from eegclf.models._model import CLASSIFIER_STEPS, StoredScaler
+from eegclf.models._series import Flatten
 
 Arrays = list[NDArray[Any]]
 

@@ -9,13 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 
 from eegclf._core.checks import check_flag
 from eegclf._core.messages import Notify, Progress, count, ignore, silent
 from eegclf._core.parallel import workers
 from eegclf._core.settings import Finite, Number, Settings, Whole
-from eegclf.classifiers import CLASSIFIERS, CompactSVM
+from eegclf.classifiers import CompactSVM
 from eegclf.datasets import CohortOptions, Data
 from eegclf.errors import InputError
 from eegclf.evaluation import (
@@ -30,10 +29,11 @@ from eegclf.models._cache import FeatureCache
 from eegclf.models._cohort_windows import CohortWindows, Features, Rows, Windowing, prepare_cohort
 from eegclf.models._compact import anonymous_profile, compact_model, disjoint_groups
 from eegclf.models._detector import Detector, score_windows
-from eegclf.models._model import Flatten, Model, split_steps, window_scores
+from eegclf.models._model import Model, split_steps, window_scores
 from eegclf.models._pair_selection import first_decoded, select_pairs
 from eegclf.models._presets import preset
 from eegclf.models._profile import SignalProfile
+from eegclf.models._series import for_series, split_adapter
 from eegclf.models._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
 
@@ -309,8 +309,10 @@ def fit_tuned(
     """The classifier, fitted to the `label` of a window table, and the values that tuning chose."""
     labels, tuned = table["label"].to_numpy(), {}
     if model.grid:
-        searched = features if _takes_series(model.classifier) else Flatten().transform(features)
-        classifier = _seeded(model.classifier, seed)
+        adapter, classifier = None, _seeded(model.classifier, seed)
+        if features.ndim > 2:
+            adapter, classifier = split_adapter(classifier)
+        searched = features if adapter is None else adapter.transform(features)
         tuned = tune(classifier, model.grid, searched, labels, inner_splits(table))
     settled = with_parameters(model, tuned).classifier
     return fit_classifier(settled, features, labels, seed, disjoint_groups(table)), tuned
@@ -350,9 +352,8 @@ def fit_classifier(
     Only a `CompactSVM` is given the `groups`.
     """
     classifier = _seeded(classifier, seed)
-    if features.ndim > 2 and not _takes_series(classifier):
-        steps = getattr(classifier, "steps", [("classifier", classifier)])
-        classifier = Pipeline([("flatten", Flatten()), *steps])
+    if features.ndim > 2:
+        classifier = for_series(classifier)
     if not isinstance(split_steps(classifier)[1], CompactSVM):
         return classifier.fit(features, labels)
     last_step = parameter_path(classifier, "n_centres").removesuffix("n_centres")
@@ -412,9 +413,3 @@ def _seeded(classifier: BaseEstimator, seed: int) -> BaseEstimator:
         if name.rpartition("__")[2] == "random_state" and value is None
     ]
     return clone(classifier).set_params(**dict.fromkeys(unset, seed))
-
-
-def _takes_series(classifier: BaseEstimator) -> bool:
-    """Whether it takes (n, series, frames) in this order of axes, as only ours are known to."""
-    first = classifier[0] if isinstance(classifier, Pipeline) else classifier
-    return isinstance(first, tuple(CLASSIFIERS.values()))

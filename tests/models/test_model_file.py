@@ -19,7 +19,7 @@ from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import BandEnergies, BandTrajectories
 from eegclf.models import PRESETS, Detector, Model, _model_file
-from eegclf.models._model import Flatten
+from eegclf.models._series import Flatten
 from eegclf.recordings import open_recording
 from tests.models.synthetic import eeg, trained, write_edf
 
