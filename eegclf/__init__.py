@@ -18,6 +18,7 @@ __all__ = [
     "__version__",
     "detect",
     "evaluate",
+    "load_windows",
     "run",
     "train",
 ]
@@ -25,6 +26,6 @@ __all__ = [
 if TYPE_CHECKING:
     from eegclf.errors import InputError, ModelError
     from eegclf.experiments import Experiment, evaluate, run
-    from eegclf.models import Detector, detect, train
+    from eegclf.models import Detector, detect, load_windows, train
 else:
     __getattr__, __dir__ = lazy_front(__name__)

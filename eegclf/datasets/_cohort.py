@@ -312,7 +312,7 @@ def lost_pair_notes(cohort: Cohort) -> list[str]:
 def repeat_message(copy: Entry, original: Entry) -> str:
     """The message for a recording that is present twice."""
     return (
-        f"{copy.recording.path} holds the same EEG as {original.recording.path}. A model would "
+        f"{copy.recording.name} holds the same EEG as {original.recording.name}. A model would "
         "be tested on what it was trained on: remove one of the two."
     )
 
@@ -327,8 +327,8 @@ def _without_repeats(
         labels = attrgetter("patient", "seizures", "unlabelled")
         if labels(copy) == labels(original):
             notes.append(
-                f"{copy.recording.path} is left out: it holds the same EEG as "
-                f"{original.recording.path}, which would be a leak."
+                f"{copy.recording.name} is left out: it holds the same EEG as "
+                f"{original.recording.name}, which would be a leak."
             )
         else:
             problems.append(Problem(copy.file, repeat_message(copy, original), copy.patient))

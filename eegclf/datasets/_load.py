@@ -6,12 +6,13 @@ listing is opened and its labels are checked, to give an `Entry` or a `Problem`.
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 from eegclf._core.files import PathLike
 from eegclf._core.messages import (
@@ -24,8 +25,8 @@ from eegclf._core.messages import (
     silent,
     some,
 )
-from eegclf.datasets._annotations import uncounted_notes
-from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
+from eegclf.datasets._annotations import annotated_seizures, uncounted_notes
+from eegclf.datasets._cohort import UNGROUPED, Cohort, CohortOptions, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS, _reviewed
 from eegclf.datasets._layouts._bids import other_modalities
 from eegclf.datasets._layouts._table import unused_tables
@@ -49,7 +50,13 @@ from eegclf.recordings import (
 )
 from eegclf.windows import merge_intervals, subtract_intervals
 
+if TYPE_CHECKING:
+    from mne.io import BaseRaw
+
 Data = PathLike | Sequence[PathLike]
+LabelledData: TypeAlias = Union[PathLike, "BaseRaw", Sequence[Union[PathLike, "BaseRaw"]]]
+
+_RAW = "Raw"
 
 _OLD_SPREADSHEETS = (".xls", ".ods", ".numbers")
 # Labels in whole seconds may round past the last sample.
@@ -61,7 +68,7 @@ _MOST_LOST_S = 7 * 86400.0
 
 
 def load_cohort(
-    data: Data, options: CohortOptions | None = None, *, progress: Progress = silent
+    data: LabelledData, options: CohortOptions | None = None, *, progress: Progress = silent
 ) -> Cohort:
     """The recordings of one or several folders, label tables or single recordings.
 
@@ -70,8 +77,9 @@ def load_cohort(
 
     Parameters
     ----------
-    data : path or sequence of paths
-        Folders, reviewed folders, label tables or recordings. Together they make one cohort.
+    data : path, mne.io.Raw, or a sequence of them
+        Folders, reviewed folders, label tables or recordings. Together they make one cohort. The
+        seizures of a Raw are in its annotations; its patient is `info["subject_info"]["his_id"]`.
     options : CohortOptions, default=None
         How recordings, patients and labels are read. None takes the defaults.
     progress : callable, optional
@@ -92,8 +100,10 @@ def load_cohort(
     ('sim01', 'sim01/sim01_01.edf', 1)
     """
     options = options or CohortOptions()
-    paths = [data] if isinstance(data, str | os.PathLike) else list(data)
-    if not paths:
+    items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+    paths = [item for item in items if isinstance(item, str | os.PathLike)]
+    raws = [item for item in items if not isinstance(item, str | os.PathLike)]
+    if not items:
         raise InputError("No DATA given. Name a recording, a label table or a folder.")
     sources = _named(_open_sources(paths, options))
     listed = _list_all(sources)
@@ -111,6 +121,13 @@ def load_cohort(
             if result.seizures is not None:
                 layouts[source.dataset][layout] = None
         progress("Checking files", done, len(listed))
+    for number, raw in enumerate(raws, start=1):
+        result = _raw_entry(raw, f"{_RAW} {number}", options)
+        layouts[_RAW] = {"annotations": None}
+        if isinstance(result, Problem):
+            problems.append(result)
+        else:
+            entries.append(result)
     notes = [note for source in sources for note in source.notes]
     notes += [note for source in sources for note in _reviewed.unused_review_notes(source, sources)]
     if bare := [e.file for e in entries if e.seizures is None and not e.unlabelled]:
@@ -248,7 +265,7 @@ def _open_source(data: PathLike, options: CohortOptions) -> Source:
 def _named(sources: Sequence[Source]) -> list[Source]:
     """The sources with distinct `dataset` names: their folders', longer where two are equal."""
     names = [source.root.name or "data" for source in sources]
-    for depth in range(1, max(len(source.path.parts) for source in sources) + 1):
+    for depth in range(1, max((len(source.path.parts) for source in sources), default=0) + 1):
         uses = Counter(names)
         names = [
             name if uses[name] == 1 else "/".join(source.path.parts[-depth:])
@@ -344,6 +361,31 @@ def _open_entry(
         seizure_types=tuple((a, b, printable(name)) for a, b, name in labels.types),
     )
     return _with_labelled_time(entry) if unlabelled else entry
+
+
+def _raw_entry(raw: "BaseRaw", name: str, options: CohortOptions) -> Entry | Problem:
+    if not hasattr(raw, "n_times"):
+        raise InputError(f"DATA is paths or mne.io.Raw objects, not {type(raw).__name__}.")
+    patient = printable((raw.info["subject_info"] or {}).get("his_id", ""))
+    patient = UNGROUPED if patient in ("", "X") else patient  # EDF+ writes X for unknown.
+    try:
+        recording = replace(open_recording(raw, options.read), name=name)
+        labels = annotated_seizures(recording, options.seizure_pattern)
+        seizures, notes = _check_seizures(labels.seizures or (), recording, name)
+    except InputError as error:
+        return Problem(name, printable(str(error).replace("mne.io.Raw", name, 1)), patient)
+    marks, pattern = recording.annotations, options.seizure_pattern
+    return Entry(
+        recording=recording,
+        file=name,
+        dataset=_RAW,
+        patient=patient,
+        session=name,
+        seizures=None if labels.seizures is None else seizures,
+        start=recording.start,
+        notes=(*notes, *uncounted_notes(marks, seizures, pattern, "its annotations")),
+        seizure_types=labels.types,
+    )
 
 
 def _check_unlabelled(labels: Labels, recording: Recording, file: str) -> list[Interval]:

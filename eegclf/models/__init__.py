@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     )
     from eegclf.models._detector import BUNDLED_FILE, Detector, score_windows
     from eegclf.models._explain import Explanation, Warping, explain
+    from eegclf.models._labelled_windows import LabelledWindows, load_windows
     from eegclf.models._model import Model
     from eegclf.models._model_file import is_model_file
     from eegclf.models._multiclass import Multiclass, fit_classes
@@ -42,8 +43,10 @@ __all__ = [
     "Detections",
     "Detector",
     "Explanation",
+    "LabelledWindows",
     "Model",
     "detect",
+    "load_windows",
     "preset",
     "read_detections",
     "train",

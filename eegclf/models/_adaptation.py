@@ -13,7 +13,7 @@ import pandas as pd
 
 from eegclf._core.messages import Notify, Progress, count
 from eegclf._core.parallel import workers
-from eegclf.datasets import CohortOptions, Data
+from eegclf.datasets import CohortOptions, LabelledData
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule, judge_scores
 from eegclf.features import Symbols, Waveform
@@ -39,7 +39,7 @@ _OUTDATED = re.compile("threshold|false alarms a day|^Adapted on |^Before and af
 
 def adapt(
     detector: Detector,
-    data: Data,
+    data: LabelledData,
     *,
     pairs_of: Callable[[Recording], tuple[str, ...]],
     patients: Iterable[str],

@@ -2,15 +2,16 @@
 
 import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from eegclf._core.checks import unknown_name
 from eegclf._core.files import naming_failed_writes
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import some
@@ -19,13 +20,94 @@ from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.evaluation import infer_segments
 from eegclf.features import Batch, as_batch
 from eegclf.models._cache import FeatureCache
-from eegclf.models._cohort_windows import ArrayWindows, CohortWindows
-from eegclf.recordings import PAIR_GROUPS
+from eegclf.models._cohort_windows import ArrayWindows, CohortWindows, Windowing
+from eegclf.models._labelled_windows import LabelledWindows
+from eegclf.recordings import PAIR_GROUPS, PAIRS, checked_pairs
 from eegclf.windows import merge_intervals, usable_windows
+
+if TYPE_CHECKING:
+    import mne
 
 # Starts in samples or milliseconds put even neighbouring windows this many lengths apart.
 _DOUBTFUL_SPACING = 20
 DATASET = "arrays"
+
+
+def is_cut(data: Any) -> bool:
+    """Whether `data` is meant as windows, and not as paths or Raw objects."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if isinstance(first, np.ndarray):
+        return first.dtype.kind not in "OU"
+    return isinstance(first, LabelledWindows | list) or hasattr(first, "events")
+
+
+def given_windows(
+    data: Any,
+    y: ArrayLike | None,
+    groups: ArrayLike | None,
+    sfreq: float | None,
+    ch_names: Sequence[str] | None,
+) -> tuple[Batch, pd.DataFrame]:
+    """The windows, and `describe_windows` of them from the arguments or else from `data` itself."""
+    batch, sessions, starts = checked_batch(data, sfreq, ch_names), None, None
+    if isinstance(data, LabelledWindows):
+        y, groups = data.y if y is None else y, data.groups if groups is None else groups
+        sessions, starts = data.table["dataset"] + "/" + data.table["file"], data.table["start"]
+    elif hasattr(data, "events"):
+        codes = [code for name, code in data.event_id.items() if _names_seizure(name)]
+        if y is None and codes:
+            y = np.isin(data.events[:, 2], codes)
+        if groups is None and data.metadata is not None:
+            groups = data.metadata.get("patient")
+    if y is None:
+        raise InputError(
+            "The windows have no labels. Give `y=`, with 1 for seizure and 0 for normal, or Epochs "
+            'that have events named "seizure".'
+        )
+    window = batch.windows.shape[2] / batch.sfreq
+    table = describe_windows(len(batch.windows), y, groups, sessions, starts, window)
+    if not table["y"].isin((0, 1)).all():
+        raise InputError(
+            f"y holds {some(map(str, table['y'].unique()))}. A detector tells two classes apart: "
+            "give 1 for seizure and 0 for normal."
+        )
+    return batch, table.assign(label=table["y"].astype(np.int8), timed=starts is not None)
+
+
+def _names_seizure(event: str) -> bool:
+    """MNE separates an event's tags with slashes."""
+    return "seizure" in event.lower().split("/")
+
+
+def training_windows(
+    given: tuple[Batch, pd.DataFrame],
+    path: Path,
+    cache: FeatureCache,
+    *,
+    patients: Iterable[str],
+    pairs: str | Sequence[str],
+    window: float | None,
+    step: float | None,
+) -> CohortWindows:
+    """`as_windows` for a detector, which will move through recordings by `step` seconds."""
+    batch, table = given
+    length, timed = batch.windows.shape[2] / batch.sfreq, bool(table["timed"].all())
+    if window is not None and abs(window - length) > 1.5 / batch.sfreq:
+        raise InputError(
+            f"`window=` is {window:g} s, but these windows last {length:g} s. Drop it."
+        )
+    bipolar = set(batch.ch_names) <= set(PAIRS)
+    if chosen := checked_pairs(pairs, bipolar=bipolar):
+        batch = with_pairs(batch, chosen)
+    refuse_repeats(batch, table)
+    known = sorted(table["patient"].unique())
+    wanted = [patients] if isinstance(patients, str) else list(patients)
+    if unknown := [patient for patient in wanted if patient not in known]:
+        raise InputError(unknown_name("patient", unknown[0], known))
+    table = table[table["patient"].isin(wanted or known)]
+    windowing = Windowing(window=length, step=step or min(smallest_step(table, length), length))
+    windows = as_windows(batch, table, path, cache, step=windowing.step, timed=timed)
+    return replace(windows, channels="bipolar" if bipolar else "as-is")
 
 
 def as_windows(
@@ -67,6 +149,8 @@ def as_windows(
 
 def checked_batch(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> Batch:
     """A feature stage only warns of doubtful units and axes; figures must not rest on them."""
+    if isinstance(X, LabelledWindows):
+        X, sfreq, ch_names = X.X, X.sfreq, X.ch_names
     with warnings.catch_warnings():
         warnings.simplefilter("error", SuspiciousInputWarning)
         try:
@@ -121,6 +205,15 @@ def with_pairs(batch: Batch, chosen: Sequence[str]) -> Batch:
         )
     names = tuple(batch.ch_names[at] for at in places)
     return replace(batch, windows=batch.windows[:, places], ch_names=names)
+
+
+def as_raw(batch: Batch) -> "mne.io.RawArray":
+    """The windows end to end, so that their channels can be read as a recording's are."""
+    import mne
+
+    volts = np.multiply(np.hstack(list(batch.windows)), 1e-6, dtype=np.float64)
+    info = mne.create_info(list(batch.ch_names), batch.sfreq, "eeg")
+    return mne.io.RawArray(volts, info, verbose="error")
 
 
 def _checked_starts(starts: np.ndarray) -> np.ndarray:

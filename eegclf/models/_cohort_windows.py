@@ -18,7 +18,14 @@ from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf._core.messages import Notify, Progress, first_few, silent, some
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
-from eegclf.datasets import Cohort, CohortOptions, Data, Entry, load_cohort, short_stretch_notes
+from eegclf.datasets import (
+    Cohort,
+    CohortOptions,
+    Entry,
+    LabelledData,
+    load_cohort,
+    short_stretch_notes,
+)
 from eegclf.errors import InputError
 from eegclf.features import SHORTEST_WINDOW_S, STAGES, apply_stage
 from eegclf.models._cache import FeatureCache
@@ -311,7 +318,7 @@ class CohortWindows:
 
 
 def prepare_cohort(
-    data: Data,
+    data: LabelledData,
     options: CohortOptions,
     windowing: Windowing,
     *,
@@ -323,12 +330,42 @@ def prepare_cohort(
     pairs_of: Callable[[Recording], tuple[str, ...]] | None = None,
     both_classes: bool = True,
 ) -> tuple[Cohort, CohortWindows]:
-    """Check every file of `data`, cut the labelled ones into windows, and tell their notes.
+    """Check every file of `data`, and `cut_cohort` the labelled ones."""
+    cohort = load_cohort(data, options, progress=progress)
+    cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
+    return cohort, cut_cohort(
+        cohort,
+        options,
+        windowing,
+        cache=cache,
+        progress=progress,
+        notify=notify,
+        pairs_of=pairs_of,
+        both_classes=both_classes,
+    )
+
+
+def choosing_pairs(options: CohortOptions | None, pairs: str | Sequence[str]) -> CohortOptions:
+    """`options` or the defaults, reading only `pairs` if any are given."""
+    options = options or CohortOptions()
+    return replace(options, read=replace(options.read, pairs=pairs)) if pairs else options
+
+
+def cut_cohort(
+    cohort: Cohort,
+    options: CohortOptions,
+    windowing: Windowing,
+    *,
+    cache: FeatureCache,
+    progress: Progress,
+    notify: Notify,
+    pairs_of: Callable[[Recording], tuple[str, ...]] | None = None,
+    both_classes: bool = True,
+) -> CohortWindows:
+    """Cut a cohort's recordings into windows, and tell their notes.
 
     `pairs_of` gives the channels to take of a recording, where a trained model has its own.
     """
-    cohort = load_cohort(data, options, progress=progress)
-    cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
     pairs, window, tables, sources = cohort.pairs, windowing.window, [], []
     if pairs_of is not None:
         taken = [pairs_of(entry.recording) for entry in cohort.entries]
@@ -340,6 +377,8 @@ def prepare_cohort(
         starts = table["start"].to_numpy()
         recording = entry.recording._guarded(cache.file_digest)
         content = [version.digest for version in recording._signal.versions]
+        if recording.path is None:  # A Raw, whose samples no file vouches for.
+            content = [*map(fingerprint, iter_windows(recording, starts, window=window))]
         digest = fingerprint(content, entry.read or options.read, pairs, window, starts)
         sources.append(FileWindows(digest, starts, recording, pairs, window))
         tables.append(table)
@@ -361,7 +400,7 @@ def prepare_cohort(
         notify(f"Note: {note}")
     for message in first_few([f"Skipped: {p.message}" for p in cohort.problems], most=20):
         notify(message)
-    return cohort, windows
+    return windows
 
 
 def _window_features(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -12,12 +13,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf._core.messages import Notify, Progress, ignore, silent, time_of_day
-from eegclf.datasets import CohortOptions, Data
+from eegclf._core.messages import Notify, Progress, ignore, silent, some, time_of_day
+from eegclf.datasets import CohortOptions, LabelledData
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule, added_seconds, recording_rows, segment_numbers
-from eegclf.features import apply_stage
+from eegclf.features import Batch, apply_stage
 from eegclf.models._adaptation import adapt
+from eegclf.models._array_windows import as_raw, checked_batch, is_cut
 from eegclf.models._cohort_windows import Features, Rows
 from eegclf.models._detection import Detection, rank_alarms
 from eegclf.models._explain import Explanation, explain
@@ -28,6 +30,7 @@ from eegclf.models._stage_input import resampled
 from eegclf.recordings import FEWEST_PAIRS, PAIRS, ReadOptions, Recording, open_recording
 from eegclf.windows import (
     UNUSABLE,
+    Windows,
     assess_windows,
     cut_segments,
     iter_windows,
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
 BUNDLED_FILE = Path(__file__).with_name("bundled") / "general.eegclf"
 
 _MOST_LEADING_CHANNELS = 4
+_SCORED_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,8 +167,7 @@ class Detector:
                 spectra.append(spectrum[usable])
                 if usable.any():
                     chosen = block if usable.all() else block[usable]
-                    X, sfreq = resampled(chosen, recording.sfreq, self.sfreq, self.window)
-                    features = apply_stage(self.model.features, X, sfreq=sfreq, ch_names=pairs)
+                    features = self._features(chosen, recording.sfreq, pairs)
                     yield done + np.flatnonzero(usable), features
                 done += len(block)
                 progress("Scoring windows", done, len(starts))
@@ -198,6 +201,57 @@ class Detector:
             window=self.window,
             path=recording.path and recording.path.absolute(),
         )
+
+    def score(
+        self, X: Any, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
+    ) -> NDArray[np.float64]:
+        """Each window's score, as `detect` gives it: above 0 for "seizure", NaN if it is unusable.
+
+        Alarms need continuous EEG, so they come from `detect` alone. Its warnings about the model
+        are Python warnings here.
+
+        Parameters
+        ----------
+        X : mne.Epochs, array, LabelledWindows or mne.io.Raw
+            Windows of this detector's length; an array is (n_windows, n_channels, n_times) in µV.
+            Electrodes become pairs, as in a file. A Raw is cut as `detect` cuts it.
+        sfreq : float, default=None
+            For an array: its rate in Hz.
+        ch_names : sequence of str, default=None
+            For an array: its channels. Without names, as many as `pairs` are taken for those.
+
+        Returns
+        -------
+        ndarray of shape (n_windows,)
+
+        Examples
+        --------
+        >>> import eegclf
+        >>> data = eegclf.load_windows("eeg", patients=["sim02"])
+        >>> eegclf.Detector.bundled().score(data.X, sfreq=data.sfreq).shape
+        (180,)
+        """
+        for note in self._warnings():
+            warnings.warn(note.removeprefix(WARNING), stacklevel=2)
+        if not is_cut(X):
+            return self.detect(X).windows["score"].to_numpy(copy=True)
+        if ch_names is None and getattr(X, "shape", ())[1:2] == (len(self.pairs),):
+            ch_names = self.pairs
+        batch = checked_batch(X, sfreq, ch_names)
+        n_times, given = round(self.window * batch.sfreq), batch.windows.shape[2]
+        if given - n_times not in (0, 1):  # Epochs include the sample at their end.
+            raise InputError(
+                f"These windows last {given / batch.sfreq:g} s at {batch.sfreq:g} Hz, but the "
+                f"model {self.model.name} scores windows of {self.window:g} s. Cut them to that."
+            )
+        scores = np.full(len(batch.windows), np.nan)
+        for first in range(0, len(scores), _SCORED_AT_ONCE):
+            part = batch.windows[first : first + _SCORED_AT_ONCE, :, :n_times]
+            block, pairs = self._own_channels(replace(batch, windows=part))
+            if (usable := usable_windows(block, batch.sfreq)).any():
+                features = self._features(block[usable], batch.sfreq, pairs)
+                scores[first + np.flatnonzero(usable)] = window_scores(self.classifier, features)
+        return scores
 
     def explain(
         self, source: RecordingLike, start: float, *, options: ReadOptions | None = None
@@ -238,7 +292,7 @@ class Detector:
 
     def adapt(
         self,
-        data: Data,
+        data: LabelledData,
         *,
         patients: Iterable[str] = (),
         options: CohortOptions | None = None,
@@ -255,7 +309,7 @@ class Detector:
 
         Parameters
         ----------
-        data : path or sequence of paths
+        data : path, mne.io.Raw, or a sequence of them
             Labelled recordings, label tables or folders, such as a reviewed one.
         patients : iterable of str, default=()
             Learn from these patients only. By default, from all.
@@ -296,6 +350,29 @@ class Detector:
             notify=notify,
         )
 
+    def _features(self, windows: Windows, sfreq: float, pairs: tuple[str, ...]) -> Features:
+        X, sfreq = resampled(windows, sfreq, self.sfreq, self.window)
+        return apply_stage(self.model.features, X, sfreq=sfreq, ch_names=pairs)
+
+    def _own_channels(self, batch: Batch) -> tuple[Windows, tuple[str, ...]]:
+        """The windows with the channels that this detector scores, and their names."""
+        if set(self.pairs) <= set(batch.ch_names):
+            return batch.windows[:, [*map(batch.ch_names.index, self.pairs)]], self.pairs
+        try:
+            recording = self._open(as_raw(batch), ReadOptions(channels=self.channels, unit="V"))
+            pairs = self._pairs_of(recording)
+        except InputError as error:
+            raise InputError(
+                f"Windows with the channels {some(batch.ch_names, most=24)} cannot give those of "
+                f"the model {self.model.name}: {some(self.pairs, most=24)}. Name an array's "
+                "channels with `ch_names=`, or rename those of Epochs."
+            ) from error
+        signal = recording.read(0, recording.duration, pairs=pairs)
+        return signal.reshape(len(pairs), len(batch.windows), -1).swapaxes(0, 1), pairs
+
+    def _warnings(self) -> list[str]:
+        return [note for note in self.notes if note.startswith(WARNING)]
+
     def _leading_channels(self, recording: Recording, start: float) -> tuple[str, ...]:
         """The few channels that speak at least half as much for a seizure as the strongest."""
         try:
@@ -309,6 +386,11 @@ class Detector:
     def _open(self, source: RecordingLike, options: ReadOptions | None) -> Recording:
         if isinstance(source, Recording):
             return source
+        if is_cut(source):
+            raise InputError(
+                "Alarms and explanations need a continuous recording: a path or an mne.io.Raw. "
+                "`Detector.score` scores Epochs and arrays."
+            )
         return open_recording(source, self._read_options(options))
 
     def _read_options(self, options: ReadOptions | None) -> ReadOptions:
@@ -337,7 +419,7 @@ class Detector:
         return ", ".join(pair for pair in self.pairs if pair not in pairs)
 
     def _notes(self, pairs: tuple[str, ...], scores: NDArray[np.float64]) -> list[str]:
-        notes = [note for note in self.notes if note.startswith(WARNING)]
+        notes = self._warnings()
         if lacking := self._lacking(pairs):
             notes.append(f"Scored without {lacking}, which the recording lacks.")
         if not len(scores):

@@ -1,12 +1,15 @@
 """From labelled windows to a detector. A fold of a cross-validation is trained as `train` is."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from sklearn.base import BaseEstimator, clone
 
@@ -15,7 +18,7 @@ from eegclf._core.messages import Notify, Progress, count, ignore, silent
 from eegclf._core.parallel import workers
 from eegclf._core.settings import Finite, Number, Settings, Whole
 from eegclf.classifiers import CompactSVM
-from eegclf.datasets import CohortOptions, Data
+from eegclf.datasets import CohortOptions, LabelledData
 from eegclf.errors import InputError
 from eegclf.evaluation import (
     MAX_CALIBRATION_HOURS,
@@ -25,10 +28,19 @@ from eegclf.evaluation import (
     inner_splits,
     training_sample,
 )
+from eegclf.models._array_windows import given_windows, is_cut, training_windows
 from eegclf.models._cache import FeatureCache
-from eegclf.models._cohort_windows import CohortWindows, Features, Rows, Windowing, prepare_cohort
+from eegclf.models._cohort_windows import (
+    CohortWindows,
+    Features,
+    Rows,
+    Windowing,
+    choosing_pairs,
+    prepare_cohort,
+)
 from eegclf.models._compact import anonymous_profile, compact_model, disjoint_groups
 from eegclf.models._detector import Detector, score_windows
+from eegclf.models._labelled_windows import LabelledWindows
 from eegclf.models._model import Model, split_steps, window_scores
 from eegclf.models._pair_selection import first_decoded, select_pairs
 from eegclf.models._presets import preset
@@ -43,6 +55,7 @@ TrainSize = Annotated[Whole, Field(ge=2)]
 NOT_TUNED = "Not tuned: the training data is too little to be split again."
 
 _PROFILED_WINDOWS = 500
+_WINDOW = 10.0
 
 
 class TrainingSettings(Settings):
@@ -103,15 +116,19 @@ _DEFAULTS = FitSettings()
 
 
 def train(
-    data: Data,
+    data: LabelledData | LabelledWindows | ArrayLike,
     model: str | Model = "default",
     *,
+    y: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    sfreq: float | None = None,
+    ch_names: Sequence[str] | None = None,
     patients: Iterable[str] = (),
     options: CohortOptions | None = None,
     skip_bad: bool = False,
     pairs: str | Sequence[str] = (),
     best_pairs: int | None = None,
-    window: float = 10.0,
+    window: float = _WINDOW,
     step: float | None = None,
     train_size: int = _DEFAULTS.train_size,
     seed: int = _DEFAULTS.seed,
@@ -129,10 +146,20 @@ def train(
 
     Parameters
     ----------
-    data : path or sequence of paths
-        Recordings, label tables or folders.
+    data : paths, mne.io.Raw objects, mne.Epochs, array or LabelledWindows
+        Recordings, label tables or folders; one Raw or several, with seizures in their annotations
+        (see `load_cohort`); or windows that are already cut, whose channels are taken as they are.
+        An array is (n_windows, n_channels, n_times) in µV.
     model : str or Model, default="default"
         A preset's name, or a model of your own.
+    y : array-like of shape (n_windows,), default=None
+        For cut windows: 1 for seizure, 0 for normal. Epochs with events named "seizure" need none.
+    groups : array-like of shape (n_windows,), default=None
+        For cut windows: their patients. Epochs may have them as "patient" in their metadata.
+    sfreq : float, default=None
+        For an array: its rate in Hz.
+    ch_names : sequence of str, default=None
+        For an array: its channels. 18 without names are the pairs of the montage.
     patients : iterable of str, default=()
         Train on these patients only. By default, on all.
     options : CohortOptions, default=None
@@ -144,7 +171,7 @@ def train(
     best_pairs : int, default=None
         Keep this many pairs: those that, together, separate the training windows best.
     window : float, default=10.0
-        The length of a window, from 1 to 600 seconds.
+        The length of a window, from 1 to 600 seconds. Cut windows have their own.
     step : float, default=None
         Seconds from one window's start to the next. None means `window`.
     train_size : int, default=4000
@@ -186,7 +213,7 @@ def train(
     if not isinstance(chosen, Model):
         raise InputError(
             f"model is a {type(model).__name__}. Give a preset's name, or "
-            "eegclf.models.Model(name, features, classifier)."
+            "eegclf.models.Model(name, features, classifier). Labels go in `y=`."
         )
     check_flag("compact", compact)
     chosen = compact_model(chosen) if compact else chosen
@@ -202,20 +229,31 @@ def train(
         background=background,
         best_pairs=best_pairs,
     )
-    options = options or CohortOptions()
-    if pairs:
-        options = replace(options, read=replace(options.read, pairs=pairs))
-    with FeatureCache.from_environment().in_use() as cache, workers(jobs):
-        _, windows = prepare_cohort(
-            data,
-            options,
-            windowing,
-            patients=patients,
-            skip_bad=skip_bad,
-            cache=cache,
-            progress=progress,
-            notify=notify,
-        )
+    about = {"y": y, "groups": groups, "sfreq": sfreq, "ch_names": ch_names}
+    _refuse_unused(about, options, cut=is_cut(data))
+    with FeatureCache.from_environment().in_use() as cache, ExitStack() as stack:
+        stack.enter_context(workers(jobs))
+        if is_cut(data):
+            windows = training_windows(
+                given_windows(data, y, groups, sfreq, ch_names),
+                Path(stack.enter_context(TemporaryDirectory())) / "X.npy",
+                cache,
+                patients=patients,
+                pairs=pairs,
+                window=None if window == _WINDOW else window,
+                step=step,
+            )
+        else:
+            _, windows = prepare_cohort(
+                data,
+                choosing_pairs(options, pairs),
+                windowing,
+                patients=patients,
+                skip_bad=skip_bad,
+                cache=cache,
+                progress=progress,
+                notify=notify,
+            )
         first = first_decoded([chosen], windows, settings.best_pairs)
         windows = windows.for_models([chosen, *first])
         for note in windows.resampling_notes():
@@ -228,6 +266,19 @@ def train(
     for note in detector.notes:
         notify(f"Note: {note}")
     return detector
+
+
+def _refuse_unused(
+    about_windows: Mapping[str, object], options: CohortOptions | None, *, cut: bool
+) -> None:
+    """Raise InputError for a setting that this kind of data would ignore."""
+    if cut and options is not None:
+        raise InputError("`options=` says how recordings are read, but these are windows. Drop it.")
+    for name, value in about_windows.items():
+        if not cut and value is not None:
+            raise InputError(
+                f"`{name}=` describes cut windows; recordings carry their own. Drop it."
+            )
 
 
 def anonymous(detector: Detector) -> Detector:
