@@ -132,8 +132,10 @@ def demo(
 ) -> None:
     """Compare four models on simulated EEG, in about a minute."""
     from eegclf import datasets
+    from eegclf._core.parallel import count_jobs
     from eegclf.experiments import Experiment, ResultFolder
 
+    count_jobs(jobs)
     ResultFolder(out).check_is_ours()
     with TemporaryDirectory(prefix="eegclf-") as scratch:
         eeg = Path(scratch) / "simulated"

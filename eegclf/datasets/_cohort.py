@@ -70,7 +70,7 @@ def _check_pattern(setting: str, pattern: str | None) -> None:
         raise InputError(f"{setting} is empty. Give a regular expression, or leave it out.")
     try:
         re.compile(pattern or "")
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"{setting} {pattern!r} is not a regular expression: {error}.") from error
 
 

@@ -506,7 +506,7 @@ def _require_both_classes(table: pd.DataFrame, recordings: pd.DataFrame, window:
     data = ", ".join(recordings["dataset"].unique())
     if table.empty:
         raise InputError(
-            f"{data}: no recording has an gapless segment of {window:g} s, so there are no "
+            f"{data}: no recording has a gapless segment of {window:g} s, so there are no "
             "windows. Choose a shorter `window=`."
         )
     if not table["label"].any():

@@ -411,7 +411,7 @@ class Detector:
                 f"{recording.name} lacks {self._lacking(shared)}, which the model "
                 f"{self.model.name} was trained on. If its channels have other names, use "
                 "`rename=`; else train on recordings with the same channels, or a model that does "
-                "not depend on them."
+                "not depend on them." + "".join(f" {note}" for note in recording.notes)
             )
         return shared
 

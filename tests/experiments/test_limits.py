@@ -66,3 +66,14 @@ def test_a_deeply_nested_file_is_refused_by_name(tmp_path, text):
     (tmp_path / "study.toml").write_text(text)
     with pytest.raises(eegclf.InputError, match=r"study\.toml nests .* over 32 deep"):
         eegclf.Experiment.load(tmp_path / "study.toml")
+
+
+def test_the_demo_refuses_too_many_jobs_before_it_simulates(command, tmp_path):
+    status, _, err = command("demo", "--out", tmp_path / "out", "--jobs", 10**5)
+    assert (status, err.startswith("Error: --jobs")) == (2, True)
+
+
+@pytest.mark.parametrize("pattern", ["(" * 3000, "a{99999999999999}"], ids=["deep", "long"])
+def test_a_pattern_too_large_to_compile_is_refused(pattern):
+    with pytest.raises(eegclf.InputError, match="is not a regular expression"):
+        eegclf.Experiment(data="nowhere", seizure_pattern=pattern)
