@@ -379,6 +379,8 @@ class Detector:
             explanation = self.explain(recording, start)
         except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
             return ()
+        if not explanation.localised:
+            return ()
         shares = np.array(explanation.contributions)
         leading = np.argsort(-shares, kind="stable")[:_MOST_LEADING_CHANNELS]
         return tuple(explanation.channels[c] for c in leading if shares[c] >= shares.max() / 2 > 0)

@@ -1,7 +1,7 @@
 """Why a window got its score: the training windows behind it, and each channel's share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,10 @@ Indices = NDArray[np.intp]
 _SOURCES = 5
 _FLAT_UV = 0.1
 _ROWS_COMPARED = 200
+_BLOCK = 4_000_000  # samples of altered windows at a time
+_CEILING = 4.0
+# A map is noise unless one channel has this effect, and three quarters of all point to seizure.
+_LEAST_EFFECT, _LEAST_AGREEMENT = 0.02, 0.5
 
 
 @dataclass(frozen=True)
@@ -70,13 +74,15 @@ class Explanation:
         The window's channels.
     contributions : tuple of float
         Each channel's signed share of the evidence; above 0 is towards seizure. Their sizes sum
-        to 1.
+        to 1. The evidence is what a channel's excess over the window's quieter channels adds to
+        the score.
     warping : Warping or None
         For a model that uses DTW: a `series` of the window (`query`), the same one of the first
         source (`reference`), and the `path` that aligns them.
     localised : bool
-        Whether some channels stand out. If not, `contributions` are mostly noise, and no map is
-        drawn of them.
+        Whether some channels stand out as evidence of a seizure. If not, as when all carry the same
+        rhythm, `contributions` are mostly noise, and no map is drawn of them. Release 1.0.0 did
+        not record this, and its explanations read as True.
     """
 
     score: float
@@ -162,7 +168,7 @@ def explain(
     The sources are seizure windows if the score exceeds `threshold`, and normal ones otherwise.
     """
     decision = _Decision(model, classifier, np.asarray(window, np.float32), sfreq, tuple(pairs))
-    contributions = _channel_contributions(decision)
+    contributions, localised = _channel_contributions(decision)
     side = 1 if decision.score > threshold else -1
     sources: tuple[Source, ...] = ()
     warping, behind = None, decision.influence
@@ -172,7 +178,7 @@ def explain(
         sources = _sources(behind, strongest, training)
         warping = _warping(decision, behind, strongest[0], int(np.argmax(side * contributions)))
     shares = tuple(contributions.tolist())
-    return Explanation(decision.score, sources, decision.pairs, shares, warping)
+    return Explanation(decision.score, sources, decision.pairs, shares, warping, localised)
 
 
 def _strongest(behind: Influence, side: int) -> Indices:
@@ -215,26 +221,85 @@ def _warping(decision: _Decision, behind: Influence, source: int, channel: int) 
     )
 
 
-def _channel_contributions(decision: _Decision) -> Floats:
-    """Signed shares, (n_channels,), whose sizes sum to 1; above 0 is towards seizure.
+def _channel_contributions(decision: _Decision) -> tuple[Floats, bool]:
+    """Signed shares, (n_channels,), above 0 towards seizure, and whether they are more than noise.
 
-    Where every feature belongs to one channel, the classifier's own comparison is taken apart.
-    Otherwise each channel in turn is taken out of the window, which is then scored again.
+    A channel's evidence is what its excess over the window's quieter channels adds to the score.
+    Leaving channels out would not do: that moves pooled quantiles and left-right contrasts, so the
+    quiet side, against which a burst is measured, would look like evidence.
     """
-    owners = _channel_of(decision.names, decision.pairs)
-    groups = [np.flatnonzero(owners == channel) for channel in range(len(decision.pairs))]
-    behind = decision.influence
-    if behind is not None and len(set(behind.signs)) < 2:
+    if len(decision.pairs) == 1:
+        return np.sign([decision.score]), decision.score > 0
+    excess, part = _excess(decision.window, decision.sfreq)
+    calm = replace(decision, window=decision.window - excess)
+    effects = _on_distances(decision, calm)
+    if effects is None:
+        effects = _on_score(decision, calm)
+    # A channel that hardly changed can still tip a pooled feature, by chance.
+    effects = effects * part
+    shares = effects / (np.abs(effects).sum() or 1.0)
+    return shares, bool(effects.max() >= _LEAST_EFFECT and shares.sum() >= _LEAST_AGREEMENT)
+
+
+def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float32], Floats]:
+    """What each channel has beyond the quieter ones, and the part of its power that this is.
+
+    That is, second by second and hertz by hertz, any power above four times the lower quartile of
+    the channels' mean power at that frequency.
+    """
+    from scipy import ndimage, signal
+
+    finite = np.isfinite(window)
+    level = np.where(finite, window, 0).sum(axis=1, dtype=float) / finite.sum(axis=1).clip(min=1)
+    centred = np.where(finite, window - level[:, None], 0)
+    live = centred.std(axis=1) > _FLAT_UV
+    if not live.any():
+        return np.zeros_like(window), np.zeros(len(window))
+    frame = min(max(round(sfreq), 2), window.shape[1])
+    spectra = signal.stft(centred, nperseg=frame, boundary="even")[2]
+    power = ndimage.uniform_filter1d(np.abs(spectra) ** 2, 3).clip(min=1e-30)
+    ceiling = _CEILING * np.quantile(power[live].mean(axis=2, keepdims=True), 0.25, axis=0)
+    kept = np.sqrt(np.minimum(ceiling / power, 1))
+    excess = signal.istft(spectra * (1 - kept), nperseg=frame)[1][:, : window.shape[1]]
+    return excess.astype(np.float32), excess.var(axis=1) / centred.var(axis=1).clip(min=1e-30)
+
+
+def _on_score(decision: _Decision, calm: _Decision) -> Floats:
+    """The fall in score as one channel is calmed, plus the rise as it alone is not.
+
+    The first misses a rhythm that its neighbours carry too, and the second one that needs them.
+    """
+    alone = np.eye(len(decision.pairs), dtype=bool)
+    calmed = np.vstack([alone, ~alone, np.ones(len(alone), bool)])[..., None]
+    features = [
+        decision.features(np.where(block, calm.window, decision.window), decision.pairs)
+        for block in np.array_split(calmed, 1 + len(calmed) * decision.window.size // _BLOCK)
+        if len(block)
+    ]
+    scores = window_scores(decision.classifier, np.concatenate(features))
+    without, only = scores[:-1].reshape(2, -1)
+    return np.asarray(decision.score - without + only - scores[-1]) / max(abs(decision.score), 1)
+
+
+def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
+    """How much nearer to the seizure rows each channel is than when calm, as a share of all.
+
+    A vote does not move by degrees, and a search is dear. None unless the classifier compares
+    windows channel by channel.
+    """
+    owners, behind = _channel_of(decision.names, decision.pairs), decision.influence
+    if behind is None or behind.space is None or not len(owners) or (owners < 0).any():
+        return None
+    if len(set(behind.signs)) < 2:
         behind = influence(decision.last, decision.query, both_classes=True)
-    if behind is None or len(set(behind.signs)) < 2 or not len(owners) or (owners < 0).any():
-        effects = _without_each_channel(decision)
-    elif behind.space is not None:
-        effects = _distance_contrast(decision.query, behind, behind.space.distances, groups)
-    elif behind.rows.shape[1:] == decision.query.shape[1:] and hasattr(decision.last, "support_"):
-        effects = _against_normal_rows(decision, behind, groups)
-    else:
-        effects = _without_each_channel(decision)
-    return effects / (np.abs(effects).sum() or 1.0)
+    if behind is None or behind.space is None or len(set(behind.signs)) < 2:
+        return None
+    groups = [np.flatnonzero(owners == channel) for channel in range(len(decision.pairs))]
+    contrasts = [
+        _distance_contrast(each.query, behind, behind.space.distances, groups)
+        for each in (decision, calm)
+    ]
+    return np.asarray((contrasts[0] - contrasts[1]) / (np.abs(contrasts).sum() or 1.0))
 
 
 def _channel_of(names: Sequence[str], pairs: Sequence[str]) -> Indices:
@@ -263,32 +328,3 @@ def _distance_contrast(
         for group in groups
     ]
     return np.asarray(np.array(squared) @ contrast)
-
-
-def _against_normal_rows(decision: _Decision, behind: Influence, groups: list[Indices]) -> Floats:
-    """The fall in score when a channel's features become those of the normal support vectors."""
-    normal = behind.rows[behind.signs < 0].mean(axis=0)
-    variants = np.repeat(decision.query, len(groups), axis=0)
-    for variant, group in zip(variants, groups, strict=True):
-        variant[group] = normal[group]
-    return decision.score - window_scores(decision.last, variants)
-
-
-def _without_each_channel(decision: _Decision) -> Floats:
-    """The fall in score when a channel is dropped or, if it is needed, made like the quietest."""
-    window, pairs, channels = decision.window, decision.pairs, np.arange(len(decision.pairs))
-    if len(pairs) == 1:
-        return np.array([decision.score])
-    if decision.model.any_pairs:
-        features = np.concatenate(
-            [
-                decision.features(window[None, channels != c], pairs[:c] + pairs[c + 1 :])
-                for c in range(len(pairs))
-            ]
-        )
-    else:
-        spread = np.nan_to_num(window, posinf=0, neginf=0).std(axis=1)
-        variants = np.repeat(window[None], len(pairs), axis=0)
-        variants[channels, channels] = window[np.where(spread > _FLAT_UV, spread, np.inf).argmin()]
-        features = decision.features(variants, pairs)
-    return decision.score - window_scores(decision.classifier, features)

@@ -160,8 +160,9 @@ class _Api:
                 found = self.session.scorings[place.scoring].explain(place.index, place.start)
             except InputError as error:
                 return {"reason": self.reword(printable(str(error)))}
+        shares = zip(found.channels, found.contributions, strict=True)
         return {
-            "shares": list(zip(found.channels, found.contributions, strict=True)),
+            "shares": list(shares) if found.localised else [],
             "sources": [asdict(source) for source in found.sources],
         }
 

@@ -8,12 +8,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
 
+import eegclf
 from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
+from eegclf.datasets import load_cohort
 from eegclf.features import BandEnergies, BandTrajectories, apply_stage
-from eegclf.models import PRESETS, Model
+from eegclf.models import PRESETS, Detector, Model
 from eegclf.models._explain import explain
 from eegclf.recordings import PAIRS
-from tests.models.synthetic import FOCUS, SFREQ, as_windows, eeg, trained, training_data
+from eegclf.windows import read_windows
+from tests.models.synthetic import FOCUS, SFREQ, as_windows, eeg, trained, training_data, write_edf
 
 NORMAL, SEIZURE = as_windows(eeg(20, [(10, 20)], seed=1))
 POOLED = FunctionTransformer(lambda X: np.log(np.quantile(X.std(axis=-1), [0.5, 0.9], axis=1).T))
@@ -41,6 +44,7 @@ def test_a_focal_seizure_is_laid_to_its_channels_and_to_seizure_windows(model):
     explanation = explained(model, SEIZURE)
     leading = np.argsort(explanation.contributions)[-3:]
     assert explanation.score > 0
+    assert explanation.localised or model not in PRESETS
     assert {explanation.channels[channel] for channel in leading} == set(FOCUS)
     assert np.abs(explanation.contributions).sum() == pytest.approx(1)
     assert all(source.label == 1 and source.start >= 200 for source in explanation.sources)
@@ -105,3 +109,57 @@ def test_a_channel_whose_name_begins_anothers_keeps_its_own_features():
     training = pd.DataFrame({"patient": "a", "file": "a.edf", "start": range(20), "label": y})
     explanation = explain(model, knn, X[1], sfreq=128, pairs=names, training=training)
     assert explanation.contributions == pytest.approx((0, 1, 0), abs=0.05)
+
+
+@pytest.fixture(scope="module", params=["bundled", "default", "svm-rbf", "knn-euclidean"])
+def with_burst(request, simulated_eeg):
+    """Explains calm simulated EEG to which a sharp rhythm was added on some pairs."""
+    if request.param == "bundled":
+        detector = Detector.bundled()
+    else:
+        detector = eegclf.train(simulated_eeg, request.param, calibration_hours=0, jobs=1)
+    recording = load_cohort(simulated_eeg).entries[0].recording
+    [calm] = read_windows(recording, [10])
+    times = np.arange(calm.shape[1]) / recording.sfreq
+
+    def explain_burst(channels, hertz):
+        phase, window = 2 * np.pi * hertz * times, calm.copy()
+        window[channels] += (
+            4 * np.median(calm.std(axis=1)) * (np.sin(phase) + np.sin(2 * phase) / 3)
+        )
+        known = {"sfreq": recording.sfreq, "pairs": PAIRS, "training": detector.training}
+        return explain(detector.model, detector.classifier, window, **known)
+
+    return explain_burst
+
+
+def test_a_map_leads_with_the_channels_of_a_burst_and_never_with_the_quiet_side(with_burst):
+    mapped = 0
+    for first in (0, 4, 8, 12):
+        for hertz, burst in ((3, first + np.arange(4)), (6, first + np.arange(1, 4))):
+            explanation = with_burst(burst, hertz)
+            if explanation.localised:
+                mapped += 1
+                assert np.argmax(explanation.contributions) in burst
+                assert np.array(explanation.contributions)[burst].sum() > 0.5
+    assert mapped >= 2
+
+
+def test_a_rhythm_on_all_channels_has_no_map(with_burst):
+    assert not any(with_burst(slice(None), hertz).localised for hertz in (3, 6))
+
+
+def test_an_alarm_without_a_map_names_no_channels(tmp_path):
+    signal = eeg(20, [(10, 20)], seed=1)
+    focal = trained("svm-rbf").detect(write_edf(tmp_path / "focal.edf", signal))
+    signal[:] = signal[PAIRS.index(FOCUS[0])]
+    everywhere = trained("svm-rbf").detect(write_edf(tmp_path / "everywhere.edf", signal))
+    assert [set(names) for names in focal.alarms["channels"]] == [set(FOCUS)]
+    assert list(everywhere.alarms["channels"]) == [()]
+
+
+def test_a_flat_and_a_broken_channel_are_no_evidence():
+    window = SEIZURE.copy()
+    window[8], window[9, :20] = 0, np.nan
+    shares = dict(zip(PAIRS, explained("default", window).contributions, strict=True))
+    assert sum(shares[pair] for pair in FOCUS) > 0.9

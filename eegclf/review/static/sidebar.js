@@ -110,7 +110,7 @@ export function drawWhy(stretch, explanation) {
       heading("Leading channels at the peak (P)"),
       cells.length
         ? element("div", { className: "shares" }, ...cells)
-        : "None speaks for a seizure.",
+        : "No channel stands out from the others.",
     );
     const { sources } = explanation;
     if (sources.length) {
