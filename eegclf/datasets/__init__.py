@@ -9,6 +9,7 @@ from eegclf.datasets._cohort import (
     problems_error,
     short_stretch_notes,
 )
+from eegclf.datasets._databases import CITATIONS
 from eegclf.datasets._events import EventTable, read_events
 from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
 from eegclf.datasets._layouts._bids import bids_patient

@@ -21,6 +21,7 @@ from eegclf._core.files import (
 )
 from eegclf._core.messages import Progress, count, show_bytes, silent
 from eegclf._core.versions import file_sha256
+from eegclf.datasets._databases import DATABASES, Database
 from eegclf.datasets._transfer import Source, Transfer, TransferError
 from eegclf.errors import InputError
 
@@ -32,49 +33,7 @@ _AT_ONCE = 4
 _CHECKSUMS = "SHA256SUMS.txt"
 # No part starts with a dot, so a name cannot lead out of the folder.
 _CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?((?:\w[\w.+ -]*/)*\w[\w.+ -]*)")
-_PHYSIONET = (
-    "Goldberger, A. et al. (2000). PhysioBank, PhysioToolkit, and PhysioNet. "
-    "Circulation 101(23), e215-e220."
-)
 _MEGABYTE = 10**6
-
-
-@dataclass(frozen=True)
-class Database:
-    """A public database, and the terms on which it is offered."""
-
-    title: str
-    folder: str  # On each of `HOSTS`.
-    licence: str
-    citations: tuple[str, ...]
-
-
-DATABASES = {
-    "chbmit": Database(
-        "CHB-MIT Scalp EEG Database",
-        "chbmit/1.0.0/",
-        "Open Data Commons Attribution License v1.0",
-        (
-            "Guttag, J. (2010). CHB-MIT Scalp EEG Database (version 1.0.0). PhysioNet. "
-            "doi:10.13026/C2K01R",
-            "Shoeb, A. (2009). Application of Machine Learning to Epileptic Seizure Onset "
-            "Detection and Treatment. PhD thesis, Massachusetts Institute of Technology.",
-            _PHYSIONET,
-        ),
-    ),
-    "siena": Database(
-        "Siena Scalp EEG Database",
-        "siena-scalp-eeg/1.0.0/",
-        "Creative Commons Attribution 4.0 International",
-        (
-            "Detti, P. (2020). Siena Scalp EEG Database (version 1.0.0). PhysioNet. "
-            "doi:10.13026/5d4a-j060",
-            "Detti, P., Vatti, G., Zabalo Manrique de Lara, G. (2020). EEG Synchronization "
-            "Analysis for Seizure Prediction. Processes 8(7), 846. doi:10.3390/pr8070846",
-            _PHYSIONET,
-        ),
-    ),
-}
 
 
 @dataclass(frozen=True)
