@@ -1,6 +1,6 @@
 """How time and memory grow with hours of EEG, on simulated cohorts.
 
-    python benchmarks/scaling.py SCRATCH {growth,day,cohort}... [--patients N] [--hours H]
+    python benchmarks/scaling.py SCRATCH {growth,day,cohort,patients}... [--patients N] [--hours H]
 
 SCRATCH keeps the simulated EEG between calls: 35 MB an hour. Every run starts with an empty cache.
 """
@@ -123,7 +123,17 @@ def cohort(options: argparse.Namespace, work: Path) -> None:
     print(f"default, {options.patients} x {options.hours:g} h: {usage}; report {report:.1f} MB")
 
 
-BENCHMARKS = {function.__name__: function for function in (growth, day, cohort)}
+def patients(options: argparse.Namespace, work: Path) -> None:
+    """Leaving each patient out, with 17 files of 3 minutes each: 300 patients have 5,100."""
+    for n_patients in (30, 120, 300):
+        folder, own = options.scratch / f"{n_patients}-short-files", work / str(n_patients)
+        if not (folder / "labels.csv").exists():
+            simulate(folder, patients=n_patients, hours=0.85, session_hours=0.05, sfreq=128)
+        usage = eegclf(own, "run", folder, "--cv", "cross-patient", "--out", own / "o")
+        print(f"{n_patients} patients: {usage}; {usage.seconds / n_patients:.2f} s a patient")
+
+
+BENCHMARKS = {function.__name__: function for function in (growth, day, cohort, patients)}
 
 
 def main() -> None:

@@ -17,8 +17,7 @@ from eegclf.evaluation._window_table import (
     Floats,
     Rows,
     infer_segments,
-    recording_rows,
-    segment_numbers,
+    recording_segments,
 )
 from eegclf.recordings import Interval
 
@@ -206,9 +205,9 @@ class AlarmRule:
 def judge_scores(rule: AlarmRule, table: pd.DataFrame, scores: Floats) -> Floats:
     """`rule.smoothed` for each recording of a window table, in the order of its rows."""
     judged = np.full(len(table), np.nan)
-    for rows in recording_rows(table):
-        own = table.iloc[rows]
-        judged[rows] = rule.smoothed(own["start"], own["end"], scores[rows], segment_numbers(own))
+    starts, ends = table["start"].to_numpy(float), table["end"].to_numpy(float)
+    for rows, segments in recording_segments(table):
+        judged[rows] = rule.smoothed(starts[rows], ends[rows], scores[rows], segments)
     return judged
 
 

@@ -90,6 +90,8 @@ def _all_points(spans: Sequence[Span], scored_s: float) -> Iterator[OperatingPoi
 
 def _tally(span: Span, threshold: float) -> tuple[int, int, int, float]:
     """Reference events, those detected, false alarms, and seconds in alarm."""
+    if not span.seizures and not (span.smoothed > threshold).any():
+        return 0, 0, 0, 0.0
     span = span.at(threshold)
     counts = score_events(*span.as_recording())
     return counts.events, counts.detected, counts.false_alarms, span.seconds_in_alarm()

@@ -4,6 +4,7 @@ This module finds its recordings, its segments and its excerpts, and orders its 
 """
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -43,12 +44,29 @@ def recording_rows(table: pd.DataFrame) -> list[Rows]:
     return split_where_changed(order, recording[order])
 
 
+def recording_segments(table: pd.DataFrame) -> Iterator[tuple[Rows, Rows]]:
+    """Each recording's positions in order of time, with their `segment_numbers`."""
+    numbers = _segment_numbering(table)
+    return ((rows, numbers(rows)) for rows in recording_rows(table))
+
+
 def segment_numbers(rows: pd.DataFrame) -> Rows:
     """The gapless run, from 0, of each of one recording's rows in order of time: (n,)."""
-    if not {"segment", "position"} <= set(rows):
-        return infer_segments(rows["start"].to_numpy(float), rows["end"].to_numpy(float))
-    numbers = np.zeros(len(rows), dtype=np.intp)
-    numbers[1:] = np.cumsum((np.diff(rows["segment"]) != 0) | (np.diff(rows["position"]) != 1))
+    return _segment_numbering(rows)(np.arange(len(rows)))
+
+
+def _segment_numbering(table: pd.DataFrame) -> Callable[[Rows], Rows]:
+    """It takes the columns once, since indexing a DataFrame costs more than a short file's work."""
+    if not {"segment", "position"} <= set(table):
+        starts, ends = table["start"].to_numpy(float), table["end"].to_numpy(float)
+        return lambda rows: infer_segments(starts[rows], ends[rows])
+    segment, position = table["segment"].to_numpy(), table["position"].to_numpy()
+
+    def numbers(rows: Rows) -> Rows:
+        earlier, later = rows[:-1], rows[1:]
+        gaps = (segment[later] != segment[earlier]) | (position[later] != position[earlier] + 1)
+        return np.concatenate([[0], gaps.cumsum()])[: len(rows)]
+
     return numbers
 
 
@@ -97,9 +115,8 @@ def continuous_seconds(table: pd.DataFrame) -> Floats:
     # A seizure too short to label a window still shows in the phases of those around it.
     calm = outside & ~_flags(table, "phase", default=False)
     seconds = np.zeros(len(table))
-    for rows in recording_rows(table):
+    for rows, segment in recording_segments(table):
         added = added_seconds(starts[rows], ends[rows])
-        segment = segment_numbers(table.iloc[rows])
         background_s = np.bincount(segment, weights=added * outside[rows]).max()
         if (background_s >= LEAST_BACKGROUND_S or calm[rows].all()) and not clip[rows].any():
             seconds[rows] = added

@@ -31,6 +31,8 @@ _DEFAULT_CAP_GB = 20.0
 _CHECKSUM_BYTES = 4
 _READ_BYTES = 2**22
 _ABANDONED_AFTER_S = 24 * 3600
+_LARGEST_HELD_BYTES = 2**17
+_MOST_HELD_BYTES = 2**28
 
 Blocks = Callable[[], Iterable[NDArray[Any]]]
 
@@ -74,7 +76,9 @@ class FeatureCache:
             return False
 
     def get(self, key: str, n_rows: int, blocks: Blocks) -> NDArray[Any]:
-        """The memory-mapped entry `key`, made from `blocks()` if it is missing or damaged."""
+        """The read-only entry `key`, made from `blocks()` if it is missing or damaged."""
+        if (held := _held_entries(self.run_id).get(key)) is not None:
+            return held
         if key not in self:
             with self.writing(key, n_rows) as append:
                 for block in blocks():
@@ -83,9 +87,11 @@ class FeatureCache:
         with suppress(OSError):  # An entry in a read-only cache serves as well.
             os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
         try:
-            return np.asarray(np.load(path, mmap_mode="r"))
+            entry = np.asarray(np.load(path, mmap_mode="r"))
         except FileNotFoundError:  # Another process has evicted it, or cleared the cache.
             return np.concatenate(list(blocks()))
+        _held_entries(self.run_id).offer(key, entry)
+        return entry
 
     @contextmanager
     def writing(self, key: str, n_rows: int) -> Iterator[Callable[[NDArray[Any]], None]]:
@@ -123,6 +129,7 @@ class FeatureCache:
         try:
             yield self
         finally:
+            _held_entries.cache_clear()
             for path, _ in self._files(f"{self.run_id}*.npy"):
                 _evict(path)
             self.trim()
@@ -165,6 +172,27 @@ class FeatureCache:
             with suppress(FileNotFoundError):
                 found.append((path, path.stat()))
         return found
+
+
+class _HeldEntries(dict[str, NDArray[Any]]):
+    """Small entries in memory: every fold reads them, and opening costs more than reading.
+
+    None is dropped for another, since folds read them in a cycle.
+    """
+
+    n_bytes = 0
+
+    def offer(self, key: str, entry: NDArray[Any]) -> None:
+        if entry.nbytes <= min(_LARGEST_HELD_BYTES, _MOST_HELD_BYTES - self.n_bytes):
+            self[key] = np.array(entry)
+            self[key].flags.writeable = False
+            self.n_bytes += entry.nbytes
+
+
+@lru_cache(maxsize=1)
+def _held_entries(run_id: str) -> _HeldEntries:
+    """Those of this process for its latest run."""
+    return _HeldEntries()
 
 
 def _owner_only(path: str, flags: int) -> int:

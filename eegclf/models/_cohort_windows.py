@@ -1,10 +1,11 @@
 """A cohort cut into windows: the window table, and the way to each row's EEG and features."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -60,19 +61,42 @@ class Windowing(Settings):
     step: WindowStep
 
 
+class _PackedRecording:
+    """A recording that is pickled once for all folds, and unpickled only by one that reads it."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording, self.sfreq = recording, recording.sfreq
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"sfreq": self.sfreq, "content": self.content}
+
+    @cached_property
+    def content(self) -> bytes:
+        return pickle.dumps(self.recording)
+
+    @cached_property
+    def recording(self) -> Recording:
+        recording: Recording = pickle.loads(self.content)
+        return recording
+
+
 @dataclass(frozen=True, eq=False)
 class FileWindows:
     """One recording's windows, read when they are needed. `digest` changes with any sample."""
 
     digest: str
     starts: NDArray[np.float64]
-    recording: Recording
+    packed: _PackedRecording
     pairs: tuple[str, ...]
     window: float
 
     @property
+    def recording(self) -> Recording:
+        return self.packed.recording
+
+    @property
     def sfreq(self) -> float:
-        return self.recording.sfreq
+        return self.packed.sfreq
 
     def blocks(self, positions: Rows | slice = slice(None)) -> Iterator[Windows]:
         """The windows at sorted `positions`, a few at a time: (n, n_channels, n_times) µV."""
@@ -380,7 +404,7 @@ def cut_cohort(
         if recording.path is None:  # A Raw, whose samples no file vouches for.
             content = [*map(fingerprint, iter_windows(recording, starts, window=window))]
         digest = fingerprint(content, entry.read or options.read, pairs, window, starts)
-        sources.append(FileWindows(digest, starts, recording, pairs, window))
+        sources.append(FileWindows(digest, starts, _PackedRecording(recording), pairs, window))
         tables.append(table)
         progress("Fingerprinting files", done, len(cohort.entries))
     windows = CohortWindows.join(

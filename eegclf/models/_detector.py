@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from eegclf._core.messages import Notify, Progress, ignore, silent, some, time_of_day
 from eegclf.datasets import CohortOptions, LabelledData
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule, added_seconds, recording_rows, segment_numbers
+from eegclf.evaluation import AlarmRule, added_seconds, judge_scores
 from eegclf.features import Batch, apply_stage
 from eegclf.models._adaptation import adapt
 from eegclf.models._array_windows import as_raw, checked_batch, is_cut
@@ -442,13 +442,10 @@ def score_windows(
     `blocks` gives the usable rows with their features: from the recording itself in `detect`, and
     from the feature cache in a fold.
     """
-    scores, alarms = np.full(len(table), np.nan), np.zeros(len(table), dtype=bool)
+    scores = np.full(len(table), np.nan)
     for rows, features in blocks:
         scores[rows] = window_scores(detector.classifier, features)
-    for rows in recording_rows(table):
-        own = table.iloc[rows]
-        segments = segment_numbers(own)
-        alarms[rows] = detector.rule.alarms(own["start"], own["end"], scores[rows], segments)
+    alarms = judge_scores(detector.rule, table, scores) > detector.rule.threshold
     return scores, alarms
 
 

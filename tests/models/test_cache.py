@@ -28,18 +28,29 @@ class Blocks:
         return np.array_split(ARRAY, 7)
 
 
+def in_a_later_run(cache):
+    return FeatureCache(cache.root, cache.max_bytes)
+
+
 @pytest.fixture
 def cache(tmp_path):
     return FeatureCache(tmp_path / "cache", max_bytes=2 * ARRAY.nbytes + 1000)
 
 
-def test_an_entry_is_computed_once_and_memory_mapped(cache):
-    blocks = Blocks()
-    for _ in range(2):
-        entry = cache.get("a", 100, blocks)
-        np.testing.assert_array_equal(entry, ARRAY)
-    assert blocks.calls == 1
+def test_a_large_entry_is_computed_once_and_memory_mapped(cache):
+    large = np.tile(ARRAY, 100)
+    cache.get("a", 100, lambda: [large])
+    entry = cache.get("a", 100, list)
+    np.testing.assert_array_equal(entry, large)
     assert isinstance(entry.base, np.memmap)
+
+
+def test_a_run_opens_a_small_entry_once(cache, monkeypatch):
+    blocks = Blocks()
+    cache.get("a", 100, blocks)
+    monkeypatch.delattr(np, "load")
+    np.testing.assert_array_equal(cache.get("a", 100, blocks), ARRAY)
+    assert blocks.calls == 1
 
 
 @pytest.mark.parametrize(
@@ -51,7 +62,7 @@ def test_a_damaged_entry_is_computed_again(cache, damage):
     cache.get("a", 100, blocks)
     [path] = cache.folder.iterdir()
     path.write_bytes(damage(path.read_bytes()))
-    np.testing.assert_array_equal(cache.get("a", 100, blocks), ARRAY)
+    np.testing.assert_array_equal(in_a_later_run(cache).get("a", 100, blocks), ARRAY)
     assert blocks.calls == 2
 
 
@@ -69,7 +80,7 @@ def test_the_entry_unused_for_longest_is_evicted(cache):
     for age, key in enumerate("cba", 1):
         cache.get(key, 100, Blocks())
         os.utime(cache.folder / f"{key}.npy", (1e9 - age, 1e9))
-    cache.get("a", 100, Blocks())
+    in_a_later_run(cache).get("a", 100, Blocks())
     cache.trim()
     assert [key in cache for key in "abc"] == [True, False, True]
 
@@ -173,6 +184,6 @@ def test_a_read_only_cache_serves_what_it_holds_and_says_why_it_takes_no_more(ca
     cache.get("a", 100, Blocks())
     for name in ("os.utime", "pathlib.Path.chmod"):
         monkeypatch.setattr(name, refuse)
-    np.testing.assert_array_equal(cache.get("a", 100, None), ARRAY)
+    np.testing.assert_array_equal(in_a_later_run(cache).get("a", 100, None), ARRAY)
     with pytest.raises(InputError, match=r"Read-only.*EEGCLF_CACHE"):
         cache.get("b", 100, Blocks())
