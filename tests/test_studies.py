@@ -57,5 +57,5 @@ def test_the_grid_study(simulated_eeg, tmp_path, command):
     tuned = results["window-5"].folds.query("model == 'svm-tuned'")
     assert tuned["parameters"].str.contains("C=").all()
     assert list(pd.read_csv(tmp_path / "study.csv")["part"].unique()) == ["window-5", "window-10"]
-    assert command("report", tmp_path)[1].count("Report:") == 2
+    assert command("report", tmp_path)[1].count("Report:") == 1
     assert command("run", tmp_path / "study.toml")[2].count("already complete") == 2

@@ -150,8 +150,16 @@ def report(
     """Draw a result folder's report again. The EEG files are not needed."""
     from eegclf.experiments import REPORT, ResultFolder, part_folders
     from eegclf.report import write_report
-    from eegclf.results import read_results
+    from eegclf.results import is_study, read_results, read_study
 
+    if is_study(folder):
+        study = read_study(folder)
+        for name, results in study.items():
+            write_report(results, folder / name / REPORT)
+        write_report(study, folder / REPORT)
+        say(f"Report: {folder / REPORT}")
+        return
+    # A study that was stopped has only the arms that it finished.
     finished = [part for part in part_folders(folder) if ResultFolder(part).has_tables()]
     for part in finished or [folder]:
         write_report(read_results(part), part / REPORT)

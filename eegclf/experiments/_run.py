@@ -19,7 +19,7 @@ from eegclf.experiments._config import (
 )
 from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import Job
-from eegclf.experiments._resume import ResultFolder, begin_study, check_study
+from eegclf.experiments._resume import REPORT, ResultFolder, begin_study, check_study
 from eegclf.experiments._tasks import with_task
 from eegclf.models import FeatureCache, Windowing, prepare_cohort
 from eegclf.results import Provenance, Results, SkippedFile, Study, write_study
@@ -244,12 +244,16 @@ def _run_parts(todo: dict[str, Job], folder: Path, progress: Progress, *, report
             results[name] = job.run(_named(progress, name), report=report)
         except ModelError as error:
             failures.append(f"{name}: {error}")
-    if results and report:
-        write_study(Study(results), folder)
+    study = Study(results)
+    if study and report:
+        from eegclf.report import write_report
+
+        write_study(study, folder)
+        write_report(study, folder / REPORT)
     if failures:
         finished = [f"Finished: {', '.join(results)}."] if results else []
         raise ModelError("\n".join(failures + finished))
-    return Study(results)
+    return study
 
 
 def _named(progress: Progress, name: str) -> Progress:

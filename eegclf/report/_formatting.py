@@ -2,25 +2,31 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 
 Row = Any
-"""A named tuple with a table's columns."""
+"""An object whose attributes are a table's columns."""
 
-_PROSE = ("note", "notes", "parameters")
+_PROSE = ("note", "notes", "parameters", "pairs")
 
 
 def rows(table: pd.DataFrame) -> list[Row]:
     """The rows of a table, with missing text as empty text."""
     notes = {name: table[name].astype(object).fillna("") for name in _PROSE if name in table}
-    return list(table.assign(**notes).itertuples(index=False))
+    columns = [column.tolist() for _, column in table.assign(**notes).items()]
+    names = list(table.columns)
+    return [
+        SimpleNamespace(**dict(zip(names, values, strict=True)))
+        for values in zip(*columns, strict=True)
+    ]
 
 
-def grouped(members: list[Any], *keys: str) -> defaultdict[Any, list[Any]]:
+def grouped(members: Iterable[Any], *keys: str) -> defaultdict[Any, list[Any]]:
     """`members` by their attributes `keys`, in order of appearance. An absent group is empty."""
     groups, key = defaultdict(list), attrgetter(*keys)
     for member in members:
@@ -33,12 +39,19 @@ def decimal(value: float, places: int = 3) -> str:
     return f"{value:z,.{places}f}".replace("-", "−")
 
 
-def percent(share: float) -> str:
-    """Only an exact 0 or 1 reads as 0% or 100%."""
-    margin = min(abs(share), abs(1 - share))
-    if 0 < margin < 0.0001:
-        return "<0.01%" if abs(share) < 0.5 else ">99.99%"
-    return decimal(100 * share, sum(0 < margin < limit for limit in (0.02, 0.001))) + "%"
+def percent(share: float, places: int = 1) -> str:
+    """Only an exact 0 or 1 reads as none or all."""
+    least = 10.0**-places
+    if 0 < 100 * share < least:
+        return f"<{decimal(least, places)}%"
+    if 0 < 100 * (1 - share) < least:
+        return f">{decimal(100 - least, places)}%"
+    return decimal(100 * share, places) + "%"
+
+
+def rate(value: float) -> str:
+    """Events a day. Only an exact 0 reads as none."""
+    return "<0.1" if 0 < value < 0.1 else decimal(value, 1)
 
 
 def amount(value: float) -> str:
@@ -64,12 +77,14 @@ def span(hours: float) -> str:
 def signed(value: float, write: Callable[[float], str] = percent) -> str:
     """A difference, with its sign even when that is plus."""
     size = write(abs(value))
-    return size if size == write(0) else ("+" if value > 0 else "−") + size
+    if size == write(0) or size.startswith("<"):
+        return write(0)
+    return ("+" if value > 0 else "−") + size
 
 
 def score(value: float) -> str:
     """A classifier's score, whose scale is its own."""
-    return decimal(value, 2) if 0.1 <= abs(value) < 100 else amount(value)
+    return amount(value) if 0 < abs(value) < 0.005 else decimal(value, 2)
 
 
 def probability(p: float) -> str:

@@ -1,8 +1,11 @@
 """The report's templates, filled and written."""
 
+import base64
+import hashlib
 import os
-from collections import Counter
+import re
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -11,77 +14,114 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from eegclf._core.files import atomic_path
 from eegclf._core.messages import count, elapsed
+from eegclf.errors import InputError
 from eegclf.evaluation import RATES
-from eegclf.report import _summary, _timeline, _traces
-from eegclf.report._formatting import (
-    amount,
-    decimal,
-    grouped,
-    percent,
-    probability,
-    rows,
-    score,
-    seconds,
-    signed,
-    span,
+from eegclf.report import _formatting, _metrics, _plots
+from eegclf.report._cohort import describe_cohort
+from eegclf.report._excerpts import pack_excerpts
+from eegclf.report._formatting import grouped, rows
+from eegclf.report._patients import PatientPages, address, encoded
+from eegclf.report._study import list_study_schemes
+from eegclf.report._summary import SCHEME_MEANINGS, SIGNIFICANCE, leading_plot, list_schemes
+from eegclf.results import Results, Study
+from eegclf.viz import (
+    ELECTRODES,
+    SETTING_LABELS,
+    model_names,
+    scheme_title,
+    setting_text,
+    study_axes,
 )
-from eegclf.report._patients import PatientPages
-from eegclf.report._summary import (
-    METRICS,
-    auc_scale,
-    describe_cohort,
-    list_schemes,
-    missing_metrics,
-)
-from eegclf.report._traces import ELECTRODES
-from eegclf.results import Results
 from eegclf.windows import UNUSABLE
 
-_FORMATS = (amount, count, decimal, elapsed, percent, probability, score, seconds, signed, span)
+_FORMATS = ("decimal", "percent", "probability", "rate", "score", "seconds", "signed", "span")
+
+# The EEG gets what the patients' pages leave of the file, in bytes, but no less than a floor.
+_FILE, _PAGE, _LEAST_EEG = 19e6, 15e3, 4e6
 
 
-def write_report(results: Results, path: str | os.PathLike[str]) -> None:
-    """Write `results` as one HTML file that needs no network and runs no script.
+def write_report(results: Results | Study, path: str | os.PathLike[str]) -> None:
+    """Write `results` as one HTML file that needs no network. Its tables need no script.
 
     The file holds the EEG of `results.examples`, and is replaced only once it is complete.
 
     Parameters
     ----------
-    results : Results
-        From a run, or from `read_results`.
+    results : Results or Study
+        From a run, or from `read_results` or `read_study`. A study's page links to the report of
+        each arm that has one in its own folder beside `path`.
     path : path-like
         The file to write. Missing folders are made.
     """
     target = Path(path)
+    if isinstance(results, Study):
+        template, contents = "study.html", _study_contents(results, target.parent)
+    else:
+        template, contents = "report.html", _run_contents(results)
     target.parent.mkdir(parents=True, exist_ok=True)
-    pieces = _environment().get_template("report.html").generate(_contents(results))
     # A file name that is not valid Unicode must not cost the whole report.
     with (
         atomic_path(target) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace", newline="\n") as page,
     ):
-        page.writelines(pieces)
+        page.writelines(_environment().get_template(template).generate(contents))
 
 
-def _contents(results: Results) -> dict[str, Any]:
-    cohort = describe_cohort(results)
-    summaries = rows(results.summary)
-    models = list(grouped(summaries, "model"))
-    examples = Counter(example.model for example in results.examples)
+def _run_contents(results: Results) -> dict[str, Any]:
+    cohort, schemes, models = describe_cohort(results), list_schemes(results), model_names(results)
+    models = list(dict.fromkeys([*models, *(name for each in schemes for name in each.failed)]))
+    n_pages = len(cohort.tested) * len(models) * len(schemes)
+    excerpts = pack_excerpts(results.examples, max(_FILE - _PAGE * n_pages, _LEAST_EEG))
+    numbers = {key: number for number, key in enumerate(excerpts)}
+    width = 3.5 if len(schemes) > 2 else 5.0
     return {
         "run": results.provenance,
         "cohort": cohort,
-        "schemes": list_schemes(results),
-        "summaries": summaries,
-        "auc_scale": auc_scale(results),
+        "metrics": _metrics.metrics_of(results.provenance),
+        "models": models,
+        "schemes": schemes,
+        "plots": [leading_plot(results, s, f"plot-{n}", width) for n, s in enumerate(schemes)],
+        "summaries": rows(results.summary),
+        "selections": rows(results.patients) if "pairs" in results.patients else [],
         "leakage": rows(results.leakage),
         "folds": grouped(rows(results.folds), "model", "cv"),
-        "patients": PatientPages(results),
-        # Names are never used in ids or class names, where escaping would not make them safe.
-        "patient_numbers": {name: number for number, name in enumerate(cohort.tested)},
-        "model_numbers": {name: number for number, name in enumerate(models)},
-        "examples": examples,
-        "first_model": next((name for name in models if examples[name]), next(iter(models), None)),
+        "pages": PatientPages(results, models, schemes, numbers),
+        "excerpts": list(excerpts.values()),
+        "scripts": _scripts() if schemes else {},
+    }
+
+
+def _study_contents(study: Study, folder: Path) -> dict[str, Any]:
+    if not study:
+        raise InputError("This study has no arms, so there is nothing to report.")
+    runs = {name: arm.provenance for name, arm in study.items()}
+    return {
+        "run": next(iter(runs.values())),
+        "runs": runs,
+        "cohorts": {name: describe_cohort(arm) for name, arm in study.items()},
+        "metrics": {k: v for run in runs.values() for k, v in _metrics.metrics_of(run).items()},
+        "axes": study_axes(study),
+        "arms": rows(study.arms),
+        "linked": {name for name in study if name and (folder / name / "report.html").is_file()},
+        "schemes": list_study_schemes(study),
+        "selections": {
+            name: rows(arm.patients) for name, arm in study.items() if "pairs" in arm.patients
+        },
+        "scripts": {},
+    }
+
+
+def _scripts() -> dict[str, str]:
+    """The page's modules, by the digests under which its security policy lets them run."""
+    pages, traces, viewer = (
+        files("eegclf").joinpath(name).read_text("utf-8")
+        for name in ("report/static/pages.js", "report/static/traces.js", "review/static/viewer.js")
+    )
+    # One file has nowhere to import from: the viewer stands first, and its user in a block.
+    joined = viewer + "{\n" + re.sub(r'^import [^;]+ from "[^"]+";', "", traces, flags=re.M) + "}"
+    return {
+        base64.b64encode(hashlib.sha256(source.encode()).digest()).decode(): source
+        for source in (pages, joined)
     }
 
 
@@ -94,17 +134,19 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {write.__name__: write for write in _FORMATS}
-    environment.filters["grouped"] = lambda members, *keys: grouped(list(members), *keys)
+    filters = (count, elapsed, encoded, grouped, scheme_title, setting_text)
+    environment.filters |= {name: getattr(_formatting, name) for name in _FORMATS}
+    environment.filters |= {function.__name__: function for function in filters}
     environment.tests["known"] = pd.notna
     environment.globals |= {
         "ELECTRODES": ELECTRODES,
-        "METRICS": METRICS,
+        "SCHEME_MEANINGS": SCHEME_MEANINGS,
         "SENSITIVITIES_AT_RATES": [f"sensitivity_at_{rate}" for rate in RATES],
+        "SETTING_LABELS": SETTING_LABELS,
+        "SIGNIFICANCE": SIGNIFICANCE,
         "UNUSABLE": UNUSABLE,
-        "missing_metrics": missing_metrics,
-        "scheme_rules": _summary,
-        "timeline_box": _timeline,
-        "trace_box": _traces,
+        "address": address,
+        "box": _plots,
+        "rules": _metrics,
     }
     return environment

@@ -1,242 +1,248 @@
-"""A page for each patient and model: confusion matrices, curves, seizures and examples."""
+"""A page for each patient, model and scheme: its plots, its events, and their EEG."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_curve
 
-from eegclf.evaluation import RATES
+from eegclf.report._excerpts import ExcerptKey, excerpt_key
 from eegclf.report._formatting import Row, grouped, rows
-from eegclf.report._svg import Scale, Tick, line
-from eegclf.report._timeline import TimeAxis, Timeline, draw_timeline
-from eegclf.report._traces import DrawnExplanation, Trace, draw_explanation, draw_trace
+from eegclf.report._plots import (
+    DrawnCurve,
+    DrawnExplanation,
+    DrawnTimeline,
+    draw_explanation,
+    draw_roc,
+    draw_timeline,
+    draw_tradeoff,
+)
+from eegclf.report._summary import Scheme
 from eegclf.results import Example, Results
+from eegclf.viz import TimeAxis, class_counts, mean_roc, mean_tradeoff, seizure_counts
 
-_LEFT, _RIGHT, _BOTTOM, _TOP = 46, 226, 158, 8
-_ACROSS, _UP = Scale(0, 1, _LEFT, _RIGHT), Scale(0, 1, _BOTTOM, _TOP)
-_RATE_TICKS = (0, *RATES, 100, 1000, 10_000)
-
-_KINDS = ("missed", "false-alarm", "caught")
+_KINDS = ("missed", "false-alarm", "caught", "unscored")
+_LISTED_FALSE_ALARMS = 15
 
 
-@dataclass(frozen=True)
-class Confusion:
-    """Scored windows, by their label and a decision."""
+def encoded(name: str) -> str:
+    """A name as it stands in an address."""
+    return quote(name, safe="", errors="backslashreplace")
 
-    true_positive: int
-    false_negative: int
-    false_positive: int
-    true_negative: int
+
+def address(patient: str, model: str, cv: str) -> str:
+    """The id of a page. As a link's fragment it needs no script."""
+    return f"patient={encoded(patient)}&model={encoded(model)}&scheme={encoded(cv)}"
 
 
 @dataclass(frozen=True)
-class Curve:
-    """Sensitivity against its cost, as SVG path data, with the point that was really used."""
+class Event:
+    """A seizure or a false alarm: a `row` of its table, and its `number` in time among its like.
 
-    path: str
-    chance: str
-    point: tuple[float, float]
-    ticks: list[Tick]
+    `middle` is on the patient's time axis. `example` holds its EEG, if the report has that.
+    """
 
-
-def count_confusion(windows: pd.DataFrame, decision: str) -> Confusion:
-    """Against the column `decision`. Unusable windows have none, and are left out."""
-    scored = windows["score"].notna().to_numpy()
-    label, flagged = (windows[name].to_numpy()[scored] > 0 for name in ("label", decision))
-    return Confusion(*np.bincount(2 * ~label + ~flagged, minlength=4).tolist())
-
-
-def draw_roc(windows: pd.DataFrame, figures: Row) -> Curve | None:
-    """None where the patient has no AUC."""
-    if pd.isna(figures.auc):
-        return None
-    scored = windows["score"].notna().to_numpy()
-    label, score = (windows[name].to_numpy()[scored] for name in ("label", "score"))
-    false_share, true_share, _ = roc_curve(label, score)
-    return Curve(
-        path=line(_ACROSS(false_share), _UP(true_share)),
-        chance=line([_LEFT, _RIGHT], [_BOTTOM, _TOP]),
-        point=(_ACROSS.at(1 - figures.specificity), _UP.at(figures.sensitivity)),
-        ticks=[Tick(_ACROSS.at(share), f"{share:.0%}") for share in (0, 0.5, 1)],
-    )
-
-
-def draw_tradeoff(points: Sequence[Row], figures: Row) -> Curve | None:
-    """`points` are in falling order of threshold. None without any."""
-    if not points:
-        return None
-    # Alarms merge at low thresholds, so their count falls again; that is no gain, and is not drawn.
-    rate = np.maximum.accumulate([point.false_alarms_per_day for point in points])
-    caught = np.array([point.event_sensitivity for point in points])
-    most = max(rate[-1], figures.false_alarms_per_day, 1.25 * max(RATES))
-    across = Scale(0, np.log1p(most), _LEFT, _RIGHT)
-    chance = [getattr(figures, f"chance_at_{each}") for each in RATES]
-    return Curve(
-        path=line(np.repeat(across(np.log1p(rate)), 2)[1:], np.repeat(_UP(caught), 2)[:-1]),
-        chance=line(across(np.log1p([0, *RATES])), _UP([0, *chance])),
-        point=(
-            across.at(np.log1p(figures.false_alarms_per_day)),
-            _UP.at(figures.event_sensitivity),
-        ),
-        ticks=[Tick(across.at(np.log1p(each)), f"{each}") for each in _RATE_TICKS if each <= most],
-    )
-
-
-@dataclass(frozen=True)
-class Plots:
-    """What is drawn for one patient under one model and scheme."""
-
-    timeline: Timeline
-    confusion: Confusion
-    alarm_confusion: Confusion
-    roc: Curve | None
-    tradeoff: Curve | None
-
-
-@dataclass(frozen=True)
-class Panel:
-    """A row of the patients table, with its seizures in order, and plots if it was tested."""
-
-    figures: Row
-    seizures: list[Row]
-    plots: Plots | None
+    kind: str
+    row: Row
+    start: float
+    middle: float
+    number: int
+    example: Example | None = None
 
 
 @dataclass(frozen=True)
 class Card:
-    """An example, drawn, with the number of the `seizure` that its window touches, if any.
+    """The EEG of an event. `excerpt` is its place among the report's excerpts.
 
-    `threshold` is the alarm threshold of the fold that tested it, and `judged` the score that was
-    compared with it.
+    `score`, `judged` and `threshold` are those of this page's model, and NaN if it has none. The
+    example may be another model's, and then there are no `reasons`.
     """
 
+    event: Event
     example: Example
-    seizure: int | None
-    threshold: float | None
-    judged: float | None
-    trace: Trace | None
+    excerpt: int
+    spans: list[dict[str, Any]]
+    score: float
+    judged: float
+    threshold: float
     reasons: DrawnExplanation | None
 
 
 @dataclass(frozen=True)
 class Page:
-    """One patient under one model."""
+    """One patient under one model and scheme. `figures` is None if the model gave no result.
 
+    `false_alarms` are those that are listed, of `n_false_alarms`.
+    """
+
+    patient: str
     model: str
-    panels: list[Panel]
-    cards: list[Card]
+    scheme: Scheme
+    figures: Row | None
+    confusion: pd.DataFrame | None = None
+    alarm_confusion: pd.DataFrame | None = None
+    timeline: DrawnTimeline | None = None
+    roc: DrawnCurve | None = None
+    tradeoff: DrawnCurve | None = None
+    seizures: list[Event] = field(default_factory=list)
+    false_alarms: list[Event] = field(default_factory=list)
+    n_false_alarms: int = 0
+    cards: list[Card] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class PatientSection:
-    """A patient's pages, and the time axis that they share."""
+class _Index:
+    """A table's rows by the values of some columns, found without a search of the whole table."""
 
-    name: str
-    axis: TimeAxis
-    pages: list[Page]
+    def __init__(self, table: pd.DataFrame, *keys: str) -> None:
+        self._table = table
+        by = list(keys) if keys[1:] else keys[0]
+        self._rows = {} if table.empty else table.groupby(by, observed=True).indices
+
+    def __getitem__(self, key: Any) -> pd.DataFrame:
+        return self._table.iloc[self._rows.get(key, slice(0))]
 
 
 class PatientPages:
-    """Draws the patients one at a time, so that memory holds the plots of only one."""
+    """Draws the pages one at a time, so that memory holds the plots of only one."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(
+        self,
+        results: Results,
+        models: list[str],
+        schemes: list[Scheme],
+        excerpts: Mapping[ExcerptKey, int],
+    ) -> None:
         cell = ("patient", "model", "cv")
-        self._results = results
-        self._recordings = grouped(rows(results.recordings), "patient")
-        self._figures = grouped(rows(results.patients), "patient")
-        self._seizures = grouped(rows(results.seizures), *cell)
-        self._alarms = grouped(rows(results.alarms), *cell)
-        self._tradeoff = grouped(rows(results.tradeoff), *cell)
+        self._run, self._excerpts = results.provenance, excerpts
+        self._cells = list(product(models, schemes))
+        self._patients = results.patients["patient"].unique().tolist()
+        self._recordings = _Index(results.recordings, "patient")
+        self._windows = _Index(results.predictions, "patient")
+        self._all_seizures = _Index(results.seizures, "patient")
+        self._seizures, self._alarms, self._tradeoff, self._confusion = (
+            _Index(table, *cell)
+            for table in (results.seizures, results.alarms, results.tradeoff, results.confusion)
+        )
         self._thresholds = {
             key: {fold.fold: fold.threshold for fold in own}
             for key, own in grouped(rows(results.folds), "model", "cv").items()
         }
-        self._examples = grouped(list(results.examples), "patient", "model")
-        self._windows = _positions(results.predictions, "patient")
+        packed = (example for example in results.examples if excerpt_key(example) in excerpts)
+        self._examples = grouped(packed, "dataset", "file")
 
-    def __iter__(self) -> Iterator[PatientSection]:
-        for name in self._figures:
-            yield self._patient(name)
+    def __iter__(self) -> Iterator[Page]:
+        for patient in self._patients:
+            if self._run.classes:
+                yield from map(self._with_classes, self._blank_pages(patient))
+                continue
+            tested = self._windows[patient]
+            axis = TimeAxis(self._recordings[patient], tested, self._all_seizures[patient])
+            windows = _Index(tested, "model", "cv")
+            for page in self._blank_pages(patient):
+                yield self._with_events(page, windows[page.model, page.scheme.cv], axis)
 
-    def _patient(self, name: str) -> PatientSection:
-        windows = self._results.predictions.iloc[self._windows.get(name, [])]
-        figures = self._figures[name]
-        # Each cell lists all of a patient's seizures, tested or not.
-        seizures = self._seizures[name, figures[0].model, figures[0].cv]
-        axis = TimeAxis(self._recordings[name], windows, seizures)
-        seizures = _in_order(seizures, axis)
-        cells = _positions(windows, "model", "cv")
-        pages = []
-        for model, own in grouped(figures, "model").items():
-            panels = [
-                self._panel(row, windows.iloc[cells.get((model, row.cv), [])], axis) for row in own
-            ]
-            examples = sorted(self._examples[name, model], key=lambda each: _KINDS.index(each.kind))
-            cards = [
-                _card(each, seizures, *self._judgement(each, windows.iloc[tested]))
-                for each in examples
-                for tested in [cells.get((model, each.cv), [])]
-            ]
-            pages.append(Page(model, panels, cards))
-        return PatientSection(name, axis, pages)
+    def _blank_pages(self, patient: str) -> Iterator[Page]:
+        for model, scheme in self._cells:
+            standing = scheme.standings.get(model)
+            yield Page(patient, model, scheme, standing.patients.get(patient) if standing else None)
 
-    def _judgement(
-        self, example: Example, windows: pd.DataFrame
-    ) -> tuple[float | None, float | None]:
-        """The threshold for an example's window, and its judged score if that is another."""
-        near = windows[np.isclose(windows["start"], example.start, rtol=0, atol=1e-3)]
-        own = near[(near["dataset"] == example.dataset) & (near["file"] == example.file)]
-        if own.empty:
-            return None, None
-        window = own.iloc[0]
-        judged = window.get("judged", window["score"])
-        threshold = self._thresholds.get((example.model, example.cv), {}).get(window["fold"])
-        return threshold, judged if np.isfinite(judged) and judged != window["score"] else None
+    def _with_classes(self, page: Page) -> Page:
+        counts = self._confusion[page.patient, page.model, page.scheme.cv]
+        if counts.empty:
+            return page
+        return replace(page, confusion=class_counts(counts, self._run.classes))
 
-    def _panel(self, figures: Row, windows: pd.DataFrame, axis: TimeAxis) -> Panel:
-        cell = figures.patient, figures.model, figures.cv
-        seizures = _in_order(self._seizures[cell], axis)
-        if windows.empty:
-            return Panel(figures, seizures, None)
-        thresholds = self._thresholds.get(cell[1:], {})
-        step = self._results.provenance.step
-        plots = Plots(
-            draw_timeline(axis, windows, seizures, self._alarms[cell], thresholds, step),
-            count_confusion(windows, "predicted"),
-            count_confusion(windows, "alarm"),
-            draw_roc(windows, figures),
-            draw_tradeoff(self._tradeoff[cell], figures),
+    def _with_events(self, page: Page, windows: pd.DataFrame, axis: TimeAxis) -> Page:
+        if page.figures is None or windows.empty:
+            return page
+        cell = page.patient, page.model, page.scheme.cv
+        seizure_table, alarm_table = self._seizures[cell], self._alarms[cell]
+        thresholds, metrics = self._thresholds.get(cell[1:], {}), vars(page.figures)
+        timeline = axis.timeline(windows, seizure_table, alarm_table, thresholds, self._run.step)
+        true = [(row.status, row, row.onset) for row in rows(seizure_table)]
+        false = [("false-alarm", row, row.start) for row in rows(alarm_table) if not row.true_alarm]
+        seizures, false_alarms = (self._events(page, own, axis) for own in (true, false))
+        worst = sorted(false_alarms, key=lambda event: -event.row.peak_score)[:_LISTED_FALSE_ALARMS]
+        listed = {event.number for event in worst}
+        events = sorted(seizures + false_alarms, key=lambda event: _KINDS.index(event.kind))
+        points = self._tradeoff[cell]
+        return replace(
+            page,
+            confusion=seizure_counts(windows),
+            alarm_confusion=seizure_counts(windows, "alarm"),
+            timeline=draw_timeline(timeline),
+            roc=draw_roc(mean_roc([(windows, metrics)], metrics)) if metrics["auc"] >= 0 else None,
+            tradeoff=draw_tradeoff(mean_tradeoff([points], metrics)) if len(points) else None,
+            seizures=seizures,
+            false_alarms=[e for e in false_alarms if e.number in listed or e.example],
+            n_false_alarms=len(false_alarms),
+            cards=[
+                self._card(page, event, event.example, windows, seizures)
+                for event in events
+                if event.example
+            ],
         )
-        return Panel(figures, seizures, plots)
+
+    def _events(
+        self, page: Page, found: list[tuple[str, Row, float]], axis: TimeAxis
+    ) -> list[Event]:
+        """In order of time. `found` has the kind, row and start of each."""
+        middles = [axis.place(row.dataset, row.file, [at, row.end]).mean() for _, row, at in found]
+        events = [
+            Event(*found[index], middle=middles[index], number=number)
+            for number, index in enumerate(np.argsort(middles, kind="stable"), 1)
+        ]
+        return [replace(event, example=self._example(page, event)) for event in events]
+
+    def _example(self, page: Page, event: Event) -> Example | None:
+        """The page's own example of the event or, failing that, any whose window lies in it."""
+        touching = [
+            example
+            for example in self._examples.get((event.row.dataset, event.row.file), [])
+            if example.start < event.row.end and example.end > event.start
+        ]
+        return max(touching, key=lambda example: _is_own(page, event, example), default=None)
+
+    def _card(
+        self,
+        page: Page,
+        event: Event,
+        example: Example,
+        windows: pd.DataFrame,
+        seizures: list[Event],
+    ) -> Card:
+        place = example.dataset, example.file
+        near = np.flatnonzero(np.abs(windows["start"].to_numpy() - example.start) < 1e-3)
+        found = (windows.iloc[index].to_dict() for index in near[_in(windows, near, place)])
+        window = next(found, {"score": np.nan, "fold": None})
+        last = example.trace_start + example.trace.shape[1] / example.sfreq
+        spans = [{"kind": "window", "start": example.start, "end": example.end}] + [
+            {"kind": "seizure", "start": seizure.start, "end": seizure.row.end}
+            for seizure in seizures
+            if (seizure.row.dataset, seizure.row.file) == place
+            if seizure.start < last and seizure.row.end > example.trace_start
+        ]
+        explanation = example.explanation if _is_own(page, event, example) else None
+        return Card(
+            event,
+            example,
+            self._excerpts[excerpt_key(example)],
+            spans,
+            window["score"],
+            window.get("judged", window["score"]),
+            self._thresholds.get((page.model, page.scheme.cv), {}).get(window["fold"], np.nan),
+            draw_explanation(explanation) if explanation else None,
+        )
 
 
-def _positions(table: pd.DataFrame, *keys: str) -> dict[Any, Any]:
-    if table.empty:
-        return {}
-    return dict(table.groupby(list(keys) if keys[1:] else keys[0], observed=True).indices)
+def _is_own(page: Page, event: Event, example: Example) -> bool:
+    return (example.model, example.cv, example.kind) == (page.model, page.scheme.cv, event.kind)
 
 
-def _in_order(seizures: list[Row], axis: TimeAxis) -> list[Row]:
-    return [seizures[each] for each in np.argsort(axis.extent(seizures, "onset")[0], kind="stable")]
-
-
-def _card(
-    example: Example, seizures: list[Row], threshold: float | None, judged: float | None
-) -> Card:
-    own = {
-        number: (seizure.onset, seizure.end)
-        for number, seizure in enumerate(seizures, 1)
-        if (seizure.dataset, seizure.file) == (example.dataset, example.file)
-    }
-    touched = (n for n, (onset, end) in own.items() if onset < example.end and end > example.start)
-    return Card(
-        example,
-        next(touched, None),
-        threshold,
-        judged,
-        draw_trace(example, list(own.values())),
-        draw_explanation(example.explanation) if example.explanation else None,
-    )
+def _in(windows: pd.DataFrame, positions: Any, recording: tuple[str, str]) -> list[bool]:
+    """Whether the window at each of `positions` is in the recording: (dataset, file)."""
+    datasets, files = (windows[name].array[positions] for name in ("dataset", "file"))
+    return [own == recording for own in zip(datasets, files, strict=True)]
