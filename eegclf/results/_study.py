@@ -63,10 +63,6 @@ class Study(dict[str, Results]):
     def __init__(self, results: Mapping[str, Results]) -> None:
         super().__init__(results)
 
-    @property
-    def parts(self) -> dict[str, Results]:
-        return dict(self)
-
     @cached_property
     def arms(self) -> pd.DataFrame:
         rows = [{"part": name, **_settings(name, part)} for name, part in self.items()]
