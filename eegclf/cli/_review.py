@@ -41,6 +41,7 @@ def review(
     no_browser: Annotated[
         bool, Option("--no-browser", help="Print the address without opening it.")
     ] = False,
+    pairs: flags.Pairs = None,
     overwrite: flags.OverwriteDetection = False,
     jobs: flags.Jobs = None,
     skip_bad: flags.SkipBad = False,
@@ -54,13 +55,15 @@ def review(
     from eegclf.review import is_reviewable, listen, open_session, serve
 
     reading = flags.given(rename=flags.parse_renames(rename) or None, unit=unit, encoding=encoding)
-    options = ReadOptions(**reading)
+    options = ReadOptions(**reading, pairs=pairs or ())
     if len(paths) > 1 and (folder := next(filter(is_reviewable, paths), None)):
         raise InputError(f"{folder} was written by `detect` or `run`. Review it by itself.")
     folder = paths[0]
     if (folder / "study.toml").is_file():
         parts = [str(path) for path in sorted(folder.iterdir()) if is_reviewable(path)]
         raise InputError(f"{folder} holds several runs. Give one of them: {some(parts)}.")
+    if pairs and is_reviewable(folder):
+        raise InputError(f"{folder} is scored already, with pairs of its own. Leave --pairs out.")
 
     def ready(address: str) -> None:
         say(address)

@@ -99,10 +99,6 @@ def _detection_scores(detection: Detection, known: Sequence[Interval]) -> Scores
     threshold = detection.rule.threshold if detection.rule else np.nan
     columns = detection.alarms[["start", "end", "peak", "strength", "channels"]]
     alarms = [Item("alarm", *row) for row in columns.itertuples(index=False)]
-    scores = Scores(starts, detection.window, detection.judged, np.full(len(starts), threshold))
-    missed = [
-        scores.describe("missed", onset, end)
-        for onset, end in known
-        if not any(alarm.start < end and onset < alarm.end for alarm in alarms)
-    ]
-    return replace(scores, items=[*alarms, *missed])
+    thresholds = np.full(len(starts), threshold)
+    scores = Scores(starts, detection.window, detection.judged, thresholds, alarms)
+    return replace(scores, items=[*alarms, *scores.misses(known)])

@@ -9,6 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf.recordings import Interval
+
 Kind = Literal["alarm", "false-alarm", "caught", "missed", "near-miss"]
 
 _MOST_NEAR_MISSES = 200
@@ -18,7 +20,10 @@ _REACH_S = 30.0
 
 @dataclass(frozen=True)
 class Item:
-    """A stretch to look at. `peak` is the start of its strongest window; NaN if it has none."""
+    """A stretch to look at. `peak` is the start of its strongest window; NaN if it has none.
+
+    `predicted` is the class given to that window, in a run with more than two.
+    """
 
     kind: Kind
     start: float
@@ -26,6 +31,7 @@ class Item:
     peak: float
     strength: float
     channels: Sequence[str] = ()
+    predicted: str = ""
 
     @property
     def is_open_alarm(self) -> bool:
@@ -54,6 +60,14 @@ class Scores:
             return Item(kind, start, end, np.nan, np.nan)
         peak = rows[self.judged[rows].argmax()]
         return Item(kind, start, end, float(self.starts[peak]), float(self.judged[peak]))
+
+    def misses(self, known: Sequence[Interval]) -> list[Item]:
+        """The known seizures that none of `items` reaches into."""
+        return [
+            self.describe("missed", onset, end)
+            for onset, end in known
+            if not any(item.start < end and onset < item.end for item in self.items)
+        ]
 
     def near_misses(self) -> Iterator[Item]:
         """The peaks that raised no alarm, highest first, each as wide as its upper half."""

@@ -20,10 +20,15 @@ from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Found, Wanted, last_seen, locate
 from eegclf.review._queue import Item, Scores
 from eegclf.review._session import Scoring, Session, Shown
+from eegclf.windows import merge_intervals
 
 _EXPERIMENT = "experiment.toml"
 _READING = ("channels", "rename", "unit", "encoding")
 _LABELLING = ("patient_pattern", "unlabelled", "consensus", "seizure_pattern")
+_NO_ALARMS = (
+    "This run told several classes apart, and raised no alarms. The score is the lead of the best "
+    "seizure class over the best other one. Windows in a row where it leads are shown as an alarm."
+)
 
 
 def open_run(
@@ -34,7 +39,8 @@ def open_run(
     progress: Progress,
 ) -> Session:
     results = read_results(folder)
-    options, earlier_data = _run_settings(folder, reading)
+    pairs = results.provenance.arm.get("pairs", ())
+    options, earlier_data = _run_settings(folder, {"pairs": pairs, **reading})
     tested = results.predictions[["dataset", "file"]].drop_duplicates().astype(str)
     table = results.recordings.astype({"dataset": str, "file": str}).merge(tested)
     several, seen = table["dataset"].nunique() > 1, last_seen(store)
@@ -56,10 +62,14 @@ def open_run(
         )
         for (name, one), own in zip(found.items(), seizures, strict=True)
     ]
+    scores = partial(_alarm_scores, results, keys)
+    if results.provenance.classes:
+        scores = partial(_class_scores, results, keys, [shown.known for shown in recordings])
+        notes = [_NO_ALARMS, *notes]
     scorings = [
         Scoring(
             f"{model}, {cv}",
-            cache(partial(_run_scores, results, model, cv, keys)),
+            cache(partial(scores, model, cv)),
             partial(_kept_explanation, results, model, cv, keys),
         )
         for model, cv in results.predictions[["model", "cv"]].drop_duplicates().to_numpy()
@@ -92,18 +102,19 @@ def _by_recording(table: pd.DataFrame, keys: Sequence[tuple[str, str]]) -> list[
     return [table.iloc[np.asarray(rows.get(key, ()), np.intp)] for key in keys]
 
 
-def _run_scores(
-    results: Results, model: str, cv: str, keys: Sequence[tuple[str, str]]
-) -> list[Scores]:
-    def own(table: pd.DataFrame) -> pd.DataFrame:
-        return table[(table["model"] == model) & (table["cv"] == cv)]
+def _of_model(table: pd.DataFrame, model: str, cv: str) -> pd.DataFrame:
+    return table[(table["model"] == model) & (table["cv"] == cv)]
 
-    folds = own(results.folds)
+
+def _alarm_scores(
+    results: Results, keys: Sequence[tuple[str, str]], model: str, cv: str
+) -> list[Scores]:
+    folds = _of_model(results.folds, model, cv)
     thresholds = dict(zip(folds["fold"].astype(str), folds["threshold"], strict=True))
     tables = (results.predictions, results.alarms, results.seizures)
     everything = []
     for windows, alarms, seizures in zip(
-        *(_by_recording(own(t), keys) for t in tables), strict=True
+        *(_by_recording(_of_model(t, model, cv), keys) for t in tables), strict=True
     ):
         windows = windows.sort_values("start")
         scores = Scores(
@@ -119,6 +130,39 @@ def _run_scores(
         ]
         missed = seizures.loc[seizures["status"] == "missed", ["onset", "end"]]
         items += [scores.describe("missed", *row) for row in missed.itertuples(index=False)]
+        everything.append(replace(scores, items=items))
+    return everything
+
+
+def _class_scores(
+    results: Results,
+    keys: Sequence[tuple[str, str]],
+    known: Sequence[Sequence[Interval]],
+    model: str,
+    cv: str,
+) -> list[Scores]:
+    """A run of phases or types, read as seizure against the rest, which is what a verdict says."""
+    classes, length = results.provenance.classes, results.provenance.window
+    calm = {"normal"} if results.provenance.task == "type" else set(classes) - {"seizure"}
+    others = [f"score_{name}" for name in classes if name in calm]
+    seizure = [f"score_{name}" for name in classes if name not in calm]
+    tables = _by_recording(_of_model(results.predictions, model, cv), keys)
+    everything = []
+    for table, seizures in zip(tables, known, strict=True):
+        windows = table.sort_values("start")
+        starts = windows["start"].to_numpy(float)
+        lead = (windows[seizure].max(axis=1) - windows[others].max(axis=1)).to_numpy(float)
+        scores = Scores(starts, length, lead, np.zeros(len(starts)))
+        alarms = []
+        for start, end in merge_intervals((at, at + length) for at in starts[lead > 0]):
+            true = any(onset < end and start < stop for onset, stop in seizures)
+            alarms.append(scores.describe("caught" if true else "false-alarm", start, end))
+        predicted = dict(zip(starts, windows["predicted"], strict=True))
+        items = [
+            replace(item, predicted=predicted[item.peak])
+            for item in (*alarms, *replace(scores, items=alarms).misses(seizures))
+            if item.peak in predicted  # A seizure without a scored window was not tested.
+        ]
         everything.append(replace(scores, items=items))
     return everything
 

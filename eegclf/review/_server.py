@@ -125,7 +125,7 @@ class _Api:
 
     def describe_recording(self, place: _Place) -> object:
         shown = self._shown(place)
-        recording = shown.recording
+        recording = shown.whole
         scores = self.session.scorings[place.scoring].scores()[place.index]
         return {
             "patient": shown.patient,
@@ -133,6 +133,7 @@ class _Api:
             "sfreq": signals.shown_sfreq(recording),
             "segments": recording.segments,
             "pairs": recording.pairs,
+            "scoredPairs": shown.recording.pairs,
             "asStored": shown.options.channels == "as-is",
             "electrodes": shown.electrodes.pairs if shown.electrodes else (),
             "sides": list(signals.hemispheres(recording)),
@@ -143,7 +144,7 @@ class _Api:
         }
 
     def pairs(self, place: _Place) -> bytes:
-        return signals.read_shown(self._shown(place).recording, place.first, place.count).tobytes()
+        return signals.read_shown(self._shown(place).whole, place.first, place.count).tobytes()
 
     def electrodes(self, place: _Place) -> bytes:
         shown = self._shown(place)
@@ -201,7 +202,7 @@ class _Api:
         return self.session.recordings[place.index]
 
     def _compute_tile(self, index: int, tile: int) -> bytes:
-        return signals.spectrogram_tile(self.session.recordings[index].recording, tile).tobytes()
+        return signals.spectrogram_tile(self.session.recordings[index].whole, tile).tobytes()
 
     def _verdicts(self, review: Review) -> object:
         recordings = [review.recordings[shown.name] for shown in self.session.recordings]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eegclf.recordings import Interval, ReadOptions, Recording, as_electrodes
+from eegclf.errors import InputError
+from eegclf.recordings import Interval, ReadOptions, Recording, as_electrodes, open_recording
 from eegclf.review._decisions import Registration, VerdictStore
 from eegclf.review._queue import Scores
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shown:
-    """A recording of a session, by the name that it has in the folder."""
+    """A recording of a session, as the model read it, by the name that it has in the folder."""
 
     name: str
     recording: Recording
@@ -28,9 +29,20 @@ class Shown:
     notes: Sequence[str]
 
     @cached_property
+    def whole(self) -> Recording:
+        """It with all the channels that the file gives, though the model read only some pairs."""
+        if not self.options.pairs:
+            return self.recording
+        assert self.recording.path is not None
+        try:
+            return open_recording(self.recording.path, replace(self.options, pairs=()))
+        except InputError:  # It has too few for a montage.
+            return self.recording
+
+    @cached_property
     def electrodes(self) -> Recording | None:
         """Its single electrodes, if the file has them."""
-        return as_electrodes(self.recording, self.options)
+        return as_electrodes(self.whole, self.options)
 
 
 @dataclass(frozen=True)

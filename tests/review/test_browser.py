@@ -293,7 +293,8 @@ def test_the_overview_leads_to_its_times_and_the_queue_below_the_threshold(stati
     server, folder = station
     page = visit(server.address)
     leading = read_detections(folder).alarms["channels"][0][0]
-    expect(page.locator("#why meter").first).to_have_attribute("aria-label", leading)
+    at_peak = page.locator("#why .shares").last.locator("meter").first
+    expect(at_peak).to_have_attribute("aria-label", leading)
     width = page.locator("#overview").bounding_box()["width"] - LEFT - RIGHT
     page.locator("#overview").click(position={"x": LEFT + width / 4, "y": 100})
     expect(page.locator("#traces")).to_have_attribute("aria-label", re.compile("from 0:07:2"))

@@ -10,6 +10,7 @@ import pytest
 
 import eegclf
 from eegclf.datasets import simulate
+from eegclf.experiments import run_study
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.review import open_session
 from eegclf.review._queue import Item, Scores, build_queue
@@ -273,6 +274,45 @@ def test_a_run_folder_queues_each_models_misses_and_false_alarms(tmp_path):
             if item["kind"] in ("missed", "false-alarm")
         }
     assert queued == {(row["model"], row["file"], row["kind"], row["end"]) for row in wrong}
+
+
+def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel(tmp_path):
+    two, rows = ("F7-T7", "T7-P7"), ["file,patient,onset,duration"]
+    (tmp_path / "eeg").mkdir()
+    for seed, names in enumerate((ELECTRODES, ("F7", "T7", "P7"))):
+        eeg = make_eeg(400, seed=seed)
+        # A rhythm fills the first seizure, and comes again at 100 s. The second seizure has none.
+        times = np.arange(400 * 128) / 128
+        rhythm = 300 * np.sin(2 * np.pi * 4 * times) * np.isin(times // 20, [1, 2, 5])
+        eeg["T7"] = eeg["T7"] + rhythm
+        write_edf(tmp_path / f"eeg/{seed}.edf", {name: eeg[name] for name in names}, records=400)
+        rows += [f"{seed}.edf,p{seed},20,40", f"{seed}.edf,p{seed},380,10"]
+    (tmp_path / "eeg/labels.csv").write_text("\n".join(rows))
+    settings = {"models": "svm-rbf", "cv": "cross-patient", "task": "phase", "pairs": two}
+    experiment = eegclf.Experiment(data=tmp_path / "eeg", out=tmp_path / "results", **settings)
+    run_study(experiment, jobs=1, report=False)
+    session = open_session(tmp_path / "results")
+    assert [shown.recording.pairs for shown in session.recordings] == [two, two]
+    assert [shown.whole.pairs for shown in session.recordings] == [PAIRS, two]
+    for scores in session.scorings[0].scores():
+        assert [(i.kind, i.start, i.end, i.predicted == "seizure") for i in scores.items] == [
+            ("caught", 20, 60, True),
+            ("false-alarm", 100, 120, True),
+            ("missed", 380, 390, False),
+        ]
+
+
+def test_bare_recordings_are_scored_on_the_chosen_pairs_and_shown_whole(folder, tmp_path, command):
+    out = tmp_path / "found"
+    with reviewing(folder.parent / "eeg/a-gap.edf", "--pairs", "left", "--out", out) as server:
+        facts = server.get("recordings/0")
+        assert (facts["scoredPairs"], facts["pairs"]) == ([*PAIRS[:8]], [*PAIRS])
+        assert len(facts["electrodes"]) == len(ELECTRODES)
+        shares = server.get("recordings/0/explanation?start=0")["shares"]
+        assert [name for name, _ in shares] == [*PAIRS[:8]]
+    status, _, error = command("review", out, "--pairs", "right", "--no-browser")
+    assert status == 2
+    assert "Leave --pairs out" in error
 
 
 def test_a_result_folder_of_release_1_0_0_asks_for_its_data(tmp_path, command):

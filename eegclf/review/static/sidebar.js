@@ -16,7 +16,9 @@ export const KINDS = {
 };
 const MOST_SHARES = 4;
 
-const span = (text, properties = {}) => element("span", properties, text);
+const span = (words, properties = {}) => element("span", properties, words);
+const text = (words) => element("p", { className: "muted" }, words);
+const heading = (words) => element("h3", {}, words);
 const percent = (share) => `${(100 * share).toFixed(share < 0.02 ? 1 : 0)}%`;
 
 /** The channels that speak at least half as much for a seizure as the strongest. */
@@ -40,13 +42,13 @@ export function drawQueue(queue, { session, verdicts, selected, clock }) {
         .filter(Boolean)
         .join(" · "),
       WORDS[verdict?.verdict] ?? "",
-      verdict?.note ? `“${verdict.note}”` : (where ?? ""),
+      [where, verdict?.note && `“${verdict.note}”`].filter(Boolean).join(" "),
       Number.isFinite(stretch.strength) ? stretch.strength.toFixed(2) : "",
     ];
     const row = list.children[position] ?? list.appendChild(element("div", { role: "option" }));
     if (row.dataset.cells !== cells.join("\n")) {
       row.dataset.cells = cells.join("\n");
-      row.replaceChildren(...cells.map((text) => span(text, { title: text })));
+      row.replaceChildren(...cells.map((cell) => span(cell, { title: cell })));
       Object.assign(row, { id: `row-${position}`, className: verdict?.verdict ?? "" });
     }
     const chosen = position === selected;
@@ -86,11 +88,12 @@ export function drawStretch(stretch, verdict, extent, precise) {
   for (const [id, value] of Object.entries(values)) fill(id, value);
 }
 
-/** `explanation` is null while it is being worked out, and has a `reason` if there is none. */
+/**
+ * `explanation` is null while it is being worked out, and has a `reason` if there is none. It is of
+ * the stretch's highest window, and its `onset` is that of the first, if that is another.
+ */
 export function drawWhy(stretch, explanation) {
-  const text = (words) => element("p", { className: "muted" }, words);
-  const heading = (words) => element("h3", {}, words);
-  const parts = [];
+  const parts = stretch?.predicted ? [heading(`Classed as ${stretch.predicted} at the peak`)] : [];
   if (!stretch) {
     parts.push(text("Press J for the next in the queue. Drag across the EEG to mark any stretch."));
   } else if (!Number.isFinite(stretch.peak)) {
@@ -100,19 +103,10 @@ export function drawWhy(stretch, explanation) {
       parts.push(heading("Leading channels"), stretch.channels.join(", "));
     parts.push(text(explanation?.reason ?? "Asking the model why…"));
   } else {
-    const shares = leadingShares(explanation);
-    const cells = shares.flatMap(([name, share]) => [
-      span(name, { title: name }),
-      element("meter", { max: shares[0][1], value: share, ariaLabel: name }),
-      span(percent(share), { className: "muted" }),
-    ]);
-    parts.push(
-      heading("Leading channels at the peak (P)"),
-      cells.length
-        ? element("div", { className: "shares" }, ...cells)
-        : "No channel stands out from the others.",
-    );
-    const { sources } = explanation;
+    const { onset, sources } = explanation;
+    if (onset) parts.push(heading("Leading channels at the start (C)"), shareBars(onset));
+    parts.push(heading(`${onset ? "At" : "Leading channels at"} the peak (P)`));
+    parts.push(shareBars(explanation));
     if (sources.length) {
       const kind = sources[0].label ? "seizure" : "normal";
       parts.push(
@@ -126,4 +120,16 @@ export function drawWhy(stretch, explanation) {
     }
   }
   byId("why").replaceChildren(...parts);
+}
+
+function shareBars(explanation) {
+  const shares = leadingShares(explanation);
+  const cells = shares.flatMap(([name, share]) => [
+    span(name, { title: name }),
+    element("meter", { max: shares[0][1], value: share, ariaLabel: name }),
+    span(percent(share), { className: "muted" }),
+  ]);
+  return cells.length
+    ? element("div", { className: "shares" }, ...cells)
+    : "No channel stands out from the others.";
 }

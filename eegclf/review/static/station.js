@@ -267,7 +267,9 @@ export class Station {
     byId("recording").value = recording.index;
     const facts = [recording.patient, recording.date, duration(recording.duration)];
     if (!session.isRun) facts.push(`model ${session.scorings[0]}`);
-    byId("facts").textContent = facts.filter(Boolean).join(" · ");
+    const { pairs, scoredPairs } = recording;
+    if (scoredPairs.length < pairs.length) facts.push(`scored on ${scoredPairs.join(", ")}`);
+    byId("facts").textContent = byId("facts").title = facts.filter(Boolean).join(" · ");
     const remarks = [...new Set([...session.notes, ...recording.notes])];
     const warnings = remarks.filter((text) => text.startsWith("Warning")).length;
     Object.assign(byId("remarks"), { hidden: !remarks.length, className: warnings ? "warns" : "" });
@@ -300,13 +302,11 @@ export class Station {
       const kind = montage === "stored" ? "pairs" : "electrodes";
       const signal = await this.#source.page(kind, start, seconds);
       if (number !== this.#pageNumber) return;
-      const shares = leadingShares(this.#explanation).map(([name]) => name);
-      const near = this.selected && overlap(this.extent(this.selected), this.page) > 0;
       this.viewer.draw({
         ...{ signal, start, seconds, montage, timeLabel },
         gain: display.gain,
         filters: display.filters,
-        leading: near ? (shares.length ? shares : (this.selected.channels ?? [])) : [],
+        ...this.#leading(),
         spans: this.#spans(verdicts),
         marks: recording.marks,
         cursor: this.cursor,
@@ -318,6 +318,24 @@ export class Station {
     }
     canvas.ariaBusy = false;
     Object.assign(byId("cover"), { textContent: problem, hidden: !problem });
+  }
+
+  /** The channels to mark. A seizure spreads, so they are the nearest explained window's. */
+  #leading() {
+    const { selected, recording, page } = this;
+    if (!Number.isFinite(selected?.peak) || overlap(this.extent(selected), page) <= 0) return {};
+    const { shares, onset } = this.#explanation ?? {};
+    const names = (explanation) => leadingShares(explanation).map(([name]) => name);
+    const windows = [[selected.peak, shares ? names({ shares }) : selected.channels]];
+    if (onset) windows.push([onset.start, names(onset)]);
+    const away = ({ leadingSpan }) =>
+      Math.abs(leadingSpan.start + recording.window / 2 - this.cursor);
+    return windows
+      .map(([start, leading]) => ({
+        leading,
+        leadingSpan: { start, end: start + recording.window },
+      }))
+      .sort((a, b) => away(a) - away(b))[0];
   }
 
   #spans(verdicts) {
@@ -349,10 +367,17 @@ export class Station {
     // A reader who is stepping quickly should not wait for the explanations of what they passed.
     await new Promise((resolve) => setTimeout(resolve, 150));
     if (!this.isSelected(stretch) || this.#explanation) return;
-    const query = `scoring=${this.scoring}&start=${stretch.peak}`;
-    const answer = await json(`recordings/${stretch.recording}/explanation?${query}`).catch(
-      (error) => ({ reason: `No explanation. ${error.message}` }),
-    );
+    const ask = (start) =>
+      json(`recordings/${stretch.recording}/explanation?scoring=${this.scoring}&start=${start}`)
+        .then((found) => ({ ...found, start }))
+        .catch((error) => ({ reason: `No explanation. ${error.message}` }));
+    const { starts, scores } = this.recording;
+    const first = starts.find((start, index) => start >= stretch.start && scores[index] !== null);
+    const [answer, onset] = await Promise.all([
+      ask(stretch.peak),
+      first < stretch.peak && ask(first),
+    ]);
+    if (onset.shares) answer.onset = onset;
     if (!this.isSelected(stretch)) return;
     this.#explanation = answer;
     drawWhy(stretch, answer);

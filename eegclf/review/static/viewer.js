@@ -13,7 +13,7 @@ export const COLOURS = {
   muted: "#566170",
   rule: "#d9dee5",
   leading: "#ffe9a8",
-  leadingBand: "#fff8e1",
+  leadingBand: "#fff3cc",
 };
 export const FONT = '-apple-system, "Segoe UI", Roboto, Arial, sans-serif';
 
@@ -226,6 +226,7 @@ export class TraceViewer {
    *   montage          see `deriveMontage`
    *   filters          { highPass, lowPass, notch } in Hz; 0 is off
    *   leading          the names of the bipolar channels to mark
+   *   leadingSpan      { start, end }, the time that they are marked over; all, if left out
    *   spans            [{ start, end, colour, label, shade, handles, lane }], shown as bars at the
    *                    top or, with the lane "bottom", at the bottom
    *   marks            [{ time, text }]
@@ -335,12 +336,14 @@ export class TraceViewer {
 
   #drawNames(context, box, rows, spacing) {
     const size = Math.max(Math.min(spacing * 0.6, 13), 7);
+    const { start = -Infinity, end = Infinity } = this.#view.leadingSpan ?? {};
+    const [left, right] = [Math.max(this.xOf(start), box.left), Math.min(this.xOf(end), box.right)];
     for (const { name, side, y, leading } of rows) {
       if (leading) {
         context.fillStyle = COLOURS.leading;
         context.fillRect(18, y - size * 0.75, box.left - 18, size * 1.5);
         context.fillStyle = COLOURS.leadingBand;
-        context.fillRect(box.left, y - size * 0.75, box.right - box.left, size * 1.5);
+        context.fillRect(left, y - size * 0.75, Math.max(right - left, 0), size * 1.5);
       }
       context.fillStyle = COLOURS[side];
       context.font = `${leading ? "bold " : ""}${size}px ${FONT}`;
