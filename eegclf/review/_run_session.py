@@ -93,12 +93,15 @@ def _run_settings(folder: Path, reading: Mapping[str, Any]) -> tuple[CohortOptio
 
 def _known(seizures: pd.DataFrame, found: Found) -> Sequence[Interval]:
     """The seizures that the run was scored against."""
-    rows = {(onset, end) for onset, end in seizures[["onset", "end"]].to_numpy(float).tolist()}
-    return sorted(rows) or found.known or ()
+    if seizures.empty:  # A run of several classes lists none.
+        return found.known or ()
+    return sorted(
+        {(float(onset), float(end)) for onset, end in seizures[["onset", "end"]].to_numpy()}
+    )
 
 
 def _by_recording(table: pd.DataFrame, keys: Sequence[tuple[str, str]]) -> list[pd.DataFrame]:
-    rows = table.groupby(["dataset", "file"], observed=True).indices
+    rows = table.groupby(["dataset", "file"], observed=True).indices if len(table) else {}
     return [table.iloc[np.asarray(rows.get(key, ()), np.intp)] for key in keys]
 
 
@@ -148,11 +151,13 @@ def _class_scores(
     seizure = [f"score_{name}" for name in classes if name not in calm]
     tables = _by_recording(_of_model(results.predictions, model, cv), keys)
     everything = []
-    for table, seizures in zip(tables, known, strict=True):
+    for table, listed in zip(tables, known, strict=True):
         windows = table.sort_values("start")
         starts = windows["start"].to_numpy(float)
         lead = (windows[seizure].max(axis=1) - windows[others].max(axis=1)).to_numpy(float)
         scores = Scores(starts, length, lead, np.zeros(len(starts)))
+        ictal = starts[~windows["label"].isin(calm)]
+        seizures = listed or merge_intervals((at, at + length) for at in ictal)
         alarms = []
         for start, end in merge_intervals((at, at + length) for at in starts[lead > 0]):
             true = any(onset < end and start < stop for onset, stop in seizures)
@@ -174,4 +179,7 @@ def _kept_explanation(
         where = (example.model, example.cv, (example.dataset, example.file), example.start)
         if where == (model, cv, keys[index], start) and example.explanation:
             return example.explanation
-    raise InputError("A run keeps no model, and explains only the examples in its report.")
+    raise InputError(
+        "A run keeps no model, and explains only the examples in its report. To have any alarm "
+        "explained, train the model and review its detection."
+    )

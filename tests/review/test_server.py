@@ -10,7 +10,6 @@ import pytest
 
 import eegclf
 from eegclf.datasets import simulate
-from eegclf.experiments import run_study
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.review import open_session
 from eegclf.review._queue import Item, Scores, build_queue
@@ -276,7 +275,10 @@ def test_a_run_folder_queues_each_models_misses_and_false_alarms(tmp_path):
     assert queued == {(row["model"], row["file"], row["kind"], row["end"]) for row in wrong}
 
 
-def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel(tmp_path):
+def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("eegclf.report.write_report", lambda *_: None)  # It outlasts the run.
     two, rows = ("F7-T7", "T7-P7"), ["file,patient,onset,duration"]
     (tmp_path / "eeg").mkdir()
     for seed, names in enumerate((ELECTRODES, ("F7", "T7", "P7"))):
@@ -290,7 +292,7 @@ def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel
     (tmp_path / "eeg/labels.csv").write_text("\n".join(rows))
     settings = {"models": "svm-rbf", "cv": "cross-patient", "task": "phase", "pairs": two}
     experiment = eegclf.Experiment(data=tmp_path / "eeg", out=tmp_path / "results", **settings)
-    run_study(experiment, jobs=1, report=False)
+    eegclf.run(experiment, jobs=1)
     session = open_session(tmp_path / "results")
     assert [shown.recording.pairs for shown in session.recordings] == [two, two]
     assert [shown.whole.pairs for shown in session.recordings] == [PAIRS, two]

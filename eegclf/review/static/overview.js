@@ -6,7 +6,10 @@ import { blankCanvas, COLOURS, FONT } from "./viewer.js";
 
 export const KIND_COLOURS = {
   alarm: "#a86400",
+  "false-alarm": "#a86400",
+  caught: "#a86400",
   known: "#5b3fa8",
+  missed: "#5b3fa8",
   seizure: "#b3123f",
   normal: "#2f7350",
   unsure: "#1b5e9e",
