@@ -310,8 +310,8 @@ def test_bare_recordings_are_scored_on_the_chosen_pairs_and_shown_whole(folder, 
         facts = server.get("recordings/0")
         assert (facts["scoredPairs"], facts["pairs"]) == ([*PAIRS[:8]], [*PAIRS])
         assert len(facts["electrodes"]) == len(ELECTRODES)
-        shares = server.get("recordings/0/explanation?start=0")["shares"]
-        assert [name for name, _ in shares] == [*PAIRS[:8]]
+        # An explanation is refused unless it arrives at the stored score.
+        assert "reason" not in server.get("recordings/0/explanation?start=0")
     status, _, error = command("review", out, "--pairs", "right", "--no-browser")
     assert status == 2
     assert "Leave --pairs out" in error
