@@ -1,12 +1,12 @@
-PYTHON ?= python3
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := $(VENV)/.ready
 BIOME := npx --yes @biomejs/biome@2.6.11
 
 .PHONY: demo test lint wheel-check
 
-demo: $(READY)  ## Compare four models on simulated EEG, and say where the report is
+demo: $(READY)  ## Compare four models on simulated EEG, and say how to open the report and the review page
 	$(BIN)/eegclf demo
 
 test: $(READY)  ## Tests on real EEG run when EEGCLF_TEST_DATA names its folder; those of pages need Chromium

@@ -1,5 +1,8 @@
 """The commands that evaluate: `run`, `demo`, `report` and `cache`."""
 
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -130,18 +133,30 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="The result folder.")] = Path("eegclf-demo"),
     jobs: flags.Jobs = None,
 ) -> None:
-    """Compare four models on simulated EEG, in about a minute."""
+    """Compare four models on simulated EEG, in about a minute. The EEG, 210 MB, is kept in DIR."""
     from eegclf import datasets
     from eegclf._core.parallel import count_jobs
-    from eegclf.experiments import Experiment, ResultFolder
+    from eegclf.experiments import EXPERIMENT, Experiment, ResultFolder, write_experiment
 
     count_jobs(jobs)
     ResultFolder(out).check_is_ours()
+    kept = out.absolute() / "simulated"
+    experiment = Experiment(data=kept, models=_DEMO_MODELS, out=out.absolute())
+    # A run starts only in an empty folder, so the EEG moves there afterwards.
     with TemporaryDirectory(prefix="eegclf-") as scratch:
-        eeg = Path(scratch) / "simulated"
+        eeg = Path(scratch) / kept.name
         with progress_bars() as progress:
             datasets.simulate(eeg, patients=_DEMO_PATIENTS, hours=_DEMO_HOURS, progress=progress)
-        _run_and_show(Experiment(data=eeg, models=_DEMO_MODELS, out=out), jobs=jobs)
+        _run_and_show(experiment.replace(data=eeg), jobs=jobs)
+        shutil.copytree(eeg, kept, dirs_exist_ok=True)
+    write_experiment(experiment, out / EXPERIMENT)
+    say("Open that file in a browser. To see the EEG of each miss and false alarm, run:")
+    say(f"  {_program()} review {shlex.quote(str(out))}")
+
+
+def _program() -> str:
+    """What the user types for eegclf: under `make demo`, its environment is not on the PATH."""
+    return "eegclf" if shutil.which("eegclf") else f"{shlex.quote(sys.executable)} -m eegclf"
 
 
 def report(

@@ -7,6 +7,7 @@ import sys
 import pandas as pd
 import pytest
 
+import eegclf
 from eegclf.datasets import simulate
 from tests.experiments.runs import relabelled
 
@@ -176,6 +177,9 @@ def test_the_demo_twice_into_one_folder_is_one_experiment(command, tmp_path, mon
     assert first[:2] == second[:2]
     assert first[0] == 0
     assert "already complete" in second[2]
+    assert first[1].endswith(f"eegclf review {tmp_path}\n")
+    [eeg] = eegclf.Experiment.load(tmp_path / "experiment.toml").data
+    assert (eeg / "sim01/sim01_01.edf").is_file()
 
 
 def test_ctrl_c_gives_exit_status_1(command, monkeypatch):
