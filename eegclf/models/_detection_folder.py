@@ -395,6 +395,9 @@ def _write_manifest(folder: Path, facts: Mapping[str, object]) -> None:
 
 def _read_folder(folder: Path, manifest: dict[str, Any]) -> Detections:
     table = read_csv(folder / _WINDOWS)
+    # A spreadsheet may have sorted the rows, and the judged scores are in their first order.
+    place = {entry["file"]: number for number, entry in enumerate(manifest["recordings"])}
+    table = table.iloc[np.lexsort((table["start"], table["file"].map(place).to_numpy(float)))]
     types = {"start": float, "score": float, "predicted": np.int8, "alarm": bool, "usable": bool}
     rows, table = table.groupby("file", observed=True).indices, table[list(types)].astype(types)
     first_version = manifest["format_version"] == 1

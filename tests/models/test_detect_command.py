@@ -324,3 +324,14 @@ def test_a_channel_that_bids_marks_bad_plays_no_part(detect, command):
     assert (status, "task-a_channels.tsv is bad" in stderr) == (0, True)
     clean, spoilt = pd.read_csv("out/windows.csv")["score"].to_numpy().reshape(2, -1)
     np.testing.assert_allclose(spoilt, clean, equal_nan=False)
+
+
+def test_windows_that_a_spreadsheet_has_sorted_keep_their_judged_scores(detect):
+    record("a.edf")
+    write_edf(Path("b.edf"), eeg(60, [(40, 60)], seed=2))
+    detect("a.edf", "b.edf")
+    written = read_detections("out")
+    pd.read_csv("out/windows.csv").sort_values("score").to_csv("out/windows.csv", index=False)
+    for name, found in read_detections("out").items():
+        pd.testing.assert_frame_equal(found.windows, written[name].windows)
+        np.testing.assert_array_equal(found.judged, written[name].judged)
