@@ -21,20 +21,24 @@ _ADJECTIVE = r"(?!(?:during|in|at|on|with|to|since) )\w+"
 _DENIED = re.compile(
     rf"\b(?:(?:ictal )?inter ?ictal(?: ictal)? continuum|ictal spect)\b"
     rf"|\b(?:pre|post|inter|peri|non|pseudo|anti|false|denies|w o|{_NOT_EPILEPTIC}) {_WORD}\b"
-    rf"|\b(?:before|after|between|prior to|outside(?: of)?|(?:history|absence|free|risk) of)"
+    rf"|\b(?:before|after|between|prior to|outside(?: of)?|(?:history|absence|free|risk) of"
+    r"|neg(?:ative)? for)"
     rf"(?: the| any| a)? {_WORD}\b"
     rf"|\b(?:no|not|without|never) (?:{_ADJECTIVE} ){{0,3}}{_WORD}\b"
     rf"|\b{_WORD} (?:free|negative|ruled out|false|medications?|meds?|precautions?|history|risk"
     rf"|prediction|pre$|post$|{_NOT_EPILEPTIC})\b"
 )
 _ANSWERED_NO = re.compile(rf"{_WORD}(?: activity)?\W+(?:no|none|false)\W*$", re.IGNORECASE)
+# "Seizure 0" may be the first of several, and "0 seizures" is none.
+_COUNTED_NONE = re.compile(r"(?i)(?<![\w.:])(?:0|zero) (?:seizures|szs)\b|(?:seizures|szs)\W+0\W*$")
 _OTHER = re.compile(
     r"bckg|background|normal|baseline|art[ei]facts?|(?:pre|post|inter)ictal|nonseizure"
 )
 # What a detection program says about itself, such as Persyst's "@SeizuresProcessed".
 _STATUS = re.compile(
     rf"\b{_WORD} (?:processed|processing|analy[sz](?:is|ed|er)|algorithm|monitor(?:ing)?|trends?"
-    r"|engine|module|burden|settings?|threshold|sensitivity|(?:detect(?:ion|or)s?|alarms?) "
+    r"|engine|module|burden|settings?|threshold|sensitivity|search|scan(?:ning)?|screening|count"
+    r"|review (?:complete\w*|done|start\w*|end\w*)|(?:det(?:ect(?:ion|or)s?)?|alarms?) "
     r"(?:is |was )?(?:on|off|start(?:ed)?|stop(?:ped)?|(?:en|dis)abled|paused|resumed|running))\b"
     rf"|\b(?:processed|analy[sz]\w+|reviewed|screen\w+|monitor\w*|check\w*|scan\w*) for {_WORD}\b"
 )
@@ -42,7 +46,7 @@ _DOUBTFUL = re.compile(
     r"\?|\b(?:possible|possibly|poss|probable|probably|suspected|suspicious|questionable|maybe"
     r"|query|uncertain|equivocal|unconfirmed|candidate|r o|rule out|like|button|alarm|alert"
     r"|detector|detections?|detected|probability|persyst)\b"
-    rf"|\bauto(?:matic|mated)? {_WORD}\b"
+    rf"|\bauto(?:matic|mated)? {_WORD}\b|\b{_WORD} protocol\b"
 )
 # Signs, loose terms, rarer codes, misspellings, and the word in other languages.
 _SUGGESTIVE = re.compile(
@@ -51,11 +55,11 @@ _SUGGESTIVE = re.compile(
     r"|(?:grand|petit) mal|automatisms?|jerk\w*|shaking|stiffening|unresponsive\w*|subclinical"
     r"|electrographic|evolving|ueo|eec|push ?button|button press\w*|event button|xl ?event"
     r"|focal (?:aware|impaired|to bilateral|(?:non ?)?motor)|(?:focal|generali[sz]ed) onset"
-    r"|(?:complex|simple) partial|tcs|fia"
+    r"|(?:complex|simple) partial|tcs|fia|hypermotor|ictl|roham"
     r"|(?:patient|pt|clinical|typical|habitual|epileptic) event"
     r"|\w*anf[aä]ll\w*|krampf\w*|crises?|crisis?|aanval\w*|napad\w*|záchvat\w*|nöbet\w*|kohtaus)\b"
-    r"|^(?:event|se|cps|sps|fas)(?: (?:onset|start))?$"
-    r"|发作|發作|発作|抽搐|痙攣|발작|приступ|судорог"
+    r"|^(?:(?:epi )?event|e?se|cps|sps|fas|ncs|t ?c|[fg]s|epilepsy)(?: (?:onset|start))?$"
+    r"|发作|發作|発作|抽搐|痙攣|けいれん|발작|경련|приступ|судорог"
 )
 _NEGATION = re.compile(rf"\b(?:no|not|without|{_NOT_EPILEPTIC})\b")
 
@@ -65,6 +69,7 @@ _BEGINS = re.compile(
 )
 _ENDS = re.compile(
     r"\b(?:seizure|sz|ictal)?(?:end(?:s|ed)?|offset|stop(?:s|ped)?|finish(?:ed)?|termination)\b"
+    r"|\b(?:seizure|sz) (?:ceased|resolved)$"
     r"|\b(?:off|over)$|\b(?:(?:anfalls)?ende|einde|fin|fim|конец)\b|结束|結束|終了|종료"
 )
 _ELECTRICAL = r"(?:eeg|electrographic(?:al)?|electric(?:al)?|electro ?clinical)"
@@ -102,9 +107,8 @@ class Meaning:
 def meaning(text: str, pattern: str | None = None) -> Meaning:
     """Read a text. `pattern` replaces the words for a seizure."""
     words = _words(text)
-    edge: Literal["onset", "end"] | None = (
-        "onset" if _BEGINS.search(words) else "end" if _ENDS.search(words) else None
-    )
+    # In "sz end, started talking", the seizure's own clause decides.
+    edge = _edge(next(filter(_SEIZURE.search, re.split(" [,;] ", words)), "")) or _edge(words)
     if re.search(pattern, text, re.IGNORECASE) if pattern else _is_seizure(text, words):
         return Meaning("seizure", edge, words)
     if _BARE.fullmatch(words):
@@ -119,6 +123,10 @@ def meaning(text: str, pattern: str | None = None) -> Meaning:
         return Meaning("other", edge, words)
     clinical = (qualified[1] or qualified[2]).startswith("clin")
     return Meaning("clinical" if clinical else "electrical", edge, words)
+
+
+def _edge(words: str) -> Literal["onset", "end"] | None:
+    return "onset" if _BEGINS.search(words) else "end" if _ENDS.search(words) else None
 
 
 def names_seizure(text: str, pattern: str | None = None) -> bool:
@@ -178,7 +186,9 @@ def _words(text: str) -> str:
 def _mentions(text: str, words: str) -> bool:
     if _CODE_ALONE.fullmatch(text):
         return True
-    return bool(_SEIZURE.search(_DENIED.sub(",", words))) and not _ANSWERED_NO.search(text)
+    return bool(_SEIZURE.search(_DENIED.sub(",", words))) and not (
+        _ANSWERED_NO.search(text) or _COUNTED_NONE.search(text)
+    )
 
 
 def _is_seizure(text: str, words: str) -> bool:

@@ -12,7 +12,8 @@ def marked(folder, marks, seconds=60):
     ["seizure", "SZ", "Ictal", "sz_foc_ia", "\uff33\uff3a", "Seizure #2", "sz1", "SeizureOnset",
      "Comment/seizure", "BAD_seizure", "focal non-motor onset; then tonic clonic seizure",
      "Non-convulsive seizure", "non-motor seizure", "Seizure no. 3", "Seizure, no clinical signs",
-     "No response, seizure", "no response during seizure", "absence seizure", "seizure post op"],
+     "No response, seizure", "no response during seizure", "absence seizure", "seizure post op",
+     "seizure 0"],
 )  # fmt: skip
 def test_these_texts_name_a_seizure(tmp_path, text):
     marks = [(5, 10, text)]
@@ -26,7 +27,9 @@ def test_these_texts_name_a_seizure(tmp_path, text):
      "possible seizure", "Seizure button", "non-epileptic seizure", "anti-seizure medication",
      "size", "Szabo", "eyes closed", "seizure: no", "", "seizure ruled out", "r/o seizure",
      "absence of seizure", "ictal-interictal continuum", "Ictal SPECT injection", "PNES seizure",
-     "seizure (non-epileptic)", "prior to seizure", "Seizure_pre", "Sz activity: none"],
+     "seizure (non-epileptic)", "prior to seizure", "Seizure_pre", "Sz activity: none",
+     "Seizure search", "Sz det on", "Seizure review complete", "Seizure scan finished",
+     "0 seizures found", "Seizures: 0", "Seizure count = 0", "neg for seizure"],
 )  # fmt: skip
 def test_these_texts_do_not(tmp_path, text):
     assert entries(marked(tmp_path, [(5, 10, text)]))["a.edf"].seizures is None
@@ -43,6 +46,8 @@ def test_these_texts_do_not(tmp_path, text):
             [(5, 0, "sz on"), (9, 0, "sz off"), (9, 0, "sz on"), (20, 0, "sz off")],
             [(5, 20)],  # Seizures that touch are merged.
         ),
+        ([(5, 0, "sz start"), (22, 0, "sz end, started talking")], [(5, 22)]),
+        ([(5, 0, "stops talking, sz onset"), (22, 0, "Seizure resolved")], [(5, 22)]),
         ([(5, 1, "sz start"), (22, 1, "sz stop")], [(5, 22)]),
         ([(5, 0.004, "seizure"), (22, 0.004, "seizure offset")], [(5, 22)]),
         ([(5, 30, "seizure onset")], [(5, 35)]),
@@ -177,3 +182,10 @@ def test_a_doubtful_mark_gets_a_note_where_a_table_gives_the_labels(tmp_path):
     write_edf(tmp_path / "a.edf", marks=[(40, 5, "convulsion")])
     write_text(tmp_path / "labels.csv", "file,onset,duration\na.edf,5,10\n")
     assert "not counted, at 40 s" in entries(tmp_path)["a.edf"].notes[0]
+
+
+@pytest.mark.parametrize("text", ["ESE", "NCS", "T-C", "FS", "sz protocol", "けいれん", "경련"])
+def test_a_rarer_term_gets_a_note_beside_a_counted_seizure(tmp_path, text):
+    entry = entries(marked(tmp_path, [(5, 10, "seizure"), (40, 10, text)]))["a.edf"]
+    assert entry.seizures == ((5, 15),)
+    assert "might be seizures are not counted, at 40 s" in entry.notes[0]
