@@ -328,7 +328,7 @@ def test_a_ditto_mark_repeats_the_cell_above(folder, ditto):
     assert read(table) == {"b.edf": ("p1", ((1, 4), (8, 11), (15, 19)))}
 
 
-@pytest.mark.parametrize("far", ["styled", "filled", "merged"])
+@pytest.mark.parametrize("far", ["styled", "filled", "scattered", "merged"])
 def test_a_workbook_costs_what_its_filled_cells_cost(folder, far):
     rows = [["file", "patient", "onset", "duration"], ["b.edf", "p1", 6, 13]]
     book, sheet = workbook(folder / "far.xlsx", rows)
@@ -336,6 +336,10 @@ def test_a_workbook_costs_what_its_filled_cells_cost(folder, far):
         sheet["XFD1048576"].fill = PatternFill("solid", fgColor="FFFF00")
     elif far == "filled":
         sheet["XFD1048576"] = "x"
+    elif far == "scattered":
+        notes = book.create_sheet("notes")
+        for number in range(1, 2001):
+            notes.cell(number, number, "x")
     else:
         sheet.merged_cells.ranges.add(CellRange("B2:B1048576"))
     book.save(folder / "far.xlsx")

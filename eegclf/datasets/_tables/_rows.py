@@ -18,6 +18,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".txt")  # In order of prefe
 
 _Lines = list[tuple[str, list[str]]]  # The place and the cells of each line that is not empty.
 _DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 100  # lines that are not empty
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _NAMES = {
     "file": "file|(?:edf|eeg) ?file|file ?name|(?:file ?)?path|recording|edf",
@@ -94,7 +95,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
         (mark, lines[at:]) for mark, lines in grids if (at := _header_line(lines)) is not None
     ]
     if not headed:
-        raise _no_header(path, [line for _, lines in grids for line in lines[:100]])
+        raise _no_header(path, [line for _, lines in grids for line in lines[:_HEADER_WITHIN]])
     delimiter, ((where, header), *body) = headed[0]
     if len(headed) > 1 and not delimiter:
         places = " and ".join(lines[0][0] for _, lines in headed[:2])
@@ -122,7 +123,7 @@ def _read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]
     if content.startswith(_ZIP):
         from eegclf.datasets._tables._workbook import read_sheets  # openpyxl is slow to import.
 
-        for title, rows in read_sheets(content, path).items():
+        for title, rows in read_sheets(content, path, _HEADER_WITHIN).items():
             yield "", [(f"{path}, sheet {title}, line {line}", cells) for line, cells in rows]
         return
     text = read_text(path, encoding)
@@ -157,7 +158,7 @@ def _column(words: str) -> str | None:
 
 
 def _header_line(lines: _Lines) -> int | None:
-    for line, (_, cells) in enumerate(lines[:100]):
+    for line, (_, cells) in enumerate(lines[:_HEADER_WITHIN]):
         named = {_heading(cell)[0] for cell in cells}
         if "file" in named and named & {"onset", "onset_clock"}:
             return line

@@ -21,12 +21,16 @@ from eegclf.errors import InputError
 Rows = list[tuple[int, list[str]]]  # The number and the cells of each row that is not empty.
 
 
-def read_sheets(content: bytes, path: Path) -> dict[str, Rows]:
-    """The rows of each visible sheet by its title, without the columns that are empty."""
+def read_sheets(content: bytes, path: Path, header_within: int) -> dict[str, Rows]:
+    """The rows of each visible sheet by its title, in the columns that its first rows fill."""
     try:
         with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, keep_links=False)
-            return {s.title: _rows(s) for s in book.worksheets if s.sheet_state == "visible"}
+            return {
+                s.title: _rows(s, header_within)
+                for s in book.worksheets
+                if s.sheet_state == "visible"
+            }
     except Exception as error:  # openpyxl lets zipfile's, the XML parser's and its own through.
         raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
 
@@ -41,7 +45,7 @@ class _Parser(WorkSheetParser):
         return cell
 
 
-def _rows(sheet: Any) -> Rows:
+def _rows(sheet: Any, header_within: int) -> Rows:
     book = sheet.parent
     filled: dict[int, dict[int, str]] = {}
     with sheet._get_source() as source:
@@ -64,8 +68,15 @@ def _rows(sheet: Any) -> Rows:
             first, stop = (bisect_right(numbers, row) for row in (merged.min_row, merged.max_row))
             for number in numbers[first:stop]:
                 filled[number][merged.min_col] = top
-    columns = sorted({column for row in filled.values() for column in row})
-    return [(n, [filled[n].get(column, "") for column in columns]) for n in numbers]
+    # Any other column has no heading, and the rows below these end at their last filled cell.
+    columns = sorted({column for n in numbers[:header_within] for column in filled[n]})
+    places, rows = {column: place for place, column in enumerate(columns, 1)}, []
+    for number in numbers:
+        row = filled[number]
+        if last := max(places.get(column, 0) for column in row):
+            shown = columns if len(rows) < header_within else columns[:last]
+            rows.append((number, [row.get(column, "") for column in shown]))
+    return rows
 
 
 def _text(cell: Any) -> str:
