@@ -61,7 +61,8 @@ def refuse_overridden(model: Model, pairs: Sequence[str], rates: Collection[floa
             raise InputError(
                 f"{model.name}: features.{key} is {value!r}, but the stage is given the data's "
                 f"{len(pairs)} channels ({some(pairs)}), so the setting would have no effect. It "
-                "names the channels of an array, and does not choose among them. Remove it."
+                "names the channels of an array, and does not choose among them. Remove it, "
+                "and choose with `pairs=`."
             )
 
 
