@@ -81,6 +81,15 @@ def check_encoding(name: str) -> None:
         ) from None
 
 
+def system_path(text: str) -> str:
+    """A path from a text file. One with letters that the locale lacks is taken to be in UTF-8."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode(errors="surrogateescape"))
+    return text
+
+
 def read_json(path: Path) -> Any:
     """What a JSON file holds. `InputError` names a file that is not JSON."""
     try:

@@ -25,7 +25,7 @@ from pydantic import (
 )
 
 from eegclf._core.checks import unknown_name
-from eegclf._core.files import PathLike, decode_text, write_text
+from eegclf._core.files import PathLike, decode_text, system_path, write_text
 from eegclf._core.messages import printable
 from eegclf._core.settings import Whole
 from eegclf.datasets import CohortOptions
@@ -52,7 +52,7 @@ _HEADING = "# Written by eegclf: every setting of the run in this folder.\n"
 def _path(value: object) -> object:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise ValueError(f"should be a path; it is {value!r}")
-    return value
+    return system_path(value) if isinstance(value, str) else value
 
 
 def _unique(values: list[Any]) -> list[Any]:

@@ -1,12 +1,15 @@
 """What the command line says when the terminal or the disk will not take its output."""
 
 import io
+import os
 import resource
 import signal
+import subprocess
+import sys
 
 import pytest
 
-from tests.datasets.files import write_edf
+from tests.datasets.files import write_edf, write_text
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
@@ -30,3 +33,13 @@ def test_a_failed_write_names_its_file_and_leaves_nothing(command, tmp_path):
     assert status == 1
     assert "sim01_01.edf" in err
     assert not list(tmp_path.rglob("*.*"))
+
+
+def test_names_in_tables_and_experiments_are_found_under_an_ascii_locale(tmp_path):
+    rows = [f"{write_edf(tmp_path / '脳波' / f'{p}.edf').name},{p},10,20" for p in "甲乙"]
+    write_text(tmp_path / "脳波/labels.csv", "\n".join(["file,patient,onset,duration", *rows]))
+    study = write_text(tmp_path / "a.toml", 'data = "脳波"\nout = "結果"\ncv = "cross-patient"')
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "eegclf", "run", study, "--jobs", "1"]
+    subprocess.run(command, env=os.environ | ascii_only, check=True)
+    assert "乙.edf" in (tmp_path / "結果/recordings.csv").read_text("utf-8")

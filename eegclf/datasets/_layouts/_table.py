@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
+from eegclf._core.files import system_path
 from eegclf.datasets._listing import Listing, Source
 from eegclf.datasets._tables import TABLE_SUFFIXES, Row, read_table, table_labels
 from eegclf.errors import InputError
@@ -79,7 +80,7 @@ def _listings(table_path: Path, source: Source) -> list[Listing]:
     rows: dict[Path, list[Row]] = defaultdict(list)
     names_in = cache(_names_in)
     for row in table.rows:
-        rows[_locate(row.file, table.path.parent, names_in)].append(row)
+        rows[_locate(system_path(row.file), table.path.parent, names_in)].append(row)
     nested = table.path.parent != source.root and table.path.is_relative_to(source.root)
     return [
         Listing(
