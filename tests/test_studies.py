@@ -9,6 +9,8 @@ import pytest
 import eegclf
 from eegclf.datasets import simulate
 from eegclf.experiments import run_study
+from eegclf.models import read_detections
+from eegclf.windows import PHASES
 
 ROOT = Path(__file__).parents[1]
 
@@ -59,3 +61,40 @@ def test_the_grid_study(simulated_eeg, tmp_path, command):
     assert list(pd.read_csv(tmp_path / "study.csv")["part"].unique()) == ["window-5", "window-10"]
     assert command("report", tmp_path)[1].count("Report:") == 1
     assert command("run", tmp_path / "study.toml")[2].count("already complete") == 2
+
+
+def test_the_study_of_own_methods_ends_in_a_detection(pipeline, simulated_eeg, tmp_path):
+    new = simulate(tmp_path / "new", patients=1, hours=0.3, seed=9)
+    pipeline("own_methods/run.py", simulated_eeg, new, tmp_path)
+    aucs = pd.read_csv(tmp_path / "results/summary.csv").set_index("model")["auc"]
+    assert aucs["teager"] > 0.8
+    alarms = read_detections(tmp_path / "detection").alarms
+    met = alarms.merge(pd.read_csv(new / "labels.csv"), on="file")
+    assert len(met.query("start < onset + duration and onset < end"))
+
+
+def run_config(name, data, out):
+    return run_study(
+        eegclf.Experiment.load(ROOT / "configs" / name).replace(data=data), out=out, jobs=1
+    )
+
+
+def test_the_electrode_ablation(simulated_eeg, tmp_path):
+    study = run_config("electrode-ablation.toml", simulated_eeg, tmp_path)
+    assert [len(part.provenance.pairs) for part in study.values()] == [18, 8, 8, 4]
+    assert (study.axes, len(study.summary)) == (["pairs"], 4 * 2 * 2)
+    assert study.summary["auc"].notna().all()
+
+
+def test_the_learning_curve(simulated_eeg, tmp_path):
+    study = run_config("learning-curve.toml", simulated_eeg, tmp_path)
+    sizes = [set(part.folds["train_windows"]) for part in study.values()]
+    assert sizes == [{50}, {200}, {360}, {360}]  # Two patients have 360 windows.
+    assert study.summary["auc"].notna().all()
+
+
+def test_the_four_phases(simulated_eeg, tmp_path):
+    [results] = run_config("four-phases.toml", simulated_eeg, tmp_path).values()
+    assert set(results.predictions["label"]) == set(PHASES)
+    assert len(results.summary) == 3 * 2
+    assert results.summary["auc"].notna().all()

@@ -10,10 +10,21 @@ from typing import Any
 import distributed
 
 from eegclf import __version__
+from eegclf._core.modules import Folders, adopt, own_folders
 from eegclf.errors import InputError
 
 _CONNECT_TIMEOUT_S = 15
 _WORKER_TIMEOUT_S = 30
+
+
+class _OwnModules(distributed.WorkerPlugin):
+    """Shows each worker, also one that joins later, where the user's modules are."""
+
+    def __init__(self, folders: Folders) -> None:
+        self.folders = folders
+
+    def setup(self, worker: object) -> None:
+        adopt(self.folders)
 
 
 @contextmanager
@@ -28,6 +39,8 @@ def connect(address: str) -> Iterator[Any]:
         ) from error
     with client:
         _check_workers(client, address)
+        if folders := own_folders():
+            client.register_plugin(_OwnModules(folders), name="eegclf-modules")
         try:
             yield client
         except CancelledError as error:

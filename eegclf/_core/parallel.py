@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from eegclf._core.checks import check_count
 from eegclf._core.messages import Progress, silent
+from eegclf._core.modules import Folders, adopt, own_folders
 from eegclf.errors import InputError
 
 Item = TypeVar("Item")
@@ -87,9 +88,16 @@ def _call(index: int, task: Callable[[], Result]) -> tuple[int, Result]:
 
 @contextmanager
 def _on_cores(n_jobs: int) -> Iterator[int]:
-    watch = {"initializer": _end_with, "initargs": (os.getpid(),)} if os.name == "posix" else {}
-    with parallel_config("loky", n_jobs=n_jobs, inner_max_num_threads=1, **watch):
+    # joblib reuses its workers while these stay the same, so none keeps a user's outdated module.
+    start = {"initializer": _start_worker, "initargs": (os.getpid(), own_folders())}
+    with parallel_config("loky", n_jobs=n_jobs, inner_max_num_threads=1, **start):
         yield n_jobs
+
+
+def _start_worker(parent: int, folders: Folders) -> None:
+    adopt(folders)
+    if os.name == "posix":
+        _end_with(parent)
 
 
 def _end_with(parent: int) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from eegclf._core.messages import Progress
 
 _WIDTH_IN_A_PIPE = 200
-_SETTING = re.compile(r'`([a-z_]+)=\\?"?([\w.-]*)\\?"?`')  # Quotes are escaped in JSON.
+_SETTING = re.compile(r'`([a-z_]+)=\\?"?([\w.,-]*)\\?"?`')  # Quotes are escaped in JSON.
 
 
 def with_flags(message: str) -> str:

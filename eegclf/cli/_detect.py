@@ -30,6 +30,7 @@ def detect(
         float | None, Option(metavar="T", help="Alarm above this score.  [default: the model's]")
     ] = None,
     pairs: flags.Pairs = None,
+    trust: flags.Trust = None,
     overwrite: flags.OverwriteDetection = False,
     jobs: flags.Jobs = None,
     skip_bad: flags.SkipBad = False,
@@ -49,6 +50,7 @@ def detect(
             data,
             model_file,
             out=out,
+            trust=trust or (),
             threshold=threshold,
             options=options,
             overwrite=overwrite,
@@ -62,7 +64,8 @@ def detect(
     if any(own.simulated for own in found.values()):
         say("SIMULATED: the model was trained on simulated EEG, or a recording is simulated.")
     say(f"Tables: {out}")
-    say(f"Next, look at the EEG behind the alarms: eegclf review {shlex.quote(str(out))}")
+    review = shlex.join([str(out), *(["--trust", ",".join(trust)] if trust else [])])
+    say(f"Next, look at the EEG behind the alarms: eegclf review {review}")
 
 
 def _show_notes(found: "Detections") -> None:

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 Data = Annotated[
     list[Path], Argument(metavar="DATA...", help="Recordings, label tables or folders.")
 ]
+DataOrExperiment = Annotated[
+    list[Path],
+    Argument(metavar="DATA...", help="Recordings, label tables or folders; or one .toml file."),
+]
 ModelAndData = Annotated[
     list[Path],
     Argument(
@@ -54,6 +58,13 @@ Background = Annotated[
 ]
 Seed = Annotated[
     int | None, Option(min=0, metavar="N", help="Seeds every random choice.  [default: 0]")
+]
+Trust = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CLASS",
+        help="Let the model file run this class, from outside scikit-learn and eegclf; repeatable.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 SkipBad = Annotated[
@@ -120,6 +131,14 @@ def split_model(paths: list[Path]) -> tuple[Path | None, list[Path]]:
     if len(paths) == 1:
         raise InputError(f"{paths[0]} is a model file. Give recordings or folders after it.")
     return paths[0], paths[1:]
+
+
+def experiment_file(data: list[Path]) -> Path | None:
+    """The experiment file, if that is what `DATA...` is."""
+    files = [path for path in data if path.suffix.lower() == ".toml" and not path.is_dir()]
+    if files and len(data) > 1:
+        raise InputError(f"{files[0]} names its own data. Give it alone, or give only DATA.")
+    return files[0] if files else None
 
 
 def parse_renames(renames: list[str] | None) -> dict[str, str]:

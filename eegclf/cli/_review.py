@@ -32,6 +32,7 @@ def review(
         Path | None,
         Option(metavar="FILE", help="The model that detects, or that made the detection."),
     ] = None,
+    trust: flags.Trust = None,
     data: Annotated[
         Path | None, Option(metavar="DIR", help="Where a folder's recordings are now.")
     ] = None,
@@ -86,6 +87,7 @@ def review(
                     paths,
                     model,
                     out=folder,
+                    trust=trust or (),
                     options=options,
                     overwrite=overwrite,
                     skip_bad=skip_bad,
@@ -93,7 +95,13 @@ def review(
                     progress=progress,
                 )
             session = open_session(
-                folder, out=out, model=model, data=data, reading=reading, progress=progress
+                folder,
+                out=out,
+                model=model,
+                trust=trust or (),
+                data=data,
+                reading=reading,
+                progress=progress,
             )
         for text in session.notes:
             note(printable(text))

@@ -23,10 +23,7 @@ _DEMO_MODELS = ["default", "knn-euclidean", "knn-dtw", "svm-rbf"]
 
 
 def run(
-    data: Annotated[
-        list[Path],
-        Argument(metavar="DATA...", help="Recordings, label tables or folders; or one .toml file."),
-    ],
+    data: flags.DataOrExperiment,
     *,
     out: Annotated[Path | None, Option(metavar="DIR", help="The result folder.")] = None,
     model: Annotated[
@@ -227,12 +224,8 @@ def _run_and_show(experiment: "Experiment", **options: Any) -> None:
 def _experiment(data: list[Path], settings: dict[str, Any]) -> "Experiment":
     from eegclf.experiments import Experiment
 
-    files = [path for path in data if path.suffix.lower() == ".toml" and not path.is_dir()]
-    if not files:
-        return Experiment(data=data, **settings)
-    if len(data) > 1:
-        raise InputError(f"{files[0]} names its own data. Give it alone, or give only DATA.")
-    return Experiment.load(files[0]).replace(**settings)
+    file = flags.experiment_file(data)
+    return Experiment.load(file).replace(**settings) if file else Experiment(data=data, **settings)
 
 
 def _show_estimates(experiment: "Experiment", **options: Any) -> None:

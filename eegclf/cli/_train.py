@@ -21,10 +21,16 @@ _SHAREABLE = (
 
 
 def train(
-    data: flags.Data,
+    data: flags.DataOrExperiment,
     *,
     out: _Out,
-    model: Annotated[str, Option(metavar="NAME", help="A preset.")] = "default",
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A preset, or a model of the experiment.  [default: default]"),
+    ] = None,
+    arm: Annotated[
+        str | None, Option(metavar="NAME", help="Which result folder of a study to train as.")
+    ] = None,
     patient: flags.Patients = None,
     pairs: flags.Pairs = None,
     best_pairs: flags.BestPairs = None,
@@ -50,51 +56,51 @@ def train(
     consensus: flags.Consensus = None,
     seizure_pattern: flags.SeizurePattern = None,
 ) -> None:
-    """Train a detector on all of the data, and save it."""
+    """Train a detector on all of the data, and save it.
+
+    Beside an experiment file, a flag replaces the file's key.
+    """
     from eegclf import models
+    from eegclf.experiments import Experiment, train_experiment
 
     _check_out(out, overwrite=overwrite)
-    options = flags.cohort_options(
-        channels=channels,
-        rename=rename,
-        unit=unit,
-        encoding=encoding,
-        patient_pattern=patient_pattern,
-        unlabelled=unlabelled,
-        consensus=consensus,
-        seizure_pattern=seizure_pattern,
-        pairs=pairs,
-    )
     settings = flags.given(
-        best_pairs=best_pairs,
         patients=patient,
+        pairs=pairs and [[pairs]],
+        best_pairs=best_pairs,
         window=window,
         step=step,
         false_alarms_per_day=false_alarms_per_day,
         smoothing=smoothing,
         merge_gap=merge_gap,
         background=background,
-        seed=seed,
+        seeds=seed,
+        skip_bad=skip_bad or None,
+        channels=channels,
+        rename=flags.parse_renames(rename) or None,
+        unit=unit,
+        encoding=encoding,
+        patient_pattern=patient_pattern,
+        unlabelled=unlabelled,
+        consensus=consensus,
+        seizure_pattern=seizure_pattern,
     )
+    if file := flags.experiment_file(data):
+        experiment = Experiment.load(file).replace(**settings)
+    else:
+        experiment = Experiment(data=data, **flags.given(models=model), **settings)
     with progress_bars() as progress:
-        detector = models.train(
-            data,
-            model,
-            options=options,
-            skip_bad=skip_bad,
-            compact=compact,
-            jobs=jobs,
-            progress=progress,
-            notify=note,
-            **settings,
+        detector = train_experiment(
+            experiment, model, arm=arm, compact=compact, jobs=jobs, progress=progress, notify=note
         )
-    out.parent.mkdir(parents=True, exist_ok=True)
     detector.save(out)
     what = "compact" if compact else f"trained on {models.describe_training(detector.training)}"
-    say(f"{'SIMULATED DATA. ' * detector.simulated}{model}, {what}.")
-    if pairs or best_pairs:
+    say(f"{'SIMULATED DATA. ' * detector.simulated}{detector.model.name}, {what}.")
+    if experiment.pairs or experiment.best_pairs:
         say(f"Pairs: {', '.join(detector.pairs)}")
     say(f"Model: {out}")
+    if needed := models.trust_needed_by(out):
+        say(f"It needs code from outside scikit-learn and eegclf: --trust {','.join(needed)}")
     note(_SHAREABLE if compact else _PRIVATE)
 
 
@@ -102,6 +108,7 @@ def adapt(
     paths: flags.ModelAndData,
     *,
     out: _Out,
+    trust: flags.Trust = None,
     patient: flags.Patients = None,
     jobs: flags.Jobs = None,
     overwrite: _Overwrite = False,
@@ -120,7 +127,9 @@ def adapt(
 
     model_file, data = flags.split_model(paths)
     original = model_file or BUNDLED_FILE
-    detector = Detector.load(model_file) if model_file else Detector.bundled()
+    detector = Detector.load(original, trust=trust or ())
+    for warning in detector._warnings():
+        note(warning)
     if out.exists() and out.samefile(original):
         raise InputError(
             f"{out} is the model to adapt, which is never changed. Choose another --out."

@@ -12,6 +12,7 @@ import pandas as pd
 
 from eegclf._core.checks import check_choice, unknown_name
 from eegclf._core.messages import Progress, count, first_few, seconds, silent, some
+from eegclf._core.notebook import summary_html
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
@@ -234,6 +235,21 @@ class Cohort:
             *lost_pair_notes(cohort),
         )
         return replace(cohort, notes=tuple(dict.fromkeys(notes)))
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (e.patient, 1, e.recording.duration / 3600, len(e.seizures or ()), e.seizures is None)
+            for e in self.entries
+        ]
+        columns = ["patient", "recordings", "hours", "seizures", "recordings without labels"]
+        table = pd.DataFrame(rows, columns=columns).groupby("patient", as_index=False).sum()
+        facts = {
+            "Layouts": some(f"{name} ({layout})" for name, layout in self.layouts.items()),
+            "Channels in all": some(self.pairs, most=24),
+        }
+        title = f"Cohort: {count(len(rows), 'recording')} of {count(len(table), 'patient')}"
+        notes = [*(f"Cannot be used: {problem.message}" for problem in self.problems), *self.notes]
+        return summary_html(title, facts, table, notes, simulated=self.simulated)
 
     def _of_patients(self, patients: list[str]) -> "Cohort":
         if not patients:

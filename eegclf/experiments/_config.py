@@ -31,14 +31,21 @@ from eegclf._core.settings import Whole
 from eegclf.datasets import CohortOptions
 from eegclf.errors import InputError
 from eegclf.evaluation import SCHEMES
-from eegclf.experiments._model_specs import ModelTable, as_list, check_size, expand_models
+from eegclf.experiments._model_specs import (
+    ModelTable,
+    as_list,
+    check_size,
+    expand_models,
+    import_paths,
+)
 from eegclf.experiments._tasks import TaskName
 from eegclf.models import FitSettings, Model, Multiclass, Seed, TrainingSettings, TrainSize
 from eegclf.models._cohort_windows import WindowLength, WindowStep
 from eegclf.recordings import ReadOptions, checked_pairs, names_several_pairs
 from eegclf.results import TRANSFER
 
-# Version 2 adds pairs, best_pairs, task, multiclass, background, encoding, and lists of sizes.
+# Version 2 adds pairs, best_pairs, task, multiclass, background, encoding, lists of sizes, and
+# a model's modules.
 FORMAT_VERSION = 2
 
 _DEEPEST = 32
@@ -218,9 +225,11 @@ class Experiment(TrainingSettings):
         Parameters
         ----------
         path : path
-            A TOML file. The paths in it start from its folder.
+            A TOML file. The paths in it start from its folder, and modules there can be imported.
         """
         settings = _read_settings(Path(path))
+        if "models" in settings:
+            settings["models"] = _with_modules(settings["models"], Path(path).parent)
         try:
             return anchored(cls(**settings), Path(path).parent)
         except InputError as error:
@@ -404,6 +413,17 @@ def _read_settings(path: Path) -> dict[str, Any]:
             "Run that program again, or describe the model with `features` and `classifier`."
         )
     return settings
+
+
+def _with_modules(models: object, folder: Path) -> object:
+    """The `models` of a file in `folder`. Each table that imports says where to look, in full."""
+    if isinstance(models, list):
+        return [_with_modules(table, folder) for table in models]
+    if not isinstance(models, dict) or not isinstance(given := models.get("modules", ""), str):
+        return models
+    if not import_paths([models.get("features"), models.get("classifier")]):
+        return models
+    return models | {"modules": (folder / Path(given).expanduser()).resolve()}
 
 
 def _deeper_than(value: object, levels: int) -> bool:

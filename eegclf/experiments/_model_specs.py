@@ -2,11 +2,13 @@
 
 import inspect
 import math
+import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
@@ -16,6 +18,7 @@ from sklearn.base import BaseEstimator, OutlierMixin, clone
 from sklearn.pipeline import make_pipeline
 
 from eegclf._core.checks import unknown_name
+from eegclf._core.modules import make_importable
 from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.models import Model, preset
@@ -61,6 +64,7 @@ class ModelTable(BaseModel):
     set: Annotated[dict[str, Any], _Dotted] = {}
     grid: Choices = {}
     tune: Choices = {}
+    modules: Path | None = None
 
 
 def check_size(entries: Sequence[str | ModelTable | Model], seeds: int, parts: int) -> None:
@@ -124,6 +128,8 @@ def _grid_points(entry: str | ModelTable | Model) -> Iterator[tuple[Model, dict[
 
 def _base_model(table: ModelTable) -> Model:
     parts = {}
+    for name in import_paths([table.features, table.classifier]) if table.modules else ():
+        make_importable(name, filter(None, [table.modules]))
     if table.features is not None:
         with _in_key("features"):
             parts["features"] = _build(table.features, STAGES)
@@ -139,6 +145,16 @@ def _base_model(table: ModelTable) -> Model:
         return base
     parts = {"features": base.features, "classifier": base.classifier, **parts}
     return replace(_custom(base.name, **parts), background=base.background)
+
+
+def import_paths(description: object) -> list[str]:
+    """The import paths in a description, and in those inside it."""
+    if isinstance(description, list):
+        return [path for step in description for path in import_paths(step)]
+    if isinstance(description, dict):
+        inner = [value for value in description.values() if isinstance(value, dict)]
+        return import_paths([description.get("type"), *inner])
+    return [description] if isinstance(description, str) and "." in description else []
 
 
 def _custom(name: str, features: BaseEstimator, classifier: BaseEstimator) -> Model:
@@ -262,7 +278,16 @@ def _find_type(name: str, types: Mapping[str, type]) -> type:
         module = resolve_name(module_name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"{name} cannot be imported ({error}). Check the path, and install its package."
+            f"{name} cannot be imported ({error}). Check the path, and install its package or "
+            "put its module beside the experiment file."
+        ) from error
+    except Exception as error:  # The user's own module has a fault.
+        [*_, place] = traceback.extract_tb(error.__traceback__)
+        where = (
+            "" if isinstance(error, SyntaxError) else f" ({place.filename}, line {place.lineno})"
+        )
+        raise InputError(
+            f"{name} cannot be imported: {type(error).__name__}: {error}{where}. Mend its module."
         ) from error
     kind = getattr(module, attribute, None)
     if not (isinstance(kind, type) and hasattr(kind, "get_params")):

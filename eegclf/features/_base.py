@@ -268,5 +268,5 @@ def with_channels(stage: Any, *, sfreq: float | None, ch_names: Sequence[str] | 
     told = clone(stage).set_params(**{key: known[n] for key, n in names.items() if n in known})
     for part in (told, *told.get_params().values()):
         if isinstance(part, Stage):  # A user's own need not have them as parameters.
-            vars(part).update(known)
+            part.__dict__.update(known)
     return told

@@ -13,6 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eegclf._core.files import PathLike
+from eegclf._core.messages import count, elapsed
+from eegclf._core.notebook import summary_html
 from eegclf.datasets import write_events
 from eegclf.evaluation import AlarmRule
 from eegclf.recordings import Interval
@@ -112,6 +114,25 @@ class Detection:
             confidences=[row.get("confidence", np.nan) for row in rows],
             channels=[row.get("channels", ()) for row in rows],
         )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "Recording": self.path or "",
+            "Scored": f"{elapsed(self.scored_s)} of {elapsed(self.duration)}",
+            "Threshold": f"{self.rule.threshold:.3g}" if self.rule else "",
+        }
+        alarms = self.alarms
+        table = pd.DataFrame(
+            {
+                "elapsed": alarms["start"].map(elapsed),
+                "clock": alarms["clock"],
+                "seconds": alarms["end"] - alarms["start"],
+                "strength": alarms["strength"],
+                "leading channels": alarms["channels"].map(", ".join),
+            }
+        )
+        title = f"Detection: {count(len(self.events), 'alarm')}"
+        return summary_html(title, facts, table, self.notes, simulated=self.simulated)
 
 
 def rank_alarms(

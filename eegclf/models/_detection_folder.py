@@ -34,6 +34,7 @@ from eegclf.recordings import ReadOptions, Recording
 # A folder is read without the detector's modules, which take seconds to import.
 if TYPE_CHECKING:
     from eegclf.models._detector import Detector
+    from eegclf.models._foreign import Trust
 
 FORMAT_VERSION = 2
 MANIFEST = "detection.json"
@@ -92,14 +93,20 @@ class Detections(Mapping[str, Detection]):
         alarms = pd.DataFrame(rows, columns=["file", *ALARM_COLUMNS])
         return alarms.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
-    def detector(self) -> Detector | None:
-        """The detector that found these; None if its file is gone, or has changed."""
+    def detector(self, *, trust: Trust = ()) -> Detector | None:
+        """The detector that found these; None if its file is gone, or has changed.
+
+        Parameters
+        ----------
+        trust : str or class, or several of them, default=()
+            As for `Detector.load`.
+        """
         from eegclf.models._detector import BUNDLED_FILE, Detector
 
         for path in filter(None, (self.model_file, BUNDLED_FILE)):
             with suppress(OSError):
                 if _file_digest(path).hexdigest() == self.model_digest:
-                    return Detector.load(path)
+                    return Detector.load(path, trust=trust)
         return None
 
 
@@ -108,6 +115,7 @@ def detect(
     model: Detector | PathLike | None = None,
     *,
     out: PathLike | None = None,
+    trust: Trust = (),
     threshold: float | None = None,
     options: ReadOptions | None = None,
     overwrite: bool = False,
@@ -125,6 +133,8 @@ def detect(
         A detector, or its model file. None means `Detector.bundled()`.
     out : path, default=None
         The detection folder to write: new, empty, or holding this same detection.
+    trust : str or class, or several of them, default=()
+        What a model file may use from outside scikit-learn and eegclf; see `Detector.load`.
     threshold : float, default=None
         Alarm above this score, in place of the model's own threshold.
     options : ReadOptions, default=None
@@ -153,7 +163,9 @@ def detect(
     from eegclf.models._detector import BUNDLED_FILE, Detector
 
     model_file = None if isinstance(model, Detector) else Path(model or BUNDLED_FILE).absolute()
-    detector = model if isinstance(model, Detector) else Detector.load(model or BUNDLED_FILE)
+    detector = (
+        model if isinstance(model, Detector) else Detector.load(model or BUNDLED_FILE, trust=trust)
+    )
     if threshold is not None:
         check_real("threshold", threshold)
         detector = replace(detector, rule=replace(detector.rule, threshold=float(threshold)))

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eegclf._core.messages import Notify, Progress, ignore, silent, some, time_of_day
+from eegclf._core.notebook import summary_html
 from eegclf.datasets import CohortOptions, LabelledData
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule, added_seconds, judge_scores
@@ -23,6 +24,7 @@ from eegclf.models._array_windows import as_raw, checked_batch, is_cut
 from eegclf.models._cohort_windows import Features, Rows
 from eegclf.models._detection import Detection, rank_alarms
 from eegclf.models._explain import Explanation, explain
+from eegclf.models._foreign import Trust
 from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
 from eegclf.models._profile import WARNING, SignalProfile
@@ -114,15 +116,18 @@ class Detector:
         write_model_file(Path(path), vars(self))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Detector:
-        """Read a model file. No code in it is run; a damaged or newer one is an `InputError`.
+    def load(cls, path: str | os.PathLike[str], *, trust: Trust = ()) -> Detector:
+        """Read a model file, which holds no code. A damaged or newer one is an `InputError`.
 
         Parameters
         ----------
         path : path
             A file that `save` or `eegclf train` wrote.
+        trust : str or class, or several of them, default=()
+            The classes and functions from outside scikit-learn and eegclf that may be imported and
+            run, such as "methods.Travel". A file that needs others is refused, with their names.
         """
-        return cls(**read_model_file(Path(path)))
+        return cls(**read_model_file(Path(path), trust))
 
     @classmethod
     def bundled(cls) -> Detector:
@@ -349,6 +354,21 @@ class Detector:
             progress=progress,
             notify=notify,
         )
+
+    def _repr_html_(self) -> str:
+        rule, training = self.rule, self.training
+        background = f" over {rule.background:g} min of background" * bool(rule.background)
+        facts = {
+            "Model": self.model.description
+            or f"{self.model.features!r}, {self.model.classifier!r}",
+            "Channels": some(self.pairs, most=24) + "; or any others" * self.model.any_pairs,
+            "Windows": f"{self.window:g} s, every {self.step:g} s",
+            "Alarms": f"above {rule.threshold:.3g}{background}, merged within {rule.merge_gap:g} s",
+        }
+        patients = training.groupby("patient", observed=True)["label"]
+        table = patients.agg(**{"training windows": "size", "seizure": "sum"}).reset_index()
+        title = f"Detector {self.model.name}"
+        return summary_html(title, facts, table, self.notes, simulated=self.simulated)
 
     def _features(self, windows: Windows, sfreq: float, pairs: tuple[str, ...]) -> Features:
         X, sfreq = resampled(windows, sfreq, self.sfreq, self.window)

@@ -1,14 +1,17 @@
 """The model file: all that scoring needs, as a ZIP archive of one JSON document and NumPy arrays.
 
-It holds no code, and is read within fixed limits on its size.
+Estimators that are not eegclf's are a skops file inside it. It holds no code, and is read within
+fixed limits on its size.
 """
 
 import io
 import json
 import math
+import warnings
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,9 +30,18 @@ from eegclf.features import apply_stage
 from eegclf.models._cohort_windows import LONGEST_WINDOW_S
 from eegclf.models._compact import is_shareable
 from eegclf.models._correction import CorrectedClassifier
+from eegclf.models._foreign import (
+    NotLoadable,
+    Trust,
+    changed_libraries,
+    describe_libraries,
+    dump_estimators,
+    load_estimators,
+    needed_trust,
+)
 from eegclf.models._model import Model, split_steps, window_scores
 from eegclf.models._profile import WARNING, SignalProfile
-from eegclf.models._serialisation import Arrays, from_plain, to_plain
+from eegclf.models._serialisation import Parts, from_plain, to_plain
 from eegclf.models._stage_input import resampled
 
 FORMAT = "eegclf-model"
@@ -41,6 +53,7 @@ _CHECK_SFREQ = 128.0
 _CHECK_TOLERANCE = 0.01
 
 _DOCUMENT = "model.json"
+_FOREIGN = "estimators.skops"
 _ARRAY = "arrays/{}.npy"
 _LARGEST_DOCUMENT = 2**25
 _LARGEST_CONTENT = 2**32
@@ -57,8 +70,8 @@ _DAMAGED = (
 class _Document(BaseModel):
     """The JSON. The fields typed `Any` are in the form that `to_plain` gives.
 
-    Version 2 adds the rule's background, and compact and adapted classifiers. A file that needs
-    none of them is written as version 1.
+    Version 2 adds the rule's background, compact and adapted classifiers, and foreign estimators.
+    A file that needs none of them is written as version 1.
     """
 
     format: str = FORMAT
@@ -76,7 +89,7 @@ class _Document(BaseModel):
     rule: dict[str, Any]
     amplitude_uv: tuple[float, float, float] | tuple[()]
     spectrum_db: Annotated[tuple[float, ...], Field(min_length=45, max_length=45)] | tuple[()]
-    check_score: float
+    check_score: float | None
     # Only a feature stage of the user's own has a rate, and only then is it written.
     sfreq: Annotated[float, Field(gt=0, le=1e6)] | None = None
     features: Any
@@ -84,17 +97,24 @@ class _Document(BaseModel):
     grid: Any
     classifier: Any
     training: list[tuple[str, str, float, int]]
+    # With foreign estimators: each package's version, and the folder of each of the user's modules.
+    libraries: dict[str, str] = {}
+    modules: dict[str, str] = {}
 
 
 def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
     """Write the fields of a `Detector`."""
-    arrays: Arrays = []
+    parts = Parts()
     try:
-        document = _describe(detector, arrays)
+        document = _describe(detector, parts)
+        foreign = dump_estimators(parts.foreign) if parts.foreign else b""
+        if foreign:
+            document = document.model_copy(update=describe_libraries(foreign, path.parent))
         path.parent.mkdir(parents=True, exist_ok=True)
         shareable = is_shareable(detector["classifier"], detector["training"])
-        plain = document.model_dump(mode="json", exclude=set() if document.sfreq else {"sfreq"})
-        _write_archive(path, plain, arrays, private=not shareable)
+        unused = {key for key in ("sfreq", "libraries", "modules") if not getattr(document, key)}
+        plain = document.model_dump(mode="json", exclude=unused)
+        _write_archive(path, plain, parts.arrays, foreign, private=not shareable)
     except ValueError as error:
         raise InputError(f"{path} was not written: {_cause(error)}") from error
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
@@ -113,9 +133,17 @@ def is_model_file(path: Path) -> bool:
         return False
 
 
-def read_model_file(path: Path) -> dict[str, Any]:
+def trust_needed_by(path: Path) -> list[str]:
+    """The names that must be trusted to load a model file which `write_model_file` has written."""
+    with zipfile.ZipFile(path) as archive:
+        foreign = _read_foreign(archive)
+    return needed_trust(foreign) if foreign else []
+
+
+def read_model_file(path: Path, trust: Trust = ()) -> dict[str, Any]:
     """The fields of a `Detector`."""
     _check_is_archive(path)
+    libraries: dict[str, str] = {}
     try:
         with zipfile.ZipFile(path) as archive:
             ours = _DOCUMENT in archive.namelist()
@@ -123,9 +151,26 @@ def read_model_file(path: Path) -> dict[str, Any]:
             refusal = _refusal(plain)
             if refusal is None:
                 document = _Document.model_validate(plain)
-                detector = _rebuild(document, _read_arrays(archive))
-                detector["notes"] += _changed_scores(document, _check_score(detector))
+                parts, libraries = Parts(_read_arrays(archive)), document.libraries
+                if foreign := _read_foreign(archive):
+                    parts.foreign.extend(
+                        load_estimators(foreign, trust, path.parent, document.modules)
+                    )
+                detector = _rebuild(document, parts)
+                notes = (
+                    *document.notes,
+                    *_other_libraries(document),
+                    *_changed_scores(document, detector),
+                )
+                detector["notes"] = notes
+    except NotLoadable as error:
+        raise InputError(f"{path} {error}") from error.__cause__
     except _DAMAGED as error:
+        if changed := changed_libraries(libraries):
+            raise InputError(
+                f"{path} does not work here ({_cause(error)}). It was saved with {changed}. Go "
+                "back to that, or repeat `eegclf train`."
+            ) from error
         raise InputError(
             f"{path} is damaged ({_cause(error)}). Copy it again, or repeat `eegclf train`."
         ) from error
@@ -157,8 +202,20 @@ def _refusal(plain: Any) -> str | None:
     return None
 
 
-def _changed_scores(document: _Document, score: float) -> tuple[str, ...]:
+def _other_libraries(document: _Document) -> tuple[str, ...]:
+    changed = changed_libraries(document.libraries)
+    warning = (
+        f"{WARNING}the model was saved with {changed}, so it may score differently here. Compare "
+        "its scores on a recording that you know, or train it again."
+    )
+    return (warning,) if changed else ()
+
+
+def _changed_scores(document: _Document, detector: Mapping[str, Any]) -> tuple[str, ...]:
     """A warning, and no refusal: votes and symbols jump, so rounding can move a sound model."""
+    if document.check_score is None:
+        return ()
+    score = _check_score(detector)
     if math.isclose(score, document.check_score, abs_tol=_CHECK_TOLERANCE, rel_tol=1e-3):
         return ()
     return (
@@ -168,9 +225,9 @@ def _changed_scores(document: _Document, score: float) -> tuple[str, ...]:
     )
 
 
-def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
+def _describe(detector: Mapping[str, Any], parts: Parts) -> _Document:
     model, training = detector["model"], detector["training"]
-    parts = {
+    estimators = {
         "features": model.features,
         "untrained": model.classifier,
         "grid": model.grid,
@@ -179,10 +236,12 @@ def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
     texts = {"patient": str, "file": str}
     rule = asdict(detector["rule"])
     last = split_steps(detector["classifier"])[1]
-    version = 2 if rule["background"] or isinstance(last, CompactSVM | CorrectedClassifier) else 1
+    plain = {name: to_plain(part, parts) for name, part in estimators.items()}
+    newer = rule["background"] or isinstance(last, CompactSVM | CorrectedClassifier)
+    version = 2 if newer or parts.foreign else 1
     return _Document(
         format_version=version,
-        **{name: to_plain(part, arrays) for name, part in parts.items()},
+        **plain,
         **{key: detector[key] for key in ("pairs", "window", "step", "channels", "notes")},
         sfreq=detector["sfreq"],
         **asdict(detector["profile"]),
@@ -191,30 +250,30 @@ def _describe(detector: Mapping[str, Any], arrays: Arrays) -> _Document:
         any_pairs=model.any_pairs,
         simulated=detector["simulated"],
         rule={
-            key: to_plain(rule[key], arrays) for key in (rule if version > 1 else _VERSION_1_RULE)
+            key: to_plain(rule[key], parts) for key in (rule if version > 1 else _VERSION_1_RULE)
         },
-        check_score=_check_score(detector),
+        check_score=_foreign_check_score(detector) if parts.foreign else _check_score(detector),
         training=training[_TRAINING_COLUMNS].astype(texts).to_numpy().tolist(),
     )
 
 
-def _rebuild(document: _Document, arrays: Arrays) -> dict[str, Any]:
-    rule = AlarmRule(**{key: from_plain(item, arrays) for key, item in document.rule.items()})
+def _rebuild(document: _Document, parts: Parts) -> dict[str, Any]:
+    rule = AlarmRule(**{key: from_plain(item, parts) for key, item in document.rule.items()})
     model = Model(
         document.name,
-        from_plain(document.features, arrays),
-        from_plain(document.untrained, arrays),
+        from_plain(document.features, parts),
+        from_plain(document.untrained, parts),
         any_pairs=document.any_pairs,
-        grid=from_plain(document.grid, arrays),
+        grid=from_plain(document.grid, parts),
         description=document.description,
         background=rule.background,
     )
     return {
         **document.model_dump(
-            include={"pairs", "window", "step", "channels", "simulated", "notes", "sfreq"}
+            include={"pairs", "window", "step", "channels", "simulated", "sfreq"}
         ),
         "model": model,
-        "classifier": from_plain(document.classifier, arrays),
+        "classifier": from_plain(document.classifier, parts),
         "rule": rule,
         "training": pd.DataFrame(document.training, columns=_TRAINING_COLUMNS),
         "profile": SignalProfile(document.amplitude_uv, document.spectrum_db),
@@ -238,6 +297,14 @@ def _check_score(detector: Mapping[str, Any]) -> float:
     return float(score)
 
 
+def _foreign_check_score(detector: Mapping[str, Any]) -> float | None:
+    """None if the model cannot score the check signal, which has less in it than any EEG."""
+    with warnings.catch_warnings(), suppress(Exception):
+        warnings.simplefilter("error", RuntimeWarning)
+        return score if math.isfinite(score := _check_score(detector)) else None
+    return None
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
@@ -248,15 +315,17 @@ def _cause(error: Exception) -> str:
 
 
 def _write_archive(
-    path: Path, document: object, arrays: Sequence[NDArray[Any]], *, private: bool
+    path: Path, document: object, arrays: Sequence[NDArray[Any]], foreign: bytes, *, private: bool
 ) -> None:
-    """Write atomically, if `private` for the owner alone. Equal contents give equal bytes."""
+    """Write atomically, if `private` for the owner alone. Equal parts give equal bytes."""
     text = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
-    _check_sizes(len(text), len(text) + sum(array.nbytes for array in arrays))
+    _check_sizes(len(text), len(text) + len(foreign) + sum(array.nbytes for array in arrays))
     with atomic_path(path) as scratch:
         scratch.touch(mode=0o600 if private else 0o666)
         with zipfile.ZipFile(scratch, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+            if foreign:
+                archive.writestr(zipfile.ZipInfo(_FOREIGN), foreign)
             for number, array in enumerate(arrays):
                 entry = zipfile.ZipInfo(_ARRAY.format(number))
                 with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
@@ -279,6 +348,10 @@ def _read_arrays(archive: zipfile.ZipFile) -> list[NDArray[Any]]:
     """The archive's arrays in order. They hold finite numbers, or this raises."""
     count = sum(name.endswith(".npy") for name in archive.namelist())
     return [_parse_array(_read_member(archive, _ARRAY.format(number))) for number in range(count)]
+
+
+def _read_foreign(archive: zipfile.ZipFile) -> bytes:
+    return _read_member(archive, _FOREIGN) if _FOREIGN in archive.namelist() else b""
 
 
 def _check_sizes(document: int, content: int) -> None:

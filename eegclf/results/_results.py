@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from eegclf._core.messages import count, some
+from eegclf._core.notebook import summary_html
 from eegclf.models import Explanation
 
 if TYPE_CHECKING:
@@ -19,6 +21,11 @@ FORMAT_VERSION = 2
 
 TRANSFER = "transfer"
 """The scheme that trains on one cohort and tests on another."""
+
+_HEADLINE = (
+    *("auc_patients", "auc", "auc_low", "auc_high", "balanced_accuracy"),
+    *("event_sensitivity", "false_alarms_per_day"),
+)
 
 ExampleKind = Literal["caught", "missed", "false-alarm"]
 
@@ -218,6 +225,30 @@ class Results:
             f"<Results: {len(self.summary)} model-scheme pairs, {len(self.recordings)} recordings, "
             f"{len(self.predictions):,} predictions>"
         )
+
+    def _repr_html_(self) -> str:
+        about = self.provenance
+        facts = {
+            "Windows": f"{about.window:g} s, every {about.step:g} s",
+            "Classes": some(about.classes, most=12),
+            "Figures": "means over patients, and the AUC's 95% interval",
+        }
+        title = f"Results: {count(len(self.recordings), 'recording')}"
+        table = headline(self.summary, ["model", "cv"])
+        return summary_html(title, facts, table, remarks(self), simulated=about.simulated)
+
+
+def headline(summary: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The `keys` of a summary, and those of its main metrics that have a value."""
+    return summary.filter([*keys, *_HEADLINE]).dropna(axis="columns", how="all")
+
+
+def remarks(results: Results) -> list[str]:
+    """The models that failed, the files that were skipped, and the notes."""
+    about = results.provenance
+    failed = [f"{one.model} failed under {one.cv}: {one.message}" for one in about.failures]
+    skipped = [f"Skipped: {one.message}" for one in about.skipped_files]
+    return [*dict.fromkeys(failed), *about.notes, *skipped]
 
 
 def is_tested(results: Results) -> NDArray[np.bool_]:

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from eegclf._core.messages import count
+from eegclf._core.notebook import summary_html
 from eegclf._core.tables import read_csv, write_csv
 from eegclf.errors import InputError
 from eegclf.evaluation import COMPARED, compare_models, means, patients_in_mean
 from eegclf.results._io import read_results
-from eegclf.results._results import Results
+from eegclf.results._results import Results, headline, remarks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,6 +107,17 @@ class Study(dict[str, Results]):
 
     def __repr__(self) -> str:
         return f"<Study: {len(self)} arms, over {', '.join(self.axes) or 'no setting'}>"
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "Varied": ", ".join(self.axes),
+            "Figures": "means over the patients whom all arms share, and the AUC's 95% interval",
+        }
+        table = headline(self.summary, ["model", "cv", *(self.axes or ["part"])]) if self else None
+        notes = list(dict.fromkeys(text for part in self.values() for text in remarks(part)))
+        simulated = any(part.provenance.simulated for part in self.values())
+        title = f"Study: {count(len(self), 'arm')}"
+        return summary_html(title, facts, table, notes, simulated=simulated)
 
     @cached_property
     def _patients(self) -> pd.DataFrame:

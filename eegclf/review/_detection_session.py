@@ -34,9 +34,10 @@ def open_detection(
     data: Path | None,
     reading: Mapping[str, Any],
     progress: Progress,
+    trust: Sequence[str],
 ) -> Session:
     detections = read_detections(folder)
-    given = models.Detector.load(model) if model else None
+    given = models.Detector.load(model, trust=trust) if model else None
     options = replace(detections.options, **reading)
     if given:
         options = replace(options, channels=given.channels)
@@ -56,7 +57,7 @@ def open_detection(
         for name, one in found.items()
     ]
     scores = [_detection_scores(detections[shown.name], shown.known) for shown in recordings]
-    detector = cache(lambda: given or detections.detector())
+    detector = cache(lambda: given or detections.detector(trust=trust))
 
     def explain(index: int, start: float) -> Explanation:
         shown = recordings[index]
@@ -84,6 +85,7 @@ def open_detection(
         [*notes, *detections.model_notes, *(f"Skipped {text}" for text in detections.skipped)],
         any(own.simulated for own in detections.values()),
         model_file=_own_model(model or detections.model_file),
+        trust=trust,
     )
 
 

@@ -1,6 +1,6 @@
 """From a folder to its session."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ def open_session(
     *,
     out: Path | None = None,
     model: Path | None = None,
+    trust: Sequence[str] = (),
     data: Path | None = None,
     reading: Mapping[str, Any] | None = None,
     progress: Progress = silent,
@@ -40,7 +41,7 @@ def open_session(
     require_writable(out or folder)
     store = VerdictStore(out or folder)
     if (folder / MANIFEST).is_file():
-        session = open_detection(folder, store, model, data, reading or {}, progress)
+        session = open_detection(folder, store, model, data, reading or {}, progress, trust)
     elif model:
         raise InputError(
             f"{folder} holds a run, whose folds each had a model of their own. Leave `model=` "

@@ -191,7 +191,8 @@ class _Api:
     def export(self, _: _Place) -> object:
         folder = self.session.store.folder
         paths = export_review(folder)
-        given = map(str, filter(None, (self.session.model_file, folder)))
+        trust = [f"--trust={name}" for name in self.session.trust]
+        given = map(str, filter(None, (self.session.model_file, folder, *trust)))
         return {
             "command": printable(f"eegclf adapt {shlex.join(given)} --out patient.eegclf"),
             "exports": printable(str(paths[0].parent)),

@@ -70,6 +70,7 @@ class Session:
     simulated: bool = False
     is_run: bool = False
     model_file: Path | None = None  # None for the bundled model, too.
+    trust: Sequence[str] = ()  # What that file may use from outside scikit-learn and eegclf.
 
     def register(self, scoring: int, indices: Sequence[int]) -> None:
         """Tell the store of these recordings, and of the alarms that the reader has to decide."""

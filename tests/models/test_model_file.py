@@ -9,15 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
-from eegclf.features import BandEnergies, BandTrajectories
+from eegclf.features import BandTrajectories
 from eegclf.models import PRESETS, Detector, Model, _model_file
 from eegclf.models._series import Flatten
 from eegclf.recordings import open_recording
@@ -101,23 +99,6 @@ def test_the_file_holds_json_and_plain_arrays_and_is_its_owners_alone(model_file
     assert b"sklearn" not in document
     assert {np.load(io.BytesIO(one), allow_pickle=False).dtype.kind for one in arrays} == {"f", "i"}
     assert model_file.stat().st_mode & 0o077 == 0
-
-
-@pytest.mark.parametrize(
-    ("features", "classifier", "name"),
-    [
-        (BandEnergies(), LogisticRegression(), "LogisticRegression"),
-        (BandEnergies(), KernelSVM(laplacian_kernel), "laplacian_kernel"),
-        (FunctionTransformer(np.abs), KNNClassifier(), "FunctionTransformer"),
-    ],
-)
-def test_a_stage_that_is_not_ours_is_named_and_nothing_is_written(
-    features, classifier, name, tmp_path
-):
-    model = Model("foreign", features, classifier)
-    with pytest.raises(InputError, match=f"cannot store {name}"):
-        trained(model).save(tmp_path / "model.eegclf")
-    assert not list(tmp_path.iterdir())
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
