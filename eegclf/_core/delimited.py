@@ -57,7 +57,12 @@ def _swallows(content: str, delimiter: str, following: str) -> bool:
         return True
     if ("\n" in bare and bare.endswith(delimiter)) or (bare, following) == ("\n", delimiter):
         return True
-    return any(_is_row(line.split(delimiter)) for line in content.split("\n")[1:])
+    first, *others = (line.split(delimiter) for line in content.split("\n"))
+    # Where remarks come first, the rest of the opening mark's own row is what would be lost.
+    ends_row = sum(
+        bool(_NUMBER.fullmatch(cell) or _FILE_NAME.fullmatch(cell)) for cell in first[1:]
+    )
+    return any(map(_is_row, others)) or (bool(others) and ends_row > 1)
 
 
 def _is_row(cells: list[str]) -> bool:

@@ -171,7 +171,7 @@ def _read_rows(path: Path, described: Mapping[str, Any], encoding: str | None) -
         }
         fault = None
         if len(cells) <= max(kind, 1) or any(cells[len(header) :]):
-            fault = f"{where}: {len(cells)} cells under {len(header)} columns."
+            fault = f"{where}: {len(cells)} cells under {len(header)} columns. Mend or remove it."
             texts[""] = " ".join(cells)
             if not re.search(r"[^\W\d]", texts[""]):  # Nothing says that it is no seizure.
                 raise InputError(fault)

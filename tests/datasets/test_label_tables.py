@@ -371,3 +371,8 @@ def test_hundreds_of_wrong_file_names_give_a_short_message(tmp_path):
 def test_hundreds_of_wrong_rows_of_one_file_give_a_short_message(folder):
     table = write_text(folder / "t.csv", "file,onset,duration\n" + "b.edf,soon,5\n" * 300)
     assert problem(table, **AS_IS).splitlines()[10:] == ["And 290 more."]
+
+
+def test_stray_marks_in_a_first_column_of_remarks_swallow_no_row(folder):
+    text = 'note,file,patient,onset,end\n"odd,b.edf,p1,1,5\nas above",b.edf,p1,10,15\n'
+    assert read(write_text(folder / "t.csv", text)) == {"b.edf": ("p1", ((1, 5), (10, 15)))}
