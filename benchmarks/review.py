@@ -38,13 +38,20 @@ STOPWATCH = """() => {
 }"""
 
 
+def cpu_seconds() -> float:
+    """Of the server, the browser and its driver together. A busy machine adds little to this."""
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
+
+
 def time_turns(page: Page, name: str, act) -> None:
+    before = cpu_seconds()
     for turn in range(TURNS):
         act(turn)
         page.wait_for_timeout(250)
     turns = page.evaluate("turns.splice(0)")
     median, slow = np.percentile(turns, [50, 95])
-    print(f"{name}: median {median:.0f} ms, 95% under {slow:.0f} ms ({len(turns)} turns)")
+    cpu = 1000 * (cpu_seconds() - before) / TURNS
+    print(f"{name}: median {median:.0f} ms, 95% under {slow:.0f} ms ({cpu:.0f} ms of CPU a turn)")
 
 
 def main() -> None:
@@ -58,7 +65,7 @@ def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": width, "height": height})
-        began = time.perf_counter()
+        began, used = time.perf_counter(), cpu_seconds()
         command = [sys.executable, "-m", "eegclf", "review", found, "--no-browser"]
         server = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
         sizes, stop = [], threading.Event()
@@ -76,7 +83,7 @@ def main() -> None:
             page.locator("#traces[aria-busy=false]").wait_for()
             usable = time.perf_counter() - began
             print(f"Address printed after {listening:.1f} s ({cpu:.1f} s of CPU)")
-            print(f"EEG on the screen after {usable:.1f} s")
+            print(f"EEG on the screen after {usable:.1f} s ({cpu_seconds() - used:.1f} s of CPU)")
             page.evaluate(STOPWATCH)
             turn = "Next page of 15 s"
             time_turns(page, f"{turn}, at once", lambda _: page.keyboard.press("ArrowRight"))

@@ -63,7 +63,8 @@ def open_detection(
         shown = recordings[index]
         if (loaded := detector()) is None:
             raise InputError(
-                "The model file has moved or changed. Name it with `model=` to see why it fired."
+                "The model file is not found, or has changed. Name it with `model=` to see why "
+                "it fired."
             )
         explanation = loaded.explain(shown.recording, start)
         windows = detections[shown.name].windows

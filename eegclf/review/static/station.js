@@ -3,7 +3,7 @@
 import { Display } from "./display.js";
 import { byId, counted, fill, hint, setOptions } from "./dom.js";
 import { KIND_COLOURS, Overview } from "./overview.js";
-import { json, SignalSource } from "./server.js";
+import { json, REFUSED, SignalSource } from "./server.js";
 import { drawQueue, drawStretch, drawWhy, KINDS, leadingShares } from "./sidebar.js";
 import { clamp, duration, overlap, parseTime, timeText } from "./times.js";
 import { extentOf, idOf, WORDS } from "./verdicts.js";
@@ -315,6 +315,7 @@ export class Station {
     } catch (error) {
       if (number !== this.#pageNumber) return;
       problem = `This page cannot be shown. ${error.message}`;
+      if (error.cause === REFUSED) problem += " If it has moved, review it again with --data.";
     }
     canvas.ariaBusy = false;
     Object.assign(byId("cover"), { textContent: problem, hidden: !problem });
