@@ -21,8 +21,8 @@ _BRAIN_CHANNEL_TYPES = ("eeg", "ecog", "seeg", "dbs")
 # EEG in volts spans less than this; in µV, no amplifier's own noise does.
 _LARGEST_SPAN_IN_VOLTS = 0.02
 _SMALLEST_SPAN_IN_VOLTS = 1e-6
-# A block's temporaries stay in the processor's cache, and memory does not grow with the input.
-_BLOCK_SAMPLES = 400_000
+# Enough to hide the cost of NumPy's calls, and few enough to stay in the processor's cache.
+_BLOCK_SAMPLES = 1_200_000
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,6 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
 
     sfreq: float | None
     ch_names: Sequence[str] | None
-    _block_samples = _BLOCK_SAMPLES
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Note the channels' names, for `get_feature_names_out`. `transform` works without it.
@@ -224,7 +223,7 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
         n_windows, n_channels, n_times = batch.windows.shape
         # With no windows, a flat one gives the output's shape.
         windows = batch.windows if n_windows else np.zeros((1, n_channels, n_times), np.float32)
-        size = max(1, self._block_samples // (n_channels * n_times))
+        size = max(1, _BLOCK_SAMPLES // (n_channels * n_times))
         blocks = [
             self._compute(Signal(windows[first : first + size], batch.sfreq, batch.ch_names))
             for first in range(0, len(windows), size)

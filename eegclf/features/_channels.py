@@ -189,15 +189,13 @@ def pool(values: Floats, chosen: Mask, quantiles: Sequence[float]) -> Floats:
 
     (n_windows, n_channels, n_values) becomes (n_windows, n_quantiles, n_values).
     """
-    count = chosen.sum(axis=1)[:, np.newaxis, np.newaxis]
+    count = chosen.sum(axis=1, keepdims=True)
     ordered = np.sort(np.where(chosen[..., np.newaxis], values, np.float32(np.inf)), axis=1)
-    ordered = np.where(count > 0, ordered, np.float32(0))
-    position = (count - 1).clip(min=0) * np.asarray(quantiles)[:, np.newaxis]
-    below, above = (
-        np.take_along_axis(ordered, side(position).astype(np.intp), axis=1)
-        for side in (np.floor, np.ceil)
-    )
-    pooled: Floats = below + (above - below) * (position % 1).astype(np.float32)
+    ordered[count[:, 0] == 0] = 0
+    position = np.maximum(count - 1, 0) * np.asarray(quantiles)
+    rows = np.arange(len(values))[:, np.newaxis]
+    below, above = (ordered[rows, side(position).astype(np.intp)] for side in (np.floor, np.ceil))
+    pooled: Floats = below + (above - below) * (position % 1).astype(np.float32)[..., np.newaxis]
     return pooled
 
 

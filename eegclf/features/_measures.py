@@ -5,7 +5,7 @@ orders of magnitude is given as log10, so that distances mean something.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import fft
@@ -168,11 +168,24 @@ def _autocorrelation(trace: Floats, rate: int) -> Floats:
     n_times = trace.shape[-1]
     n_lags = min(rate, n_times // 2) + 1
     size = fft.next_fast_len(n_times + n_lags, real=True)
-    spectrum = fft.rfft(trace, size)
-    products = fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[..., :n_lags]
-    products /= n_times - np.arange(n_lags, dtype=np.float32)
-    correlation: Floats = products / (products[..., :1] + PASSBAND_FLOOR)
+    parts = fft.rfft(trace, size).view(np.float32).reshape(-1, size // 2 * 2 + 2)
+    parts *= parts
+    products = _lag_basis(n_times, n_lags, size) @ (parts[:, ::2] + parts[:, 1::2]).T
+    products /= products[0] + PASSBAND_FLOOR
+    correlation: Floats = products.T.reshape(*trace.shape[:-1], n_lags)
     return correlation
+
+
+@lru_cache(maxsize=8)
+def _lag_basis(n_times: int, n_lags: int, size: int) -> Floats:
+    """From a power spectrum to each lag's mean product: (n_lags, size // 2 + 1).
+
+    So few lags cost less than a whole inverse transform.
+    """
+    lags, bins = np.ogrid[:n_lags, : size // 2 + 1]
+    mirrored = np.where(2 * bins % size, 2, 1)
+    basis = mirrored * np.cos(2 * np.pi * lags * bins / size) / (size * (n_times - lags))
+    return np.asarray(basis, np.float32)
 
 
 NAMED_FEATURES: dict[str, Callable[[Signal], Floats]] = {

@@ -74,9 +74,6 @@ class RhythmFeatures(Stage):
     (4, 179)
     """
 
-    # Its arrays are small after the first transform, so larger blocks pay.
-    _block_samples = 1_200_000
-
     def __init__(
         self, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
     ) -> None:

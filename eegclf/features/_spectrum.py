@@ -103,8 +103,8 @@ class Signal:
     @cached_property
     def spectrogram(self) -> Floats:
         """µV²/Hz at `spectrum_hz`, floor included: (n_windows, n_channels, n_frames, n_bins)."""
-        density = _frame_spectra(self.trace, TRACE_RATE, round(TRACE_RATE / self.spectrum_hz[0]))
-        return density[..., 1 : len(self.spectrum_hz) + 1] + np.float32(POWER_FLOOR)
+        length, bins = round(TRACE_RATE / self.spectrum_hz[0]), range(1, len(self.spectrum_hz) + 1)
+        return self._by_channel(_frame_spectra(self.trace, TRACE_RATE, length, bins))
 
     @cached_property
     def spectrum(self) -> Floats:
@@ -115,16 +115,22 @@ class Signal:
     def band_trajectories(self, edges: Sequence[float]) -> Floats:
         """Power in 1 s frames every 0.5 s, in µV²: (n_windows, n_channels, n_bands, n_frames)."""
         trace, rate = self.up_to(edges[-1])
-        density = _frame_spectra(trace, rate, rate) + np.float32(POWER_FLOOR)
-        hertz = np.arange(density.shape[-1])[:, np.newaxis]
+        bins = range(int(edges[0]), ceil(edges[-1]))
+        hertz = np.array(bins)[:, np.newaxis]
         # The bin at f Hz stands for f to f + 1 Hz; an edge between two bins shares one out.
         shares = np.minimum(hertz + 1, edges[1:]) - np.maximum(hertz, edges[:-1])
-        bands: Floats = (density @ shares.clip(min=0).astype(np.float32)).swapaxes(-1, -2)
-        return bands
+        bands = shares.T.clip(min=0).astype(np.float32) @ _frame_spectra(trace, rate, rate, bins)
+        return self._by_channel(bands).swapaxes(-1, -2)
+
+    def _by_channel(self, frames: Floats) -> Floats:
+        """(n_frames, n, n_traces) as (n_windows, n_channels, n_frames, n), with no copy.
+
+        NumPy keeps that order in memory, so its inner loops run over all traces, not a few bins.
+        """
+        return frames.reshape(*frames.shape[:2], *self.windows.shape[:2]).transpose(2, 3, 0, 1)
 
     def _bins(self, low: float, high: float) -> slice:
-        first, stop = np.searchsorted(self.frequencies, [low - 1e-6, high - 1e-6])
-        return slice(first, stop)
+        return slice(*self.frequencies.searchsorted((low - 1e-6, high - 1e-6)))
 
     def _require(self, hertz: float) -> None:
         if hertz > self.sfreq / 2:
@@ -146,23 +152,26 @@ def shared(view: Callable[[Signal], Floats]) -> Callable[[Signal], Floats]:
     return cached
 
 
-def _frame_spectra(trace: Floats, rate: int, length: int) -> Floats:
-    """Spectra of half-overlapping Hann frames, in µV²/Hz: (..., n_frames, length // 2 + 1)."""
-    frames = np.lib.stride_tricks.sliding_window_view(trace, length, axis=-1)
-    frames = frames[..., :: length // 2, :]
-    # For frames this short, one matrix product is faster than as many FFTs.
-    parts = np.square(frames.reshape(-1, length) @ _fourier_basis(rate, length))
-    n_bins = length // 2 + 1
-    density: Floats = parts[:, :n_bins] + parts[:, n_bins:]
-    return density.reshape(*frames.shape[:-1], n_bins)
+def _frame_spectra(trace: Floats, rate: int, length: int, bins: range) -> Floats:
+    """µV²/Hz in half-overlapping Hann frames, floor included: (n_frames, len(bins), n_traces)."""
+    columns = trace.reshape(-1, trace.shape[-1]).T
+    starts = range(0, len(columns) - length + 1, length // 2)
+    density = np.empty((len(starts), len(bins), columns.shape[1]), np.float32)
+    for frame, start in zip(density, starts, strict=True):
+        # For frames this short, one matrix product is faster than as many FFTs.
+        parts = _fourier_basis(rate, length, bins) @ columns[start : start + length]
+        parts *= parts
+        np.add(parts[: len(bins)], parts[len(bins) :], out=frame)
+    density += np.float32(POWER_FLOOR)
+    return density
 
 
 @cache
-def _fourier_basis(rate: int, length: int) -> Floats:
-    """Removes a frame's mean, tapers it and gives real, then imaginary parts: (length, 2 bins)."""
+def _fourier_basis(rate: int, length: int, bins: range) -> Floats:
+    """Removes a frame's mean, tapers it and gives real, then imaginary parts: (2 bins, length)."""
     taper = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
     basis = fft.rfft((np.eye(length) - 1 / length) * taper) * np.sqrt(2 / rate / (taper @ taper))
-    return np.hstack([basis.real, basis.imag]).astype(np.float32)
+    return np.vstack([basis.real.T[bins], basis.imag.T[bins]]).astype(np.float32)
 
 
 def _ramp(position: NDArray[np.float64]) -> Floats:

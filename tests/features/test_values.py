@@ -13,7 +13,8 @@ from eegclf.features import (
     Symbols,
     Waveform,
 )
-from eegclf.features._measures import NAMED_FEATURES
+from eegclf.features._measures import NAMED_FEATURES, _autocorrelation
+from eegclf.features._spectrum import PASSBAND_FLOOR
 from tests.features.signals import background, named, sine
 
 NOISE = np.random.default_rng(0).normal(0, 100, (1, 1, 256 * 120))
@@ -152,3 +153,12 @@ def test_a_new_named_feature_can_be_chosen_and_leaves_the_default_columns_alone(
     chosen = ChannelFeatures(["first_sample"], sfreq=256).transform(X)
     np.testing.assert_allclose(chosen, X[..., 0], rtol=1e-6)
     np.testing.assert_array_equal(ChannelFeatures(sfreq=256).transform(X), before)
+
+
+@pytest.mark.parametrize("n_times", [33, 106, 160, 640, 660])
+def test_the_autocorrelation_is_the_mean_product_at_each_lag(n_times):
+    trace = np.random.default_rng(0).normal(0, 30, (2, 3, n_times)).astype(np.float32)
+    lags = range(min(64, n_times // 2) + 1)
+    products = np.dstack([(trace[..., k:] * trace[..., : n_times - k]).mean(-1) for k in lags])
+    expected = products / (products[..., :1] + PASSBAND_FLOOR)
+    np.testing.assert_allclose(_autocorrelation(trace, 64), expected, atol=1e-5)
