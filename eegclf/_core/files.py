@@ -41,8 +41,6 @@ def write_text(path: Path, text: str) -> None:
 
 def decode_text(content: bytes, encoding: str | None = None) -> str:
     """The text as its byte order mark says, else in UTF-8, else in `encoding` or Windows-1252."""
-    if not content:  # The library would log that it cannot be decoded.
-        return ""
     if encoding is not None and not _is_unicode(content, encoding):
         try:
             return content.decode(encoding)
@@ -51,7 +49,9 @@ def decode_text(content: bytes, encoding: str | None = None) -> str:
                 f"its text is not in the encoding {encoding}. Give `encoding=` the code page of "
                 "the computer that wrote it."
             ) from None
-    from bs4 import UnicodeDammit  # Here, so that `eegclf --help` does not wait for it.
+    if content.isascii():  # Also no bytes at all, about which the library would log a warning.
+        return content.decode()
+    from bs4 import UnicodeDammit  # Here, since it is slow to import and most texts are ASCII.
 
     # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never has to guess.
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])

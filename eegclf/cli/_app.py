@@ -3,6 +3,8 @@
 Commands import the stages inside their bodies, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated, NoReturn
@@ -64,6 +66,7 @@ def _options(
 
 def main() -> None:
     """Run the command line. Exit status: 0 done, 2 bad input or usage, 1 anything else."""
+    atexit.register(gc.freeze)  # Else Python's last search for garbage takes half a second.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A terminal may lack the letters of a file name.
             stream.reconfigure(errors="backslashreplace")

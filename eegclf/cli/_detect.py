@@ -1,5 +1,6 @@
 """`eegclf detect`."""
 
+import gc
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
@@ -39,8 +40,14 @@ def detect(
     encoding: flags.Encoding = None,
 ) -> None:
     """Find seizures in recordings, with the bundled model or one of your own."""
+    # Imports leave no garbage worth the search, which would be a tenth of a short file's time.
+    gc.disable()
     from eegclf import models
+    from eegclf.models import BUNDLED_FILE
     from eegclf.recordings import ReadOptions
+
+    gc.freeze()
+    gc.enable()
 
     model_file, data = flags.split_model(paths)
     renames = flags.parse_renames(rename)
@@ -48,7 +55,7 @@ def detect(
     with progress_bars() as progress:
         found = models.detect(
             data,
-            model_file,
+            model_file or BUNDLED_FILE,
             out=out,
             trust=trust or (),
             threshold=threshold,

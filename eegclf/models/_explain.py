@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eegclf.classifiers import Influence, influence
-from eegclf.distances import warping_path
 from eegclf.features import Stage, apply_stage
 from eegclf.models._model import Model, only_scales, split_steps, window_scores
 
@@ -201,6 +200,8 @@ def _warping(decision: _Decision, behind: Influence, source: int, channel: int) 
     fitted = behind.warped
     if fitted is None:
         return None
+    from eegclf.distances import warping_path
+
     rows = decision.query, behind.rows[source, None]
     query, reference = (np.atleast_2d(fitted.view(row)[0]) for row in rows)
     # Series folded out of a flat row take the name of their first frame, less the frame's own word.

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.signal import resample_poly
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from eegclf._core.messages import some
@@ -35,6 +34,8 @@ def resampled(X: Windows, sfreq: float, to: float | None, window: float) -> tupl
     """Windows of `window` s at the rate `to`, each from its own samples alone, and their rate."""
     if to is None or to == sfreq:
         return X, sfreq
+    from scipy.signal import resample_poly
+
     # Without its offset, a window neither rings at its ends nor picks up the filter's ripple.
     offset = X.mean(axis=-1, keepdims=True)
     varying = resample_poly(X - offset, round(window * to), X.shape[-1], -1, padtype="antireflect")
