@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 from speed.detection import detection
 from speed.distances import alignment, clock_ghz, euclidean, threads, warping
+from speed.fitting import fitting
 from speed.inputs import load_inputs
+from speed.release import against_release, checkouts
 from speed.timing import HEADER
 
-PARTS = {"dtw": warping, "gak": alignment, "euclidean": euclidean, "threads": threads}
 PACKAGES = (
     "numba",
     "numpy",
@@ -26,18 +27,27 @@ PACKAGES = (
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=[*PARTS, "detect"])
-    chosen = parser.parse_args().only or [*PARTS, "detect"]
-    print(f"{platform.machine()}, {os.cpu_count()} cores at {clock_ghz():.2f} GHz")
-    print(", ".join(f"{name} {version(name)}" for name in PACKAGES))
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
+        parts = {
+            "dtw": lambda: warping(load_inputs(scratch)),
+            "gak": lambda: alignment(load_inputs(scratch)),
+            "euclidean": lambda: euclidean(load_inputs(scratch)),
+            "threads": lambda: threads(load_inputs(scratch)),
+            "fit": lambda: fitting(scratch),
+            "detect": lambda: detection(scratch),
+            "release": lambda: against_release(*checkouts(options.release, scratch)),
+        }
+        parser = argparse.ArgumentParser(description=__doc__)
+        parser.add_argument("--only", action="append", choices=parts)
+        parser.add_argument("--release", type=Path, help="a checkout of 1.0.0; default: from git")
+        options = parser.parse_args()
         os.environ["EEGCLF_CACHE"] = str(scratch / "cache")
-        inputs = load_inputs(scratch)
-        print(f"{len(inputs.waveforms)} windows of {inputs.source}\n\n{HEADER}", flush=True)
-        for part in chosen:
-            for row in detection(scratch) if part == "detect" else PARTS[part](inputs):
+        print(f"{platform.machine()}, {os.cpu_count()} cores at {clock_ghz():.2f} GHz")
+        print(", ".join(f"{name} {version(name)}" for name in PACKAGES))
+        print(f"\n{HEADER}", flush=True)
+        for part in options.only or parts:
+            for row in parts[part]():
                 print(row, flush=True)
 
 

@@ -15,9 +15,9 @@ from numpy.testing import assert_allclose
 
 import eegclf
 from eegclf.cli._detect import detect
-from eegclf.datasets import simulate
-from eegclf.recordings import PAIRS, find_recordings, open_recording
+from eegclf.recordings import PAIRS, open_recording
 from eegclf.windows import read_windows
+from speed.inputs import LONG_HOURS, SHORT_HOURS, cohort, recording
 from speed.timing import Row, race
 
 FEATURES = [
@@ -29,7 +29,6 @@ FEATURES = [
     "kurtosis",
     "variance",
 ]
-SHORT_HOURS, LONG_HOURS = 0.5, 2.5
 
 
 def _bipolar_epochs(path: Path) -> np.ndarray:
@@ -51,19 +50,12 @@ def _own(model: Path, path: Path) -> Path:
     return out
 
 
-def _recording(scratch: Path, hours: float) -> Path:
-    simulate(scratch / f"{hours}h", patients=1, hours=hours, session_hours=hours, seed=1)
-    (path,) = find_recordings(scratch / f"{hours}h")
-    return path
-
-
 def detection(scratch: Path) -> Iterator[Row]:
     """The cost of each further hour: a long file's time less a short file's."""
     mne.set_log_level("ERROR")
     model = scratch / "svm-rbf.eegclf"
-    simulate(scratch / "training", patients=4, hours=3, seizures_per_hour=2)
-    eegclf.train(scratch / "training", "svm-rbf", jobs=1).save(model)
-    short, long = _recording(scratch, SHORT_HOURS), _recording(scratch, LONG_HOURS)
+    eegclf.train(cohort(scratch), "svm-rbf", jobs=1).save(model)
+    short, long = recording(scratch, SHORT_HOURS), recording(scratch, LONG_HOURS)
     assert_allclose(read_windows(open_recording(short)), 1e6 * _bipolar_epochs(short), atol=1e-3)
 
     own, _ = race(partial(_own, model, short), partial(_own, model, long), rounds=5)

@@ -1,7 +1,9 @@
-"""The windows that are compared."""
+"""The windows and recordings that are compared. Each is made once in a run."""
 
 import os
+import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +13,19 @@ from eegclf.features import BandEnergies, BandTrajectories, Waveform
 from eegclf.recordings import find_recordings, open_recording
 from eegclf.windows import read_windows
 
+SHORT_HOURS, LONG_HOURS = 0.5, 4.5
+
 
 @dataclass(frozen=True)
 class Inputs:
     """About 700 windows in a seeded random order, float32."""
 
-    source: str
     waveforms: np.ndarray  # (n, 18, 640)
     trajectories: np.ndarray  # (n, 90, 19)
     energies: np.ndarray  # (n, 144)
 
 
+@cache
 def load_inputs(scratch: Path) -> Inputs:
     """Real EEG where EEGCLF_TEST_DATA is set, since pruning depends on the data."""
     if real := os.environ.get("EEGCLF_TEST_DATA"):
@@ -32,4 +36,20 @@ def load_inputs(scratch: Path) -> Inputs:
     windows = np.concatenate([read_windows(open_recording(p)) for p in find_recordings(folder)])
     np.random.default_rng(0).shuffle(windows)
     stages = Waveform(rate=64, sfreq=256), BandTrajectories(sfreq=256), BandEnergies(sfreq=256)
-    return Inputs(source, *(stage.transform(windows) for stage in stages))
+    print(f"  {len(windows)} windows of {source}", file=sys.stderr)
+    return Inputs(*(stage.transform(windows) for stage in stages))
+
+
+@cache
+def cohort(scratch: Path) -> Path:
+    """A folder of 4 simulated patients, with 6 hours each."""
+    simulate(scratch / "cohort", patients=4, hours=6)
+    return scratch / "cohort"
+
+
+@cache
+def recording(scratch: Path, hours: float) -> Path:
+    """One EDF file of a patient who is not in `cohort`."""
+    simulate(scratch / f"{hours:.2f}h", patients=1, hours=hours, session_hours=hours, seed=1)
+    (path,) = find_recordings(scratch / f"{hours:.2f}h")
+    return path
