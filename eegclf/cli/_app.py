@@ -17,7 +17,7 @@ from eegclf.cli._data import download, simulate
 from eegclf.cli._detect import detect
 from eegclf.cli._inspect import inspect
 from eegclf.cli._review import review
-from eegclf.cli._run import cache, demo, report, run
+from eegclf.cli._run import cache, demo, export, report, run
 from eegclf.cli._score import score
 from eegclf.cli._train import adapt, models, train
 from eegclf.errors import InputError, ModelError
@@ -35,6 +35,7 @@ for command in (
     inspect,
     run,
     report,
+    export,
     train,
     detect,
     review,

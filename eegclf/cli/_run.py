@@ -1,4 +1,4 @@
-"""The commands that evaluate: `run`, `demo`, `report` and `cache`."""
+"""The commands that evaluate: `run`, `demo`, `report`, `export` and `cache`."""
 
 import shlex
 import shutil
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from eegclf._core.messages import show_bytes
+from eegclf._core.messages import count, show_bytes
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, progress_bars, say
 from eegclf.errors import InputError
@@ -176,6 +176,25 @@ def report(
     for part in finished or [folder]:
         write_report(read_results(part), part / REPORT)
         say(f"Report: {part / REPORT}")
+
+
+def export(
+    folder: Annotated[Path, Argument(metavar="RESULT_DIR", help="The --out folder of a run.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write in.")],
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace files of the same names.")
+    ] = False,
+) -> None:
+    """Write figures (SVG, PDF), tables (LaTeX, Markdown) and methods.md for a paper.
+
+    A study's folder gives those that join its arms, and an arm's folder that arm's own.
+    """
+    from eegclf.report import export_results
+
+    with progress_bars() as progress:
+        files = export_results(folder, out, overwrite=overwrite, progress=progress, notify=note)
+    figures, tables = (sum(path.suffix == end for path in files) for end in (".pdf", ".tex"))
+    say(f"Wrote {count(figures, 'figure')}, {count(tables, 'table')} and {files[0]}")
 
 
 def cache(

@@ -279,7 +279,7 @@ def _on_score(decision: _Decision, calm: _Decision) -> Floats:
     ]
     scores = window_scores(decision.classifier, np.concatenate(features))
     without, only = scores[:-1].reshape(2, -1)
-    return np.asarray(decision.score - without + only - scores[-1]) / max(abs(decision.score), 1)
+    return np.asarray((decision.score - without + only - scores[-1]) / max(abs(decision.score), 1))
 
 
 def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:

@@ -1,26 +1,21 @@
 """A study's page: each metric against each setting, and the paired tests between its arms."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from eegclf.errors import InputError
 from eegclf.report._formatting import Row, grouped, rows
-from eegclf.report._metrics import defined
 from eegclf.report._summary import Difference
 from eegclf.results import Study
 from eegclf.viz import (
     METRIC_LABELS,
     SETTING_LABELS,
+    ablation_metrics,
     hardest_first,
     plot_ablation,
     setting_text,
     study_axes,
     to_svg,
 )
-
-_PLOTTED = ("event_sensitivity", "false_alarms_per_day", "auc")
-_PLOTTED_WITHOUT_RATES = ("auc", "balanced_accuracy")
 
 
 @dataclass(frozen=True)
@@ -40,10 +35,7 @@ def list_study_schemes(study: Study) -> list[StudyScheme]:
         StudyScheme(
             cv,
             [row for own in grouped(summaries[cv], "model").values() for row in own],
-            {
-                axis: _plots(study, cv, axis, summaries[cv], f"plot-{number}-{axis}")
-                for axis in study_axes(study)
-            },
+            {axis: _plots(study, cv, axis, f"plot-{number}-{axis}") for axis in study_axes(study)},
             {
                 axis: grouped((_difference(test, study.axes) for test in own), "test.figure")
                 for axis, own in grouped(tests[cv], "axis").items()
@@ -53,16 +45,15 @@ def list_study_schemes(study: Study) -> list[StudyScheme]:
     ]
 
 
-def _plots(study: Study, cv: str, axis: str, summaries: list[Row], name: str) -> list[str]:
-    rated = defined(["false_alarms_per_day"], summaries)
-    plots = []
-    for metric in defined(_PLOTTED if rated else _PLOTTED_WITHOUT_RATES, summaries):
-        label = f"{METRIC_LABELS[metric]} against {SETTING_LABELS[axis].lower()}"
-        # The arms at which the other axes are held may lack a metric that others have.
-        with suppress(InputError):
-            draw = partial(plot_ablation, study, metric, axis=axis, cv=cv)
-            plots.append(to_svg(draw, f"{name}-{metric}", label=label))
-    return plots
+def _plots(study: Study, cv: str, axis: str, name: str) -> list[str]:
+    return [
+        to_svg(
+            partial(plot_ablation, study, metric, axis=axis, cv=cv),
+            f"{name}-{metric}",
+            label=f"{METRIC_LABELS[metric]} against {SETTING_LABELS[axis].lower()}",
+        )
+        for metric in ablation_metrics(study, axis, cv)
+    ]
 
 
 def _difference(test: Row, axes: list[str]) -> Difference:

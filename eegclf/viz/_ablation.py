@@ -29,9 +29,11 @@ SETTING_LABELS = {
     "pairs": "Pairs",
     "window": "Window (s)",
     "step": "Step (s)",
-    "train_size": "Most training windows",
+    "train_size": "Training size",
 }
 
+_WITH_RATES = ("event_sensitivity", "false_alarms_per_day", "auc")
+_WITHOUT_RATES = ("auc", "balanced_accuracy")
 _MOST_TICKS = 7
 _LETTERS = 18
 
@@ -83,7 +85,7 @@ def plot_ablation(
     held = _held(study, axis, at or {})
     styles = model_styles(dict.fromkeys(m for part in study.values() for m in model_names(part)))
     wanted = chosen_models(models, list(styles))
-    rows = study.summary[(study.summary[list(held)] == pd.Series(held, dtype=object)).all(axis=1)]
+    rows = _rows_at(study, held)
     rows = rows[rows["model"].isin(wanted)].dropna(subset=metric)
     if cv is not None:
         check_choice("scheme", cv, dict.fromkeys(study.summary["cv"]))
@@ -99,13 +101,24 @@ def plot_ablation(
     least, most = rows[f"{metric}_patients"].agg(["min", "max"])
     noun = "patient" if all(part.provenance.grouped for part in study.values()) else "group"
     who = (f"{least} to " if least < most else "") + count(most, noun)
-    fixed = "".join(f"; {name} {setting_text(value)}" for name, value in held.items())
+    fixed = "".join(
+        f"; {SETTING_LABELS[name].lower()}: {setting_text(value)}" for name, value in held.items()
+    )
     return finish(ax, f"{scheme_title(cv)}, {who}{cautions(study.values())}{fixed}", labels)
 
 
 def study_axes(study: Study) -> list[str]:
     """The settings that tell the study's arms apart or, if they do not, the arms' names."""
     return ["part"] if not study.axes or study.arms.duplicated(study.axes).any() else study.axes
+
+
+def ablation_metrics(study: Study, axis: str, cv: str) -> list[str]:
+    """The metrics worth a plot along `axis`, of those that `plot_ablation` can draw."""
+    rows = _rows_at(study, _held(study, axis, {}))
+    known = rows[rows["cv"] == cv].dropna(axis=1, how="all")
+    rated = "false_alarms_per_day" in known
+    worth = _WITH_RATES if rated else _WITHOUT_RATES
+    return [name for name in worth if name in known]
 
 
 def setting_text(value: object) -> str:
@@ -127,6 +140,10 @@ def _held(study: Study, axis: str, at: Mapping[str, Any]) -> dict[str, Any]:
     return usual | dict(at)
 
 
+def _rows_at(study: Study, held: Mapping[str, Any]) -> pd.DataFrame:
+    return study.summary[(study.summary[list(held)] == pd.Series(held, dtype=object)).all(axis=1)]
+
+
 def _as_curves(
     ax: Axes | None, rows: pd.DataFrame, axis: str, metric: str, styles: dict[str, Any]
 ) -> tuple[Axes, dict[str, str]]:
@@ -144,7 +161,7 @@ def _as_curves(
     ax.set_xticks(ticks, [setting_text(value) for value in ticks])
     ax.xaxis.set_minor_locator(NullLocator())
     add_legend(ax, entries)
-    label = f"{metric_axis(ax, ax.yaxis, metric)}, mean and 95% CI"
+    label = f"{metric_axis(ax, ax.yaxis, metric)} (95% CI)"
     return ax, {"xlabel": SETTING_LABELS[axis], "ylabel": label}
 
 
@@ -162,7 +179,7 @@ def _as_rows(
         ax.hlines(places, low, high, color=style["color"], linewidth=0.9)
         [dots] = ax.plot(own[metric].to_numpy(), places, label=literal(model), **style | DOT)
         entries.append((dots, model))
-    label = f"{metric_axis(ax, ax.xaxis, metric)}, mean and 95% CI"
+    label = f"{metric_axis(ax, ax.xaxis, metric)} (95% CI)"
     stripe(ax, len(values))
     ax.set_yticks(range(len(values)), names)
     ax.set_ylim(len(values) - 0.5, -0.5)

@@ -137,7 +137,7 @@ def add_legend(ax: Axes, entries: Iterable[tuple[Artist, str]], drop: float = 24
 def finish(ax: Axes, title: str, labels: Mapping[str, str] = {}) -> Axes:
     """Give the Axes its title and labels, and fonts for the letters that its own font lacks."""
     ax.set(**labels)
-    ax.set_title(literal(title, 48 if ax.bbox.width / ax.figure.dpi < 4.5 * _zoom() else 100))
+    ax.set_title(literal(title, 42 if ax.bbox.width / ax.figure.dpi < 4.5 * _zoom() else 100))
     ax.title.set_fontsize("medium")
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)

@@ -30,7 +30,7 @@ def test_a_learning_curve_runs_from_small_to_large_and_names_what_it_holds_fixed
     ax = study.plot(at={"pairs": "left"}, ax=blank())
     assert drawn(ax, "m").get_xdata().tolist() == [50, 400]
     assert drawn(ax, "m").get_ydata() == auc(study, "left50", "left400")
-    assert ax.get_title() == "Across patients, 3 patients; pairs left"
+    assert ax.get_title() == "Across patients, 3 patients; pairs: left"
 
 
 def test_an_ablation_has_a_row_for_each_choice_at_the_largest_size(study):

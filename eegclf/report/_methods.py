@@ -1,0 +1,323 @@
+"""A paper's methods section, from the settings, counts and versions that the runs recorded."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+from pydantic import BaseModel
+
+from eegclf._core.messages import count, first_few, some
+from eegclf.datasets import CITATIONS
+from eegclf.errors import InputError
+from eegclf.evaluation import LEAST_WINDOWS, WithinPatient, rate_caution
+from eegclf.recordings import PAIRS
+from eegclf.report._cohort import describe_cohort
+from eegclf.report._formatting import span
+from eegclf.report._markup import markdown
+from eegclf.results import TRANSFER, Results, Study, is_tested
+from eegclf.viz import SETTING_LABELS, hardest_first, scheme_title, setting_text, study_axes
+
+Runs = Sequence[Results]
+
+_FEWEST_FOR_A_TEST = 6
+_SCHEMES = {
+    "cross-patient": "each patient was tested by a model of other patients only",
+    "within-patient": "the sessions, or blocks of an only session, were tested by models of the "
+    "same patient's other EEG, without the windows within {guard:g} s of them",
+    "forward": "the sessions, or blocks of an only session, were tested by models of the "
+    "same patient's earlier EEG, without the windows within {guard:g} s of them",
+    TRANSFER: "models were trained on one cohort and tested on the other",
+}
+# A copy in another layout, such as SzCORE's, keeps the database's names for its patients.
+_PATIENT_NAMES = {"CHB-MIT": r"(.*\W)?chb\d\d", "Siena": r"(.*\W)?PN\d\d"}
+_SZCORE = (
+    "Dan, J. et al. (2024). SzCORE: Seizure Community Open-Source Research Evaluation framework "
+    "for the validation of electroencephalography-based automated seizure detection algorithms. "
+    "Epilepsia. doi:10.1111/epi.18113"
+)
+
+
+class RunSettings(BaseModel):
+    """What the text needs of the experiment file that a run leaves in its folder."""
+
+    train_size: int | list[int]
+    seeds: list[int]
+    smoothing: int
+    merge_gap: float
+    background: float | None = None
+    best_pairs: int | None = None
+
+
+def read_settings(path: Path) -> RunSettings | None:
+    """The settings in the file, or None if no run wrote one."""
+    if not path.is_file() or not (text := path.read_bytes()).startswith(b"# Written by eegclf"):
+        return None
+    try:
+        return RunSettings.model_validate(tomllib.loads(text.decode()))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged, so the methods would be wrong. Restore it, or remove it to leave "
+            "the run's settings out of the text."
+        ) from error
+
+
+def methods_text(source: Results | Study, settings: RunSettings | None) -> str:
+    """Markdown: the methods, their caveats, and what to cite."""
+    runs = list(source.values()) if isinstance(source, Study) else [source]
+    alarms = not runs[0].provenance.classes
+    paragraphs = [
+        [*(text for run in runs for text in _data(run)), *_windows(runs)],
+        [*_models(runs, settings), *_schemes(runs), *(_alarms(runs, settings) if alarms else ())],
+        [*_statistics(source, runs), *map(_software, runs)],
+    ]
+    caveats = [text for run in runs for text in _caveats(run)]
+    if settings is None:
+        caveats.append(
+            "The result folder has no record of the seeds, the cap on training windows or "
+            "other settings, so the text leaves them out."
+        )
+    databases = {name: None for run in runs for name in _databases(run)}
+    references = [text for name in databases for text in CITATIONS[name]] + [_SZCORE] * alarms
+    blocks = ["# Methods", *(markdown(" ".join(dict.fromkeys(own))) for own in paragraphs)]
+    for title, items in (("Caveats", caveats), ("References", references)):
+        if items:
+            blocks += [f"## {title}", "\n".join(f"- {markdown(t)}" for t in dict.fromkeys(items))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _listed(words: Iterable[object], last: str = "and") -> str:
+    *others, final = dict.fromkeys(map(setting_text, words))
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def _range(values: Iterable[float]) -> str:
+    known = list(values)
+    return _listed([min(known), max(known)], "to")
+
+
+def _databases(results: Results) -> dict[str, bool]:
+    """The public databases in the run, each with whether its own layout vouches for it."""
+    layouts, patients = " ".join(results.provenance.layouts.values()), results.recordings["patient"]
+    named = [name for name, ids in _PATIENT_NAMES.items() if patients.str.fullmatch(ids).any()]
+    return {name: name in layouts for name in CITATIONS if name in layouts or name in named}
+
+
+def _data(results: Results) -> Iterator[str]:
+    run, tested = results.provenance, is_tested(results)
+    if run.simulated:
+        yield "Some or all of the EEG was simulated."
+    sides = {"The data": results.recordings}
+    if not tested.all():
+        sides = {"The training data": results.recordings[~tested]}
+        sides["The test data"] = results.recordings[tested]
+    seizures = describe_cohort(results).test_side.seizures
+    for side, own in sides.items():
+        people = count(own["patient"].nunique(), "patient" if run.grouped else "group")
+        events = f", with {count(seizures, 'seizure')}" if seizures and "train" not in side else ""
+        hours = span(own["recorded_s"].sum() / 3600)
+        yield (
+            f"{side} ({_listed(map(str, own['dataset']))}) were {hours} "
+            f"of EEG in {count(len(own), 'recording')} of {people}{events}, sampled at "
+            f"{_listed(sorted(own['sfreq']), 'or')} Hz."
+        )
+    for name in _databases(results):
+        author, year = re.findall(r"^(\w+).*?\((\d{4})\)", CITATIONS[name][0])[0]
+        yield f"Recordings came from the {name} database ({author}, {year})."
+
+
+def _windows(runs: Runs) -> Iterator[str]:
+    first = runs[0].provenance
+    choices = dict.fromkeys(run.provenance.pairs for run in runs)
+    channels = [
+        f"the {len(PAIRS)} pairs of the longitudinal bipolar montage"
+        if pairs == PAIRS
+        else f"{count(len(pairs), 'channel')} ({', '.join(pairs)})"
+        for pairs in choices
+    ]
+    yield f"We used {'; or '.join(channels)}."
+    window, step = (
+        _listed((getattr(run.provenance, name) for run in runs), "or")
+        for name in ("window", "step")
+    )
+    if "arrays" in first.layouts.values():
+        yield f"The EEG came as windows of {window} s, each with its label."
+    else:
+        yield f"The EEG was cut into windows of {window} s, one every {step} s."
+        yield "A window counted as seizure when at least half of it lay in one."
+    columns = ["windows", "seizure_windows", "unusable_windows"]
+    windows, seizure, unusable = (_range(run.recordings[c].sum() for run in runs) for c in columns)
+    if first.task == "classes":
+        yield f"There were {windows} windows."
+    else:
+        yield f"There were {windows} windows, {seizure} of them seizure."
+    if unusable != "0":
+        yield f"Of all, {unusable} were unusable (flat, clipped or without EEG) and got no score."
+    if first.classes:
+        classes = _listed(name for run in runs for name in run.provenance.classes)
+        how = "one-versus-one" if first.multiclass == "ovo" else "one-versus-all"
+        yield f"The classes were {classes}, and were told apart {how}."
+
+
+def _models(runs: Runs, settings: RunSettings | None) -> Iterator[str]:
+    models = {name: text for run in runs for name, text in run.provenance.models.items()}
+    described = "; ".join(f"{name} ({text})" if text else name for name, text in models.items())
+    yield f"We evaluated {count(len(models), 'model')}: {described}."
+    folds = pd.concat([run.folds for run in runs])
+    if "train_windows" in folds:
+        yield f"Each classifier was fitted on {_range(folds['train_windows'])} training windows."
+    if settings:
+        sizes = settings.train_size
+        yield (
+            f"The cap was {_listed(sizes if isinstance(sizes, list) else [sizes], 'or')}, beyond "
+            f"which a random sample was drawn (seed {_listed(map(str, settings.seeds))})."
+        )
+        if settings.best_pairs:
+            yield f"Each fold chose {count(settings.best_pairs, 'pair')} on its training windows."
+    if "parameters" in folds and len(tuned := folds.loc[folds["parameters"] > "", "model"]):
+        yield f"The parameters of {_listed(tuned)} were tuned by cross-validation in each fold."
+
+
+def _schemes(runs: Runs) -> Iterator[str]:
+    for cv in hardest_first(cv for run in runs for cv in run.summary["cv"]):
+        sizes = [run.predictions.loc[run.predictions["cv"] == cv, "fold"].nunique() for run in runs]
+        folds = "" if cv == TRANSFER else f" ({_range(filter(None, sizes or [0]))} folds)"
+        how = _SCHEMES.get(cv, "folds of the user's own were used")
+        scheme = "In the transfer" if cv == TRANSFER else scheme_title(cv)
+        yield f"{scheme}{folds}, {how.format(guard=WithinPatient().guard)}."
+    yield "Scaling, sampling, tuning and thresholds were fitted on the training side alone."
+
+
+def _alarms(runs: Runs, settings: RunSettings | None) -> Iterator[str]:
+    if settings:
+        yield from _alarm_rule(runs, settings)
+    folds = pd.concat([run.folds for run in runs]).reindex(columns=["false_alarms_target"])
+    targets = folds["false_alarms_target"].dropna()
+    if len(targets):
+        where = (
+            "every fit" if len(targets) == len(folds) else f"{len(targets)} of {len(folds)} fits"
+        )
+        yield (
+            f"In {where}, the alarm threshold was set for {_listed(targets, 'or')} false alarms a "
+            "day on training EEG that was scored out of fold."
+        )
+    if len(targets) < len(folds):
+        yield f"{'The others' if len(targets) else 'All fits'} kept the classifier's own threshold."
+    yield (
+        "Events were scored by the rules of SzCORE (Dan et al., 2024): a seizure counted as caught "
+        "if an alarm fell between 30 s before its onset and 60 s after its end."
+    )
+
+
+def _alarm_rule(runs: Runs, settings: RunSettings) -> Iterator[str]:
+    own = f"the mean of the last {settings.smoothing} scores"
+    yield (
+        f"A window raised an alarm when {own if settings.smoothing > 1 else 'its score'} exceeded "
+        f"the threshold, and alarms under {settings.merge_gap:g} s apart were merged."
+    )
+    corrected = "scores were first corrected by the running median of the recording's"
+    if settings.background:
+        yield f"For that, {corrected} last {settings.background:g} minutes."
+    elif settings.background is None and settings.smoothing > 1:
+        yield f"Where a model asks for it, {corrected} past."
+    elif settings.background is None:
+        # Without smoothing, only a model's own background sets the two columns apart.
+        tables = [run.predictions for run in runs if "judged" in run.predictions]
+        models = [
+            model
+            for table in tables
+            for model in table.loc[
+                (table["judged"] - table["score"]).abs() > 1e-6, "model"
+            ].unique()
+        ]
+        if models:
+            yield f"For {_listed(models)}, {corrected} past."
+
+
+def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
+    yield (
+        "Metrics were computed for each patient and then averaged, with Student's 95% confidence "
+        f"intervals; a patient needed {LEAST_WINDOWS} scored windows of each class to enter the "
+        "means of window metrics."
+    )
+    if runs[0].provenance.classes:
+        yield "Macro AUC and recall are means over a patient's classes, each against the rest."
+    else:
+        yield (
+            "The intervals of event sensitivity and false alarms were widened to include the exact "
+            "interval of the pooled counts."
+        )
+    if isinstance(source, Study):
+        varied = _listed(SETTING_LABELS[axis].lower() for axis in study_axes(source))
+        yield (
+            f"The study had {count(len(source), 'arm')}, which differed in {varied}; its means "
+            "cover the patients whom all arms of a cohort share."
+        )
+    if len(source.comparisons):
+        yield (
+            f"{'Arms' if isinstance(source, Study) else 'Models'} were compared in pairs by "
+            "Wilcoxon's two-sided signed-rank test over patients, with Holm's correction within "
+            "each scheme and metric."
+        )
+
+
+def _software(results: Results) -> str:
+    versions = [f"{name} {version}" for name, version in results.provenance.versions.items()]
+    return f"The analysis ran on {_listed(versions or ['eegclf'])}."
+
+
+def _caveats(results: Results) -> Iterator[str]:
+    run, cohort = results.provenance, describe_cohort(results)
+    if run.simulated:
+        yield "Simulated EEG says nothing about real patients."
+    if not run.grouped:
+        yield (
+            "The data do not say which recordings come from one person, so a model may have been "
+            "tested on someone whom it had seen. The figures are optimistic."
+        )
+    # Version 1 sets `excerpts` for the training side of a transfer too.
+    if cohort.excerpts or (run.excerpts and is_tested(results).all()):
+        yield (
+            "Tested recordings include clips or excerpts. Those can rank models, but cannot show "
+            "false alarms a day or latency, and the figures are not comparable with published ones."
+        )
+    for name, vouched in _databases(results).items():
+        if not vouched:
+            yield f"The {name} database was recognised by its patients' names alone. Check that."
+    for cv in hardest_first(results.summary["cv"]):
+        if cv in ("within-patient", "forward"):
+            yield f"{scheme_title(cv)}: these figures do not carry over to a new patient."
+        own = results.patients[results.patients["cv"] == cv]
+        if run.classes:
+            continue
+        own = own[own["model"] == (model := own["model"].iloc[0])]
+        if text := rate_caution(own):
+            yield f"{scheme_title(cv)}, {model}: {text}"
+        if unscored := own["unscored_seizures"].sum():
+            yield (
+                f"{scheme_title(cv)}: {count(unscored, 'seizure')} had no tested, usable window, "
+                "and counted as neither caught nor missed."
+            )
+    if len(cohort.tested) < _FEWEST_FOR_A_TEST:
+        yield (
+            f"With {count(len(cohort.tested), 'tested patient')}, intervals are wide, and no "
+            "paired test can reach a p below 0.05."
+        )
+    if len(run.models) > 1:
+        yield "The best of several models is chosen on the test data, which flatters its figures."
+    if failed := failed_models([results]):
+        yield failed
+    if skipped := dict.fromkeys(entry.file for entry in run.skipped_files):
+        yield f"Skipped, with their seizures: {count(len(skipped), 'file')} ({some(skipped)})."
+    notes = [
+        table["note"].dropna() for table in (results.summary, results.folds) if "note" in table
+    ]
+    yield from first_few([*dict.fromkeys(text for own in notes for text in own if text)])
+    yield from first_few(run.notes)
+
+
+def failed_models(runs: Runs) -> str:
+    """A sentence on the models that have no figures, if there are any."""
+    failed = [f"{f.model} ({f.cv})" for run in runs for f in run.provenance.failures]
+    return f"Failed with an error, and so left out: {_listed(failed)}." if failed else ""
