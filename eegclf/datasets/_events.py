@@ -316,9 +316,9 @@ def _notes(
     notes = uncounted_notes(marks, seizures, pattern, path.name)
     # In SzCORE's own column, whatever is not background is expected to be a seizure.
     codes = {
-        row.cells["eventtype"]
+        kind if re.fullmatch(r"[\w-]{1,20}", kind) else "free text"
         for row, event in others
-        if re.fullmatch(r"[\w-]{1,20}", row.cells.get("eventtype", ""))
+        if (kind := row.cells.get("eventtype"))
         and not denies_seizure(event.text)
         and meaning(event.text, pattern).subject == "other"
     }

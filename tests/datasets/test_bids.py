@@ -197,3 +197,9 @@ def test_score_reads_a_folder_of_tables_as_a_cohort_does(tmp_path, eegclf):
     assert (patient["patient"], patient["events_detected"]) == ("sub-chb01", 2)
     tsv(tmp_path / "truth" / "sub-chb01_events.tsv", "onset,duration | 100,20")
     assert "does not say what its events are" in eegclf(*command).err
+
+
+def test_free_text_among_szcore_s_types_gets_a_note_that_does_not_quote_it(tmp_path):
+    dataset(tmp_path, "onset,duration,eventType | 7,5,sz | 20,5,Mrs Doe fell")
+    (note,) = only(tmp_path).notes
+    assert "not counted as seizures: free text." in note
