@@ -70,7 +70,8 @@ def _rows(sheet: Any, header_within: int) -> Rows:
                 filled[number][merged.min_col] = top
     # Any other column has no heading, and the rows below these end at their last filled cell.
     columns = sorted({column for n in numbers[:header_within] for column in filled[n]})
-    places, rows = {column: place for place, column in enumerate(columns, 1)}, []
+    places = {column: place for place, column in enumerate(columns, 1)}
+    rows: Rows = []
     for number in numbers:
         row = filled[number]
         if last := max(places.get(column, 0) for column in row):
