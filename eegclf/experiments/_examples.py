@@ -1,7 +1,7 @@
 """The windows that the report draws: choosing them, explaining them and reading their EEG."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,17 +21,28 @@ from eegclf.models import CohortWindows, Explanation, explain, fit_detector, res
 from eegclf.results import Example, ExampleKind, Results
 
 _MOST_EXAMPLES = 120
+_FALSE_ALARMS_OF_A_PATIENT = 3
 _MARGIN_S = 5.0
 _STORED = TypeAdapter(dict[int, Explanation])
 
 
 @dataclass(frozen=True)
-class _Choice:
-    """The `rank`th most telling window of its kind for a patient; `row` is in the window table."""
+class _Event:
+    """The `rank`th most telling of its kind for a patient, at (dataset, file, start, end)."""
 
     outcome: Outcome
     kind: ExampleKind
+    patient: str
     rank: int
+    place: tuple[str, str, float, float]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The window that shows an event; `row` is in the window table."""
+
+    outcome: Outcome
+    kind: ExampleKind
     row: int
     score: float
 
@@ -43,12 +54,9 @@ def with_examples(
     folder: ResultFolder,
     progress: Progress,
 ) -> Results:
-    """`results` with each patient's worst misses, worst false alarms and a catch, explained.
-
-    The first model gets all of these, and the others one alarm each, as far as the room goes.
-    """
+    """`results` with the EEG of misses, false alarms and catches, and the alarms explained."""
     honest = [o for o in outcomes if o.results and not o.cell.split.shuffled]
-    choices = _most_telling(results, honest, windows)
+    choices = _peak_windows(_shared_fairly(list(_candidates(results, honest))), windows)
     alarms = [choice for choice in choices if choice.kind != "missed"]
     explanations, notes = _explain_all(alarms, windows, folder, progress)
     examples = tuple(
@@ -59,58 +67,71 @@ def with_examples(
     return replace(results, examples=examples, provenance=provenance)
 
 
-def _most_telling(
-    results: Results, outcomes: Sequence[Outcome], windows: CohortWindows
-) -> list[_Choice]:
-    first_model = outcomes[0].cell.model.name
-    patients = windows.table["patient"].to_numpy()
-    tiers: dict[int, list[_Choice]] = defaultdict(list)
-    shown: set[tuple[str, str]] = set()
-    for outcome in outcomes:
-        name, earlier = outcome.cell.model.name, set(shown)
-        for choice in _candidates(results, outcome, windows):
-            key = (name, patients[choice.row])
-            if name == first_model:
-                tiers[3 if choice.rank else 2 if key in earlier else 0].append(choice)
-                shown.add(key)
-            elif key not in shown and choice.kind != "missed":
-                tiers[1].append(choice)
-                shown.add(key)
-    # Schemes often agree on the worst window, and one drawing of it is enough.
-    distinct: dict[tuple[str, int, str], _Choice] = {}
-    for choice in (choice for tier in sorted(tiers) for choice in tiers[tier]):
-        distinct.setdefault((choice.outcome.cell.model.name, choice.row, choice.kind), choice)
-    return list(distinct.values())[:_MOST_EXAMPLES]
+def _shared_fairly(events: list[_Event]) -> list[_Event]:
+    """As many of `events` as there is room for. Any first part of the list is fair too.
+
+    Cells take turns; within one, so do the kinds, and then the patients who have the fewest. A
+    seizure that is already shown waits until the end, since all models can share its EEG.
+    """
+    taken: Counter[Hashable] = Counter()
+
+    def need(event: _Event) -> tuple[float, ...]:
+        return (
+            event.kind == "missed" and taken[event.place] > 0,
+            taken[event.outcome],
+            # Catches say less than errors, and get half as many turns.
+            (taken[event.outcome, event.kind] + 1) * (2 if event.kind == "caught" else 1),
+            event.rank,
+            taken[event.patient],
+        )
+
+    left, chosen = list(events), []
+    while left and len(chosen) < _MOST_EXAMPLES:
+        chosen.append(event := left.pop(min(range(len(left)), key=lambda n: need(left[n]))))
+        taken.update([event.place, event.outcome, (event.outcome, event.kind), event.patient])
+    return chosen
 
 
-def _candidates(results: Results, outcome: Outcome, windows: CohortWindows) -> Iterator[_Choice]:
-    def own(frame: pd.DataFrame) -> pd.DataFrame:
-        cell = outcome.cell
-        return frame[(frame["model"] == cell.model.name) & (frame["cv"] == cell.split.cv)]
-
-    scored = outcome.predictions(windows).dropna(subset="score")
-    alarms = own(results.alarms).sort_values("peak_score", ascending=False, kind="stable")
-    seizures = own(results.seizures).rename(columns={"onset": "start"})
+def _candidates(results: Results, outcomes: Sequence[Outcome]) -> Iterator[_Event]:
+    """All misses, each patient's worst false alarms, and one catch for each model and patient."""
+    alarms = results.alarms.sort_values("peak_score", ascending=False, kind="stable")
+    seizures = results.seizures.rename(columns={"onset": "start"})
     seizures = seizures.sort_values("peak_score", kind="stable")
+    caught = seizures[seizures["status"] == "caught"].iloc[::-1]
+    # Each explanation costs the fit of a fold, and within patients there are many folds.
+    caught = caught.sort_values("cv", key=lambda cv: cv == "within-patient", kind="stable")
     kinds: list[tuple[ExampleKind, pd.DataFrame, int]] = [
-        ("false-alarm", alarms[~alarms["true_alarm"]], 2),
-        ("caught", seizures[seizures["status"] == "caught"].iloc[::-1], 1),
-        ("missed", seizures[seizures["status"] == "missed"], 2),
+        ("missed", seizures[seizures["status"] == "missed"], _MOST_EXAMPLES),
+        ("false-alarm", alarms[~alarms["true_alarm"]], _FALSE_ALARMS_OF_A_PATIENT),
+        ("caught", caught.drop_duplicates(["model", "patient"]), 1),
     ]
+    cells = {(outcome.cell.model.name, outcome.cell.split.cv): outcome for outcome in outcomes}
     for kind, events, most in kinds:
-        ranked = events.assign(rank=events.groupby("patient").cumcount())
-        for event in ranked[ranked["rank"] < most].to_dict("records"):
+        ranked = events.assign(rank=events.groupby(["model", "cv", "patient"]).cumcount())
+        for row in ranked[ranked["rank"] < most].to_dict("records"):
+            place = row["dataset"], row["file"], row["start"], row["end"]
+            yield _Event(cells[row["model"], row["cv"]], kind, row["patient"], row["rank"], place)
+
+
+def _peak_windows(events: list[_Event], windows: CohortWindows) -> list[_Choice]:
+    """The highest-scoring window of each of `events` that has one, in their order."""
+    choices = {}
+    for outcome in dict.fromkeys(event.outcome for event in events):
+        scored = outcome.predictions(windows).dropna(subset="score")
+        for event in (event for event in events if event.outcome is outcome):
+            dataset, file, start, end = event.place
             inside = scored[
-                (scored["dataset"] == event["dataset"])
-                & (scored["file"] == event["file"])
-                & (scored["end"] > event["start"])
-                & (scored["start"] < event["end"])
+                (scored["dataset"] == dataset)
+                & (scored["file"] == file)
+                & (scored["end"] > start)
+                & (scored["start"] < end)
             ]
-            if kind != "false-alarm" and inside["label"].any():
+            if event.kind != "false-alarm" and inside["label"].any():
                 inside = inside[inside["label"] == 1]
             if len(inside):
                 row = int(inside.index[inside["judged"].argmax()])
-                yield _Choice(outcome, kind, event["rank"], row, float(inside["score"].loc[row]))
+                choices[event] = _Choice(outcome, event.kind, row, float(inside["score"].loc[row]))
+    return [choices[event] for event in events if event in choices]
 
 
 def _explain_all(

@@ -73,7 +73,7 @@ def _run_contents(results: Results) -> dict[str, Any]:
     n_pages = len(cohort.tested) * len(models) * len(schemes)
     excerpts = pack_excerpts(results.examples, max(_FILE - _PAGE * n_pages, _LEAST_EEG))
     numbers = {key: number for number, key in enumerate(excerpts)}
-    width = 3.5 if len(schemes) > 2 else 5.0
+    width = 3.5 if len(schemes) > 2 else 4.4
     return {
         "run": results.provenance,
         "cohort": cohort,

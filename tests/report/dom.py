@@ -29,8 +29,12 @@ class _Parser(HTMLParser):
 
 def render(results, folder):
     write_report(results, folder / "report.html")
+    return parse(folder / "report.html")
+
+
+def parse(path):
     parser = _Parser()
-    parser.feed((folder / "report.html").read_text(encoding="utf-8"))
+    parser.feed(path.read_text(encoding="utf-8"))
     assert not parser.open
     return parser.builder.close()
 

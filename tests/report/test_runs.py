@@ -1,0 +1,99 @@
+"""The reports that real runs write: of many classes, of a study, and with shared excerpts."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import confusion_matrix, roc_auc_score
+
+import eegclf
+from eegclf.experiments import _examples
+from eegclf.features import ChannelFeatures
+from eegclf.models import Model
+from tests.report.dom import parse, select, table, text
+
+CV = "cross-patient"
+
+
+def test_a_run_of_phases_reports_each_patients_matrix_recalls_and_aucs(
+    command, simulated_eeg, tmp_path
+):
+    arguments = ("--task", "phase", "--model", "svm-rbf", "--cv", CV, "--jobs", 1)
+    assert command("run", simulated_eeg, *arguments, "--out", tmp_path)[0] == 0
+    page, windows = parse(tmp_path / "report.html"), pd.read_csv(tmp_path / "predictions.csv")
+    assert "not a validated forecast" in text(*select(page, "caution"))
+    assert "alarm" not in text(*select(page, "main"))
+    macro = []
+    for patient, own in windows.dropna(subset="predicted").groupby("patient"):
+        [matrix] = select(select(page, f"patient={patient}&model=svm-rbf&scheme={CV}")[0], "table")
+        names, *cells, recalls, aucs = zip(*table(matrix)[1:], strict=True)
+        counts = confusion_matrix(own["label"], own["predicted"], labels=names)
+        assert [[int(cell.split()[0]) for cell in column] for column in cells] == counts.T.tolist()
+        expected = []
+        for name, row, recall, auc in zip(names, counts, recalls, aucs, strict=True):
+            if row.sum() < 5:
+                assert recall == auc == "—"
+                continue
+            expected.append(roc_auc_score(own["label"] == name, own[f"score_{name}"]))
+            assert (recall, auc) == (
+                f"{row[names.index(name)] / row.sum():.1%}",
+                f"{expected[-1]:.3f}",
+            )
+        macro.append(np.mean(expected))
+    assert text(*select(page, "headlines")).startswith(f"{np.mean(macro):.3f} macro AUC")
+    assert len(table(select(page, "classes")[0])) == 1 + 4
+
+
+def test_a_study_gets_one_report_of_its_axes_tests_and_chosen_pairs(
+    command, simulated_eeg, tmp_path
+):
+    arguments = ("--pairs", "left", "--pairs", "right", "--best-pairs", 2, "--model", "svm-rbf")
+    assert (
+        command("run", simulated_eeg, *arguments, "--cv", CV, "--jobs", 1, "--out", tmp_path)[0]
+        == 0
+    )
+    report = tmp_path / "report.html"
+    written, page = report.read_bytes(), parse(report)
+    plots = [text(each) for each in select(select(page, "ablations")[0], "svg")]
+    assert len(plots) == 3
+    assert all("left right Pairs" in plot for plot in plots)
+    assert text(*select(page, "caution")).count("Simulated data.") == 1
+
+    left, right = (
+        pd.read_csv(tmp_path / f"pairs-{side}/patients.csv") for side in ("left", "right")
+    )
+    test = table(select(page, "pairs")[0])[1]
+    assert test[0] == "svm-rbf: left vs right"
+    difference = (left["auc"] - right["auc"]).dropna()
+    assert float(test[1].replace("−", "-")) == pytest.approx(difference.mean(), abs=6e-4)
+    assert int(test[3]) == len(difference)
+    for shown in (page, parse(tmp_path / "pairs-left/report.html")):
+        chosen = [[row[0], row[3]] for row in table(select(shown, "chosen")[0])[1:]]
+        assert chosen == left[["patient", "pairs"]].to_numpy().tolist()
+
+    links = {each.get("href") for each in page.iter("a") if not each.get("href").startswith("#")}
+    assert links == {"pairs-left/report.html", "pairs-right/report.html"}
+    for path in [report, *(tmp_path / link for link in links)]:
+        path.unlink()
+    assert command("report", tmp_path)[1] == f"Report: {report}\n"
+    assert report.read_bytes() == written
+
+
+@pytest.mark.parametrize("room", [3, 120])
+def test_models_share_the_excerpts_and_every_miss_gets_one_if_there_is_room(
+    room, simulated_eeg, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(_examples, "_MOST_EXAMPLES", room)
+    features = ChannelFeatures(["line_length"])
+    blind = [Model(name, features, DummyClassifier(strategy="most_frequent")) for name in "abc"]
+    experiment = eegclf.Experiment(data=simulated_eeg, models=blind, cv=CV)
+    results = eegclf.run(experiment, out=tmp_path, jobs=1)
+    missed = results.seizures[results.seizures["status"] == "missed"]
+    assert len(missed) >= 9
+    each = min(room, len(missed)) // 3
+    assert Counter(example.model for example in results.examples) == dict.fromkeys("abc", each)
+    assert len({example.patient for example in results.examples}) == 3
+    # Every model's page shows an excerpt, whichever model it was kept for.
+    assert len(select(parse(tmp_path / "report.html"), "card")) == min(3 * room, len(missed))
