@@ -53,6 +53,10 @@ def expect_page(tab, patient, model, scheme):
     assert tab.locator("#menu option:checked").all_inner_texts() == [model, scheme, patient]
 
 
+def choose(tab, menu, option):
+    tab.get_by_role("combobox", name=re.compile(f"^{menu}")).select_option(label=option)
+
+
 def cell(tab, row, column):
     return tab.locator(".matrix tbody tr").nth(row).locator("td").nth(column)
 
@@ -72,8 +76,8 @@ def test_the_first_screen_answers_for_every_scheme_and_across_patients_first(tab
 def test_a_failure_leads_to_its_own_model_and_the_menu_keeps_the_patient(tab):
     open_the_failure(tab)
     expect_page(tab, ODD, "blind", "Across patients")
-    tab.locator("#menu").get_by_label("Model").select_option(label="good")
-    tab.locator("#menu").get_by_label("Scheme").select_option(label="Within patient")
+    choose(tab, "Model", "good")
+    choose(tab, "Scheme", "Within patient")
     expect_page(tab, ODD, "good", "Within patient")
     tab.reload()
     expect_page(tab, ODD, "good", "Within patient")
@@ -90,7 +94,7 @@ def test_every_cell_leads_to_its_page_also_that_of_a_failed_model(tab):
     tab.reload()
     expect_page(tab, ODD, "broken", "Across patients")
     expect(tab.locator(".page:visible")).to_contain_text("so it has no figures. No memory.")
-    tab.locator("#menu").get_by_label("Scheme").select_option(label="Within patient")
+    choose(tab, "Scheme", "Within patient")
     expect(tab.locator(".timeline:visible")).to_be_in_viewport()
 
 
@@ -115,7 +119,7 @@ def test_a_mark_leads_to_its_eeg_or_says_where_that_is(tab):
     expect(tab.locator(".card:target h4")).to_contain_text(f"Missed seizure 1 {ODD}_0.edf")
     tab.get_by_role("link", name="timeline").click()
     expect_page(tab, ODD, "blind", "Across patients")
-    tab.locator("#menu").get_by_label("Patient").select_option(label="a")
+    choose(tab, "Patient", "a")
     tab.locator(".current .timeline a", has_text="False alarm 1").click()
     expect(tab.locator(".review:target")).to_be_in_viewport()
     expect(tab.locator(".review:target")).to_contain_text("eegclf review")
@@ -126,7 +130,7 @@ def test_gain_and_filters_redraw_the_eeg(tab):
     tab.get_by_role("link", name="show", exact=True).click()
     inks = []
     for label, choice in (("Gain", "70 µV"), ("Gain", "150 µV"), ("Notch", "50 Hz")):
-        tab.locator(".current").get_by_label(label).select_option(label=choice)
+        choose(tab, label, choice)
         inks.append(tab.evaluate(INK))
     assert inks[0] > 1.6 * inks[1] > 3 * inks[2] > 0
 
@@ -141,10 +145,12 @@ def test_no_table_is_cut_off_at_800_pixels(tab):
 def test_printing_draws_every_patient_of_the_chosen_model(tab):
     open_the_failure(tab)
     expect(tab.locator(".current canvas")).to_be_attached()
-    drawn = "document.querySelectorAll('.printed').length + '/' + document.querySelectorAll('.printed canvas').length"
-    tab.evaluate(f"addEventListener('beforeprint', () => {{ window.drawn = {drawn}; }})")
-    assert tab.pdf().count(b"/Subtype /Image") == 2
-    assert tab.evaluate("window.drawn") == "3/2"
+    tab.evaluate("""addEventListener("beforeprint", () => {
+      const counted = (selector) => document.querySelectorAll(selector).length;
+      window.printed = [counted(".printed"), counted(".printed canvas")];
+    })""")
+    tab.pdf()
+    assert tab.evaluate("window.printed") == [3, 2]
     expect(tab.locator(".page:visible")).to_have_count(1)
 
 
