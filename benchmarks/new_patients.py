@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import train_general as recipe
+from scipy import signal
 from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
@@ -38,6 +39,11 @@ FEWER_PAIRS = {
     "temporal chains": [pair for pair in PAIRS if "7" in pair or "8" in pair],
     "four pairs": ["F7-T7", "T7-P7", "F8-T8", "T8-P8"],
 }
+FILTERS = {
+    "1.6 Hz high-pass": signal.butter(1, 1.6, "highpass", fs=recipe.RATE, output="sos"),
+    "15 Hz low-pass": signal.butter(2, 15, fs=recipe.RATE, output="sos"),
+}
+SITES = {"Boston": "chbmit", "Siena": "siena", "the children": "children"}
 LEAD_IN_S = 1200
 CHILDREN = "children-task"
 
@@ -72,19 +78,23 @@ def metrics(held_out: Scored) -> dict[str, str]:
     children = table["cohort"] == CHILDREN
     for name, whose in (("patients", ~children), ("children", children)):
         calm = stepped.where(table["calm"] & whose)
+        if calm.table.empty:
+            continue
         segments = calm.table.groupby(["file", "segment"])
         minutes = (segments["end"].max() - segments["start"].min()).sum() / 60
         found = recipe.false_alarms(calm.rule, calm.table, calm.scores)
         row[f"false alarms, {name}"] = f"{len(found)} in {minutes:.0f} min"
     aucs = patient_aucs(held_out)
-    return row | {"mean AUC": f"{aucs.mean():.3f} ({len(aucs)})"}
+    return row | {"mean AUC": f"{aucs.mean():.3f} ({len(aucs)})" if len(aucs) else ""}
 
 
 def patient_aucs(held_out: Scored) -> pd.Series:
     table = held_out.table.assign(score=held_out.scores)
     table = table[(disjoint_groups(table) >= 0) & (table["cohort"] != "chbmit-background")]
     patients = [(name, own) for name, own in table.groupby("patient") if own["label"].nunique() > 1]
-    return pd.Series({name: roc_auc_score(own["label"], own["score"]) for name, own in patients})
+    return pd.Series(
+        {p: roc_auc_score(own["label"], own["score"]) for p, own in patients}, dtype=float
+    )
 
 
 def plain_preset(corpus: recipe.Corpus, name: str) -> Scored:
@@ -110,6 +120,15 @@ def kept_aside(corpus: recipe.Corpus, examples: recipe.Examples, seed: int) -> S
     rule = recipe.calibrate(table[searched], scores[searched])
     scores = recipe.fit(corpus, examples, searched, seed).decision_function(features)
     return Scored(table, scores, rule).where(~searched)
+
+
+def other_site(
+    corpus: recipe.Corpus, examples: recipe.Examples, site: str, seed: int
+) -> np.ndarray:
+    """Scores of all windows from a classifier that has met no cohort whose name starts so."""
+    elsewhere = ~corpus.table["cohort"].str.startswith(site).to_numpy()
+    classifier = recipe.fit(corpus, examples, elsewhere, seed)
+    return classifier.decision_function(examples.features[: len(corpus.table)])
 
 
 def rescored(held_out: Scored, windows: np.ndarray, classifiers: list[CompactSVM]) -> Scored:
@@ -181,7 +200,8 @@ def window_metrics(detector: Detector, entries: list[Entry]) -> dict[str, float]
 
 
 def show(title: str, rows: dict[str, dict[str, str]]) -> None:
-    print(f"\n{title}\n{pd.DataFrame.from_dict(rows, orient='index').to_string()}", flush=True)
+    table = pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows))
+    print(f"\n{title}\n{table.to_string(na_rep='')}", flush=True)
 
 
 def main() -> None:
@@ -199,12 +219,26 @@ def main() -> None:
     plain = {f"{name}, plain": plain_preset(corpus, name) for name in ("default", "general")}
     rows = {name: metrics(one) for name, one in (plain | {"bundled": held_out}).items()}
     show(f"Patients left out, at the threshold for {recipe.FALSE_ALARMS} false alarms", rows)
-    aside = table["patient"].isin(KEPT_ASIDE)
+    rules = [replace(held_out.rule, threshold=level / 4) for level in range(-2, 4)]
+    rows = {f"{rule.threshold:g}": metrics(replace(held_out, rule=rule)) for rule in rules}
+    show("Other thresholds", rows)
+    rows = {
+        name: metrics(
+            replace(held_out, scores=other_site(corpus, examples, site, seed)).where(
+                table["cohort"].str.startswith(site)
+            )
+        )
+        for name, site in SITES.items()
+    }
+    show("A whole site left out, at the first table's threshold", rows)
+    aside, default = table["patient"].isin(KEPT_ASIDE), plain["default, plain"]
     rows = {
         "searched, that threshold": metrics(held_out.where(~aside)),
         "kept aside, that threshold": metrics(held_out.where(aside)),
         "kept aside, all from the searched": metrics(kept_aside(corpus, examples, seed)),
-        "kept aside, default, plain": metrics(plain["default, plain"].where(aside)),
+        "kept aside, default, plain": metrics(
+            default.where(default.table["patient"].isin(KEPT_ASIDE))
+        ),
     }
     show("The bundled recipe, by whether a patient took part in its search", rows)
     print(f"\nAUC of each patient\n{patient_aucs(held_out).round(2).to_dict()}")
@@ -214,7 +248,11 @@ def main() -> None:
         name: rescored(held_out, corpus.windows * np.isin(PAIRS, pairs)[:, None], classifiers)
         for name, pairs in FEWER_PAIRS.items()
     }
-    rows = {name: metrics(one) for name, one in (gains | fewer).items()}
+    filtered = {
+        name: rescored(held_out, signal.sosfilt(sections, corpus.windows), classifiers)
+        for name, sections in FILTERS.items()
+    }
+    rows = {name: metrics(one) for name, one in (gains | filtered | fewer).items()}
     show("The same threshold, in files too short to have a background", rows)
     rows = {name: after_own_calm(one) for name, one in gains.items()}
     show(f"After {LEAD_IN_S // 60} minutes of the patient's own calm EEG, repeated", rows)

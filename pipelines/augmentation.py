@@ -2,8 +2,9 @@
 
 Windows are µV at `RATE`, (n_windows, 18, n_times), in the montage's order; a missing pair is flat.
 Each pattern takes a number of windows and a generator, and returns such an array to add. The
-patterns are rough imitations of normal EEG and artefacts. There is no mirror image among the
-variations, since the classifier's features are the same for both.
+patterns are rough imitations of normal EEG and artefacts; `add_discharge` alone makes a seizure.
+There is no mirror image among the variations, since the classifier's features are the same for
+both.
 """
 
 import math
@@ -264,6 +265,35 @@ def add_patterns(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> 
             total[rows] += pattern(len(rows), rng)
     present: Array = total * windows.any(axis=-1, keepdims=True)
     return present
+
+
+def add_discharge(windows: Array, rng: Generator) -> Array:
+    """Calm windows made seizures, by a sharp rhythm over one side that mostly slows down.
+
+    The real seizures are of 22 people. These keep the model from expecting only their kinds.
+    """
+    n = len(windows)
+    wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.3, 1.5), n, rng)) * (_HERTZ > 0), 1, rng)
+    drift = rng.normal(-0.15, 0.15, (n, 1, 1)) * (TIMES / 10 - 0.5)
+    middle = _draw((2.5, 8.5), n, rng)
+    hertz = middle * np.exp(drift + _draw((0.02, 0.1), n, rng) * wobble)
+    phase = 2 * np.pi * hertz.cumsum(axis=-1) / RATE + rng.normal(0, 0.5, (n, 3, 1))
+    sharpness, waves = rng.uniform(0.1, 0.6, (n, 1, 1)), np.cos(phase)
+    for multiple in (2, 3, 4):
+        size = sharpness ** (multiple - 1) * (multiple * middle < 26)
+        waves += size * np.cos(multiple * phase + rng.uniform(0, 2 * np.pi, (n, 1, 1)))
+    waves *= _waxing(0.3, n, rng) * rng.lognormal(0, 0.5, (n, 3, 1))
+    irregular = _noise((_HERTZ > 0.5) / (1 + (_HERTZ / _draw((3, 10), n, rng)) ** 2), 3, rng)
+    waves += _draw((0.2, 0.8), n, rng) * irregular
+    waves /= waves.std(axis=(1, 2), keepdims=True)
+    seen = np.where(
+        rng.random((n, 1, 1)) < 0.7,
+        _project(waves, ["F7", "T7", "P7"], (0.35, 0.8), rng),
+        _project(waves, ["F3", "C3", "P3"], (0.35, 0.8), rng),
+    )
+    level = np.median(windows.std(axis=-1, keepdims=True), axis=1, keepdims=True)
+    present = windows.any(axis=-1, keepdims=True)
+    return np.asarray(windows + present * level * _draw((0.8, 3), n, rng) * seen, np.float32)
 
 
 def other_pace(windows: Array, rng: Generator) -> Array:

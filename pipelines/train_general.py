@@ -50,6 +50,7 @@ SHARES = {
 _POST_ICTAL_COHORT = "chbmit-excerpts"
 _TRAINING_STEP = STEP / 2
 _COPIES = 4
+_REAL_WEIGHT = 2.0  # of a window as it is, against one copy
 _TOTAL_WEIGHT = 500.0  # the SVM's C, summed over all examples
 _CENTRES = 250
 _BLOCK = 256
@@ -71,9 +72,10 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Examples:
-    """Features, (n, n_features), and for each the row of the corpus that it is a version of."""
+    """Features, (n, n_features), their labels, and the corpus's row that each is a version of."""
 
     features: Array
+    labels: NDArray[np.intp]
     rows: NDArray[np.intp]
 
 
@@ -121,25 +123,32 @@ def features_of(windows: Array) -> Array:
     return apply_stage(MODEL.features, windows.astype(np.float32), sfreq=RATE, ch_names=PAIRS)
 
 
-def varied(corpus: Corpus, rows: NDArray[np.intp], rng: np.random.Generator) -> Array:
-    """The features of one varied copy of each of these windows."""
-    seizure, parts = corpus.table["label"].to_numpy() == 1, []
-    for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
-        windows = augmentation.other_pace(corpus.windows[block], rng)
-        windows = augmentation.more_theta(windows, seizure[block], rng)
-        windows = augmentation.add_patterns(windows, seizure[block], rng)
+def varied(
+    corpus: Corpus, rows: NDArray[np.intp], labels: NDArray[np.intp], rng: np.random.Generator
+) -> Array:
+    """The features of a varied copy of each of these windows; a calm one labelled 1 is made so."""
+    made, parts = labels > corpus.table["label"].to_numpy()[rows], []
+    for block in np.array_split(np.arange(len(rows)), 1 + len(rows) // _BLOCK):
+        windows, seizure = corpus.windows[rows[block]], labels[block] == 1
+        if made[block].any():
+            windows[made[block]] = augmentation.add_discharge(windows[made[block]], rng)
+        windows = augmentation.other_pace(windows, rng)
+        windows = augmentation.more_theta(windows, seizure, rng)
+        windows = augmentation.add_patterns(windows, seizure, rng)
         windows = augmentation.other_amplifier(windows, rng)
         parts.append(features_of(augmentation.drop_pairs(windows, rng)))
     return np.concatenate(parts)
 
 
 def make_examples(corpus: Corpus, seed: int) -> Examples:
-    """Every window as it is, in order; then varied copies of those wholly in one class."""
-    rng = np.random.default_rng(seed)
-    pure = np.flatnonzero(corpus.table["cover"].isin([0, 1]))
-    copies = np.tile(pure, _COPIES)
-    features = np.concatenate([features_of(corpus.windows), varied(corpus, copies, rng)])
-    return Examples(features, np.concatenate([np.arange(len(corpus.table)), copies]))
+    """Every window as it is, in order; varied copies of those in one class; simulated seizures."""
+    table, rng = corpus.table, np.random.default_rng(seed)
+    own = table["label"].to_numpy()
+    copies = np.tile(np.flatnonzero(table["cover"].isin([0, 1])), _COPIES)
+    calm = np.flatnonzero(table["calm"] & table["scored"])
+    rows, labels = np.append(copies, calm), np.append(own[copies], np.ones_like(calm))
+    features = np.concatenate([features_of(corpus.windows), varied(corpus, rows, labels, rng)])
+    return Examples(features, np.append(own, labels), np.append(np.arange(len(table)), rows))
 
 
 def window_weights(table: pd.DataFrame) -> Array:
@@ -158,13 +167,14 @@ def fit(corpus: Corpus, examples: Examples, chosen: Mask, seed: int) -> CompactS
     weights = np.zeros(len(table))
     weights[chosen] = window_weights(table[chosen])
     weights = weights[examples.rows]
+    weights[: len(table)] *= _REAL_WEIGHT
     classifier = CompactSVM(**MODEL.classifier.get_params(deep=False))
     classifier.set_params(
         n_centres=_CENTRES, class_weight=None, threshold=0.0, rarity_shift=0.0, random_state=seed
     )
     return classifier.fit(
         examples.features,
-        table["label"].to_numpy()[examples.rows],
+        examples.labels,
         weights * _TOTAL_WEIGHT / weights.sum(),
         disjoint_groups(table)[examples.rows],
     )

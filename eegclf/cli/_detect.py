@@ -79,7 +79,8 @@ def _show_notes(found: "Detections") -> None:
     """The model's remarks, and then each remark on recordings once, with its files."""
     files = defaultdict(list)
     for file, own in found.items():
-        diluted = own.duration - own.scored_s > max(0.1 * own.duration, own.window)
+        missing_s = own.duration - own.scored_s
+        diluted = own.scored_s > 0 and missing_s > max(0.1 * own.duration, own.window)
         for text in (*own.notes, *[_DILUTED] * diluted):
             files[text].append(file)
     if rule := next(iter(found.values())).rule:

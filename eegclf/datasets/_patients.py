@@ -14,6 +14,11 @@ from eegclf.datasets._layouts._clips import CLASS_FOLDERS
 from eegclf.datasets._listing import Listing, Source
 from eegclf.errors import InputError
 
+UNGROUPED_NOTE = (
+    "Patients are unknown, so results are ungrouped, optimistic, and cross-patient is "
+    "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`."
+)
+
 
 def patients_by_folder(listings: Iterable[Listing]) -> dict[Path, set[str]]:
     """The patients that the layouts name in each folder and below it."""
@@ -114,8 +119,5 @@ def patient_notes(entries: Sequence[Entry]) -> list[str]:
     if shared := [name for name in shared if name != UNGROUPED]:
         notes.append(f"An id that occurs in several datasets is one person: {some(shared)}.")
     if not is_grouped(entries):
-        notes.append(
-            "Patients are unknown, so results are ungrouped, optimistic, and cross-patient is "
-            "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`."
-        )
+        notes.append(UNGROUPED_NOTE)
     return notes

@@ -13,7 +13,7 @@ import pandas as pd
 
 from eegclf._core.messages import Notify, Progress, count
 from eegclf._core.parallel import workers
-from eegclf.datasets import CohortOptions, LabelledData
+from eegclf.datasets import UNGROUPED_NOTE, CohortOptions, LabelledData
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule, judge_scores
 from eegclf.features import Symbols, Waveform
@@ -61,7 +61,8 @@ def adapt(
             skip_bad=skip_bad,
             cache=cache,
             progress=progress,
-            notify=notify,
+            # Nothing is tested on other patients here, so their ids do not matter.
+            notify=lambda note: None if note.endswith(UNGROUPED_NOTE) else notify(note),
             pairs_of=pairs_of,
             both_classes=False,
         )

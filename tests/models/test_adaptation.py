@@ -157,3 +157,23 @@ def test_a_model_that_cannot_be_adapted_says_why(marked, seizure_free, tmp_path)
     )
     with pytest.raises(InputError, match="lacks Cz-Pz"):
         trained("svm-rbf").adapt(tmp_path, jobs=1)
+
+
+def test_a_lone_recording_draws_no_note_about_unknown_patients(tmp_path, command):
+    path = write_edf(tmp_path / "calm.edf", eeg(60))
+    flags = ("--unlabelled", "seizure-free", "--out", tmp_path / "m", "--jobs", 1)
+    status, said, notes = command("adapt", path, *flags)
+    assert (status, "The threshold stays" in said) == (0, True)
+    assert "Declared seizure-free" in notes
+    assert "ungrouped" not in notes
+
+
+def test_what_detect_found_and_a_review_rejected_is_not_found_again(tmp_path, command):
+    first = night(tmp_path / "eeg" / NIGHT, 1, rhythm=(FOCUS, 5, 300))
+    second = night(tmp_path / "second.edf", 2, rhythm=(FOCUS, 5, 300))
+    [alarm] = Detector.bundled().detect(first).events
+    assert len(Detector.bundled().detect(second).events) == 1
+    store = register(tmp_path, duration=300)
+    judge(store, *alarm, "normal")
+    assert command("adapt", store.folder, "--out", tmp_path / "m", "--jobs", 1)[0] == 0
+    assert Detector.load(tmp_path / "m").detect(second).events == ()
