@@ -73,21 +73,21 @@ def test_the_study_of_own_methods_ends_in_a_detection(pipeline, simulated_eeg, t
     assert len(met.query("start < onset + duration and onset < end"))
 
 
-def run_config(name, data, out):
-    return run_study(
-        eegclf.Experiment.load(ROOT / "configs" / name).replace(data=data), out=out, jobs=1
-    )
+def run_config(name, data, out=None):
+    """Without `out` there is no report, which takes most of the time."""
+    experiment = eegclf.Experiment.load(ROOT / "configs" / name)
+    return run_study(experiment.replace(data=data, out=out), jobs=1)
 
 
-def test_the_electrode_ablation(simulated_eeg, tmp_path):
-    study = run_config("electrode-ablation.toml", simulated_eeg, tmp_path)
+def test_the_electrode_ablation(simulated_eeg):
+    study = run_config("electrode-ablation.toml", simulated_eeg)
     assert [len(part.provenance.pairs) for part in study.values()] == [18, 8, 8, 4]
     assert (study.axes, len(study.summary)) == (["pairs"], 4 * 2 * 2)
     assert study.summary["auc"].notna().all()
 
 
-def test_the_learning_curve(simulated_eeg, tmp_path):
-    study = run_config("learning-curve.toml", simulated_eeg, tmp_path)
+def test_the_learning_curve(simulated_eeg):
+    study = run_config("learning-curve.toml", simulated_eeg)
     sizes = [set(part.folds["train_windows"]) for part in study.values()]
     assert sizes == [{50}, {200}, {360}, {360}]  # Two patients have 360 windows.
     assert study.summary["auc"].notna().all()

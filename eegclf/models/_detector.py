@@ -366,9 +366,9 @@ class Detector:
             "Alarms": f"above {rule.threshold:.3g}{background}, merged within {rule.merge_gap:g} s",
         }
         patients = training.groupby("patient", observed=True)["label"]
-        table = patients.agg(**{"training windows": "size", "seizure": "sum"}).reset_index()
+        table = pd.DataFrame({"training windows": patients.size(), "seizure": patients.sum()})
         title = f"Detector {self.model.name}"
-        return summary_html(title, facts, table, self.notes, simulated=self.simulated)
+        return summary_html(title, facts, table.reset_index(), self.notes, simulated=self.simulated)
 
     def _features(self, windows: Windows, sfreq: float, pairs: tuple[str, ...]) -> Features:
         X, sfreq = resampled(windows, sfreq, self.sfreq, self.window)

@@ -156,7 +156,7 @@ def _trusted_names(trust: Trust, needed: Collection[str]) -> set[str]:
         raise NotLoadable(f"is not loaded with `trust=` {trust!r}. Give the names of classes.")
     items = [trust] if isinstance(trust, str | type) else list(trust)
     names = {part.strip() for item in items if isinstance(item, str) for part in item.split(",")}
-    objects = [*items, *map(_resolve, names - set(needed))]
+    objects: list[Any] = [*items, *map(_resolve, names - set(needed))]
     return names | {f"{o.__module__}.{o.__name__}" for o in objects if hasattr(o, "__qualname__")}
 
 

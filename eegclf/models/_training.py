@@ -209,6 +209,8 @@ def train(
     >>> len(detector.detect("eeg/sim03/sim03_01.edf").windows)
     60
     """
+    if isinstance(data, Settings) or (isinstance(data, str | Path) and _is_toml(Path(data))):
+        raise InputError("For an experiment, use eegclf.experiments.train_experiment.")
     chosen = preset(model) if isinstance(model, str) else model
     if not isinstance(chosen, Model):
         raise InputError(
@@ -266,6 +268,10 @@ def train(
     for note in detector.notes:
         notify(f"Note: {note}")
     return detector
+
+
+def _is_toml(path: Path) -> bool:
+    return path.suffix == ".toml" and not path.is_dir()
 
 
 def _refuse_unused(

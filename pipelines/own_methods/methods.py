@@ -31,7 +31,7 @@ class TeagerEnergy(FeatureStage):
 
 
 class NearestGaussian(ClassifierMixin, BaseEstimator):
-    """The class whose mean is nearer, by the Mahalanobis distance of its own shrunk covariance."""
+    """A Gaussian with a shrunk covariance for each class. The score is their log ratio."""
 
     def __init__(self, shrinkage: float = 0.3) -> None:
         self.shrinkage = shrinkage
@@ -44,8 +44,11 @@ class NearestGaussian(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Array) -> Array:
-        normal, seizure = (gaussian.mahalanobis(X) for gaussian in self.gaussians_)
-        return np.asarray(np.log1p(normal) - np.log1p(seizure))
+        normal, seizure = (
+            gaussian.mahalanobis(X) + np.linalg.slogdet(gaussian.covariance_).logabsdet
+            for gaussian in self.gaussians_
+        )
+        return np.asarray(normal - seizure) / 2
 
     def predict(self, X: Array) -> Array:
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,9 +13,11 @@ from joblib import Parallel, delayed
 
 import eegclf
 from eegclf._core.parallel import run_tasks, workers
+from eegclf.experiments._model_specs import expand_models
 from tests.experiments.runs import Tally, assert_same_predictions
 
 N_FOLDS = 24
+OWN_METHODS = Path(__file__).parents[2] / "pipelines/own_methods/study.toml"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 SELF_KILLING_RUN = """
 import sys, psutil, eegclf
@@ -131,6 +134,14 @@ def test_a_cluster_of_one_worker_still_does_the_work(cluster):
     processes[0].wait()
     with workers(None, address):
         assert dict(run_tasks("", lambda _: os.getpid, ["task"])) == {"task": processes[1].pid}
+
+
+def test_a_cluster_finds_the_modules_beside_an_experiment_file(cluster):
+    experiment = eegclf.Experiment.load(OWN_METHODS)
+    [_, (model, _)] = expand_models(experiment.models, [0])
+    with workers(None, cluster[0]):
+        found = dict(run_tasks("", lambda _: model.features.get_params, ["task"]))
+    assert found == {"task": {"low": 2.0, "high": 15.0}}
 
 
 def test_workers_with_another_eegclf_are_refused(cluster, monkeypatch):

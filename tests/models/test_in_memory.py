@@ -160,6 +160,7 @@ def test_a_warning_about_the_model_is_not_lost_in_bare_scores(data, detector):
         (lambda X, _: train(X, y=Y, sfreq=SFREQ, options=CohortOptions()), "options"),
         (lambda X, _: train(raw_of(SIGNALS["a"]), y=Y), "`y=` describes cut windows"),
         (lambda X, _: train([raw_of(SIGNALS["a"], name) for name in "ab"]), "Raw 2 holds the same"),
+        (lambda X, _: train("study.toml"), "train_experiment"),
         (lambda X, _: train(42), "not int"),
         (lambda X, d: d.score(X, sfreq=256), "last 5 s at 256 Hz"),
         (lambda X, d: d.score(X[:, :7], sfreq=SFREQ), "ch1, ch2.*`ch_names=`"),
