@@ -40,6 +40,7 @@ def connect(address: str) -> Iterator[Any]:
     with client:
         _check_workers(client, address)
         if folders := own_folders():
+            client.run_on_scheduler(adopt, folders)  # It unpickles the tasks too.
             client.register_plugin(_OwnModules(folders), name="eegclf-modules")
         try:
             yield client

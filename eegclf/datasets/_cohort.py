@@ -238,7 +238,7 @@ class Cohort:
 
     def _repr_html_(self) -> str:
         rows = [
-            (e.patient, 1, e.recording.duration / 3600, len(e.seizures or ()), e.seizures is None)
+            (e.patient, 1, _recorded_hours(e), len(e.seizures or ()), e.seizures is None)
             for e in self.entries
         ]
         columns = ["patient", "recordings", "hours", "seizures", "recordings without labels"]
@@ -270,6 +270,10 @@ _NO_LABELS = (
     "beside them, or give the label table as DATA. If they hold no seizure, say so with "
     '`unlabelled="seizure-free"`.'
 )
+
+
+def _recorded_hours(entry: Entry) -> float:
+    return sum(end - start for start, end in entry.recording.segments) / 3600
 
 
 def is_grouped(entries: Sequence[Entry]) -> bool:
