@@ -23,7 +23,7 @@ from eegclf.models._adaptation import adapt
 from eegclf.models._array_windows import as_raw, checked_batch, is_cut
 from eegclf.models._cohort_windows import Features, Rows
 from eegclf.models._detection import Detection, rank_alarms
-from eegclf.models._explain import Explanation, explain
+from eegclf.models._explain import Explanation, explain, louder_pairs
 from eegclf.models._foreign import Trust
 from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
@@ -394,14 +394,17 @@ class Detector:
         return [note for note in self.notes if note.startswith(WARNING)]
 
     def _leading_channels(self, recording: Recording, start: float) -> tuple[str, ...]:
-        """The few channels that speak at least half as much for a seizure as the strongest."""
+        """The few channels that speak most for a seizure or, if that is noise, stand out most."""
         try:
             explanation = self.explain(recording, start)
+            shares = np.array(explanation.contributions)
+            if not explanation.localised:
+                window = read_windows(
+                    recording, [start], window=self.window, pairs=explanation.channels
+                )
+                shares = louder_pairs(window, recording.sfreq, explanation.channels)
         except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
             return ()
-        if not explanation.localised:
-            return ()
-        shares = np.array(explanation.contributions)
         leading = np.argsort(-shares, kind="stable")[:_MOST_LEADING_CHANNELS]
         return tuple(explanation.channels[c] for c in leading if shares[c] >= shares.max() / 2 > 0)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eegclf.classifiers import Influence, influence
-from eegclf.features import Stage, apply_stage
+from eegclf.features import RhythmFeatures, Stage, apply_stage
 from eegclf.models._model import Model, only_scales, split_steps, window_scores
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _FLAT_UV = 0.1
 _ROWS_COMPARED = 200
 _BLOCK = 4_000_000  # samples of altered windows at a time
 _CEILING = 4.0
+_STANDS_OUT = 0.15  # log10 of a power ratio
 # A map is noise unless one channel has this effect, and three quarters of all point to seizure.
 _LEAST_EFFECT, _LEAST_AGREEMENT = 0.02, 0.5
 
@@ -240,6 +241,22 @@ def _channel_contributions(decision: _Decision) -> tuple[Floats, bool]:
     effects = effects * part
     shares = effects / (np.abs(effects).sum() or 1.0)
     return shares, bool(effects.max() >= _LEAST_EFFECT and shares.sum() >= _LEAST_AGREEMENT)
+
+
+def louder_pairs(window: NDArray[np.float32], sfreq: float, pairs: Sequence[str]) -> Floats:
+    """How far each pair of a window, (1, n_pairs, n_times), is above the median one in 4-13 Hz.
+
+    It is 0 for a channel that does not stand out, is on a loose electrode or is no bipolar pair.
+    Delta is left out for its blinks, and beta for its muscle.
+    """
+    stage = RhythmFeatures(ch_names=pairs)
+    [values] = apply_stage(stage, window, sfreq=sfreq, ch_names=pairs)
+    named = dict(zip(stage.get_feature_names_out(), values, strict=True))
+    excess = np.mean(
+        [[named.get(f"{pair} {band}_excess", 0) for pair in pairs] for band in ("theta", "alpha")],
+        axis=0,
+    )
+    return np.where(excess > _STANDS_OUT, excess, 0.0)
 
 
 def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float32], Floats]:

@@ -149,7 +149,7 @@ def test_a_rhythm_on_all_channels_has_no_map(with_burst):
     assert not any(with_burst(slice(None), hertz).localised for hertz in (3, 6))
 
 
-def test_an_alarm_without_a_map_names_no_channels(tmp_path):
+def test_an_alarm_in_which_no_channel_stands_out_names_none(tmp_path):
     signal = eeg(20, [(10, 20)], seed=1)
     focal = trained("svm-rbf").detect(write_edf(tmp_path / "focal.edf", signal))
     signal[:] = signal[PAIRS.index(FOCUS[0])]
