@@ -131,5 +131,5 @@ function shareBars(explanation) {
   ]);
   return cells.length
     ? element("div", { className: "shares" }, ...cells)
-    : "No channel stands out from the others.";
+    : "The model's evidence is not tied to any channel.";
 }

@@ -212,6 +212,7 @@ export function blankCanvas(canvas) {
 export class TraceViewer {
   #canvas;
   #view = null;
+  #width = 0;
   #prepared = { signal: null, key: "", traces: [] };
 
   constructor(canvas) {
@@ -244,6 +245,7 @@ export class TraceViewer {
       ...view,
     };
     const { context, width, height } = blankCanvas(this.#canvas);
+    this.#width = width;
     const box = { ...MARGIN, right: width - MARGIN.right, bottom: height - MARGIN.bottom };
     const traces = this.#traces();
     const groups = new Set(traces.map((trace) => trace.group)).size;
@@ -297,7 +299,7 @@ export class TraceViewer {
   }
 
   #pixelsPerSecond() {
-    return (this.#canvas.clientWidth - MARGIN.left - MARGIN.right) / this.#view.seconds;
+    return (this.#width - MARGIN.left - MARGIN.right) / this.#view.seconds;
   }
 
   #traces() {
