@@ -38,6 +38,8 @@ _HELD_BY_SKLEARN = {
     "sklearn.cluster._kmeans._kmeans_single_elkan",
     "sklearn.cluster._kmeans._kmeans_single_lloyd",
     "sklearn.utils._bunch.Bunch",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
 }
 # The parts of scikit-learn that download, write files or test, and hold no part of an estimator.
 _NO_ESTIMATORS = re.compile(

@@ -21,7 +21,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import laplacian_kernel
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
@@ -89,6 +89,7 @@ def logistic(tmp_path):
         (GridSearchCV(SVC(), {"C": [1, 2]}, scoring="roc_auc", cv=2), None),
         (make_pipeline(SimpleImputer(), SelectKBest(k=3), KNeighborsClassifier()), None),
         (make_pipeline(StandardScaler(), PCA(3), KernelSVM()), None),
+        (TunedThresholdClassifierCV(SVC(), cv=2), None),
         (KernelSVM(laplacian_kernel), None),
         (
             VotingClassifier([("a", KNNClassifier()), ("b", LogisticRegression())], voting="soft"),
