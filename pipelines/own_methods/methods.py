@@ -48,7 +48,7 @@ class NearestGaussian(ClassifierMixin, BaseEstimator):
             gaussian.mahalanobis(X) + np.linalg.slogdet(gaussian.covariance_).logabsdet
             for gaussian in self.gaussians_
         )
-        return np.asarray(normal - seizure) / 2
+        return np.asarray((normal - seizure) / 2)
 
     def predict(self, X: Array) -> Array:
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
