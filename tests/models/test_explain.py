@@ -113,7 +113,7 @@ def test_a_channel_whose_name_begins_anothers_keeps_its_own_features():
 
 @pytest.fixture(scope="module", params=["bundled", "default", "svm-rbf", "knn-euclidean"])
 def with_burst(request, simulated_eeg):
-    """Explains calm simulated EEG to which a sharp rhythm was added on some pairs."""
+    """Explains calm simulated EEG to which a sharp, slowing rhythm was added on some pairs."""
     if request.param == "bundled":
         detector = Detector.bundled()
     else:
@@ -123,7 +123,7 @@ def with_burst(request, simulated_eeg):
     times = np.arange(calm.shape[1]) / recording.sfreq
 
     def explain_burst(channels, hertz):
-        phase, window = 2 * np.pi * hertz * times, calm.copy()
+        phase, window = 2 * np.pi * hertz * times * (1.2 - times / 50), calm.copy()
         window[channels] += (
             4 * np.median(calm.std(axis=1)) * (np.sin(phase) + np.sin(2 * phase) / 3)
         )
