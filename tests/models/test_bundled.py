@@ -68,6 +68,16 @@ def test_detect_needs_no_model_at_any_rate_or_with_pairs_missing(tmp_path, comma
     assert_is_the_seizure(tmp_path / "found/night_events.tsv")
 
 
+def test_under_twelve_pairs_are_scored_once_they_are_asked_for(tmp_path, command):
+    without = [pair for pair in PAIRS if not set(pair) & set("78")]
+    path = write_edf(tmp_path / "night.edf", eeg(150, [SEIZURE]), without=without)
+    arguments = ("detect", path, "--out", tmp_path / "found", "--jobs", 1)
+    status, _, error = command(*arguments)
+    assert (status, "--pairs" in error) == (2, True)
+    assert command(*arguments, "--pairs", "temporal")[0] == 0
+    assert_is_the_seizure(tmp_path / "found/night_events.tsv")
+
+
 def test_finding_nothing_comes_with_one_line_on_what_that_means(tmp_path, command):
     paths = [write_edf(tmp_path / f"{seed}.edf", eeg(60, seed=seed)) for seed in (1, 2)]
     _, said, notes = command("detect", *paths, "--out", tmp_path / "found", "--jobs", 1)
