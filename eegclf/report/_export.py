@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from eegclf import viz
@@ -229,13 +230,16 @@ def _example_figures(example: Example) -> Iterator[_Figure]:
 
 
 def _study_figures(study: Study) -> Iterator[_Figure]:
-    for cv in viz.hardest_first(study.summary["cv"]):
-        for axis in viz.study_axes(study):
-            for metric in viz.ablation_metrics(study, axis, cv):
+    axes = viz.study_axes(study)
+    for cv, axis in product(viz.hardest_first(study.summary["cv"]), axes):
+        # Cohorts share no patients, so none can stand for the others.
+        apart = "cohort" in axes and axis != "cohort"
+        for at in [{"cohort": name} for name in study.arms["cohort"].unique()] if apart else [{}]:
+            for metric in viz.ablation_metrics(study, axis, cv, at):
                 caption = (
                     f"{viz.scheme_title(cv)}: {viz.METRIC_LABELS[metric]} by "
                     f"{viz.SETTING_LABELS[axis].lower()}, as the mean over the patients whom all "
-                    "arms share, with 95% confidence intervals."
+                    "arms of a cohort share, with 95% confidence intervals."
                 )
-                draw = partial(viz.plot_ablation, study, metric, axis=axis, cv=cv)
-                yield _Figure(f"ablation-{axis}-{metric}-{cv}", caption, draw)
+                draw = partial(viz.plot_ablation, study, metric, axis=axis, at=at, cv=cv)
+                yield _Figure("-".join(["ablation", axis, metric, cv, *at.values()]), caption, draw)

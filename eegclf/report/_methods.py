@@ -249,7 +249,9 @@ def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
             "interval of the pooled counts."
         )
     if isinstance(source, Study):
-        varied = _listed(SETTING_LABELS[axis].lower() for axis in study_axes(source))
+        varied = _listed(
+            SETTING_LABELS[axis].lower().removesuffix(" (s)") for axis in study_axes(source)
+        )
         yield (
             f"The study had {count(len(source), 'arm')}, which differed in {varied}; its means "
             "cover the patients whom all arms of a cohort share."
@@ -304,7 +306,7 @@ def _caveats(results: Results) -> Iterator[str]:
             f"With {count(len(cohort.tested), 'tested patient')}, intervals are wide, and no "
             "paired test can reach a p below 0.05."
         )
-    if len(run.models) > 1:
+    if results.summary["model"].nunique() > 1:
         yield "The best of several models is chosen on the test data, which flatters its figures."
     if failed := failed_models([results]):
         yield failed

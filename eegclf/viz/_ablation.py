@@ -99,12 +99,13 @@ def plot_ablation(
     numeric = pd.api.types.is_numeric_dtype(rows[axis])
     ax, labels = (_as_curves if numeric else _as_rows)(ax, rows, axis, metric, drawn)
     least, most = rows[f"{metric}_patients"].agg(["min", "max"])
-    noun = "patient" if all(part.provenance.grouped for part in study.values()) else "group"
+    parts = [study[name] for name in rows["part"].unique()]
+    noun = "patient" if all(part.provenance.grouped for part in parts) else "group"
     who = (f"{least} to " if least < most else "") + count(most, noun)
     fixed = "".join(
         f"; {SETTING_LABELS[name].lower()}: {setting_text(value)}" for name, value in held.items()
     )
-    return finish(ax, f"{scheme_title(cv)}, {who}{cautions(study.values())}{fixed}", labels)
+    return finish(ax, f"{scheme_title(cv)}, {who}{cautions(parts)}{fixed}", labels)
 
 
 def study_axes(study: Study) -> list[str]:
@@ -112,9 +113,9 @@ def study_axes(study: Study) -> list[str]:
     return ["part"] if not study.axes or study.arms.duplicated(study.axes).any() else study.axes
 
 
-def ablation_metrics(study: Study, axis: str, cv: str) -> list[str]:
+def ablation_metrics(study: Study, axis: str, cv: str, at: Mapping[str, Any] = {}) -> list[str]:
     """The metrics worth a plot along `axis`, of those that `plot_ablation` can draw."""
-    rows = _rows_at(study, _held(study, axis, {}))
+    rows = _rows_at(study, _held(study, axis, at))
     known = rows[rows["cv"] == cv].dropna(axis=1, how="all")
     rated = "false_alarms_per_day" in known
     worth = _WITH_RATES if rated else _WITHOUT_RATES

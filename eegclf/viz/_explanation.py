@@ -143,7 +143,7 @@ def plot_alignment(
     ax.add_collection(LineCollection(links, color="#B0B0B0", linewidth=0.5))
     ax.plot(upper, color=VERMILION, linewidth=1.2)
     ax.plot(lower, color=BLUE, linewidth=1.2)
-    ax.set_yticks([upper.mean(), lower.mean()], [literal(name, 8) for name in names])
+    ax.set_yticks([upper.mean(), lower.mean()], [literal(name, 9) for name in names])
     ax.tick_params(axis="y", length=0)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.spines["left"].set_visible(False)

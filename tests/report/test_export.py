@@ -175,3 +175,13 @@ def test_a_long_latex_table_is_cut_into_pages_and_keeps_every_row():
     text = latex_table(Table("t", "Long.", ["N"], [[f"p{n}"] for n in range(95)], 1))
     assert (text.count(r"\begin{table*}"), text.count(r"\label")) == (3, 1)
     assert re.findall(r"^p(\d+) ", text, re.M) == [str(n) for n in range(95)]
+
+
+def test_each_cohort_of_a_study_gets_its_own_curve(undrawn, tmp_path):
+    cell, arms = {("m", CV): scored("ab", windows=80)}, {}
+    for name in ("x5", "x10", "y5", "y10"):
+        arms[name] = run_of(cell, arm={"cohort": name[0], "train_size": int(name[1:])})
+        write_results(arms[name], tmp_path / name)
+    write_study(Study(arms), tmp_path)
+    names = {path.name for path in export_results(tmp_path, tmp_path / "paper")}
+    assert {f"ablation-train-size-auc-{CV}-{cohort}.svg" for cohort in "xy"} < names
