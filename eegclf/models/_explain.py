@@ -27,7 +27,7 @@ _BLOCK = 4_000_000  # samples of altered windows at a time
 _CEILING = 4.0
 _STANDS_OUT = 0.15  # log10 of a power ratio
 # A map is noise unless one channel has this effect, and three quarters of all point to seizure.
-_LEAST_EFFECT, _LEAST_AGREEMENT = 0.02, 0.5
+_LEAST_EFFECT, _LEAST_AGREEMENT = 0.03, 0.5
 
 
 @dataclass(frozen=True)
@@ -262,8 +262,8 @@ def louder_pairs(window: NDArray[np.float32], sfreq: float, pairs: Sequence[str]
 def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float32], Floats]:
     """What each channel has beyond the quieter ones, and the part of its power that this is.
 
-    That is, second by second and hertz by hertz, any power above four times the lower quartile of
-    the channels' mean power at that frequency.
+    Second by second and hertz by hertz, a channel is damped by the factor by which it exceeds four
+    times the lower quartile of the channels' mean power at that frequency.
     """
     from scipy import ndimage, signal
 
@@ -277,7 +277,8 @@ def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float
     spectra = signal.stft(centred, nperseg=frame, boundary="even")[2]
     power = ndimage.uniform_filter1d(np.abs(spectra) ** 2, 3).clip(min=1e-30)
     ceiling = _CEILING * np.quantile(power[live].mean(axis=2, keepdims=True), 0.25, axis=0)
-    kept = np.sqrt(np.minimum(ceiling / power, 1))
+    # Merely capped, a rhythm would still be one to the features that ignore its size.
+    kept = np.minimum(ceiling / power, 1)
     excess = signal.istft(spectra * (1 - kept), nperseg=frame)[1][:, : window.shape[1]]
     return excess.astype(np.float32), excess.var(axis=1) / centred.var(axis=1).clip(min=1e-30)
 
