@@ -208,7 +208,7 @@ class TimeAxis:
 
     def place(self, dataset: str, file: str, times: ArrayLike) -> Floats:
         """Where `times` in a recording lie on the axis."""
-        return np.interp(np.asarray(times, float), *self._knots[dataset, file])
+        return np.asarray(np.interp(np.asarray(times, float), *self._knots[dataset, file]))
 
     def timeline(
         self,
