@@ -65,6 +65,7 @@ def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": width, "height": height})
+        page.wait_for_timeout(3000)  # The browser is still starting.
         began, used = time.perf_counter(), cpu_seconds()
         command = [sys.executable, "-m", "eegclf", "review", found, "--no-browser"]
         server = psutil.Popen(command, stdout=subprocess.PIPE, text=True)

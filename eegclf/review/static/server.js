@@ -41,24 +41,23 @@ export async function bytes(path) {
 /** One recording's samples, fetched in chunks. Those beside the page are fetched ahead. */
 export class SignalSource {
   #recording;
+  #length;
   #chunks = new Map();
   #last = { key: "", signal: null };
 
   constructor(recording) {
     this.#recording = recording;
+    this.#length = Math.round(CHUNK_S * recording.sfreq);
   }
 
   /** A signal, as the trace viewer takes it, of the "pairs" or "electrodes" of one page. */
   async page(kind, start, seconds) {
     const { sfreq, segments } = this.#recording;
-    const length = Math.round(CHUNK_S * sfreq);
-    const chunkAt = (time) => Math.max(Math.floor((time * sfreq) / length), 0);
-    const [first, last] = [chunkAt(start - LEAD_IN_S), chunkAt(start + seconds)];
-    const key = `${kind} ${first} ${last}`;
+    const length = this.#length;
+    const numbers = this.#chunksOf(start, seconds);
+    const key = `${kind} ${numbers}`;
     if (this.#last.key === key) return this.#last.signal;
-    const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index);
-    const chunk = (number) => this.#chunk(kind, number * length, length);
-    const parts = await Promise.all(numbers(first, last).map(chunk));
+    const parts = await Promise.all(numbers.map((number) => this.#chunk(kind, number)));
     const channels = this.#recording[kind];
     const rows = channels.map((_, row) => {
       const samples = new Float32Array(parts.length * length);
@@ -67,16 +66,29 @@ export class SignalSource {
       });
       return samples;
     });
-    const ahead = numbers(last + 1, last + Math.ceil(seconds / CHUNK_S));
-    setTimeout(() => [...ahead, Math.max(first - 1, 0)].map(chunk), AHEAD_AFTER_MS);
+    this.prepare(kind, start - CHUNK_S, CHUNK_S + 2 * seconds);
     const breaks = segments.map(([onset]) => onset);
-    const signal = { start: (first * length) / sfreq, sfreq, channels, rows, breaks };
+    const signal = { start: (numbers[0] * length) / sfreq, sfreq, channels, rows, breaks };
     this.#last = { key, signal };
     return signal;
   }
 
-  #chunk(kind, first, count) {
-    const path = `recordings/${this.#recording.index}/${kind}?first=${first}&count=${count}`;
+  /** Fetches a page that may be asked for soon. */
+  prepare(kind, start, seconds) {
+    setTimeout(() => {
+      for (const number of this.#chunksOf(start, seconds)) this.#chunk(kind, number);
+    }, AHEAD_AFTER_MS);
+  }
+
+  #chunksOf(start, seconds) {
+    const at = (time) => Math.max(Math.floor((time * this.#recording.sfreq) / this.#length), 0);
+    const first = at(start - LEAD_IN_S);
+    return Array.from({ length: at(start + seconds) - first + 1 }, (_, index) => first + index);
+  }
+
+  #chunk(kind, number) {
+    const query = `first=${number * this.#length}&count=${this.#length}`;
+    const path = `recordings/${this.#recording.index}/${kind}?${query}`;
     const chunk = this.#chunks.get(path) ?? bytes(path).then((buffer) => new Float32Array(buffer));
     // A failure is shown by the page that needs this chunk, which also asks for it again.
     chunk.catch(() => this.#chunks.delete(path));

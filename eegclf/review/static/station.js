@@ -16,6 +16,8 @@ const MORE_AT_ONCE = 10;
 const LEAD = 0.2;
 // A selected stretch further from the page than this is probably not the one that is meant.
 const OUT_OF_SIGHT_S = 60;
+// A reader who steps on sooner than this needs no explanation of what they passed.
+const EXPLAIN_AFTER_MS = 150;
 
 const keyOf = (stretch) => `${stretch.recording} ${idOf(stretch)}`;
 const same = (a, b) => Boolean(a && b) && a.recording === b.recording && idOf(a) === idOf(b);
@@ -33,6 +35,7 @@ export class Station {
   #lastInQueue = null;
   #source = null;
   #explanation = null;
+  #explaining = Promise.resolve();
   #pageNumber = 0;
   #linkTimer = 0;
 
@@ -182,9 +185,15 @@ export class Station {
   async visit(stretch) {
     await this.open(stretch.recording);
     this.cursor = this.extent(stretch).start;
-    this.start = this.#clamped(Math.round(this.cursor - LEAD * this.display.seconds));
+    this.start = this.#startFor(stretch);
     this.select(stretch);
     await this.drawPage();
+    const queue = this.queue;
+    for (const by of [1, -1]) {
+      const other = queue[this.positionIn(queue) + by];
+      if (other?.recording !== this.recording.index) continue;
+      this.#source.prepare(this.#kind, this.#startFor(other), this.display.seconds);
+    }
   }
 
   showEnd(stretch) {
@@ -197,9 +206,11 @@ export class Station {
     if (!same(stretch, this.selected)) this.#explanation = null;
     this.selected = stretch;
     if (this.queue.some((other) => same(other, stretch))) this.#lastInQueue = stretch;
-    this.draw();
+    const drawn = this.draw();
     drawWhy(stretch, this.#explanation);
-    if (Number.isFinite(stretch?.peak) && !this.#explanation) this.#explain(stretch);
+    if (!Number.isFinite(stretch?.peak)) return;
+    const ready = drawn.then(() => new Promise((resolve) => setTimeout(resolve, EXPLAIN_AFTER_MS)));
+    this.#explaining = this.#explaining.then(() => this.#explain(stretch, ready));
   }
 
   /** Centres the page on a time, and selects what lies on it. */
@@ -299,8 +310,7 @@ export class Station {
     canvas.ariaBusy = true;
     let problem = "";
     try {
-      const kind = montage === "stored" ? "pairs" : "electrodes";
-      const signal = await this.#source.page(kind, start, seconds);
+      const signal = await this.#source.page(this.#kind, start, seconds);
       if (number !== this.#pageNumber) return;
       this.viewer.draw({
         ...{ signal, start, seconds, montage, timeLabel },
@@ -364,24 +374,22 @@ export class Station {
     return spans;
   }
 
-  async #explain(stretch) {
-    // A reader who is stepping quickly should not wait for the explanations of what they passed.
-    await new Promise((resolve) => setTimeout(resolve, 150));
-    if (!this.isSelected(stretch) || this.#explanation) return;
+  /** One question at a time, and only once `ready`: the EEG must never wait behind explanations. */
+  async #explain(stretch, ready) {
+    const wanted = () => this.isSelected(stretch) && !this.#explanation;
+    if (wanted()) await ready;
+    if (!wanted()) return;
     const ask = (start) =>
       json(`recordings/${stretch.recording}/explanation?scoring=${this.scoring}&start=${start}`)
         .then((found) => ({ ...found, start }))
         .catch((error) => ({ reason: `No explanation. ${error.message}` }));
     const { starts, scores } = this.recording;
     const first = starts.find((start, index) => start >= stretch.start && scores[index] !== null);
-    const [answer, onset] = await Promise.all([
-      ask(stretch.peak),
-      first < stretch.peak && ask(first),
-    ]);
-    if (onset.shares) answer.onset = onset;
-    if (!this.isSelected(stretch)) return;
-    this.#explanation = answer;
-    drawWhy(stretch, answer);
+    const answer = await ask(stretch.peak);
+    const onset = wanted() && answer.shares && first < stretch.peak && (await ask(first));
+    if (!wanted()) return;
+    this.#explanation = { ...answer, onset: onset?.shares && onset };
+    drawWhy(stretch, this.#explanation);
     this.drawPage();
   }
 
@@ -392,6 +400,15 @@ export class Station {
     const inside = nearest && away(nearest) <= 0 && nearest.end - nearest.start > 2 * reach;
     if (nearest && away(nearest) <= reach && !inside) nearest.go();
     else this.jump(time);
+  }
+
+  /** The rows that the montage is made from. */
+  get #kind() {
+    return this.display.montage === "stored" ? "pairs" : "electrodes";
+  }
+
+  #startFor(stretch) {
+    return this.#clamped(Math.round(this.extent(stretch).start - LEAD * this.display.seconds));
   }
 
   #clamped(start) {
