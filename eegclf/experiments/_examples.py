@@ -85,7 +85,8 @@ def _shared_fairly(events: list[_Event]) -> list[_Event]:
             taken[event.patient],
         )
 
-    left, chosen = list(events), []
+    left = list(events)
+    chosen: list[_Event] = []
     while left and len(chosen) < _MOST_EXAMPLES:
         chosen.append(event := left.pop(min(range(len(left)), key=lambda n: need(left[n]))))
         taken.update([event.place, event.outcome, (event.outcome, event.kind), event.patient])
@@ -129,7 +130,7 @@ def _peak_windows(events: list[_Event], windows: CohortWindows) -> list[_Choice]
             if event.kind != "false-alarm" and inside["label"].any():
                 inside = inside[inside["label"] == 1]
             if len(inside):
-                row = int(inside.index[inside["judged"].argmax()])
+                row = int(inside.index[int(inside["judged"].argmax())])
                 choices[event] = _Choice(outcome, event.kind, row, float(inside["score"].loc[row]))
     return [choices[event] for event in events if event in choices]
 

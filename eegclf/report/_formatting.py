@@ -17,8 +17,10 @@ _PROSE = ("note", "notes", "parameters", "pairs")
 
 def rows(table: pd.DataFrame) -> list[Row]:
     """The rows of a table, with missing text as empty text."""
-    notes = {name: table[name].astype(object).fillna("") for name in _PROSE if name in table}
-    columns = [column.tolist() for _, column in table.assign(**notes).items()]
+    columns = [
+        (column.astype(object).fillna("") if name in _PROSE else column).tolist()
+        for name, column in table.items()
+    ]
     names = list(table.columns)
     return [
         SimpleNamespace(**dict(zip(names, values, strict=True)))

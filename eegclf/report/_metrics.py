@@ -23,7 +23,7 @@ _SEIZURE = "a scored seizure"
 _LONG_SEIZURE = "a seizure in continuous EEG (clips and excerpts do not count)"
 _ALARM = "an alarm"
 _EITHER = "a scored seizure or an alarm"
-_FINE_PERCENT = partial(percent, places=2)
+_FINE_PERCENT: Callable[[float], str] = partial(percent, places=2)
 _LABELS = METRIC_LABELS | {"event_sensitivity": "Seizures caught", "latency_s": "Latency"}
 
 

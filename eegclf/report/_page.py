@@ -37,7 +37,7 @@ from eegclf.windows import UNUSABLE
 _FORMATS = ("decimal", "percent", "probability", "rate", "score", "seconds", "signed", "span")
 
 # The EEG gets what the patients' pages leave of the file, in bytes, but no less than a floor.
-_FILE, _PAGE, _LEAST_EEG = 19e6, 15e3, 4e6
+_FILE, _PAGE, _LEAST_EEG = 19e6, 17e3, 3e6
 
 
 def write_report(results: Results | Study, path: str | os.PathLike[str]) -> None:

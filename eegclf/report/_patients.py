@@ -25,7 +25,7 @@ from eegclf.results import Example, Results
 from eegclf.viz import TimeAxis, class_counts, mean_roc, mean_tradeoff, seizure_counts
 
 _KINDS = ("missed", "false-alarm", "caught", "unscored")
-_LISTED_FALSE_ALARMS = 15
+_LISTED_FALSE_ALARMS = 10
 
 
 def encoded(name: str) -> str:
@@ -192,8 +192,8 @@ class PatientPages:
         """In order of time. `found` has the kind, row and start of each."""
         middles = [axis.place(row.dataset, row.file, [at, row.end]).mean() for _, row, at in found]
         events = [
-            Event(*found[index], middle=middles[index], number=number)
-            for number, index in enumerate(np.argsort(middles, kind="stable"), 1)
+            Event(*found[index], middles[index], number)
+            for number, index in enumerate(sorted(range(len(found)), key=middles.__getitem__), 1)
         ]
         return [replace(event, example=self._example(page, event)) for event in events]
 
@@ -216,8 +216,9 @@ class PatientPages:
     ) -> Card:
         place = example.dataset, example.file
         near = np.flatnonzero(np.abs(windows["start"].to_numpy() - example.start) < 1e-3)
-        found = (windows.iloc[index].to_dict() for index in near[_in(windows, near, place)])
-        window = next(found, {"score": np.nan, "fold": None})
+        found = (row for row in rows(windows.iloc[near]) if (row.dataset, row.file) == place)
+        window = next(found, None)
+        thresholds = self._thresholds.get((page.model, page.scheme.cv), {})
         last = example.trace_start + example.trace.shape[1] / example.sfreq
         spans = [{"kind": "window", "start": example.start, "end": example.end}] + [
             {"kind": "seizure", "start": seizure.start, "end": seizure.row.end}
@@ -231,18 +232,12 @@ class PatientPages:
             example,
             self._excerpts[excerpt_key(example)],
             spans,
-            window["score"],
-            window.get("judged", window["score"]),
-            self._thresholds.get((page.model, page.scheme.cv), {}).get(window["fold"], np.nan),
+            window.score if window else np.nan,
+            getattr(window, "judged", np.nan),
+            thresholds.get(window.fold, np.nan) if window else np.nan,
             draw_explanation(explanation) if explanation else None,
         )
 
 
 def _is_own(page: Page, event: Event, example: Example) -> bool:
     return (example.model, example.cv, example.kind) == (page.model, page.scheme.cv, event.kind)
-
-
-def _in(windows: pd.DataFrame, positions: Any, recording: tuple[str, str]) -> list[bool]:
-    """Whether the window at each of `positions` is in the recording: (dataset, file)."""
-    datasets, files = (windows[name].array[positions] for name in ("dataset", "file"))
-    return [own == recording for own in zip(datasets, files, strict=True)]

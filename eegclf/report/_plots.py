@@ -18,12 +18,13 @@ from eegclf.windows import merge_intervals
 
 Floats = NDArray[np.float64]
 
-# The box of a timeline's scores, and the lane of its false alarms.
+# The box of a timeline's scores.
 LEFT, RIGHT, TOP, BOTTOM = 76, 996, 32, 122
 
 _CURVE_ACROSS, _CURVE_UP = (46, 226), (158, 8)
 _RATE_TICKS = (0, *RATES, 100, 1000, 10_000)
 _MOST_BORDERS = 120
+_CROWDED = 4
 _WIDEST_STROKE = 13
 _LEADING = 5
 _MOST_LINKS = 80
@@ -125,20 +126,12 @@ def draw_timeline(timeline: Timeline) -> DrawnTimeline:
     across, up = Scale(0, timeline.length, LEFT, RIGHT), Scale(*timeline.score_range(), BOTTOM, TOP)
     windows, events = timeline.windows, timeline.events
     false = (events["kind"] == "false alarm").to_numpy()
-    x, lowest, highest = timeline.envelope("score")
-    bands = [
-        path(
-            across(np.append(x[own], x[own][::-1])), up(np.append(highest[own], lowest[own][::-1]))
-        )
-        for piece in np.split(np.arange(len(x)), np.flatnonzero(np.isnan(x)))
-        for own in [piece[~np.isnan(x[piece])]]
-    ]
     x, _, threshold = timeline.envelope("threshold")
     unit, name = timeline.unit()
-    borders = timeline.borders if len(timeline.borders) <= _MOST_BORDERS else []
+    borders = timeline.borders if len(timeline.borders) <= _MOST_BORDERS else np.empty(0)
     return DrawnTimeline(
         across,
-        scores="z".join(bands),
+        scores=_bands(timeline, across, up),
         threshold=path(across(x), up(threshold)),
         seizures=_bars(across, events[~false], TOP, BOTTOM, least=5),
         false_alarms=_bars(across, events[false], BOTTOM + 4, BOTTOM + 16),
@@ -149,13 +142,29 @@ def draw_timeline(timeline: Timeline) -> DrawnTimeline:
     )
 
 
+def _bands(timeline: Timeline, across: Scale, up: Scale) -> str:
+    """The outline of the scores' range, for each stretch without a gap."""
+    x, lowest, highest = timeline.envelope("score")
+    outlines = []
+    for piece in np.split(np.arange(len(x)), np.flatnonzero(np.isnan(x))):
+        own = piece[~np.isnan(x[piece])]
+        low = lowest[own]
+        if len(timeline.windows) > _CROWDED * len(x):
+            # Under a solid band the lower edge's detail says nothing, yet is half of the bytes.
+            groups = np.arange(len(own)) // (4 * _CROWDED)
+            low = pd.Series(low).groupby(groups).transform("min").to_numpy()
+        around = np.append(x[own], x[own][::-1]), np.append(highest[own], low[::-1])
+        outlines.append(path(across(around[0]), up(around[1])))
+    return "z".join(outlines)
+
+
 def _bars(across: Scale, spans: pd.DataFrame, top: int, bottom: int, *, least: int = 2) -> str:
     """Rectangles at least `least` pixels wide, united where they touch."""
     left, right = across(spans["left"]), across(spans["right"])
     spare = np.maximum(least - (right - left), 0) / 2
     edges = np.unique(np.column_stack([left - spare, right + spare]).round(), axis=0)
     return "".join(
-        f"M{start:.0f} {top}H{end:.0f}V{bottom}H{start:.0f}z"
+        f"M{start:.0f} {top}h{end - start:.0f}v{bottom - top}H{start:.0f}z"
         for start, end in merge_intervals(edges.tolist())
     )
 

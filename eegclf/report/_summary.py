@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -152,7 +152,7 @@ def _standing(summary: Row, patients: list[Row], folds: list[Row]) -> Standing:
 
 
 def _comparisons(tests: list[Row], ranked: list[str]) -> dict[str, list[Difference]]:
-    rank: Callable[[str], int] = ranked.index
+    rank = ranked.index
     pairs = [
         Difference(test.model_a, test.model_b, test.difference, test.low, test.high, test)
         if rank(test.model_a) < rank(test.model_b)

@@ -30,7 +30,7 @@ from eegclf.viz._selection import (
     schemes,
 )
 from eegclf.viz._style import model_styles, undrawable
-from eegclf.viz._timeline import TimeAxis, Timeline, draw_timeline, patient_timeline, plot_timeline
+from eegclf.viz._timeline import TimeAxis, Timeline, patient_timeline, plot_timeline
 from eegclf.viz._traces import plot_traces
 
 __all__ = [

@@ -1,6 +1,6 @@
 """Scores, alarms and seizures over time: of a detection, or of one patient in a run."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,10 +132,10 @@ def plot_timeline(
             raise InputError(
                 f"A timeline needs one Detection or Results, not {type(source).__name__}."
             )
-        return draw_timeline(patient_timeline(source, patient, model, cv), ax=ax)
+        return _draw(patient_timeline(source, patient, model, cv), ax)
     if (patient, model, cv) != (None, None, None):
         raise InputError("A Detection is of one recording and model. Give only `ax=` with it.")
-    return draw_timeline(_detection_timeline(source), ax=ax)
+    return _draw(_detection_timeline(source), ax)
 
 
 def _detection_timeline(detection: Detection) -> Timeline:
@@ -260,10 +260,7 @@ def _by_recording(table: pd.DataFrame) -> dict[Any, Any]:
     return dict(table.groupby(_KEY, observed=True, sort=False).indices)
 
 
-def draw_timeline(
-    timeline: Timeline, *, link: Callable[[Any], str | None] | None = None, ax: Axes | None = None
-) -> Axes:
-    """`link` gives the address, if any, that a row of the events leads to in an SVG."""
+def _draw(timeline: Timeline, ax: Axes | None) -> Axes:
     length, windows = timeline.length, timeline.windows
     unit, name = timeline.unit()
     ax = axes(ax, 2.0, 2 * COLUMN)
@@ -294,10 +291,8 @@ def draw_timeline(
         entries.append((Line2D([], [], **style), kind))
         shade(events, color=GREEN if "seizure" in kind else colour, alpha=0.2, linewidth=0.8)
         middles = (events["left"] + events["right"]).to_numpy() / 2 / unit
-        addresses = [(link and link(event)) or "" for event in events.itertuples()]
-        for address, own in pd.Series(middles).groupby(pd.Series(addresses)):
-            style |= {"transform": upright, "url": address or None}
-            ax.plot(own, np.full(len(own), lane), label=kind, clip_on=False, **style)
+        lanes = np.full(len(middles), lane)
+        ax.plot(middles, lanes, label=kind, clip_on=False, transform=upright, **style)
     if 0 < len(timeline.borders) <= _MOST_BORDERS:
         ax.vlines(timeline.borders / unit, 0, 1, "#BBBBBB", lw=0.4, transform=upright, zorder=0.4)
     ax.set(xlim=(0, length / unit), ylim=(low, high + 0.2 * (high - low)))

@@ -120,7 +120,7 @@ def test_a_mark_leads_to_its_eeg_or_says_where_that_is(tab):
     tab.get_by_role("link", name="timeline").click()
     expect_page(tab, ODD, "blind", "Across patients")
     choose(tab, "Patient", "a")
-    tab.locator(".current .timeline a", has_text="False alarm 1").click()
+    tab.locator(".current .timeline a .false-alarm").click()
     expect(tab.locator(".review:target")).to_be_in_viewport()
     expect(tab.locator(".review:target")).to_contain_text("eegclf review")
 

@@ -177,7 +177,7 @@ def test_a_patient_without_seizures_or_predictions_has_no_zero_for_a_figure(tmp_
     tested = windows[windows["patient"] != "c"]
     page = render(make_results({("m", "forward"): tested}, windows=windows), tmp_path)
     assert table(select(page, "matrix")[0])[3:] == [
-        ["b", "0.0 false a day"],
+        ["b", "0.0 false/day"],
         ["c", "not evaluated"],
     ]
     assert "Not evaluated: c" in headline(page)[1]
@@ -239,8 +239,8 @@ def test_the_answer_says_when_the_patients_are_too_few_for_a_test(patients, riva
 
 def test_a_cross_stands_beside_the_figure_that_fails(page):
     first, second = (row[1] for row in table(select(page, "matrix")[0])[2:])
-    assert re.fullmatch(r"2 of 2 caught ✕ 36\.0 false a day AUC 0\.99\d", first)
-    assert second == "✕ 0 of 1 caught 0.0 false a day ✕ AUC 0.000"
+    assert re.fullmatch(r"2 of 2 caught ✕ 36\.0 false/day AUC 0\.99\d", first)
+    assert second == "✕ 0 of 1 caught 0.0 false/day ✕ AUC 0.000"
 
 
 def test_each_note_on_a_test_has_a_mark_of_its_own(tmp_path):
@@ -262,7 +262,7 @@ def test_many_false_alarms_are_listed_by_their_scores_and_counted(page, tmp_path
     windows.loc[alarming, "score"] = windows["start"] / 1000
     many = render(make_results({("m", "forward"): windows}), tmp_path)
     listed = table(select(many, "false-alarms")[0])[1:]
-    assert [int(row[0]) for row in listed] == list(range(12, 27))
+    assert [int(row[0]) for row in listed] == list(range(17, 27))
     assert "These score highest of 26 false alarms" in text(many)
 
 

@@ -64,7 +64,7 @@ def test_the_confusion_matrix_counts_scored_windows_with_the_truth_in_rows():
     }
 
 
-def test_a_timeline_lays_recordings_end_to_end_and_links_its_marks():
+def test_a_timeline_lays_recordings_end_to_end():
     windows = scored("ab", noise=0).assign(patient="a")
     windows.loc[(windows["file"] == "b.edf") & (windows["start"] == 2000), "score"] = 1
     timeline = viz.patient_timeline(run_of({("m", CV): windows}))
@@ -73,9 +73,6 @@ def test_a_timeline_lays_recordings_end_to_end_and_links_its_marks():
         ["caught seizure", 4200],
         ["false alarm", 5600],
     ]
-    draw = partial(viz.draw_timeline, timeline, link=lambda event: f"#at{event.start:g}")
-    links = re.findall(r'<a href="(.*?)"', viz.to_svg(draw, "t"))
-    assert set(links) == {"#at600", "#at2000"}
 
 
 def test_twelve_models_differ_by_marker_and_keep_their_colour_beside_a_failed_one():
