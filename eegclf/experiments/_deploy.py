@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from eegclf._core.checks import unknown_name
+import numpy as np
+
+from eegclf._core.checks import check_flag, unknown_name
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent, some
-from eegclf.datasets import load_cohort, tested_datasets
+from eegclf._core.parallel import workers
 from eegclf.errors import InputError
-from eegclf.experiments._config import Experiment, cohort_options, fit_settings, split_into_parts
+from eegclf.experiments._config import Experiment, fit_settings, split_into_parts
 from eegclf.experiments._model_specs import expand_models
-from eegclf.models import Detector, train
+from eegclf.experiments._run import load_part
+from eegclf.models import Detector, FeatureCache, compact_model, train_on
 
 Choice = TypeVar("Choice")
 
@@ -60,24 +63,23 @@ def train_experiment(
     }
     chosen, seed = _choose("model", model, variants)
     part = _choose("arm", arm, split_into_parts(settings))
-    if not part.data:
-        raise InputError("data: none is given. Name a folder, a label table or recordings.")
-    patients, pairs = _training_side(part, progress) if part.test_data else (part.patients, ())
-    return train(
-        part.data,
-        chosen,
-        patients=patients,
-        options=cohort_options(part),
-        skip_bad=part.skip_bad,
-        pairs=pairs,
-        window=part.window[0],
-        step=part.step[0],
-        compact=compact,
-        jobs=jobs,
-        progress=progress,
-        notify=notify,
-        **dict(fit_settings(part, seed)),
-    )
+    check_flag("compact", compact)
+    chosen = compact_model(chosen) if compact else chosen
+    with FeatureCache.from_environment().in_use() as cache, workers(jobs):
+        # A transfer's pairs, and the rate of a user's own stage, depend on `test_data` too.
+        _, windows, tested = load_part(part, cache, progress, notify)
+        rows = np.flatnonzero(~windows.table["dataset"].isin(tested))
+        if not len(rows):
+            raise InputError("data: no window of it is left to train on. Check `patients`.")
+        return train_on(
+            windows,
+            chosen,
+            fit_settings(part, seed),
+            rows=rows,
+            compact=compact,
+            progress=progress,
+            notify=notify,
+        )
 
 
 def _choose(kind: str, name: str | None, choices: Mapping[str, Choice]) -> Choice:
@@ -93,17 +95,3 @@ def _choose(kind: str, name: str | None, choices: Mapping[str, Choice]) -> Choic
     if name not in choices:
         raise InputError(unknown_name(f"{kind} of the experiment:", name, choices))
     return choices[name]
-
-
-def _training_side(part: Experiment, progress: Progress) -> tuple[list[str], tuple[str, ...]]:
-    """The patients that a transfer trains on, and its pairs if `test_data` lacks some."""
-    options = cohort_options(part)
-    tested = tested_datasets(part.data, part.test_data, options)
-    both = load_cohort([*part.data, *part.test_data], options, progress=progress)
-    both = both.for_training(skip_bad=part.skip_bad, patients=part.patients, progress=progress)
-    own = [entry for entry in both.entries if entry.dataset not in tested]
-    if not own:
-        raise InputError("data: no labelled recording of it is left to train on. Check `patients`.")
-    fewer = any(entry.recording.pairs != both.pairs for entry in own)
-    patients = sorted({entry.patient for entry in own}) if part.patients else []
-    return patients, both.pairs if fewer else ()

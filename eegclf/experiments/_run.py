@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent
 from eegclf._core.parallel import count_jobs, workers
-from eegclf.datasets import tested_datasets
+from eegclf.datasets import Cohort, tested_datasets
 from eegclf.errors import InputError, ModelError
 from eegclf.experiments._config import (
     Experiment,
@@ -21,7 +21,7 @@ from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import REPORT, ResultFolder, begin_study, check_study
 from eegclf.experiments._tasks import with_task
-from eegclf.models import FeatureCache, Windowing, prepare_cohort
+from eegclf.models import CohortWindows, FeatureCache, Windowing, prepare_cohort
 from eegclf.results import Provenance, Results, SkippedFile, Study, write_study
 
 
@@ -207,6 +207,26 @@ def _load_job(
     progress: Progress,
     notify: Notify,
 ) -> Job:
+    cohort, windows, tested = load_part(part, cache, progress, notify)
+    windows, notes = with_task(windows, cohort.entries, part.task)
+    for note in notes:
+        notify(f"Note: {note}")
+    provenance = Provenance(
+        task=part.task,
+        arm=arm,
+        simulated=cohort.simulated,
+        grouped=cohort.grouped,
+        layouts=dict(cohort.layouts),
+        notes=[*cohort.notes, *notes],
+        skipped_files=[SkippedFile(problem.file, problem.message) for problem in cohort.problems],
+    )
+    return Job(part, windows, provenance, folder, notify, overwrite=overwrite, tested=tested)
+
+
+def load_part(
+    part: Experiment, cache: FeatureCache, progress: Progress, notify: Notify
+) -> tuple[Cohort, CohortWindows, tuple[str, ...]]:
+    """The cohort and windows of `data` and `test_data`, and the datasets of the latter."""
     if not part.data:
         raise InputError("data: none is given. Name a folder, a label table or recordings.")
     options = cohort_options(part)
@@ -221,19 +241,7 @@ def _load_job(
         progress=progress,
         notify=notify,
     )
-    windows, notes = with_task(windows, cohort.entries, part.task)
-    for note in notes:
-        notify(f"Note: {note}")
-    provenance = Provenance(
-        task=part.task,
-        arm=arm,
-        simulated=cohort.simulated,
-        grouped=cohort.grouped,
-        layouts=dict(cohort.layouts),
-        notes=[*cohort.notes, *notes],
-        skipped_files=[SkippedFile(problem.file, problem.message) for problem in cohort.problems],
-    )
-    return Job(part, windows, provenance, folder, notify, overwrite=overwrite, tested=tested)
+    return cohort, windows, tested
 
 
 def _run_parts(todo: dict[str, Job], folder: Path, progress: Progress, *, report: bool) -> Study:

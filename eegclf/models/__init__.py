@@ -8,6 +8,7 @@ from eegclf._core.lazy import lazy_front
 if TYPE_CHECKING:
     from eegclf.models._cache import FeatureCache
     from eegclf.models._cohort_windows import CohortWindows, Windowing, prepare_cohort
+    from eegclf.models._compact import compact_model
     from eegclf.models._detection import Detection
     from eegclf.models._detection_folder import (
         MANIFEST,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
         describe_training,
         fit_detector,
         train,
+        train_on,
     )
 else:
     __getattr__, __dir__ = lazy_front(__name__)

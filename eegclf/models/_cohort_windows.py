@@ -281,7 +281,10 @@ class CohortWindows:
         """Read each recording once, to fill in `usable` and to cache the features of `models`."""
         usable = self._decode(models, progress)
         table = self.table.assign(usable=usable)
-        count = partial(np.bincount, minlength=len(self.recordings))
+
+        def count(sources: pd.Series) -> pd.Series:
+            return sources.value_counts().reindex(self.recordings.index, fill_value=0)
+
         recordings = self.recordings.assign(
             windows=count(table["source"]),
             seizure_windows=count(table["source"][table["label"] == 1]),

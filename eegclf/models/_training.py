@@ -148,12 +148,13 @@ def train(
     ----------
     data : paths, mne.io.Raw objects, mne.Epochs, array or LabelledWindows
         Recordings, label tables or folders; one Raw or several, with seizures in their annotations
-        (see `load_cohort`); or windows that are already cut, whose channels are taken as they are.
-        An array is (n_windows, n_channels, n_times) in µV.
+        (see `load_cohort`); or windows that are already cut, whose channels are taken as they are
+        unless `pairs` is given. An array is (n_windows, n_channels, n_times) in µV.
     model : str or Model, default="default"
         A preset's name, or a model of your own.
     y : array-like of shape (n_windows,), default=None
-        For cut windows: 1 for seizure, 0 for normal. Epochs with events named "seizure" need none.
+        For cut windows: 1 for seizure, 0 for normal. Epochs need none if their events are named
+        as annotations are, such as "seizure" or "sz"; all their other events are normal.
     groups : array-like of shape (n_windows,), default=None
         For cut windows: their patients. Epochs may have them as "patient" in their metadata.
     sfreq : float, default=None
@@ -256,14 +257,33 @@ def train(
                 progress=progress,
                 notify=notify,
             )
-        first = first_decoded([chosen], windows, settings.best_pairs)
-        windows = windows.for_models([chosen, *first])
-        for note in windows.resampling_notes():
-            notify(f"Note: {note}")
-        windows = windows.decoded(first, progress)
-        progress("Training", 0, 1)
-        detector, _ = fit_detector(chosen, windows, settings)
-        progress("Training", 1, 1)
+        return train_on(
+            windows, chosen, settings, compact=compact, progress=progress, notify=notify
+        )
+
+
+def train_on(
+    windows: CohortWindows,
+    model: Model,
+    settings: FitSettings,
+    *,
+    rows: Rows | None = None,
+    compact: bool,
+    progress: Progress,
+    notify: Notify,
+) -> Detector:
+    """Decode `windows`, and fit as a fold with the training `rows` would; by default, on all.
+
+    With `compact`, the model is one that `compact_model` gave.
+    """
+    first = first_decoded([model], windows, settings.best_pairs)
+    windows = windows.for_models([model, *first])
+    for note in windows.resampling_notes():
+        notify(f"Note: {note}")
+    windows = (windows if rows is None else windows.subset(rows)).decoded(first, progress)
+    progress("Training", 0, 1)
+    detector, _ = fit_detector(model, windows, settings)
+    progress("Training", 1, 1)
     detector = anonymous(detector) if compact else detector
     for note in detector.notes:
         notify(f"Note: {note}")
@@ -392,7 +412,7 @@ def draw_sample(windows: CohortWindows, settings: FitSettings) -> CohortWindows:
     if windows.table["label"].iloc[rows].nunique() < 2 and not windows.classes:
         raise InputError(
             "The usable windows are all of one class: the others are flat or not finite. "
-            "`eegclf inspect` shows in which files."
+            "`eegclf inspect` shows in which files; an array must be in µV."
         )
     return windows.subset(rows)
 

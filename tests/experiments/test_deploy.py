@@ -109,6 +109,17 @@ def test_a_transfer_is_trained_without_its_test_data_on_the_pairs_of_both(data, 
     np.testing.assert_allclose(scores, eegclf.run(transfer, jobs=1).predictions["score"], atol=1e-5)
 
 
+def test_a_transfers_own_stage_is_trained_at_the_rate_that_it_was_evaluated_at(study, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    write_edf(other / "d.edf", eeg(120, [(80, 120)], seed=5)[:, ::2], sfreq=64)
+    (other / "labels.csv").write_text("file,patient,onset,duration\nd.edf,d,80,40")
+    transfer = Experiment.load(study()).replace(test_data=other, cv=[])
+    detector = train_experiment(transfer, jobs=1)
+    assert (detector.sfreq, set(detector.training["patient"])) == (64, set("abc"))
+    expected = eegclf.run(transfer, jobs=1).predictions["score"]
+    np.testing.assert_allclose(detector.score(other / "d.edf"), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
