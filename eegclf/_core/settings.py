@@ -58,7 +58,7 @@ class Settings(BaseModel):
         else:
             cause = f"{error['msg'].removeprefix('Input ')}; it is {error['input']!r}."
         key = _key(location)
-        return cause if not key or cause.startswith(f"{key} ") else f"{key}: {cause}"
+        return cause if not key or cause.startswith((f"{key} ", f"`{key}=`")) else f"{key}: {cause}"
 
 
 def _key(location: list[str | int]) -> str:

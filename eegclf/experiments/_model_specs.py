@@ -259,9 +259,16 @@ def _build(description: Description, types: Mapping[str, type]) -> BaseEstimator
             if key not in valid:
                 raise InputError(unknown_name(f"{name} parameter", key, valid))
     try:
-        return kind(**{key: _value(value, types) for key, value in parameters.items()})
+        built = kind(**{key: _value(value, types) for key, value in parameters.items()})
     except TypeError as error:
         raise InputError(f"{name} cannot be built: {error}.") from error
+    try:
+        return clone(built)
+    except (AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"{name} cannot be copied for each fold ({error}). Its __init__ must keep each "
+            "parameter unchanged, in an attribute of the same name."
+        ) from error
 
 
 def _value(value: object, types: Mapping[str, type]) -> object:

@@ -74,12 +74,12 @@ def test_a_part_in_which_every_model_fails_costs_no_other_part(simulated_eeg, tm
     assert "window-20" in (tmp_path / "study.csv").read_text()
 
 
-def test_a_model_that_cannot_be_explained_keeps_its_results(simulated_eeg, tmp_path):
-    """Its claim to work with any pairs is false, which shows once a channel is left out."""
-    model = replace(own(log_sd), any_pairs=True)
-    results = eegclf.run(experiment(simulated_eeg, model), out=tmp_path, jobs=1)
-    assert len(results.predictions) == 540
-    assert "The alarms of own are not explained" in (tmp_path / "report.html").read_text()
+def test_a_model_that_cannot_be_explained_keeps_its_results(tmp_path, monkeypatch):
+    monkeypatch.setattr("eegclf.experiments._examples.explain", lambda *_, **__: 1 / 0)
+    data, out = sine_cohort(tmp_path / "eeg", 128, 128), tmp_path / "out"
+    results = eegclf.run(experiment(data, own(log_sd)), out=out, jobs=1)
+    assert len(results.predictions) == 20
+    assert "The alarms of own are not explained" in (out / "report.html").read_text()
 
 
 NOTEBOOK_CELL = """
@@ -197,6 +197,16 @@ class Rated(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return line_length(X) + np.log(self.sfreq)
+
+
+class Forgetful(Rated):
+    def __init__(self, power=1):
+        self.exponent = power
+
+
+def test_a_class_that_does_not_keep_its_parameters_is_told_how_to():
+    with pytest.raises(eegclf.InputError, match=r"Forgetful.*attribute of the same name"):
+        experiment("eeg", {"preset": "svm-rbf", "features": f"{__name__}.Forgetful"})
 
 
 def with_stage(stage):
