@@ -27,5 +27,6 @@ from eegclf.datasets._review import (
 )
 from eegclf.datasets._simulator import simulate
 from eegclf.datasets._szcore import events_path, write_events
+from eegclf.datasets._vocabulary import names_seizure, suggests_seizure
 
 __all__ = ["Cohort", "CohortOptions", "Entry", "Problem", "load_cohort", "simulate"]

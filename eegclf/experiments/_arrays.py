@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent, some
+from eegclf.datasets import UNGROUPED
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_parts
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._run import workplace
 from eegclf.experiments._tasks import with_classes
-from eegclf.models import TrainingSettings
+from eegclf.models import LabelledWindows, TrainingSettings
 from eegclf.models._array_windows import (
     DATASET,
     as_windows,
@@ -69,8 +70,9 @@ def evaluate(
 
     Parameters
     ----------
-    X : array-like of shape (n_windows, n_channels, n_times), or mne.Epochs
-        The windows. An array holds µV.
+    X : array-like of shape (n_windows, n_channels, n_times), mne.Epochs or LabelledWindows
+        The windows. An array holds µV. Those of `load_windows` bring their own `patients`,
+        `sessions` and `starts`, unless one of these is given.
     y : array-like of shape (n_windows,)
         1 for seizure and 0 for normal; or three or more classes, as names or whole numbers. With
         `task="phase"`, numbers are indices into `PHASES`; with any `task`, two classes will do.
@@ -106,6 +108,10 @@ def evaluate(
     """
     batch = checked_batch(X, sfreq, ch_names)
     window = batch.windows.shape[2] / batch.sfreq
+    if "groups" in settings:
+        raise InputError("evaluate takes each window's patient as `patients=`, not `groups=`.")
+    if isinstance(X, LabelledWindows) and all(v is None for v in (patients, sessions, starts)):
+        patients, sessions, starts = _grouping(X.table)
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(unknown_name("setting of evaluate:", unknown[0], _SETTINGS))
     bipolar = set(batch.ch_names) <= set(PAIRS)
@@ -146,6 +152,15 @@ def evaluate(
         job.announce()
         job.plan(progress, report=out is not None)
         return job.run(progress, report=out is not None)
+
+
+def _grouping(table: pd.DataFrame) -> tuple[pd.Series | None, pd.Series, pd.Series | None]:
+    """The patients, sessions and starts of `load_windows`, where they are known."""
+    sessions = table["dataset"] + "/" + table["session"]
+    grouped = not (table["patient"] == UNGROUPED).any()
+    # Starts count from the start of a file, so they do not order a session of several.
+    timed = table["file"].groupby([table["patient"], sessions]).nunique().max() == 1
+    return table["patient"] if grouped else None, sessions, table["start"] if timed else None
 
 
 def _with_labels(

@@ -15,14 +15,14 @@ from eegclf._core.checks import unknown_name
 from eegclf._core.files import naming_failed_writes
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import some
-from eegclf.datasets import UNGROUPED
+from eegclf.datasets import UNGROUPED, names_seizure, suggests_seizure
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.evaluation import infer_segments
 from eegclf.features import Batch, as_batch
 from eegclf.models._cache import FeatureCache
 from eegclf.models._cohort_windows import ArrayWindows, CohortWindows, Windowing
 from eegclf.models._labelled_windows import LabelledWindows
-from eegclf.recordings import PAIR_GROUPS, PAIRS, checked_pairs
+from eegclf.recordings import PAIR_GROUPS, PAIRS, bipolar_derivations, checked_pairs
 from eegclf.windows import merge_intervals, usable_windows
 
 if TYPE_CHECKING:
@@ -53,12 +53,13 @@ def given_windows(
     if isinstance(data, LabelledWindows):
         y, groups = data.y if y is None else y, data.groups if groups is None else groups
         sessions, starts = data.table["dataset"] + "/" + data.table["file"], data.table["start"]
-    elif hasattr(data, "events"):
-        codes = [code for name, code in data.event_id.items() if _names_seizure(name)]
-        if y is None and codes:
-            y = np.isin(data.events[:, 2], codes)
-        if groups is None and data.metadata is not None:
-            groups = data.metadata.get("patient")
+    elif epochs := [one for one in _as_list(data) if hasattr(one, "events")]:
+        y = _event_labels(epochs) if y is None else y
+        if groups is None and all("patient" in getattr(e.metadata, "columns", ()) for e in epochs):
+            groups = np.concatenate([one.metadata["patient"] for one in epochs])
+    for name, given, own in (("sfreq", sfreq, batch.sfreq), ("ch_names", ch_names, batch.ch_names)):
+        if given is not None and not np.array_equal(given, own):
+            raise InputError(f"`{name}=` differs from that of these windows, {own}. Drop it.")
     if y is None:
         raise InputError(
             "The windows have no labels. Give `y=`, with 1 for seizure and 0 for normal, or Epochs "
@@ -74,9 +75,23 @@ def given_windows(
     return batch, table.assign(label=table["y"].astype(np.int8), timed=starts is not None)
 
 
-def _names_seizure(event: str) -> bool:
-    """MNE separates an event's tags with slashes."""
-    return "seizure" in event.lower().split("/")
+def _as_list(data: Any) -> Sequence[Any]:
+    return data if isinstance(data, list | tuple) else [data]
+
+
+def _event_labels(epochs: Sequence["mne.Epochs"]) -> np.ndarray | None:
+    """Whether each epoch's event names a seizure, as an annotation would; None if none does."""
+    labels = []
+    for one in epochs:
+        present = {name: code for name, code in one.event_id.items() if code in one.events[:, 2]}
+        if doubts := [n for n in present if suggests_seizure(n) and not names_seizure(n)]:
+            raise InputError(
+                f"The events {some(doubts)} may or may not be seizures. Give `y=`, with 1 for "
+                "seizure and 0 for normal."
+            )
+        labels.append(np.isin(one.events[:, 2], [present[n] for n in present if names_seizure(n)]))
+    y = np.concatenate(labels)
+    return y if y.any() else None
 
 
 def training_windows(
@@ -96,8 +111,7 @@ def training_windows(
         raise InputError(
             f"`window=` is {window:g} s, but these windows last {length:g} s. Drop it."
         )
-    bipolar = set(batch.ch_names) <= set(PAIRS)
-    if chosen := checked_pairs(pairs, bipolar=bipolar):
+    if chosen := checked_pairs(pairs, bipolar=_is_bipolar(batch)):
         batch = with_pairs(batch, chosen)
     refuse_repeats(batch, table)
     known = sorted(table["patient"].unique())
@@ -107,7 +121,7 @@ def training_windows(
     table = table[table["patient"].isin(wanted or known)]
     windowing = Windowing(window=length, step=step or min(smallest_step(table, length), length))
     windows = as_windows(batch, table, path, cache, step=windowing.step, timed=timed)
-    return replace(windows, channels="bipolar" if bipolar else "as-is")
+    return replace(windows, channels="bipolar" if _is_bipolar(batch) else "as-is")
 
 
 def as_windows(
@@ -194,7 +208,13 @@ def describe_windows(
 
 
 def with_pairs(batch: Batch, chosen: Sequence[str]) -> Batch:
-    """Only the chosen channels, and those of any chosen group, in the order that X has them."""
+    """Only the chosen channels, and those of any chosen group, in the order that X has them.
+
+    Pairs that X does not hold by those names are made of its channels, as of a file's.
+    """
+    if not _is_bipolar(batch) and not set(chosen) <= {"all", *batch.ch_names}:
+        batch = _as_pairs(batch)
+        chosen = checked_pairs(chosen, bipolar=_is_bipolar(batch)) or ["all"]
     wanted = {name for one in chosen for name in PAIR_GROUPS.get(one, [one])}
     places = [at for at, name in enumerate(batch.ch_names) if name in wanted or "all" in chosen]
     lacking = [name for name in chosen if name not in (*PAIR_GROUPS, *batch.ch_names)]
@@ -205,6 +225,22 @@ def with_pairs(batch: Batch, chosen: Sequence[str]) -> Batch:
         )
     names = tuple(batch.ch_names[at] for at in places)
     return replace(batch, windows=batch.windows[:, places], ch_names=names)
+
+
+def _is_bipolar(batch: Batch) -> bool:
+    return set(batch.ch_names) <= set(PAIRS)
+
+
+def _as_pairs(batch: Batch) -> Batch:
+    """The pairs of the montage that the channels give; the batch itself if they give none."""
+    if not (found := bipolar_derivations(batch.ch_names, fewest=1)):
+        return batch
+
+    def channel(place: int | None) -> Any:
+        return 0 if place is None else batch.windows[:, place]
+
+    pairs = [channel(plus) - channel(minus) for plus, minus in found.values()]
+    return replace(batch, windows=np.stack(pairs, axis=1), ch_names=tuple(found))
 
 
 def as_raw(batch: Batch) -> "mne.io.RawArray":

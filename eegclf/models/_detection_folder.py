@@ -171,7 +171,12 @@ def detect(
         detector = replace(detector, rule=replace(detector.rule, threshold=float(threshold)))
     options = detector._read_options(replace(options or ReadOptions(), channels=detector.channels))
     cores = count_jobs(jobs)
-    paths = [data] if isinstance(data, str | os.PathLike) else list(data)
+    paths = [data] if isinstance(data, str | os.PathLike) or hasattr(data, "info") else list(data)
+    if others := [one for one in paths if not isinstance(one, str | os.PathLike)]:
+        raise InputError(
+            f"data is paths, not {type(others[0]).__name__}. `Detector.detect` takes an "
+            "mne.io.Raw, and `Detector.score` Epochs and arrays."
+        )
     if not paths:
         raise InputError("No data is given. Name a recording, a label table or a folder.")
     inputs, problems = open_recordings(paths, options, detector._pairs_of, progress)

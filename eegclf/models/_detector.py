@@ -253,9 +253,17 @@ class Detector:
         for first in range(0, len(scores), _SCORED_AT_ONCE):
             part = batch.windows[first : first + _SCORED_AT_ONCE, :, :n_times]
             block, pairs = self._own_channels(replace(batch, windows=part))
+            if not first and (lacking := self._lacking(pairs)):
+                warnings.warn(f"Scored without {lacking}, which the windows lack.", stacklevel=2)
             if (usable := usable_windows(block, batch.sfreq)).any():
                 features = self._features(block[usable], batch.sfreq, pairs)
                 scores[first + np.flatnonzero(usable)] = window_scores(self.classifier, features)
+        if len(scores) and np.isnan(scores).all():
+            warnings.warn(
+                f"All windows are {UNUSABLE}, so none has a score. Arrays are read as µV, and "
+                "Epochs as volts.",
+                stacklevel=2,
+            )
         return scores
 
     def explain(
@@ -376,8 +384,9 @@ class Detector:
 
     def _own_channels(self, batch: Batch) -> tuple[Windows, tuple[str, ...]]:
         """The windows with the channels that this detector scores, and their names."""
-        if set(self.pairs) <= set(batch.ch_names):
-            return batch.windows[:, [*map(batch.ch_names.index, self.pairs)]], self.pairs
+        shared = tuple(pair for pair in self.pairs if pair in batch.ch_names)
+        if shared == self.pairs or (self.model.any_pairs and len(shared) == len(batch.ch_names)):
+            return batch.windows[:, [*map(batch.ch_names.index, shared)]], shared
         try:
             recording = self._open(as_raw(batch), ReadOptions(channels=self.channels, unit="V"))
             pairs = self._pairs_of(recording)

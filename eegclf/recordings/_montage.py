@@ -68,10 +68,10 @@ def stored_channels(derivations: Iterable[Derivation]) -> list[int]:
     return sorted({index for pair in derivations for index in pair if index is not None})
 
 
-def bipolar_derivations(labels: Sequence[str]) -> dict[str, Derivation]:
+def bipolar_derivations(labels: Sequence[str], fewest: int = FEWEST_PAIRS) -> dict[str, Derivation]:
     """How channels with these labels give each of `PAIRS`; empty if they give too few."""
     found = _derivations(_find_leads(labels, {}))
-    return found if len(found) >= FEWEST_PAIRS else {}
+    return found if len(found) >= fewest else {}
 
 
 def checked_pairs(pairs: str | Iterable[str], *, bipolar: bool) -> tuple[str, ...]:

@@ -142,6 +142,55 @@ def test_windows_are_chosen_by_patient_and_pair(data):
     assert set(detector.training["patient"]) == {"b"}
 
 
+def with_events(data, *names):
+    """Epochs whose normal windows have the first name, and whose seizures alternate the others."""
+    epochs = data.to_epochs()
+    epochs.events[:, 2] = Y * (1 + np.arange(len(Y)) % 2)
+    epochs.event_id = {name: code for code, name in enumerate(names)}
+    return epochs
+
+
+@pytest.mark.parametrize(
+    "names", [("normal", "seizure", "sz"), ("no/seizure", "left/seizure", "Focal seizure")]
+)
+def test_the_events_of_epochs_are_read_as_annotations_are(data, names):
+    epochs = with_events(data, *names)
+    for given in (epochs, [epochs[:12], epochs[12:]]):
+        training = train(given).training
+        assert (training["label"].tolist(), training["patient"].tolist()) == ([*Y], [*GROUPS])
+
+
+def test_a_doubtful_event_is_not_taken_for_normal(data):
+    with pytest.raises(InputError, match=r"seizure\? may or may not"):
+        train(with_events(data, "normal", "seizure", "seizure?"))
+
+
+def test_pairs_are_found_under_other_spellings_and_made_of_electrodes(data):
+    old = [pair.upper().replace("T7", "T3") for pair in PAIRS]
+    respelled = train(data.X, y=Y, sfreq=SFREQ, ch_names=old, pairs="temporal")
+    assert (respelled.pairs, respelled.channels) == (PAIRS[:4] + PAIRS[12:16], "bipolar")
+    three = {"y": Y, "sfreq": SFREQ, "ch_names": ["EEG T3", "EEG T5", "EEG F7"]}
+    derived = train(data.X[:, :3], **three, pairs="F7-T7,T7-P7")
+    by_hand = data.X[:, [2, 0]] - data.X[:, [0, 1]]
+    expected = train(by_hand, y=Y, sfreq=SFREQ, ch_names=PAIRS[1:3]).score(by_hand, sfreq=SFREQ)
+    np.testing.assert_allclose(derived.score(by_hand, sfreq=SFREQ), expected)
+
+
+def test_scores_warn_of_lacking_pairs_and_of_nothing_usable(data, detector):
+    with pytest.warns(UserWarning, match="without Fp2-F4, F4-C4"):
+        scores = eegclf.Detector.bundled().score(data.X[:, :8], sfreq=SFREQ, ch_names=PAIRS[:8])
+    assert np.isfinite(scores).all()
+    with pytest.warns(UserWarning, match="none has a score. Arrays are read as µV"):
+        assert np.isnan(detector.score(data.X / 1000, sfreq=SFREQ)).all()
+
+
+def test_evaluate_takes_the_patients_and_times_of_loaded_windows(folder, data):
+    settings = {"models": "svm-rbf", "cv": "cross-patient"}
+    found = eegclf.evaluate(data, data.y, jobs=1, **settings).predictions
+    expected = eegclf.run(eegclf.Experiment(data=folder, **settings), jobs=1).predictions
+    np.testing.assert_allclose(found[["start", "score"]], expected[["start", "score"]], atol=1e-5)
+
+
 def test_a_warning_about_the_model_is_not_lost_in_bare_scores(data, detector):
     with pytest.warns(UserWarning, match="it has drifted"):
         replace(detector, notes=("Warning: it has drifted",)).score(data)
@@ -165,6 +214,9 @@ def test_a_warning_about_the_model_is_not_lost_in_bare_scores(data, detector):
         (lambda X, d: d.score(X, sfreq=256), "last 5 s at 256 Hz"),
         (lambda X, d: d.score(X[:, :7], sfreq=SFREQ), "ch1, ch2.*`ch_names=`"),
         (lambda X, d: d.detect(X), r"Detector\.score"),
+        (lambda X, d: eegclf.detect(raw_of(SIGNALS["a"]), d), r"Detector\.detect"),
+        (lambda X, _: eegclf.evaluate(X, Y, sfreq=SFREQ, groups=GROUPS), "as `patients=`"),
+        (lambda X, _: train(eegclf.load_windows(raw_of(SIGNALS["a"])), sfreq=64), "128"),
     ],
 )
 def test_what_cannot_be_used_is_refused_with_the_way_out(data, detector, call, message):
