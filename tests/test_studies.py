@@ -15,6 +15,18 @@ from eegclf.windows import PHASES
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.fixture(scope="module")
+def small_eeg(tmp_path_factory):
+    """Two patients with 72 windows each."""
+    return simulate(tmp_path_factory.mktemp("small") / "eeg", patients=2, hours=0.2, sfreq=128)
+
+
+@pytest.fixture(autouse=True)
+def one_example(monkeypatch):
+    """Each alarm that a report explains costs a fit."""
+    monkeypatch.setattr("eegclf.experiments._examples._MOST_EXAMPLES", 1)
+
+
 @pytest.fixture
 def pipeline(monkeypatch, capsys):
     monkeypatch.setattr("eegclf._core.parallel.cpu_count", lambda: 1)
@@ -27,35 +39,33 @@ def pipeline(monkeypatch, capsys):
     return run
 
 
-def test_the_model_comparison(pipeline, simulated_eeg, tmp_path):
-    assert "clearly_worse" in pipeline("compare_models.py", simulated_eeg, tmp_path)
+def test_the_model_comparison(pipeline, small_eeg, tmp_path):
+    assert "clearly_worse" in pipeline("compare_models.py", small_eeg, tmp_path)
     assert pd.read_csv(tmp_path / "summary.csv")["model"].nunique() == 6
     assert len(pd.read_csv(tmp_path / "leakage.csv")) == 12
     assert len(pd.read_csv(tmp_path / "comparisons.csv").query("figure == 'auc'")) == 2 * 15
 
 
-def test_patient_specific_detection(pipeline, simulated_eeg, tmp_path):
-    seizures = len(pd.read_csv(simulated_eeg / "labels.csv"))
-    assert f"of {seizures} seizures" in pipeline(
-        "chbmit_patient_specific.py", simulated_eeg, tmp_path
-    )
+def test_patient_specific_detection(pipeline, small_eeg, tmp_path):
+    seizures = len(pd.read_csv(small_eeg / "labels.csv"))
+    assert f"of {seizures} seizures" in pipeline("chbmit_patient_specific.py", small_eeg, tmp_path)
     assert set(pd.read_csv(tmp_path / "predictions.csv")["start"] % 6) == {0, 2, 4}
 
 
-def test_the_transfer_tests_only_the_other_cohort(pipeline, simulated_eeg, tmp_path):
-    other = simulate(tmp_path / "other", patients=2, hours=0.2, seed=9, sfreq=200)
+def test_the_transfer_tests_only_the_other_cohort(pipeline, small_eeg, tmp_path):
+    other = simulate(tmp_path / "other", patients=2, hours=0.2, seed=9, sfreq=100)
     labels = pd.read_csv(other / "labels.csv")
     labels.assign(patient="x" + labels["patient"]).to_csv(other / "labels.csv", index=False)
-    pipeline("chbmit_to_siena.py", simulated_eeg, other, tmp_path / "out")
+    pipeline("chbmit_to_siena.py", small_eeg, other, tmp_path / "out")
     patients = pd.read_csv(tmp_path / "out/from-chbmit/patients.csv")
     assert (set(patients["cv"]), set(patients["patient"])) == ({"transfer"}, {"xsim01", "xsim02"})
     assert set(pd.read_csv(tmp_path / "out/from-chbmit/folds.csv")["test_windows"]) == {144}
 
 
-def test_the_grid_study(simulated_eeg, tmp_path, command):
+def test_the_grid_study(small_eeg, tmp_path, command):
     study = eegclf.Experiment.load(ROOT / "configs/grid-and-tuning.toml")
-    results = run_study(study.replace(data=simulated_eeg), out=tmp_path, jobs=1)
-    assert [len(part.predictions) for part in results.values()] == [4 * 1080, 4 * 540]
+    results = run_study(study.replace(data=small_eeg), out=tmp_path, jobs=1)
+    assert [len(part.predictions) for part in results.values()] == [4 * 288, 4 * 144]
     tuned = results["window-5"].folds.query("model == 'svm-tuned'")
     assert tuned["parameters"].str.contains("C=").all()
     assert list(pd.read_csv(tmp_path / "study.csv")["part"].unique()) == ["window-5", "window-10"]
@@ -63,9 +73,9 @@ def test_the_grid_study(simulated_eeg, tmp_path, command):
     assert command("run", tmp_path / "study.toml")[2].count("already complete") == 2
 
 
-def test_the_study_of_own_methods_ends_in_a_detection(pipeline, simulated_eeg, tmp_path):
-    new = simulate(tmp_path / "new", patients=1, hours=0.3, seed=9)
-    pipeline("own_methods/run.py", simulated_eeg, new, tmp_path)
+def test_the_study_of_own_methods_ends_in_a_detection(pipeline, small_eeg, tmp_path):
+    new = simulate(tmp_path / "new", patients=1, hours=0.2, seed=9, sfreq=128)
+    pipeline("own_methods/run.py", small_eeg, new, tmp_path)
     aucs = pd.read_csv(tmp_path / "results/summary.csv").set_index("model")["auc"]
     assert aucs["teager"] > 0.8
     alarms = read_detections(tmp_path / "detection").alarms
@@ -79,22 +89,23 @@ def run_config(name, data, out=None):
     return run_study(experiment.replace(data=data, out=out), jobs=1)
 
 
-def test_the_electrode_ablation(simulated_eeg):
-    study = run_config("electrode-ablation.toml", simulated_eeg)
+def test_the_electrode_ablation(small_eeg):
+    study = run_config("electrode-ablation.toml", small_eeg)
     assert [len(part.provenance.pairs) for part in study.values()] == [18, 8, 8, 4]
     assert (study.axes, len(study.summary)) == (["pairs"], 4 * 2 * 2)
     assert study.summary["auc"].notna().all()
 
 
-def test_the_learning_curve(simulated_eeg):
-    study = run_config("learning-curve.toml", simulated_eeg)
+def test_the_learning_curve(small_eeg):
+    study = run_config("learning-curve.toml", small_eeg)
     sizes = [set(part.folds["train_windows"]) for part in study.values()]
-    assert sizes == [{50}, {200}, {360}, {360}]  # Two patients have 360 windows.
+    assert sizes == [{50}, {72}, {72}, {72}]  # The other patient has 72 windows.
     assert study.summary["auc"].notna().all()
 
 
-def test_the_four_phases(simulated_eeg, tmp_path):
-    [results] = run_config("four-phases.toml", simulated_eeg, tmp_path).values()
+def test_the_four_phases(tmp_path):
+    data = simulate(tmp_path / "eeg", patients=2, hours=0.5, sfreq=128)
+    [results] = run_config("four-phases.toml", data, tmp_path / "out").values()
     assert set(results.predictions["label"]) == set(PHASES)
     assert len(results.summary) == 3 * 2
     assert results.summary["auc"].notna().all()
