@@ -82,9 +82,9 @@ def warp(x: Floats, series: Floats, before: int, after: int, entries: Floats) ->
     left = _start(entries, after)
     for i in range(len(series)):
         stop = min(len(x), i + after + 1)
-        left = spread(np.inf, x)
+        left, sample = spread(np.inf, x), load(series, i)
         for j in range(max(0, i - before), stop):
-            gap = spread_at(x, j) - load(series, i)
+            gap = spread_at(x, j) - sample
             cell = multiply_add(gap, gap, cheaper(load(entries, j), left))
             store(entries, j, cheaper(left, cell))
             left = cell
