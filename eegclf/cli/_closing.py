@@ -169,10 +169,11 @@ def _event_remarks(results: Results) -> list[str]:
         for cv, number in unscored.items()
         if number
     ]
-    for cv, first in summary.groupby("cv", sort=False, observed=True)["model"].first().items():
-        cell = (results.patients["cv"] == cv) & (results.patients["model"] == first)
-        if caution := rate_caution(results.patients[cell]):
-            remarks.append(f"{cv}: {caution}")
+    # Schemes that test the same hours share one caution, about the first of them.
+    cells = results.patients.groupby(["cv", "model"], sort=False, observed=True)
+    for row in summary.round({"hours": 2}).drop_duplicates("hours").to_dict("records"):
+        if caution := rate_caution(cells.get_group((row["cv"], row["model"]))):
+            remarks.append(f"{row['model']} ({row['cv']}): {caution}")
     targets = results.folds.groupby(["model", "cv"], sort=False, observed=True)
     remarks += [
         f"{model} ({cv}): the threshold was set as asked in only {own.count()} of {len(own)} folds."

@@ -1,4 +1,4 @@
-"""The window table: a DataFrame with a row for each window. docs/evaluation.md lists its columns.
+"""The window table: a DataFrame with a row for each window, as the manual describes it.
 
 This module finds its recordings, its segments and its excerpts, and orders its windows in time.
 """
