@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from eegclf._core.lazy import lazy_front
 
-__version__ = "1.1.0.dev0"
+__version__ = "1.1.0"
 
 __all__ = [
     "Detector",

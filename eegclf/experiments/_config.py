@@ -159,7 +159,7 @@ class Experiment(TrainingSettings):
     audit_leakage : bool, default=False
         Also score folds of shuffled windows, to show what they would claim.
     format_version : int, default=1
-        The version of the file's format.
+        The version of the file's format, 1 or 2. It is checked, and then not kept.
 
     Examples
     --------
@@ -167,7 +167,8 @@ class Experiment(TrainingSettings):
     [5.0]
     """
 
-    format_version: Literal[1, 2] = 1
+    # Every version means the same by a key, so two experiments never differ by their version.
+    format_version: Annotated[Literal[1, 2], AfterValidator(lambda _: 1)] = 1
     out: Annotated[Path, BeforeValidator(_path)] | None = None
 
     data: _Paths = []
@@ -435,7 +436,8 @@ def _deeper_than(value: object, levels: int) -> bool:
 
 def write_experiment(experiment: Experiment, path: Path) -> None:
     """Write every setting, defaults too, so that running the file repeats the experiment."""
-    settings = _as_toml({"format_version": FORMAT_VERSION, **dict(experiment), "out": "."})
+    given = {key: value for key, value in experiment if key != "format_version"}
+    settings = _as_toml({"format_version": FORMAT_VERSION, **given, "out": "."})
     for name in ("window", "step"):
         if len(settings.get(name, ())) == 1:
             settings[name] = settings[name][0]
