@@ -35,6 +35,7 @@ def shown(item):
 def test_a_cohort_shows_each_patient(data):
     text, rows = shown(load_cohort(data))
     assert "2 recordings of 2 patients" in text
+    assert repr(load_cohort(data)) == "<Cohort: 2 recordings of 2 patients>"
     assert [(row["patient"], row["hours"], row["seizures"]) for row in rows] == [
         (MARKUP, "0.05", "1"),
         ("b", "0.05", "1"),
@@ -64,5 +65,6 @@ def test_a_study_and_its_results_show_their_means(data, task):
         (MARKUP, "5"),
         (MARKUP, "10"),
     ]
-    [row] = shown(study["window-5"])[1]
+    text, [row] = shown(study["window-5"])
+    assert "not comparable with published" in text  # 140 s beside a seizure make an excerpt.
     assert float(row["auc"]) == pytest.approx(study["window-5"].summary["auc"].item(), abs=5e-4)

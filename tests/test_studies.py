@@ -100,6 +100,7 @@ def test_the_learning_curve(small_eeg):
     study = run_config("learning-curve.toml", small_eeg)
     sizes = [set(part.folds["train_windows"]) for part in study.values()]
     assert sizes == [{50}, {72}, {72}, {72}]  # The other patient has 72 windows.
+    assert study.summary["train_windows"].unique().tolist() == [50, 72]
     assert study.summary["auc"].notna().all()
 
 

@@ -36,11 +36,12 @@ def show_study(study: Study, folder: Path) -> None:
     """Print one table of all arms, on the patients whom they share, and where the report is."""
     summary = study.summary
     rated = "false_alarms_per_day" in summary and summary["false_alarms_per_day"].notna().any()
-    header = ["model", "scheme", *study.axes, "patients", "AUC (95% CI)"]
+    settings = [*study.axes, *summary.columns.intersection(["train_windows"])]
+    header = ["model", "scheme", *settings, "patients", "AUC (95% CI)"]
     rows = [
         [
             *(row["model"], row["cv"]),
-            *(f"{v:g}" if isinstance(v, float) else v for v in map(row.get, study.axes)),
+            *(f"{v:g}" if isinstance(v, float) else v for v in map(row.get, settings)),
             *(row["auc_patients"], _with_interval(row, "auc", 3)),
             *([_number(row["false_alarms_per_day"], 1)] if rated else []),
         ]
@@ -49,7 +50,7 @@ def show_study(study: Study, folder: Path) -> None:
     ]
     say("\nSIMULATED DATA.\n" if any(part.provenance.simulated for part in study.values()) else "")
     print_table(
-        header + ["false alarms\na day"] * bool(rated), rows, text_columns=2 + len(study.axes)
+        header + ["false alarms\na day"] * bool(rated), rows, text_columns=2 + len(settings)
     )
     say("\nFigures are means over the patients whom all arms share.")
     for remark in dict.fromkeys(text for part in study.values() for text in _cautions(part)):

@@ -236,6 +236,11 @@ class Cohort:
         )
         return replace(cohort, notes=tuple(dict.fromkeys(notes)))
 
+    def __repr__(self) -> str:
+        patients = count(len({entry.patient for entry in self.entries}), "patient")
+        unusable = f"; {count(len(self.problems), 'file')} cannot be used" * bool(self.problems)
+        return f"<Cohort: {count(len(self.entries), 'recording')} of {patients}{unusable}>"
+
     def _repr_html_(self) -> str:
         rows = [
             (e.patient, 1, _recorded_hours(e), len(e.seizures or ()), e.seizures is None)

@@ -171,7 +171,8 @@ def detect(
         detector = replace(detector, rule=replace(detector.rule, threshold=float(threshold)))
     options = detector._read_options(replace(options or ReadOptions(), channels=detector.channels))
     cores = count_jobs(jobs)
-    paths = [data] if isinstance(data, str | os.PathLike) or hasattr(data, "info") else list(data)
+    given: Any = [data] if isinstance(data, str | os.PathLike) or hasattr(data, "info") else data
+    paths = list(given)
     if others := [one for one in paths if not isinstance(one, str | os.PathLike)]:
         raise InputError(
             f"data is paths, not {type(others[0]).__name__}. `Detector.detect` takes an "

@@ -248,7 +248,11 @@ def remarks(results: Results) -> list[str]:
     about = results.provenance
     failed = [f"{one.model} failed under {one.cv}: {one.message}" for one in about.failures]
     skipped = [f"Skipped: {one.message}" for one in about.skipped_files]
-    return [*dict.fromkeys(failed), *about.notes, *skipped]
+    excerpts = [
+        "Clips and excerpts can rank models, but cannot measure false alarms a day or latency, and "
+        "their figures are not comparable with published ones."
+    ]
+    return [*dict.fromkeys(failed), *excerpts * bool(about.excerpts), *about.notes, *skipped]
 
 
 def is_tested(results: Results) -> NDArray[np.bool_]:

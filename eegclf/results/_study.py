@@ -48,7 +48,8 @@ class Study(dict[str, Results]):
     axes : list of str
         Those five settings, if they vary. A step that just follows the window is none.
     summary : DataFrame
-        A row for each arm, model and scheme, with means and their 95% intervals.
+        A row for each arm, model and scheme, with means and their 95% intervals. Where
+        `train_size` varies, `train_windows` is what the median fold had, which may be fewer.
     comparisons : DataFrame
         Paired tests, as `compare_models` makes them, between the arms `a` and `b` that differ
         along one `axis` alone. Holm's correction runs over the pairs of such arms.
@@ -84,6 +85,12 @@ class Study(dict[str, Results]):
             {**dict(zip(keys, key, strict=True)), **means(own, limits)}
             for key, own in self._patients.groupby(keys, sort=False, dropna=False)
         ]
+        if "train_size" in self.axes:
+            for row in rows:
+                folds = self[str(row["part"])].folds
+                if "train_windows" in folds:
+                    own = (folds["model"] == row["model"]) & (folds["cv"] == row["cv"])
+                    row["train_windows"] = folds["train_windows"][own].median()
         return pd.DataFrame(rows)
 
     @cached_property
@@ -113,7 +120,10 @@ class Study(dict[str, Results]):
             "Varied": ", ".join(self.axes),
             "Figures": "means over the patients whom all arms share, and the AUC's 95% interval",
         }
-        table = headline(self.summary, ["model", "cv", *(self.axes or ["part"])]) if self else None
+        table = None
+        if self:
+            reached = self.summary.columns.intersection(["train_windows"])
+            table = headline(self.summary, ["model", "cv", *(self.axes or ["part"]), *reached])
         notes = list(dict.fromkeys(text for part in self.values() for text in remarks(part)))
         simulated = any(part.provenance.simulated for part in self.values())
         title = f"Study: {count(len(self), 'arm')}"
