@@ -27,10 +27,10 @@ ModelAndData = Annotated[
 Jobs = Annotated[
     int | None, Option(min=1, metavar="N", help="Cores to use, BLAS included.  [default: all]")
 ]
-Window = Annotated[float | None, Option(metavar="S", help="Seconds in a window.  [default: 10]")]
-Step = Annotated[
-    float | None, Option(metavar="S", help="Seconds between windows.  [default: the window]")
-]
+WINDOW_HELP = "Seconds in a window.  [default: 10]"
+STEP_HELP = "Seconds between windows.  [default: the window]"
+Window = Annotated[float | None, Option(metavar="S", help=WINDOW_HELP)]
+Step = Annotated[float | None, Option(metavar="S", help=STEP_HELP)]
 Patients = Annotated[
     list[str] | None, Option(metavar="ID", help="Use only this patient; repeatable.")
 ]

@@ -57,8 +57,8 @@ def run(
         ),
     ] = None,
     best_pairs: flags.BestPairs = None,
-    window: flags.Window = None,
-    step: flags.Step = None,
+    window: Annotated[list[float] | None, Option(metavar="S", help=flags.WINDOW_HELP)] = None,
+    step: Annotated[list[float] | None, Option(metavar="S", help=flags.STEP_HELP)] = None,
     patient: flags.Patients = None,
     false_alarms_per_day: flags.FalseAlarms = None,
     smoothing: flags.Smoothing = None,
@@ -100,8 +100,8 @@ def run(
         multiclass=multiclass,
         pairs=pairs and [[choice] for choice in pairs],
         best_pairs=best_pairs,
-        window=window,
-        step=step,
+        window=_last("window", window),
+        step=_last("step", step),
         patients=patient,
         false_alarms_per_day=false_alarms_per_day,
         smoothing=smoothing,
@@ -124,6 +124,13 @@ def run(
         _show_estimates(experiment, jobs=jobs, overwrite=overwrite)
     else:
         _run_and_show(experiment, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+
+
+def _last(key: str, values: list[float] | None) -> float | None:
+    """A later flag overrides an earlier one, though someone may have meant a study of both."""
+    if values and len(set(values)) > 1:
+        note(f"Note: only the last --{key} counts. To compare several, list them in an experiment.")
+    return values[-1] if values else None
 
 
 def demo(
