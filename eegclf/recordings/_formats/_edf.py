@@ -282,4 +282,5 @@ def _whole_numbers(data: NDArray[np.uint8], width: int) -> NDArray[np.integer]:
         return data.view("<i2")
     words = np.zeros((len(data) // 3, 4), np.uint8)
     words[:, 1:] = data.reshape(-1, 3)
-    return words.view("<i4").ravel() >> 8
+    numbers: NDArray[np.integer] = words.view("<i4").ravel() >> 8
+    return numbers
