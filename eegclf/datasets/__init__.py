@@ -10,7 +10,7 @@ from eegclf.datasets._cohort import (
     short_stretch_notes,
 )
 from eegclf.datasets._databases import CITATIONS
-from eegclf.datasets._events import EventTable, read_events
+from eegclf.datasets._events import read_events
 from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
 from eegclf.datasets._layouts._bids import bids_patient
 from eegclf.datasets._layouts._reviewed import is_output, reviewed_folder, reviewed_patient

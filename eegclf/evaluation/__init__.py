@@ -39,7 +39,6 @@ if TYPE_CHECKING:
         infer_segments,
         is_excerpt,
         recording_rows,
-        segment_numbers,
     )
 else:
     __getattr__, __dir__ = lazy_front(__name__)

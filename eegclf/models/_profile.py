@@ -1,13 +1,12 @@
 """The amplitude and spectrum of a body of EEG, to notice a recording unlike the training data."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.windows import SPECTRUM_HERTZ, Windows, assess_windows
+from eegclf.windows import SPECTRUM_HERTZ
 
 WARNING = "Warning: "
 """How a note begins that casts doubt on the scores."""
@@ -36,11 +35,6 @@ class SignalProfile:
 
     amplitude_uv: tuple[float, ...] = ()
     spectrum_db: tuple[float, ...] = ()
-
-    @classmethod
-    def from_windows(cls, blocks: Iterable[tuple[Windows, float]]) -> Self:
-        """The profile of usable windows: blocks of µV (n, channels, times), each with its rate."""
-        return cls.from_spectra([assess_windows(windows, sfreq)[1] for windows, sfreq in blocks])
 
     @classmethod
     def from_spectra(cls, spectra: list[NDArray[np.float32]]) -> Self:

@@ -57,22 +57,7 @@ class VerdictStore:
         """The verdicts as they are on disk."""
         return read_review(self.folder)
 
-    def register(
-        self,
-        name: str,
-        path: PathLike,
-        *,
-        options: ReadOptions,
-        duration: float,
-        patient: str | None = None,
-        alarms: Sequence[Interval] = (),
-        known: Sequence[Interval] = (),
-    ) -> Review:
-        """`register_all` for one recording."""
-        shown = Registration(path, options, duration, patient, alarms, known)
-        return self.register_all({name: shown})
-
-    def register_all(self, recordings: Mapping[str, Registration]) -> Review:
+    def register(self, recordings: Mapping[str, Registration]) -> Review:
         """Make recordings ready for verdicts, by name. Each file must exist.
 
         Verdicts follow a recording's content, through a move, a new name or new alarms. If another

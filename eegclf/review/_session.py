@@ -87,4 +87,4 @@ class Session:
                 [(item.start, item.end) for item in scores[index].items if item.is_open_alarm],
                 shown.known,
             )
-        self.store.register_all(registrations)
+        self.store.register(registrations)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule, segment_numbers
+from eegclf.evaluation import AlarmRule
+from eegclf.evaluation._window_table import segment_numbers
 from tests.evaluation.tables import recording
 
 

@@ -12,6 +12,7 @@ from eegclf.features import apply_stage
 from eegclf.models import Detector, preset
 from eegclf.models._profile import SignalProfile
 from eegclf.recordings import PAIRS
+from eegclf.windows import assess_windows
 
 SFREQ = 128
 FOCUS = ("F7-T7", "T7-P7", "P7-O1")
@@ -61,11 +62,16 @@ def training_data():
     return as_windows(eeg(300, [(200, 300)])), table.assign(label=(starts >= 200).astype(int))
 
 
+def profile_of(blocks):
+    """The signal profile of blocks of windows, each with its rate."""
+    return SignalProfile.from_spectra([assess_windows(*block)[1] for block in blocks])
+
+
 def trained(model, **fields):
     model = preset(model) if isinstance(model, str) else model
     windows, table = training_data()
     features = apply_stage(model.features, windows, sfreq=SFREQ, ch_names=PAIRS)
     classifier = clone(model.classifier).fit(features, table["label"].to_numpy())
-    profile = SignalProfile.from_windows([(windows[:20], SFREQ)])
+    profile = profile_of([(windows[:20], SFREQ)])
     fields = {"window": 10.0, "step": 10.0, "rule": AlarmRule(), "profile": profile} | fields
     return Detector(model, classifier, PAIRS, training=table, **fields)

@@ -10,10 +10,9 @@ from eegclf.classifiers import KernelSVM
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.models import Model
-from eegclf.models._profile import SignalProfile
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.windows import _cutting, read_windows, usable_windows
-from tests.models.synthetic import SFREQ, eeg, trained, write_edf
+from tests.models.synthetic import SFREQ, eeg, profile_of, trained, write_edf
 
 SEIZURES = ((40.0, 60.0), (200.0, 210.0))
 
@@ -144,14 +143,14 @@ def test_a_recording_far_from_the_training_data_gets_a_warning(detector, change,
 
 def test_the_profiles_amplitude_is_the_root_mean_square():
     sine = 100 * np.sin(2 * np.pi * 10 * np.arange(2560) / 256, dtype=np.float32)
-    profile = SignalProfile.from_windows([(np.tile(sine, (2, 3, 1)), 256)])
+    profile = profile_of([(np.tile(sine, (2, 3, 1)), 256)])
     assert profile.amplitude_uv == pytest.approx([100 / np.sqrt(2)] * 3, rel=0.01)
 
 
 def test_other_patients_of_the_same_hospital_seldom_get_a_warning(real_data):
     def profile(paths):
         recordings = [open_recording(path) for path in paths]
-        return SignalProfile.from_windows((read_windows(one), one.sfreq) for one in recordings)
+        return profile_of((read_windows(one), one.sfreq) for one in recordings)
 
     paths = sorted((real_data / "chbmit-background").rglob("*.edf"))
     training = profile(paths[:15])

@@ -135,7 +135,7 @@ def test_two_recordings_that_swap_names_keep_their_own_verdicts(tmp_path):
         store = register(tmp_path, name)
         judge(store, onset, onset + 10, "seizure", name)
     a, b = (Registration(tmp_path / f"eeg/{x}.edf", ReadOptions(), SECONDS) for x in "ab")
-    review = store.register_all({"a.edf": b, "b.edf": a})
+    review = store.register({"a.edf": b, "b.edf": a})
     assert (onsets(review, "a.edf"), onsets(review, "b.edf"), review.set_aside) == ([30], [10], {})
 
 

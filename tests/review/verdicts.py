@@ -2,7 +2,7 @@
 
 from eegclf.datasets import Verdict
 from eegclf.recordings import ReadOptions
-from eegclf.review._decisions import VerdictStore
+from eegclf.review._decisions import Registration, VerdictStore
 from tests.datasets.files import write_edf
 
 NIGHT = "p01/night.edf"
@@ -15,7 +15,8 @@ def register(root, name=NIGHT, *, folder="found", data="eeg", **shown):
     if not path.exists():
         write_edf(path, SECONDS)
     store = VerdictStore(root / folder)
-    store.register(name, path, **{"options": ReadOptions(), "duration": SECONDS, **shown})
+    shown = {"options": ReadOptions(), "duration": SECONDS, **shown}
+    store.register({name: Registration(path, **shown)})
     return store
 
 
