@@ -10,7 +10,7 @@ from typing import Any
 import distributed
 
 from eegclf import __version__
-from eegclf._core.modules import Folders, adopt, own_folders
+from eegclf._core.modules import Folders, own_folders, use_folders
 from eegclf.errors import InputError
 
 _CONNECT_TIMEOUT_S = 15
@@ -24,7 +24,7 @@ class _OwnModules(distributed.WorkerPlugin):
         self.folders = folders
 
     def setup(self, worker: object) -> None:
-        adopt(self.folders)
+        use_folders(self.folders)
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def connect(address: str) -> Iterator[Any]:
     with client:
         _check_workers(client, address)
         if folders := own_folders():
-            client.run_on_scheduler(adopt, folders)  # It unpickles the tasks too.
+            client.run_on_scheduler(use_folders, folders)  # It unpickles the tasks too.
             client.register_plugin(_OwnModules(folders), name="eegclf-modules")
         try:
             yield client

@@ -1,7 +1,7 @@
 """Users' own modules, which lie beside an experiment file or a model file and are not installed.
 
 Their folders go last on `sys.path`, so they hide no other module. A process may meet two studies
-that each have a `methods.py`, or one that has been edited: the module asked for last is the one.
+that each have a `methods.py`, or one that has been edited: the folder named last wins.
 """
 
 import sys
@@ -10,10 +10,10 @@ from importlib import invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
 
-Stamp = tuple[tuple[str, int, int], ...]  # The name, size and time of each source file.
-Folders = tuple[tuple[Path, Stamp], ...]
+_Sources = tuple[tuple[str, int, int], ...]  # The name, size and time of each source file.
+Folders = tuple[tuple[Path, _Sources], ...]
 
-_folders: dict[Path, Stamp] = {}  # In the order of asking.
+_folders: dict[Path, _Sources] = {}  # In the order of asking.
 
 
 def make_importable(path: str, folders: Iterable[Path]) -> None:
@@ -39,12 +39,12 @@ def module_folder(name: str) -> Path | None:
 
 
 def own_folders() -> Folders:
-    """What `adopt` needs to give a worker process the same modules. It changes when they do."""
+    """The folders of the user's modules, for a worker's `use_folders`. An edit changes them."""
     return tuple(_folders.items())
 
 
-def adopt(folders: Folders) -> None:
-    """Find modules as the process does that gave `own_folders`."""
+def use_folders(folders: Folders) -> None:
+    """Import the user's modules from the folders that another process uses."""
     for folder, _ in folders:
         _look_in(folder)
 
@@ -54,17 +54,18 @@ def _holds(folder: Path, name: str) -> bool:
 
 
 def _look_in(folder: Path) -> None:
+    """Put `folder` before the user's other ones, and forget the modules that it supersedes."""
     packages = [front.parent for front in folder.glob("*/__init__.py")]
     files = sorted([*folder.glob("*.py"), *(f for one in packages for f in one.rglob("*.py"))])
-    stamp = tuple((str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file())
-    edited = _folders.get(folder) != stamp
+    sources = tuple((str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file())
+    edited = _folders.get(folder) != sources
     for name in {file.relative_to(folder).parts[0].removesuffix(".py") for file in files}:
         held = module_folder(name) if name in sys.modules else None
         if held in _folders and (held != folder or edited):
             for module in [key for key in sys.modules if key.partition(".")[0] == name]:
                 del sys.modules[module]
     _folders.pop(folder, None)
-    _folders[folder] = stamp
+    _folders[folder] = sources
     own = [str(one) for one in reversed(_folders)]
     sys.path[:] = [*(entry for entry in sys.path if entry not in own), *own]
     invalidate_caches()

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from eegclf._core.checks import check_count
 from eegclf._core.messages import Progress, silent
-from eegclf._core.modules import Folders, adopt, own_folders
+from eegclf._core.modules import Folders, own_folders, use_folders
 from eegclf.errors import InputError
 
 Item = TypeVar("Item")
@@ -95,7 +95,7 @@ def _on_cores(n_jobs: int) -> Iterator[int]:
 
 
 def _start_worker(parent: int, folders: Folders) -> None:
-    adopt(folders)
+    use_folders(folders)
     if os.name == "posix":
         _end_with(parent)
 

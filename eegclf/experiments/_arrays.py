@@ -23,13 +23,13 @@ from eegclf.models import LabelledWindows, TrainingSettings
 from eegclf.models._array_windows import (
     DATASET,
     as_windows,
+    channel_mode,
     checked_batch,
     describe_windows,
     refuse_repeats,
     smallest_step,
     with_pairs,
 )
-from eegclf.recordings import PAIRS
 from eegclf.results import Provenance, Results
 from eegclf.windows import PHASES
 
@@ -114,8 +114,7 @@ def evaluate(
         patients, sessions, starts = _grouping(X.table)
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(unknown_name("setting of evaluate:", unknown[0], _SETTINGS))
-    bipolar = set(batch.ch_names) <= set(PAIRS)
-    experiment = Experiment(**settings, channels="bipolar" if bipolar else "as-is")
+    experiment = Experiment(**settings, channels=channel_mode(batch))
     if len(split_into_parts(experiment)) > 1:
         raise InputError("evaluate makes no study. Give one `pairs=` and one `train_size=`.")
     batch = with_pairs(batch, experiment.pairs[0]) if experiment.pairs else batch

@@ -55,8 +55,8 @@ def with_examples(
     progress: Progress,
 ) -> Results:
     """`results` with the EEG of misses, false alarms and catches, and the alarms explained."""
-    honest = [o for o in outcomes if o.results and not o.cell.split.shuffled]
-    choices = _peak_windows(_shared_fairly(list(_candidates(results, honest))), windows)
+    reported = [o for o in outcomes if o.results and not o.cell.split.shuffled]
+    choices = _peak_windows(_shared_fairly(list(_candidates(results, reported))), windows)
     alarms = [choice for choice in choices if choice.kind != "missed"]
     explanations, notes = _explain_all(alarms, windows, folder, progress)
     examples = tuple(
@@ -68,7 +68,7 @@ def with_examples(
 
 
 def _shared_fairly(events: list[_Event]) -> list[_Event]:
-    """As many of `events` as there is room for. Any first part of the list is fair too.
+    """As many of `events` as there is room for, in an order that stays balanced if it is cut short.
 
     Cells take turns; within one, so do the kinds, and then the patients who have the fewest. A
     seizure that is already shown waits until the end, since all models can share its EEG.

@@ -192,7 +192,7 @@ def _load_jobs(
             cache,
             overwrite,
             _named(progress, name),
-            _told(notify, name, told),
+            _once_each(notify, name, told),
         )
         for name, part in parts.items()
     }
@@ -268,7 +268,7 @@ def _named(progress: Progress, name: str) -> Progress:
     return lambda task, done, total: progress(f"{name}: {task}" if name else task, done, total)
 
 
-def _told(notify: Notify, name: str, told: set[str]) -> Notify:
+def _once_each(notify: Notify, name: str, told: set[str]) -> Notify:
     """Tells a note once, however many parts it applies to, and other messages with their part."""
 
     def tell(message: str) -> None:

@@ -1,11 +1,11 @@
-"""Windows that a user already holds, as arrays or Epochs, checked and made into a cohort's."""
+"""Windows that a user already holds, as arrays or Epochs, checked and made `CohortWindows`."""
 
 import hashlib
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def given_windows(
     sfreq: float | None,
     ch_names: Sequence[str] | None,
 ) -> tuple[Batch, pd.DataFrame]:
-    """The windows, and `describe_windows` of them from the arguments or else from `data` itself."""
+    """The checked windows and their table. Arguments override what `data` itself says."""
     batch, sessions, starts = checked_batch(data, sfreq, ch_names), None, None
     if isinstance(data, LabelledWindows):
         y, groups = data.y if y is None else y, data.groups if groups is None else groups
@@ -104,7 +104,7 @@ def training_windows(
     window: float | None,
     step: float | None,
 ) -> CohortWindows:
-    """`as_windows` for a detector, which will move through recordings by `step` seconds."""
+    """The chosen patients and pairs of `given`, ready for training. `step` is the detector's."""
     batch, table = given
     length, timed = batch.windows.shape[2] / batch.sfreq, bool(table["timed"].all())
     if window is not None and abs(window - length) > 1.5 / batch.sfreq:
@@ -121,7 +121,7 @@ def training_windows(
     table = table[table["patient"].isin(wanted or known)]
     windowing = Windowing(window=length, step=step or min(smallest_step(table, length), length))
     windows = as_windows(batch, table, path, cache, step=windowing.step, timed=timed)
-    return replace(windows, channels="bipolar" if _is_bipolar(batch) else "as-is")
+    return replace(windows, channels=channel_mode(batch))
 
 
 def as_windows(
@@ -154,7 +154,7 @@ def as_windows(
         timing = {"start": starts, "end": spans[:, 1], "segment": infer_segments(*spans.T)}
         tables.append(own[["label"]].assign(**timing, position=np.arange(len(own)), row=rows))
         seizures.append(merge_intervals(spans[own["label"] == 1].tolist(), gap=sample))
-        # The class stands for the code of eegclf, as `ReadOptions` does for a file.
+        # With one of its classes in it, the digest changes with the source of eegclf too.
         digest = fingerprint(batch.windows[rows], batch.sfreq, batch.ch_names, ArrayWindows)
         sources.append(ArrayWindows(digest, starts, batch.sfreq, path, rows))
     fields = {"pairs": batch.ch_names, "window": window, "step": step, "cache": cache}
@@ -162,7 +162,7 @@ def as_windows(
 
 
 def checked_batch(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> Batch:
-    """A feature stage only warns of doubtful units and axes; figures must not rest on them."""
+    """`X` as a batch. Doubtful units or axes, of which a stage only warns, are an error here."""
     if isinstance(X, LabelledWindows):
         X, sfreq, ch_names = X.X, X.sfreq, X.ch_names
     with warnings.catch_warnings():
@@ -225,6 +225,11 @@ def with_pairs(batch: Batch, chosen: Sequence[str]) -> Batch:
         )
     names = tuple(batch.ch_names[at] for at in places)
     return replace(batch, windows=batch.windows[:, places], ch_names=names)
+
+
+def channel_mode(batch: Batch) -> Literal["bipolar", "as-is"]:
+    """How recordings must be read to give the channels of these windows."""
+    return "bipolar" if _is_bipolar(batch) else "as-is"
 
 
 def _is_bipolar(batch: Batch) -> bool:

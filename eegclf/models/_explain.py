@@ -303,8 +303,8 @@ def _on_score(decision: _Decision, calm: _Decision) -> Floats:
 def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
     """How much nearer to the seizure rows each channel is than when calm, as a share of all.
 
-    A vote does not move by degrees, and a search is dear. None unless the classifier compares
-    windows channel by channel.
+    Distances stand in for scores here, since a vote changes in jumps and each one costs a search.
+    None unless the classifier compares windows channel by channel.
     """
     owners, behind = _channel_of(decision.names, decision.pairs), decision.influence
     if behind is None or behind.space is None or not len(owners) or (owners < 0).any():
