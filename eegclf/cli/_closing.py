@@ -11,7 +11,7 @@ from eegclf._core.messages import count
 from eegclf.cli._console import note, print_table, say
 from eegclf.evaluation import is_excerpt, rate_caution
 from eegclf.experiments import REPORT, describe_failures
-from eegclf.results import Results, Study, is_tested
+from eegclf.results import Results, Study, fold_notes, is_tested
 
 Row = Mapping[Hashable, Any]
 
@@ -155,7 +155,7 @@ def _cautions(results: Results) -> list[str]:
     if skipped := len(results.provenance.skipped_files):
         remarks.append(f"Files skipped: {skipped}. The report lists them.")
     if results.provenance.classes:
-        remarks += [str(text) for text in results.folds["note"].unique() if text]
+        remarks += list(fold_notes(results)["note"].unique())
     return remarks
 
 
@@ -181,7 +181,7 @@ def _event_remarks(results: Results) -> list[str]:
         for (model, cv), own in targets["false_alarms_target"]
         if 0 < own.count() < len(own)
     ]
-    return remarks + [str(text) for text in results.folds["note"].unique() if text]
+    return remarks + list(fold_notes(results)["note"].unique())
 
 
 def _with_interval(row: Row, metric: str, digits: int) -> str:

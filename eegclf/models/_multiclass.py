@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf._core.messages import some
+from eegclf._core.messages import printable
 from eegclf.classifiers import CLASSIFIERS
 from eegclf.models._cohort_windows import CohortWindows, Features
 from eegclf.models._model import Model, split_steps, window_scores
@@ -74,15 +74,16 @@ def fit_classes(
         tuned.append(describe_tuned(values))
     known = np.isin(np.arange(len(windows.classes)), present)
     notes = [NOT_TUNED] if model.grid and not all(tuned) else []
-    if missing := [name for name, met in zip(windows.classes, known, strict=True) if not met]:
-        notes.append(
-            f"Missing from a fold's training data, so not predicted in it: {some(missing)}."
-        )
+    notes += [
+        f"Missing from a fold's training data, so not predicted in it: {printable(name)}."
+        for name, met in zip(windows.classes, known, strict=True)
+        if not met
+    ]
     log = TrainingLog(
         train_windows=len(target),
         train_seizure_windows=int(sample.table["label"].sum()),
         parameters="; ".join(dict.fromkeys(filter(None, tuned))),
-        note=" ".join(notes),
+        note="\n".join(notes),
         pairs=windows.pairs if settings.best_pairs else (),
     )
     return ClassScorer(machines, known, windows.pairs), log

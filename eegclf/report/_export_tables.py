@@ -14,6 +14,7 @@ from eegclf.results import Results, Study
 from eegclf.viz import (
     METRIC_LABELS,
     SETTING_LABELS,
+    compared_text,
     hardest_first,
     scheme_title,
     schemes,
@@ -82,14 +83,20 @@ def study_tables(study: Study) -> Iterator[Table]:
         )
     summaries = _by_scheme(study.summary.sort_values("model", kind="stable"))
     settings = {SETTING_LABELS[axis]: _setting(axis) for axis in study_axes(study)}
+    if "train_windows" in study.summary:
+        settings[SETTING_LABELS["train_windows"]] = lambda row: _written(row.train_windows, count)
     columns: Columns = {"Patients": lambda row: count(row.auc_patients)}
     rated = defined(["false_alarms_per_day"], summaries)
     columns |= _means(metrics, ["auc", *(_OF_EVENTS[:2] if rated else _OF_CLASSES[1:2])], summaries)
     caption = f"The arms of the study, on the patients whom all share. {_MEANS}"
     yield _table("ablation", caption, summaries, _CELL | settings, columns)
+    pair: Columns = {
+        "A": lambda row: compared_text(row.axis, row.a),
+        "B": lambda row: compared_text(row.axis, row.b),
+    }
     for axis, tests in study.comparisons.groupby("axis", sort=False):
         held = {SETTING_LABELS[name]: _setting(name) for name in study.axes if name != axis}
-        names = {"Model": _CELL["Model"], **held, "A": _setting("a"), "B": _setting("b")}
+        names = {"Model": _CELL["Model"], **held, **pair}
         between = f"values of {SETTING_LABELS[str(axis)].lower()}"
         yield _tests(f"comparisons-{axis}", between, tests, names, metrics)
 

@@ -315,7 +315,9 @@ def _caveats(results: Results) -> Iterator[str]:
     notes = [
         table["note"].dropna() for table in (results.summary, results.folds) if "note" in table
     ]
-    yield from first_few([*dict.fromkeys(text for own in notes for text in own if text)])
+    yield from first_few(
+        [*dict.fromkeys(text for own in notes for text in "\n".join(own).splitlines() if text)]
+    )
     yield from first_few(run.notes)
 
 

@@ -10,6 +10,7 @@ from eegclf.viz import (
     METRIC_LABELS,
     SETTING_LABELS,
     ablation_metrics,
+    compared_text,
     hardest_first,
     plot_ablation,
     setting_text,
@@ -57,7 +58,11 @@ def _plots(study: Study, cv: str, axis: str, name: str) -> list[str]:
 
 
 def _difference(test: Row, axes: list[str]) -> Difference:
-    held = [f"{name} {setting_text(getattr(test, name))}" for name in axes if name != test.axis]
-    first, second = setting_text(test.a), setting_text(test.b)
+    held = [
+        f"{SETTING_LABELS[name].lower()} {setting_text(getattr(test, name))}"
+        for name in axes
+        if name != test.axis
+    ]
+    first, second = compared_text(test.axis, test.a), compared_text(test.axis, test.b)
     within = "; ".join([test.model, *held])
     return Difference(first, second, test.difference, test.low, test.high, test, within)

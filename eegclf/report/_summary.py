@@ -12,7 +12,7 @@ import pandas as pd
 from eegclf.evaluation import rate_caution
 from eegclf.report._formatting import Row, grouped, rows
 from eegclf.report._metrics import defined, faults
-from eegclf.results import Results
+from eegclf.results import Results, fold_notes
 from eegclf.viz import available_plots, hardest_first, plot_results, scheme_title, to_svg
 
 SIGNIFICANCE = 0.05
@@ -102,6 +102,7 @@ def list_schemes(results: Results) -> list[Scheme]:
     )
     failures = grouped(results.provenance.failures, "cv")
     schemes = []
+    notes = grouped(rows(fold_notes(results)), "cv")
     for cv in hardest_first([*summaries, *failures]):
         of_model = grouped(folds[cv], "model")
         standings = {
@@ -123,8 +124,7 @@ def list_schemes(results: Results) -> list[Scheme]:
                 _comparisons(tests[cv], [row.model for row in ranked]),
                 {
                     note: Counter(fold.model for fold in own)
-                    for note, own in grouped(folds[cv], "note").items()
-                    if note
+                    for note, own in grouped(notes[cv], "note").items()
                 },
                 _rate_caution(patients[ranked[0].model, cv]) if rated else "",
             )

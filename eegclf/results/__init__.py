@@ -17,6 +17,7 @@ from eegclf.results._results import (
     Provenance,
     Results,
     SkippedFile,
+    fold_notes,
     is_tested,
 )
 from eegclf.results._study import STUDY_TABLES, Study, is_study, read_study, write_study

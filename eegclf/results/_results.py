@@ -255,6 +255,13 @@ def remarks(results: Results) -> list[str]:
     return [*dict.fromkeys(failed), *excerpts * bool(about.excerpts), *about.notes, *skipped]
 
 
+def fold_notes(results: Results) -> pd.DataFrame:
+    """`results.folds` with a row for each line of each `note`, and none for a fold without."""
+    folds = results.folds
+    lines = [text.splitlines() if isinstance(text, str) else [] for text in folds.get("note", ())]
+    return folds.assign(note=lines).explode("note").dropna(subset="note")
+
+
 def is_tested(results: Results) -> NDArray[np.bool_]:
     """Whether each recording is on the test side, as all are unless the run is a transfer."""
     recordings = results.recordings

@@ -3,20 +3,13 @@
 from eegclf.viz._ablation import (
     SETTING_LABELS,
     ablation_metrics,
+    compared_text,
     plot_ablation,
     setting_text,
     study_axes,
 )
 from eegclf.viz._confusion import class_counts, plot_confusion, seizure_counts
-from eegclf.viz._curves import (
-    Curve,
-    mean_roc,
-    mean_tradeoff,
-    plot_roc,
-    plot_tradeoff,
-    roc_curves,
-    tradeoff_curves,
-)
+from eegclf.viz._curves import Curve, mean_roc, mean_tradeoff, plot_roc, plot_tradeoff
 from eegclf.viz._explanation import ELECTRODES, plot_alignment, plot_head_map
 from eegclf.viz._kinds import available_plots, missing_plots, plot_results
 from eegclf.viz._patients import plot_patients

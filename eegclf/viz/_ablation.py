@@ -30,6 +30,7 @@ SETTING_LABELS = {
     "window": "Window (s)",
     "step": "Step (s)",
     "train_size": "Training size",
+    "train_windows": "Training windows (median fold)",
 }
 
 _WITH_RATES = ("event_sensitivity", "false_alarms_per_day", "auc")
@@ -50,7 +51,9 @@ def plot_ablation(
 ) -> Axes:
     """Each model's mean and its 95% interval, against a setting that the study varies.
 
-    The means are over the patients whom all arms of a cohort share.
+    The means are over the patients whom all arms of a cohort share. A learning curve is drawn at
+    the training windows that the median fold had, which may be fewer than `train_size`. All plots
+    of one study and metric share its scale.
 
     Parameters
     ----------
@@ -97,15 +100,27 @@ def plot_ablation(
 
     drawn = {model: styles[model] for model in wanted if (rows["model"] == model).any()}
     numeric = pd.api.types.is_numeric_dtype(rows[axis])
-    ax, labels = (_as_curves if numeric else _as_rows)(ax, rows, axis, metric, drawn)
+    # The summary of folds that recorded no size has only the size that was asked for.
+    reached = "train_windows" in rows and rows["train_windows"].notna().all()
+    along = "train_windows" if reached and axis == "train_size" else axis
+    ax = (_as_curves if numeric else _as_rows)(ax, rows, along, metric, drawn)
+    values = study.summary[[metric, f"{metric}_low", f"{metric}_high"]]
+    span = values.min().min(), values.max().max()
+    label = f"{metric_axis(ax, ax.yaxis if numeric else ax.xaxis, metric, span)} (95% CI)"
+    across, up = (SETTING_LABELS[along], label) if numeric else (label, SETTING_LABELS[along])
     least, most = rows[f"{metric}_patients"].agg(["min", "max"])
     parts = [study[name] for name in rows["part"].unique()]
     noun = "patient" if all(part.provenance.grouped for part in parts) else "group"
     who = (f"{least} to " if least < most else "") + count(most, noun)
-    fixed = "".join(
-        f"; {SETTING_LABELS[name].lower()}: {setting_text(value)}" for name, value in held.items()
-    )
-    return finish(ax, f"{scheme_title(cv)}, {who}{cautions(parts)}{fixed}", labels)
+    fixed = {
+        name: f"{SETTING_LABELS[name].lower()}: {setting_text(value)}"
+        for name, value in held.items()
+    }
+    if reached and "train_size" in fixed:
+        sizes = dict.fromkeys(map(count, rows["train_windows"].agg(["min", "max"])))
+        fixed["train_size"] = f"{' to '.join(sizes)} training windows"
+    title = "; ".join([f"{scheme_title(cv)}, {who}{cautions(parts)}", *fixed.values()])
+    return finish(ax, title, {"xlabel": across, "ylabel": up})
 
 
 def study_axes(study: Study) -> list[str]:
@@ -120,6 +135,11 @@ def ablation_metrics(study: Study, axis: str, cv: str, at: Mapping[str, Any] = {
     rated = "false_alarms_per_day" in known
     worth = _WITH_RATES if rated else _WITHOUT_RATES
     return [name for name in worth if name in known]
+
+
+def compared_text(axis: str, value: str) -> str:
+    """The `a` or `b` of a study's comparison, which is text, written as its setting is."""
+    return setting_text(value if axis == "pairs" else float(value))
 
 
 def setting_text(value: object) -> str:
@@ -147,28 +167,31 @@ def _rows_at(study: Study, held: Mapping[str, Any]) -> pd.DataFrame:
 
 def _as_curves(
     ax: Axes | None, rows: pd.DataFrame, axis: str, metric: str, styles: dict[str, Any]
-) -> tuple[Axes, dict[str, str]]:
+) -> Axes:
     ax, entries, values = axes(ax, 2.6), [], np.unique(rows[axis])
     ax.set_xscale("log")
     # Intervals stand a little apart, so that they do not hide each other.
     apart = (values[-1] / values[0]) ** (0.04 * spread(len(styles)))
     for (model, style), factor in zip(styles.items(), apart, strict=True):
-        own = rows[rows["model"] == model].set_index(axis).reindex(values)
-        low, high = own[f"{metric}_low"], own[f"{metric}_high"]
-        ax.vlines(values * factor, low, high, color=style["color"], linewidth=0.7, alpha=0.6)
+        own = rows[rows["model"] == model].sort_values(axis, kind="stable")
+        places, low, high = (
+            own[axis].to_numpy() * factor,
+            own[f"{metric}_low"],
+            own[f"{metric}_high"],
+        )
+        ax.vlines(places, low, high, color=style["color"], linewidth=0.7, alpha=0.6)
         line = DOT | style | {"linewidth": 1.1, "label": literal(model)}
-        entries.append((ax.plot(values * factor, own[metric].to_numpy(), **line)[0], model))
+        entries.append((ax.plot(places, own[metric].to_numpy(), **line)[0], model))
     ticks = values[:: 1 + (len(values) - 1) // _MOST_TICKS]
-    ax.set_xticks(ticks, [setting_text(value) for value in ticks])
+    ax.set_xticks(ticks, [*map(count if axis == "train_windows" else setting_text, ticks)])
     ax.xaxis.set_minor_locator(NullLocator())
     add_legend(ax, entries)
-    label = f"{metric_axis(ax, ax.yaxis, metric)} (95% CI)"
-    return ax, {"xlabel": SETTING_LABELS[axis], "ylabel": label}
+    return ax
 
 
 def _as_rows(
     ax: Axes | None, rows: pd.DataFrame, axis: str, metric: str, styles: dict[str, Any]
-) -> tuple[Axes, dict[str, str]]:
+) -> Axes:
     values, entries = rows[axis].unique(), []
     names = [literal(setting_text(value), _LETTERS) for value in values]
     lines = max(name.count("\n") + 1 for name in names)
@@ -180,10 +203,9 @@ def _as_rows(
         ax.hlines(places, low, high, color=style["color"], linewidth=0.9)
         [dots] = ax.plot(own[metric].to_numpy(), places, label=literal(model), **style | DOT)
         entries.append((dots, model))
-    label = f"{metric_axis(ax, ax.xaxis, metric)} (95% CI)"
     stripe(ax, len(values))
     ax.set_yticks(range(len(values)), names)
     ax.set_ylim(len(values) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
     add_legend(ax, entries)
-    return ax, {"xlabel": label, "ylabel": SETTING_LABELS[axis]}
+    return ax

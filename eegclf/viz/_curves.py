@@ -169,20 +169,6 @@ def lacks_roc(selection: Selection) -> str:
     return f"A ROC curve needs a patient with {LEAST_WINDOWS} scored windows of each class."
 
 
-def tradeoff_curves(
-    results: Results, cv: str | None = None, patient: str | None = None
-) -> dict[str, Curve]:
-    """What `plot_tradeoff` draws, by model. Each `y` holds from its `x` up to the next."""
-    return _tradeoff_curves(select(results, lacks_tradeoff, cv, None, patient))
-
-
-def roc_curves(
-    results: Results, cv: str | None = None, patient: str | None = None
-) -> dict[str, Curve]:
-    """What `plot_roc` draws, by model."""
-    return _roc_curves(select(results, lacks_roc, cv, None, patient))
-
-
 def _tradeoff_curves(selection: Selection) -> dict[str, Curve]:
     return {
         model: mean_tradeoff(own, selection.metrics(model).to_dict())

@@ -84,10 +84,10 @@ def metric_names(summary: pd.DataFrame) -> list[str]:
     return [name for name in summary.columns if f"{name}_low" in summary]
 
 
-def metric_axis(ax: Axes, axis: Axis, metric: str) -> str:
-    """Scale the axis for what is drawn of the metric, and give its label."""
+def metric_axis(ax: Axes, axis: Axis, metric: str, span: tuple[float, float] | None = None) -> str:
+    """Scale the axis for a `span` of the metric, or else for what is drawn, and give its label."""
     letter = "x" if axis is ax.xaxis else "y"
-    low, high = axis.get_data_interval()
+    low, high = span or axis.get_data_interval()
     if metric == "false_alarms_per_day":
         getattr(ax, f"set_{letter}scale")("symlog", linthresh=1, linscale=0.4)
         axis.set_major_formatter(StrMethodFormatter("{x:,g}"))

@@ -1,6 +1,9 @@
 """The reports that real runs write: of many classes, of a study, and with shared excerpts."""
 
+import re
 from collections import Counter
+from dataclasses import replace
+from itertools import product, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -9,10 +12,14 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 import eegclf
+from eegclf.cli._closing import show_results
 from eegclf.experiments import _examples
 from eegclf.features import ChannelFeatures
 from eegclf.models import Model
-from tests.report.dom import parse, select, table, text
+from eegclf.report import write_report
+from eegclf.results import Study
+from tests.report.dom import parse, render, select, table, text
+from tests.viz.runs import run_of, scored
 
 CV = "cross-patient"
 
@@ -28,13 +35,13 @@ def test_a_run_of_phases_reports_each_patients_matrix_recalls_and_aucs(
     macro = []
     for patient, own in windows.dropna(subset="predicted").groupby("patient"):
         [matrix] = select(select(page, f"patient={patient}&model=svm-rbf&scheme={CV}")[0], "table")
-        names, *cells, recalls, aucs = zip(*table(matrix)[1:], strict=True)
+        names, *cells, recalls, aucs = zip_longest(*table(matrix)[1:])
         counts = confusion_matrix(own["label"], own["predicted"], labels=names)
         assert [[int(cell.split()[0]) for cell in column] for column in cells] == counts.T.tolist()
         expected = []
         for name, row, recall, auc in zip(names, counts, recalls, aucs, strict=True):
             if row.sum() < 5:
-                assert recall == auc == "—"
+                assert recall == "Needs 5 scored windows of the class in a patient"
                 continue
             expected.append(roc_auc_score(own["label"] == name, own[f"score_{name}"]))
             assert (recall, auc) == (
@@ -44,6 +51,41 @@ def test_a_run_of_phases_reports_each_patients_matrix_recalls_and_aucs(
         macro.append(np.mean(expected))
     assert text(*select(page, "headlines")).startswith(f"{np.mean(macro):.3f} macro AUC")
     assert len(table(select(page, "classes")[0])) == 1 + 4
+
+
+def test_a_rare_class_says_why_it_has_no_figures_and_is_called_missing_once(tmp_path, capsys):
+    y, patients = np.tile(["a", "b"], 30).astype(object), np.repeat(["p", "q", "r"], 20)
+    y[[0, 1, 20]] = "x", "y", "z"
+    X = np.random.default_rng(0).normal(0, 20, size=(60, 2, 256))
+    results = eegclf.evaluate(X, y, patients=patients, sfreq=128, models="svm-rbf", cv=CV, jobs=1)
+    page = render(results, tmp_path)
+    assert table(select(page, "classes")[0])[-1] == [
+        "z",
+        "Needs 5 scored windows of the class in a patient",
+    ]
+    show_results(results, tmp_path)
+    for shown in (text(*select(page, "models")), capsys.readouterr().out):
+        assert re.findall(r"not predicted in it: (.*?)\.", shown) == ["x", "y", "z"]
+
+
+def test_a_study_shows_the_training_windows_that_folds_had(tmp_path):
+    arms = {}
+    for pairs, size in product(("left", "right"), (50, 4000)):
+        run = run_of(
+            {("m", CV): scored("abc", windows=80)},
+            arm={"cohort": "", "pairs": pairs, "train_size": size},
+        )
+        name = f"{pairs}{size}"
+        arms[name] = replace(run, folds=run.folds.assign(train_windows=min(size, 90)))
+    write_report(Study(arms), tmp_path / "report.html")
+    page = parse(tmp_path / "report.html")
+    means = table(select(select(page, "means")[0], "table")[0])
+    assert [row[2:4] for row in means[1:3]] == [["50", "50"], ["4,000", "90"]]
+    assert "4,000" not in text(*select(page, "ablations"))
+    assert "90 training windows" in text(*select(page, "ablations"))
+    tests = text(*select(page, "tests"))
+    assert "m; training size 4,000: left vs right" in tests
+    assert "m; pairs left: 50 vs 4,000" in tests
 
 
 def test_a_study_gets_one_report_of_its_axes_tests_and_chosen_pairs(

@@ -35,10 +35,12 @@ def test_the_tradeoff_is_the_mean_of_what_each_patient_catches_within_a_rate():
 
 
 def test_the_curves_agree_with_the_summary_table(results):
+    roc, tradeoff = viz.plot_roc(results, ax=blank()), viz.plot_tradeoff(results, ax=blank())
     for row in results.summary.itertuples():
-        roc, tradeoff = viz.roc_curves(results)[row.model], viz.tradeoff_curves(results)[row.model]
-        assert np.trapezoid(roc.y, roc.x) == pytest.approx(row.auc, abs=0.001)
-        assert tradeoff.y[tradeoff.x == 24] == pytest.approx(row.sensitivity_at_24)
+        x, y = drawn(roc, row.model).get_data()
+        assert np.trapezoid(y, x) == pytest.approx(row.auc, abs=0.001)
+        x, y = drawn(tradeoff, row.model).get_data()
+        assert y[x == 24] == pytest.approx(row.sensitivity_at_24)
 
 
 def test_each_patients_dot_is_in_that_patients_row(results):

@@ -39,6 +39,20 @@ def test_an_ablation_has_a_row_for_each_choice_at_the_largest_size(study):
     assert drawn(ax, "m").get_xdata() == auc(study, "all400", "left400")
 
 
+def test_a_learning_curve_stops_at_the_windows_that_folds_had(study):
+    had = {"all50": 50, "all400": 90, "left50": 50, "left400": 90}
+    arms = {n: replace(a, folds=a.folds.assign(train_windows=had[n])) for n, a in study.items()}
+    assert drawn(Study(arms).plot(ax=blank()), "m").get_xdata().tolist() == [50, 90]
+
+
+def test_every_plot_of_a_study_has_one_scale(study):
+    arms = Study(study)
+    worst = arms["left50"]
+    arms["left50"] = replace(worst, patients=worst.patients.assign(auc=0.3))
+    curve, rows = (arms.plot(axis=axis, ax=blank()) for axis in ("train_size", "pairs"))
+    assert curve.get_ylim() == rows.get_xlim() == (-0.03, 1.03)
+
+
 def test_arms_with_the_same_settings_are_drawn_by_name(study):
     other = replace(study["left50"], provenance=study["all50"].provenance)
     ax = Study({"ours": study["all50"], "theirs": other}).plot(ax=blank())
