@@ -25,8 +25,8 @@ from eegclf.recordings import Interval
 _DISCONNECTED_S = 60.0
 # The background is the median of this many scores, taken at even intervals of time.
 _BACKGROUND_SAMPLES = 121
-# Calm EEG that scores high still dips under 0 this often, and a clear seizure does not.
-_BETWEEN_DIPS_S = 60.0
+# Calm EEG that scores high is still under 0 for this share of this time. A seizure dips less.
+_CALM_SHARE, _RECENT_S = 0.4, 120.0
 # The alpha of closed eyes can score far under other calm EEG, which must not alarm when they open.
 _LARGEST_FALL = 0.5
 
@@ -41,8 +41,8 @@ class AlarmRule:
     With a `background`, a score is first judged against the running median of the recording's
     earlier scores. One that is then above 0 looks like a seizure, and leaves that level as it is,
     so a long seizure does not become the background. Only in the first `background` minutes, when
-    the patient's level is not yet known, does it count, if the last minute held one that was not.
-    The level never rises above 0, and falls at most 0.5 under `background_level`.
+    the patient's level is not yet known, does it count, if 40% of the last two minutes' scores were
+    under 0. The level never rises above 0, and falls at most 0.5 under `background_level`.
 
     Parameters
     ----------
@@ -188,12 +188,14 @@ class AlarmRule:
         due = np.floor(clock * size / span_s)
         n_samples = np.diff(due, prepend=0.0).clip(0, size).astype(np.intp)
         recent, ranked = deque([start] * size), [start] * size
-        judged, last_dip = [], -math.inf
-        for score, now, count in zip(scores.tolist(), clock.tolist(), n_samples, strict=True):
+        n_low, upto = np.append(0, np.cumsum(scores <= ceiling)), np.arange(1, len(scores) + 1)
+        since = np.searchsorted(clock, clock - _RECENT_S, side="right")
+        settling = (clock <= span_s) & (n_low[upto] - n_low[since] >= _CALM_SHARE * (upto - since))
+        judged = []
+        for score, settles, count in zip(scores.tolist(), settling, n_samples, strict=True):
             level = ranked[size // 2]
             judged.append(score - self.background_share * (level - start))
-            last_dip = now if judged[-1] <= ceiling else last_dip
-            calm = now - last_dip <= (_BETWEEN_DIPS_S if now <= span_s else 0.0)
+            calm = settles or judged[-1] <= ceiling
             sample = min(max(score, floor), ceiling) if calm else level
             for _ in range(count):
                 del ranked[bisect_left(ranked, recent.popleft())]

@@ -121,11 +121,12 @@ def test_half_of_a_lasting_change_is_subtracted_after_half_the_background(step, 
 
 
 def test_a_recording_whose_calm_eeg_mostly_scores_above_0_is_followed():
-    calm = np.tile([0.3, 0.6, -0.4], 120)
-    assert judged(calm)[36:] == pytest.approx(calm[36:] - 0.75, abs=0.2)
+    calm = np.tile([0.3, -0.2, 0.6, 0.2, -0.4], 72)
+    assert judged(calm)[48:] == pytest.approx(calm[48:] - 0.75, abs=0.2)
 
 
-@pytest.mark.parametrize(("calm_windows", "weakest"), [(0, 0.1), (12, 0.1), (60, -0.2)])
+@pytest.mark.parametrize("calm_windows", [0, 12, 24, 60])
+@pytest.mark.parametrize("weakest", [0.1, -0.2])
 def test_an_hour_long_seizure_does_not_become_the_background(calm_windows, weakest):
     seizure = np.tile([0.3, 0.8, weakest], 120)
     scores = judged(np.append(np.full(calm_windows, -1.5), seizure))
