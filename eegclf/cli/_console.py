@@ -4,10 +4,12 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic
 
 from eegclf._core.messages import Progress
 
 _WIDTH_IN_A_PIPE = 200
+_SECONDS_WORTH_A_LINE = 3.0
 _SETTING = re.compile(r'`([a-z_]+)=\\?"?([\w.,-]*)\\?"?`')  # Quotes are escaped in JSON.
 
 
@@ -51,7 +53,7 @@ def print_table(
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A `Progress` that draws a bar for each task or, in a log, prints a line now and then."""
+    """A `Progress` that draws bars until the work is over or, in a log, reports slow tasks."""
     if not sys.stderr.isatty():
         yield _log_progress()
         return
@@ -65,6 +67,7 @@ def progress_bars() -> Iterator[Progress]:
         bars.TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),
         redirect_stdout=False,
+        transient=True,
     )
     tasks: dict[str, bars.TaskID] = {}
 
@@ -78,13 +81,17 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def _log_progress() -> Progress:
-    quarters: dict[str, int] = {}
+    """A line for each quarter of a task that ends a few seconds after its start or last line."""
+    last_lines: dict[str, tuple[int, float]] = {}
 
     def update(task: str, done: int, total: int) -> None:
-        # A short task is worth only its last line.
-        quarter = 4 * done // total if total >= 200 else 4 * (done == total)
-        if quarter > quarters.get(task, 0):
-            quarters[task] = quarter
+        now, quarter = monotonic(), 4 * done // max(total, 1)
+        if not done or task not in last_lines:
+            last_lines[task] = (0, now)
+        said, since = last_lines[task]
+        closes = done == total and said > 0
+        if quarter > said and (closes or now - since >= _SECONDS_WORTH_A_LINE):
+            last_lines[task] = (quarter, now)
             note(f"{task}: {done}/{total}")
 
     return update

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from eegclf.cli import _console
 from tests.datasets.files import write_edf, write_text
 
 
@@ -19,6 +20,17 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(command, tmp_path, monk
     status, _, _ = command("inspect", write_edf(tmp_path / "脳波.edf", 20))
     assert status == 0
     assert rb"\u8133\u6ce2.edf" in terminal.buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("step_s", "said"), [(0.3, []), (0.55, [6, 8]), (1, [3, 6, 8]), (60, [2, 4, 6, 8])]
+)
+def test_a_log_hears_only_of_tasks_that_take_seconds(monkeypatch, capsys, step_s, said):
+    monkeypatch.setattr(_console, "monotonic", (step_s * step for step in range(9)).__next__)
+    with _console.progress_bars() as progress:
+        for done in range(9):
+            progress("Folds", done, 8)
+    assert capsys.readouterr().err.splitlines() == [f"Folds: {done}/8" for done in said]
 
 
 def test_a_failed_write_names_its_file_and_leaves_nothing(command, tmp_path):

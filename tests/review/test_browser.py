@@ -359,7 +359,7 @@ def test_a_bare_recording_without_alarms_says_what_to_do_and_leads_to_its_annota
     blocks[0] += b"+40\x14Push button\x14\0"
     path = write_edf(tmp_path / NIGHT, make_eeg(60), records=60, annotations=[blocks])
     with reviewing(path, "--model", model, "--out", tmp_path / "found") as server:
-        assert "Scoring windows" in capfd.readouterr().err
+        assert "Verdicts: " in capfd.readouterr().err
         page = visit(server.address)
         expect(page.locator("#queue-empty")).to_contain_text("look below the threshold")
         # Noise of 20 µV gives pairs of 28 µV, 96% of which lie in a band of 116 µV.
