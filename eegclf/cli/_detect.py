@@ -1,6 +1,7 @@
 """`eegclf detect`."""
 
 import gc
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from eegclf.models import Detections
 
 _MOST_ALARMS_SHOWN = 40
+_NUMBER = re.compile(r"\b\d[\d.,]*")
 _DILUTED = (
     "Over a tenth of the time is gaps or was not scored. `eegclf score` counts that time too, so "
     "its false alarms a day will be too low."
@@ -65,31 +67,35 @@ def detect(
             jobs=jobs,
             progress=progress,
         )
-    _show_notes(found)
+    _show_notes(found, model_file)
     _show_recordings(found)
     _show_alarms(found)
     if any(own.simulated for own in found.values()):
         say("SIMULATED: the model was trained on simulated EEG, or a recording is simulated.")
     say(f"Tables: {out}")
     review = shlex.join([str(out), *(["--trust", ",".join(trust)] if trust else [])])
-    say(f"Next, look at the EEG behind the alarms: eegclf review {review}")
+    what = "the EEG" if found.alarms.empty else "the EEG behind the alarms"
+    say(f"Next, look at {what}: eegclf review {review}")
 
 
-def _show_notes(found: "Detections") -> None:
-    """The model's remarks, and then each remark on recordings once, with its files."""
-    files = defaultdict(list)
+def _show_notes(found: "Detections", model_file: Path | None) -> None:
+    """The model's remarks, and then each kind of remark on recordings once, with its files."""
+    if rule := next(iter(found.values())).rule:
+        model = f"{model_file} ({found.model})" if model_file else f"{found.model} (bundled)"
+        note(f"Model: {model}, which alarms above {rule.threshold:.3g}.")
+    for text in found.model_notes:
+        note(text)
+    kinds: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for file, own in found.items():
         missing_s = own.duration - own.scored_s
         diluted = own.scored_s > 0 and missing_s > max(0.1 * own.duration, own.window)
         for text in (*own.notes, *[_DILUTED] * diluted):
-            files[text].append(file)
-    if rule := next(iter(found.values())).rule:
-        note(f"Model: {found.model}, which alarms above {rule.threshold:.3g}.")
-    for text in found.model_notes:
-        note(text)
-    for text, names in files.items():
-        if text not in found.model_notes:
-            note(f"{some(names, most=2)}: {text}")
+            if text not in found.model_notes:
+                kinds[_NUMBER.sub("", text)].setdefault(text, []).append(file)
+    for kind in kinds.values():
+        (text, files), *rest = kind.items()
+        alike = some((file for _, others in rest for file in others), most=2)
+        note(f"{some(files, most=2)}: {text}" + f" Likewise {alike}." * bool(rest))
     for message in first_few([f"Skipped {problem}" for problem in found.skipped], most=20):
         note(message)
 
@@ -105,7 +111,8 @@ def _show_recordings(found: "Detections") -> None:
 def _show_alarms(found: "Detections") -> None:
     alarms = found.alarms
     if alarms.empty:
-        say("\nNo alarms.")
+        scored = any(own.scored_s for own in found.values())
+        say("\nNo alarms." if scored else "\nNothing could be scored.")
         return
     shown = alarms.head(_MOST_ALARMS_SHOWN)
     columns: dict[str, Iterable[str]] = {

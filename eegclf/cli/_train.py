@@ -1,5 +1,7 @@
 """`eegclf train`, `eegclf adapt` and `eegclf models`."""
 
+import shlex
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -63,7 +65,6 @@ def train(
     from eegclf import models
     from eegclf.experiments import Experiment, train_experiment
 
-    _check_out(out, overwrite=overwrite)
     settings = flags.given(
         patients=patient,
         pairs=pairs and [[pairs]],
@@ -89,6 +90,7 @@ def train(
         experiment = Experiment.load(file).replace(**settings)
     else:
         experiment = Experiment(data=data, **flags.given(models=model), **settings)
+    _check_out(out, [*data, *experiment.data], overwrite=overwrite)
     with progress_bars() as progress:
         detector = train_experiment(
             experiment, model, arm=arm, compact=compact, jobs=jobs, progress=progress, notify=note
@@ -100,8 +102,9 @@ def train(
         say(f"Pairs: {', '.join(detector.pairs)}")
     say(f"Model: {out}")
     if needed := models.trust_needed_by(out):
-        say(f"It needs code from outside scikit-learn and eegclf: --trust {','.join(needed)}")
+        say("It needs code from outside scikit-learn and eegclf, which --trust allows.")
     note(_SHAREABLE if compact else _PRIVATE)
+    _say_next(out, trust=needed)
 
 
 def adapt(
@@ -110,6 +113,7 @@ def adapt(
     out: _Out,
     trust: flags.Trust = None,
     patient: flags.Patients = None,
+    pairs: flags.Pairs = None,
     jobs: flags.Jobs = None,
     overwrite: _Overwrite = False,
     skip_bad: flags.SkipBad = False,
@@ -134,7 +138,7 @@ def adapt(
         raise InputError(
             f"{out} is the model to adapt, which is never changed. Choose another --out."
         )
-    _check_out(out, overwrite=overwrite)
+    _check_out(out, data, overwrite=overwrite)
     if channels not in (None, detector.channels):
         raise InputError(
             f"{original} was trained with --channels {detector.channels}, and reads recordings "
@@ -145,6 +149,7 @@ def adapt(
         rename=rename,
         unit=unit,
         encoding=encoding,
+        pairs=pairs,
         patient_pattern=patient_pattern,
         unlabelled=unlabelled,
         consensus=consensus,
@@ -164,13 +169,31 @@ def adapt(
     say("SIMULATED DATA. " * adapted.simulated + "\n".join(adapted.notes[-3:]))
     say(f"Model: {out}")
     note("Note: the model file holds features of the patient's EEG. Share it as you would the EEG.")
+    _say_next(out, trust=trust or (), pairs=pairs)
 
 
-def _check_out(out: Path, *, overwrite: bool) -> None:
+def _say_next(out: Path, *, trust: Sequence[str], pairs: str | None = None) -> None:
+    words = ["eegclf", "detect", str(out), "RECORDING", "--out", f"{out.stem}-found"]
+    for flag, value in (("--trust", ",".join(trust)), ("--pairs", pairs)):
+        words += [flag, value] if value else []
+    say(f"Next, try it on other EEG: {shlex.join(words)}")
+
+
+def _check_out(out: Path, data: Iterable[Path], *, overwrite: bool) -> None:
+    from eegclf.models import is_model_file
+
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file's name, such as seizures.eegclf.")
-    if out.exists() and out.stat().st_size and not overwrite:
-        raise InputError(f"{out} exists. Choose another --out, or add --overwrite to replace it.")
+    if out.exists() and out.stat().st_size:
+        in_data = any(out.resolve().is_relative_to(path.resolve()) for path in data)
+        if in_data and not is_model_file(out):
+            raise InputError(
+                f"{out} is part of DATA, which is never changed. Choose another --out."
+            )
+        if not overwrite:
+            raise InputError(
+                f"{out} exists. Choose another --out, or add --overwrite to replace it."
+            )
     require_writable(out.parent)
 
 

@@ -2,6 +2,7 @@
 
 from eegclf.datasets._cohort import (
     UNGROUPED,
+    UNGROUPED_NOTE,
     Cohort,
     CohortOptions,
     Entry,
@@ -15,7 +16,6 @@ from eegclf.datasets._inspection import Inspected, Inspection, inspect_cohort
 from eegclf.datasets._layouts._bids import bids_patient
 from eegclf.datasets._layouts._reviewed import is_output, reviewed_folder, reviewed_patient
 from eegclf.datasets._load import Data, LabelledData, load_cohort, open_recordings, tested_datasets
-from eegclf.datasets._patients import UNGROUPED_NOTE
 from eegclf.datasets._review import (
     EXPORTS,
     REVIEW_FILE,

@@ -221,7 +221,8 @@ class Cohort:
             way_out = " Mend them, or go on without them with `skip_bad=True`." if kept else ""
             raise problems_error(problems, way_out)
         if not kept:
-            raise InputError(" ".join((_NO_LABELS, *self.notes)))
+            clues = [note for note in self.notes if not note.endswith(UNGROUPED_NOTE)]
+            raise InputError(" ".join((_NO_LABELS, *clues)))
         cohort = replace(self, entries=tuple(kept), grouped=is_grouped(kept), problems=problems)
         if not cohort.pairs:
             raise InputError(
@@ -270,6 +271,10 @@ class Cohort:
         )
 
 
+UNGROUPED_NOTE = (
+    "Patients are unknown, so results are ungrouped, optimistic, and cross-patient is "
+    "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`."
+)
 _NO_LABELS = (
     "None of the recordings has labels. Put a labels.csv (file, patient, onset, duration) "
     "beside them, or give the label table as DATA. If they hold no seizure, say so with "

@@ -9,15 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from eegclf._core.messages import some
-from eegclf.datasets._cohort import UNGROUPED, Entry, is_grouped
+from eegclf.datasets._cohort import UNGROUPED, UNGROUPED_NOTE, Entry, is_grouped
 from eegclf.datasets._layouts._clips import CLASS_FOLDERS
 from eegclf.datasets._listing import Listing, Source
 from eegclf.errors import InputError
-
-UNGROUPED_NOTE = (
-    "Patients are unknown, so results are ungrouped, optimistic, and cross-patient is "
-    "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`."
-)
 
 
 def patients_by_folder(listings: Iterable[Listing]) -> dict[Path, set[str]]:

@@ -33,8 +33,8 @@ _FOLDS = 4
 # Seizure-free EEG cannot show what a higher threshold would miss, so its rise is bounded.
 _HEADROOM, _LARGEST_RISE = 0.1, 0.3
 
-# Notes with these words are about an earlier threshold or adaptation, and no longer hold.
-_OUTDATED = re.compile("threshold|false alarms a day|^Adapted on |^Before and after")
+_LEARNED, _COMPARED = "Adapted on ", "Before and after"
+_ABOUT_THRESHOLD = re.compile("threshold|false alarms a day")
 
 
 def adapt(
@@ -79,6 +79,16 @@ def adapt(
         adapted = _adapt_to(detector, windows)
         progress("Adapting", 1, 1)
     return adapted
+
+
+def standing_notes(detector: Detector, *, new_threshold: bool) -> tuple[str, ...]:
+    """The notes worth repeating with a detection: of `adapt`'s account, only what was learned."""
+    brief = new_threshold or isinstance(detector.classifier, CorrectedClassifier)
+    return tuple(
+        note
+        for note in detector.notes
+        if not (brief and (note.startswith(_COMPARED) or _ABOUT_THRESHOLD.search(note)))
+    )
 
 
 def _require_adaptable(detector: Detector) -> None:
@@ -132,9 +142,10 @@ def _adapt_to(detector: Detector, windows: CohortWindows) -> Detector:
         judge_scores(own, table, scores) > own.threshold
         for own, scores in ((detector.rule, before), (rule, _scores(classifier, model, windows)))
     ]
+    earlier = standing_notes(detector, new_threshold=True)
     notes = (
-        *(note for note in detector.notes if not _OUTDATED.search(note)),
-        _what_was_learned(table, labels, start),
+        *(note for note in earlier if not note.startswith(_LEARNED)),
+        _what_was_learned(table, labels, len(classifier.rows) - len(labels)),
         _before_and_after(table, *alarms),
         remark,
     )
@@ -198,11 +209,11 @@ def _reset_threshold(
     return replace(rule, threshold=threshold), remark
 
 
-def _what_was_learned(table: pd.DataFrame, labels: Rows, start: CorrectedClassifier) -> str:
+def _what_was_learned(table: pd.DataFrame, labels: Rows, n_earlier: int) -> str:
     files = count(table["source"].nunique(), "recording")
-    earlier = f", besides the {len(start.rows):,} learned earlier" if len(start.rows) else ""
+    earlier = f", besides {n_earlier:,} learned earlier" if n_earlier > 0 else ""
     return (
-        f"Adapted on {count(len(labels), 'window')} ({labels.sum():,} seizure) of {files}{earlier}."
+        f"{_LEARNED}{count(len(labels), 'window')} ({labels.sum():,} seizure) of {files}{earlier}."
     )
 
 
@@ -216,6 +227,6 @@ def _before_and_after(table: pd.DataFrame, before: Any, after: Any) -> str:
                 f"of {own.sum():,}"
             )
     return (
-        f"Before and after, on the EEG that it learned from: {'; '.join(parts)}. New EEG will "
-        "not fare as well."
+        f"{_COMPARED}, on the EEG that it learned from: {'; '.join(parts)}. New EEG will not fare "
+        "as well."
     )

@@ -534,7 +534,7 @@ def _require_both_classes(table: pd.DataFrame, recordings: pd.DataFrame, window:
     if table.empty:
         raise InputError(
             f"{data}: no recording has a gapless segment of {window:g} s, so there are no "
-            "windows. Choose a shorter `window=`."
+            "windows. Give longer recordings, or train with a shorter `window=`."
         )
     if not table["label"].any():
         raise InputError(

@@ -160,6 +160,7 @@ def detect(
     >>> list(found)
     ['sim02_01.edf', 'sim02_02.edf', 'sim02_03.edf']
     """
+    from eegclf.models._adaptation import standing_notes
     from eegclf.models._detector import BUNDLED_FILE, Detector
 
     model_file = None if isinstance(model, Detector) else Path(model or BUNDLED_FILE).absolute()
@@ -201,7 +202,7 @@ def detect(
     found = Detections(
         recordings={printable(file): recordings[file] for file in sorted(recordings)},
         model=detector.model.name,
-        model_notes=detector.notes,
+        model_notes=standing_notes(detector, new_threshold=threshold is not None),
         skipped=tuple(problems),
         options=options,
         model_file=model_file,
@@ -281,14 +282,14 @@ def _detect_all(
     last = split_steps(detector.classifier)[1]
     if hasattr(last, "n_jobs"):
         last.n_jobs = jobs // processes
-    inner = progress if len(inputs) == 1 else silent
+    inner, outer = (progress, silent) if len(inputs) == 1 else (silent, progress)
     ordered = sorted(inputs, key=lambda file: -inputs[file].duration)
 
     def make_task(file: str) -> Callable[[], Detection | InputError]:
         return partial(_detect_one, detector, inputs[file], inner)
 
     with workers(processes):
-        yield from run_tasks("Recordings", make_task, ordered, progress)
+        yield from run_tasks("Recordings", make_task, ordered, outer)
 
 
 def _detect_one(

@@ -29,7 +29,14 @@ from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
 from eegclf.models._profile import WARNING, SignalProfile
 from eegclf.models._stage_input import resampled
-from eegclf.recordings import FEWEST_PAIRS, PAIRS, ReadOptions, Recording, open_recording
+from eegclf.recordings import (
+    CANNOT_GIVE,
+    FEWEST_PAIRS,
+    PAIRS,
+    ReadOptions,
+    Recording,
+    open_recording,
+)
 from eegclf.windows import (
     UNUSABLE,
     Windows,
@@ -172,7 +179,10 @@ class Detector:
                 spectra.append(spectrum[usable])
                 if usable.any():
                     chosen = block if usable.all() else block[usable]
-                    features = self._features(chosen, recording.sfreq, pairs)
+                    try:
+                        features = self._features(chosen, recording.sfreq, pairs)
+                    except InputError as error:
+                        raise InputError(f"{recording.name}: {error}") from error
                     yield done + np.flatnonzero(usable), features
                 done += len(block)
                 progress("Scoring windows", done, len(starts))
@@ -182,7 +192,7 @@ class Detector:
         windows = table[["start"]].assign(
             score=scores, predicted=(scores > 0).astype(np.int8), alarm=alarms, usable=usable
         )
-        notes = (*recording.notes, *self._notes(pairs, scores), *self.profile.departures(profile))
+        notes = (*self._notes(recording, pairs, scores), *self.profile.departures(profile))
         events = self.rule.events(starts, ends, scores, table["segment"])
         judged = self.rule.smoothed(starts, ends, scores, table["segment"])
         ranked = rank_alarms(
@@ -452,10 +462,20 @@ class Detector:
     def _lacking(self, pairs: tuple[str, ...]) -> str:
         return ", ".join(pair for pair in self.pairs if pair not in pairs)
 
-    def _notes(self, pairs: tuple[str, ...], scores: NDArray[np.float64]) -> list[str]:
-        notes = self._warnings()
+    def _notes(
+        self, recording: Recording, pairs: tuple[str, ...], scores: NDArray[np.float64]
+    ) -> list[str]:
+        notes = [*recording.notes, *self._warnings()]
         if lacking := self._lacking(pairs):
-            notes.append(f"Scored without {lacking}, which the recording lacks.")
+            # The reader has a note on the pairs that it could not build; others were not asked for.
+            unbuilt = next((note for note in notes if note.startswith(CANNOT_GIVE)), "")
+            if self.channels == "as-is" or all(
+                pair in unbuilt for pair in {*self.pairs} - {*pairs}
+            ):
+                notes = [note for note in notes if note != unbuilt]
+                notes.append(f"Scored without {lacking}, which the recording lacks.")
+            else:
+                notes.append(f"Scored on only {', '.join(pairs)}.")
         if not len(scores):
             notes.append(f"It holds no whole window of {self.window:g} s, so nothing was scored.")
         if unusable := int(np.isnan(scores).sum()):

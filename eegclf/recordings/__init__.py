@@ -4,6 +4,7 @@ from eegclf.recordings._bids import bids_sidecars
 from eegclf.recordings._formats import find_recordings, header_file, visible_files
 from eegclf.recordings._header import Annotation, Interval, real_start
 from eegclf.recordings._montage import (
+    CANNOT_GIVE,
     FEWEST_PAIRS,
     PAIR_GROUPS,
     PAIRS,

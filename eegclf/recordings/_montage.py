@@ -28,6 +28,8 @@ PAIR_GROUPS = {
     "right": PAIRS[8:16],
 }
 FEWEST_PAIRS = 12
+CANNOT_GIVE = "Cannot give "
+"""How a recording's note on its missing pairs begins."""
 SFREQ_LIMITS = (32.0, 100_000.0)
 _listed = partial(some, most=24)
 
@@ -142,7 +144,7 @@ def bipolar_montage(header: Header, rename: Mapping[str, str], chosen: Sequence[
             + ' 10-20 electrodes with `rename=`, or run and train with `channels="as-is"`.'
         )
     if missing:
-        notes.append(f"Cannot give {', '.join(missing)}: {_why_missing(missing, leads)}.")
+        notes.append(f"{CANNOT_GIVE}{', '.join(missing)}: {_why_missing(missing, leads)}.")
     used = [channels[index] for index in stored_channels(found.values())]
     sfreq = _commonest_rate(used)
     if odd := [f"{c.label} ({c.sfreq:g} Hz)" for c in used if c.sfreq != sfreq]:

@@ -1,6 +1,7 @@
 """A detector learns one patient's seizures or false alarms, and keeps what it knew."""
 
 import os
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -134,6 +135,35 @@ def test_the_command_says_what_changed_and_leaves_the_original(marked, tmp_path,
     assert command("adapt", original, marked, "--out", out)[0] == 2
 
 
+def test_the_next_command_works_and_says_in_one_line_that_the_model_is_adapted(
+    tmp_path, command, monkeypatch
+):
+    monkeypatch.chdir(labelled(tmp_path, UNKNOWN_SEIZURE, "60,40"))
+    write_edf(tmp_path / "RECORDING", eeg(30), without=PAIRS[4:])
+    said = command("adapt", ".", "--pairs", ",".join(PAIRS[:4]), "--out", "my one", "--jobs", 1)[1]
+    status, _, notes = command(*shlex.split(said.splitlines()[-1].partition(": eegclf ")[2]))
+    assert status == 0
+    assert "Model: my one (general), which alarms above 0." in notes
+    assert "Adapted on 59 windows" in notes
+    assert "Before and after" not in notes
+    assert "The threshold is" not in notes
+
+
+def test_windows_that_are_given_again_are_not_counted_twice(marked, seizure_free):
+    once = Detector.bundled().adapt(marked, jobs=1)
+    assert once.adapt(marked, jobs=1).notes[-3] == once.notes[-3]
+    assert "learned earlier" in once.adapt(seizure_free, jobs=1).notes[-3]
+
+
+@pytest.mark.parametrize("verb", ["adapt", "train"])
+@pytest.mark.parametrize("name", ["first.edf", "labels.csv"])
+def test_no_model_is_written_over_its_own_data(tmp_path, command, verb, name):
+    path = labelled(tmp_path, UNKNOWN_SEIZURE, "60,40") / name
+    before = path.read_bytes()
+    status, _, error = command(verb, tmp_path, "--out", path, "--overwrite")
+    assert (status, "is part of DATA" in error, path.read_bytes()) == (2, True, before)
+
+
 def test_without_a_model_the_bundled_one_is_adapted_and_becomes_private(marked, tmp_path, command):
     assert command("adapt", marked, "--out", tmp_path / "m", "--jobs", 1)[0] == 0
     adapted = Detector.load(tmp_path / "m")
@@ -162,6 +192,8 @@ def test_a_model_that_cannot_be_adapted_says_why(marked, seizure_free, tmp_path)
 def test_a_lone_recording_draws_no_note_about_unknown_patients(tmp_path, command):
     path = write_edf(tmp_path / "calm.edf", eeg(60))
     flags = ("--unlabelled", "seizure-free", "--out", tmp_path / "m", "--jobs", 1)
+    status, _, error = command("adapt", path, *flags[2:])
+    assert (status, "--unlabelled" in error, "ungrouped" in error) == (2, True, False)
     status, said, notes = command("adapt", path, *flags)
     assert (status, "The threshold stays" in said) == (0, True)
     assert "Declared seizure-free" in notes

@@ -15,8 +15,8 @@ from openpyxl import Workbook
 
 import eegclf
 from eegclf.datasets import write_events
-from eegclf.models import _detection_folder, read_detections
-from eegclf.recordings import PAIRS
+from eegclf.models import BUNDLED_FILE, _detection_folder, read_detections
+from eegclf.recordings import PAIRS, ReadOptions
 from tests.models.synthetic import FOCUS, SFREQ, eeg, trained, write_edf
 
 SZCORE = Path(__file__).parents[2] / "pipelines" / "szcore.py"
@@ -84,6 +84,46 @@ def test_it_says_how_the_threshold_was_set_and_a_shared_note_once_and_the_hours_
     assert "and 1 more: Over a tenth of the time is gaps or was not scored" in stderr
     assert "a.edf 0.01 8 4 0" in " ".join(stdout.split())
     assert json.loads(Path("out/detection.json").read_text())["recordings"][0]["scored_s"] == 40
+
+
+def test_notes_that_differ_only_in_their_figures_are_said_once(detect):
+    for name, flat_s in (("a", 20), ("b", 30)):
+        write_edf(Path(f"eeg/{name}.edf"), np.hstack([eeg(40), np.zeros((18, flat_s * SFREQ))]))
+    [line] = [line for line in detect("eeg")[2].splitlines() if "windows are" in line]
+    assert line.startswith("a.edf: 2 of 6 windows")
+    assert line.endswith("Likewise b.edf.")
+
+
+def test_another_threshold_drops_the_note_on_the_models_own(detect):
+    record("a.edf")
+    trained("svm-rbf", notes=("The threshold is set for 5 a day.",)).save("noted.eegclf")
+    status, _, stderr = detect("a.edf", "--threshold", 1, model="noted.eegclf")
+    assert (status, "5 a day" in stderr) == (0, False)
+
+
+def test_a_file_without_eeg_is_not_said_to_have_no_alarms(detect):
+    write_edf(Path("flat.edf"), np.zeros((18, 30 * SFREQ)))
+    assert "\nNothing could be scored.\n" in detect("flat.edf")[1]
+
+
+def test_pairs_that_are_missing_or_not_asked_for_get_one_true_note(tmp_path):
+    path = write_edf(tmp_path / "a.edf", eeg(20), without=["Cz-Pz"])
+
+    def about_pairs(pairs):
+        notes = eegclf.detect(path, options=ReadOptions(pairs=pairs))["a.edf"].notes
+        return [note for note in notes if not note.startswith("Warning")]
+
+    assert about_pairs(()) == ["Scored without Cz-Pz, which the recording lacks."]
+    assert about_pairs("F7-T7,T7-P7") == ["Scored on only F7-T7, T7-P7."]
+
+
+def test_a_recording_too_slow_for_the_features_is_named(detect):
+    rows = zip(SEIZURE[:, :800].astype(float), PAIRS, strict=True)
+    signals = [edfio.EdfSignal(row, 40, label=pair, physical_dimension="uV") for row, pair in rows]
+    edfio.Edf(signals).write("slow.edf")
+    status, _, stderr = detect("slow.edf", model=BUNDLED_FILE)
+    assert status == 2
+    assert "slow.edf: These features reach" in stderr
 
 
 def test_equal_names_from_several_arguments_keep_their_folders(detect):
