@@ -5,6 +5,7 @@ A message names a setting as a Python caller writes it, in backticks and with an
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 Progress = Callable[[str, int, int], None]
@@ -25,6 +26,11 @@ def ignore(message: str) -> None:
 def printable(text: str) -> str:
     """`text` that can be written as UTF-8, even with a file name from an old ZIP file in it."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def one_line(text: str) -> str:
+    """`printable`, with a space for each run of line ends, tabs and other control characters."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", printable(text))
 
 
 def some(names: Iterable[str], *, most: int = 5) -> str:

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eegclf._core.messages import printable
+from eegclf._core.messages import one_line
 
 _ROWS_A_PAGE = 40
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _LATEX = str.maketrans(
     {
         **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -43,17 +42,13 @@ class Table:
 
 def latex(text: str) -> str:
     """`text` as LaTeX prints it unchanged."""
-    return re.sub("-(?=-)", "-\0", _one_line(text)).translate(_LATEX).replace("\0", "{}")
+    return re.sub("-(?=-)", "-\0", one_line(text)).translate(_LATEX).replace("\0", "{}")
 
 
 def markdown(text: str) -> str:
     """`text` as Markdown shows it unchanged, within a line or a cell."""
-    marked = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", _one_line(text))
+    marked = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", one_line(text))
     return re.sub(r"&(?! )|[<>](?![\d ])", lambda sign: html.escape(sign[0]), marked)
-
-
-def _one_line(text: str) -> str:
-    return _CONTROLS.sub(" ", printable(text))
 
 
 def latex_table(table: Table) -> str:

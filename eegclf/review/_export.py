@@ -11,7 +11,7 @@ import edfio
 import pandas as pd
 
 from eegclf._core.files import PathLike, atomic_path
-from eegclf._core.messages import printable
+from eegclf._core.messages import one_line, printable
 from eegclf._core.tables import write_csv
 from eegclf.datasets import EXPORTS, ReviewedRecording, events_path, reviewed_patient, write_events
 from eegclf.errors import InputError
@@ -19,7 +19,6 @@ from eegclf.recordings import open_recording
 from eegclf.review._decisions import VerdictStore, path_from
 
 _WHOLE, _INCOMPLETE, _ANNOTATIONS = "_events.tsv", "_incomplete.tsv", "_annotations.edf"
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _EDF_YEARS = range(1985, 2085)
 
 
@@ -56,7 +55,7 @@ def export_review(folder: PathLike) -> list[Path]:
             with suppress(InputError):  # The verdicts on a recording that is gone still count.
                 path = recording.locate(store.folder)
                 start = open_recording(path, recording.options).start
-            patient = _one_line(reviewed_patient(name, recording, path))
+            patient = _trimmed(reviewed_patient(name, recording, path))
             names = {"file": printable(path_from(out, path)), "patient": patient}
             rows += [names | row for row in _label_rows(recording)]
             (out / stem).parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +72,7 @@ def _stems(names: Iterable[str]) -> list[str]:
     """For each name, a path without an ending that stays inside the exports and is its alone."""
     stems, uses = [], Counter[str]()
     for name in names:
-        parts = PurePosixPath(re.sub(r"[\\:]", "_", _one_line(name))).parts
+        parts = PurePosixPath(re.sub(r"[\\:]", "_", _trimmed(name))).parts
         inside = "/".join(part for part in parts if part.strip("./")) or "recording"
         stem = events_path(inside).as_posix().removesuffix(_WHOLE)
         while uses[stem.casefold()]:
@@ -84,9 +83,9 @@ def _stems(names: Iterable[str]) -> list[str]:
     return stems
 
 
-def _one_line(text: str) -> str:
-    """Without line ends, tabs or the control bytes that separate EDF+ annotations."""
-    return _CONTROLS.sub(" ", printable(text)).strip()
+def _trimmed(text: str) -> str:
+    """In one line, and so without the control bytes that separate EDF+ annotations."""
+    return one_line(text).strip()
 
 
 def _stretches(recording: ReviewedRecording) -> list[tuple[float, float, str]]:
@@ -108,7 +107,7 @@ def _label_rows(recording: ReviewedRecording) -> list[dict[str, object]]:
             "onset": f"{onset:.9f}".rstrip("0").rstrip("."),
             "duration": f"{end - onset:.9f}".rstrip("0").rstrip("."),
             "label": label,
-            "note": " / ".join(_one_line(note) for time, note in notes if onset <= time < end),
+            "note": " / ".join(_trimmed(note) for time, note in notes if onset <= time < end),
         }
         for onset, end, label in _stretches(recording)
     ]
@@ -129,7 +128,7 @@ def _write_annotations(stem: Path, recording: ReviewedRecording, start: datetime
         *((onset, end, "unsure") for onset, end in recording.judged("unsure")),
         # MNE takes what follows "@@" for a channel's name.
         *(
-            (one.onset, one.end, "note: " + re.sub("@(?=@)", "@ ", _one_line(one.note)))
+            (one.onset, one.end, "note: " + re.sub("@(?=@)", "@ ", _trimmed(one.note)))
             for one in recording.verdicts
             if one.note
         ),
