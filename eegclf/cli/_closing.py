@@ -10,8 +10,8 @@ import pandas as pd
 from eegclf._core.messages import count
 from eegclf.cli._console import note, print_table, say
 from eegclf.evaluation import is_excerpt, rate_caution
-from eegclf.experiments import REPORT, describe_failures
-from eegclf.results import Results, Study, fold_notes, is_tested
+from eegclf.experiments import describe_failures
+from eegclf.results import REPORT, Results, Study, fold_notes, is_tested
 
 Row = Mapping[Hashable, Any]
 

@@ -140,7 +140,8 @@ def demo(
     """Compare four models on simulated EEG, in about a minute. The EEG, 210 MB, is kept in DIR."""
     from eegclf import datasets
     from eegclf._core.parallel import count_jobs
-    from eegclf.experiments import EXPERIMENT, Experiment, ResultFolder, write_experiment
+    from eegclf.experiments import Experiment, ResultFolder, write_experiment
+    from eegclf.results import EXPERIMENT
 
     count_jobs(jobs)
     ResultFolder(out).check_is_ours()
@@ -167,9 +168,9 @@ def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="The --out folder of a run.")],
 ) -> None:
     """Draw a result folder's report again. The EEG files are not needed."""
-    from eegclf.experiments import REPORT, ResultFolder, part_folders
+    from eegclf.experiments import ResultFolder, part_folders
     from eegclf.report import write_report
-    from eegclf.results import is_study, read_results, read_study
+    from eegclf.results import REPORT, is_study, read_results, read_study
 
     if is_study(folder):
         study = read_study(folder)

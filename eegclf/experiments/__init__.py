@@ -5,7 +5,7 @@ from eegclf.experiments._config import Experiment, write_experiment
 from eegclf.experiments._deploy import train_experiment
 from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import describe_failures
-from eegclf.experiments._resume import EXPERIMENT, REPORT, ResultFolder, part_folders
+from eegclf.experiments._resume import ResultFolder, part_folders
 from eegclf.experiments._run import estimate, run, run_study
 
 __all__ = ["Estimate", "Experiment", "estimate", "evaluate", "run", "run_study", "train_experiment"]

@@ -42,7 +42,7 @@ from eegclf.experiments._tasks import TaskName
 from eegclf.models import FitSettings, Model, Multiclass, Seed, TrainingSettings, TrainSize
 from eegclf.models._cohort_windows import WindowLength, WindowStep
 from eegclf.recordings import ReadOptions, checked_pairs, names_several_pairs
-from eegclf.results import TRANSFER
+from eegclf.results import SETTINGS_HEADING, TRANSFER
 
 # Version 2 adds pairs, best_pairs, task, multiclass, background, encoding, lists of sizes, and
 # a model's modules.
@@ -53,7 +53,6 @@ _DEEPEST = 32
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*[\w"'-]++[ \t]*){200}""")
 
 _FROM_PYTHON = "built_in_python"
-_HEADING = "# Written by eegclf: every setting of the run in this folder.\n"
 
 
 def _path(value: object) -> object:
@@ -441,12 +440,7 @@ def write_experiment(experiment: Experiment, path: Path) -> None:
     for name in ("window", "step"):
         if len(settings.get(name, ())) == 1:
             settings[name] = settings[name][0]
-    write_text(path, _HEADING + tomli_w.dumps(settings))
-
-
-def written_by_a_run(path: Path) -> bool:
-    """Whether a run wrote the file, so that it is not the user's own of the same name."""
-    return path.is_file() and path.read_bytes().startswith(_HEADING.strip().encode())
+    write_text(path, f"{SETTINGS_HEADING}\n{tomli_w.dumps(settings)}")
 
 
 def _as_toml(value: Any) -> Any:

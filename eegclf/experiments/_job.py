@@ -35,10 +35,18 @@ from eegclf.experiments._estimate import (
     result_bytes,
 )
 from eegclf.experiments._examples import with_examples
-from eegclf.experiments._resume import EXPERIMENT, REPORT, ResultFolder, State
+from eegclf.experiments._resume import ResultFolder, State
 from eegclf.experiments._tables import Outcome, tabulate
 from eegclf.models import CohortWindows, Model, TrainingSettings, first_decoded
-from eegclf.results import Failure, Provenance, Results, read_results, write_results
+from eegclf.results import (
+    EXPERIMENT,
+    REPORT,
+    Failure,
+    Provenance,
+    Results,
+    read_results,
+    write_results,
+)
 
 # What all cells of a folder share, and an error can name when it differs.
 _SHARED_SETTINGS = {

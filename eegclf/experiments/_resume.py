@@ -25,17 +25,23 @@ from eegclf._core.files import (
     write_text,
 )
 from eegclf.errors import InputError
-from eegclf.experiments._config import Experiment, write_experiment, written_by_a_run
+from eegclf.experiments._config import Experiment, write_experiment
 from eegclf.experiments._cross_validation import Cell, FoldResult
 from eegclf.models import TrainingLog
-from eegclf.results import EXAMPLES, PROVENANCE, STUDY_TABLES, TABLES, TRACES
-
-REPORT = "report.html"
-EXPERIMENT = "experiment.toml"
+from eegclf.results import (
+    EXAMPLES,
+    EXPERIMENT,
+    PROVENANCE,
+    REPORT,
+    STUDY_SETTINGS,
+    STUDY_TABLES,
+    TABLES,
+    TRACES,
+    written_by_a_run,
+)
 
 _FOLDS = "folds"
 _STATE = "state.json"
-_STUDY_SETTINGS = "study.toml"
 _OUTPUTS = (PROVENANCE, REPORT, EXPERIMENT, EXAMPLES, TRACES, *(f"{name}.csv" for name in TABLES))
 _WAY_OUT = "Choose another folder, or replace these results with `overwrite=True`."
 
@@ -167,14 +173,14 @@ class ResultFolder:
 
 def part_folders(folder: Path) -> list[Path]:
     """The result folders of the study in `folder`; none if it holds no study."""
-    if not (folder / _STUDY_SETTINGS).is_file():
+    if not (folder / STUDY_SETTINGS).is_file():
         return []
     return sorted(path for path in folder.iterdir() if ResultFolder(path).holds_a_run())
 
 
 def check_study(folder: Path, names: Collection[str], *, overwrite: bool) -> None:
     """Raise InputError unless a study of the parts `names` can start, or go on, in `folder`."""
-    if not written_by_a_run(folder / _STUDY_SETTINGS):
+    if not written_by_a_run(folder / STUDY_SETTINGS):
         require_empty(folder)
     dropped = [path.name for path in part_folders(folder) if path.name not in names]
     if dropped and not overwrite:
@@ -192,7 +198,7 @@ def begin_study(experiment: Experiment, folder: Path, names: Collection[str]) ->
     for path in part_folders(folder):
         if path.name not in names:
             ResultFolder(path).remove()
-    write_experiment(experiment, folder / _STUDY_SETTINGS)
+    write_experiment(experiment, folder / STUDY_SETTINGS)
 
 
 def _conflict(found: State, wanted: State, kept: dict[str, str]) -> str | None:

@@ -19,10 +19,10 @@ from eegclf.experiments._config import (
 )
 from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import Job
-from eegclf.experiments._resume import REPORT, ResultFolder, begin_study, check_study
+from eegclf.experiments._resume import ResultFolder, begin_study, check_study
 from eegclf.experiments._tasks import with_task
 from eegclf.models import CohortWindows, FeatureCache, Windowing, prepare_cohort
-from eegclf.results import Provenance, Results, SkippedFile, Study, write_study
+from eegclf.results import REPORT, Provenance, Results, SkippedFile, Study, write_study
 
 
 def run(

@@ -1,4 +1,4 @@
-"""A run's results as one offline HTML page, drawn without the EEG files."""
+"""Results as one offline HTML page, or as material for a paper. Neither needs the EEG files."""
 
 from eegclf.report._export import export_results
 from eegclf.report._page import write_report

@@ -15,7 +15,16 @@ from eegclf.errors import InputError
 from eegclf.report._export_tables import run_tables, study_tables
 from eegclf.report._markup import latex_table, markdown, markdown_table
 from eegclf.report._methods import failed_models, methods_text, read_settings
-from eegclf.results import Example, Results, Study, is_study, read_results, read_study
+from eegclf.results import (
+    EXPERIMENT,
+    STUDY_SETTINGS,
+    Example,
+    Results,
+    Study,
+    is_study,
+    read_results,
+    read_study,
+)
 
 _METRICS = ("auc", "event_sensitivity", "false_alarms_per_day")
 _LONGEST_NAME = 80
@@ -74,10 +83,10 @@ def export_results(
     require_writable(out)
     source = read_study(folder) if is_study(folder) else read_results(folder)
     if isinstance(source, Study):
-        runs, settings = list(source.values()), read_settings(folder / "study.toml")
+        runs, settings = list(source.values()), read_settings(folder / STUDY_SETTINGS)
         tables, figures = study_tables(source), list(_study_figures(source))
     else:
-        runs, settings = [source], read_settings(folder / "experiment.toml")
+        runs, settings = [source], read_settings(folder / EXPERIMENT)
         tables, figures = run_tables(source), list(_run_figures(source, notify))
 
     cautions = " ".join(filter(None, [_data_caution(runs), failed_models(runs)]))

@@ -16,7 +16,7 @@ from eegclf.recordings import PAIRS
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._formatting import span
 from eegclf.report._markup import markdown
-from eegclf.results import TRANSFER, Results, Study, is_tested
+from eegclf.results import TRANSFER, Results, Study, is_tested, written_by_a_run
 from eegclf.viz import SETTING_LABELS, hardest_first, scheme_title, setting_text, study_axes
 
 Runs = Sequence[Results]
@@ -52,10 +52,10 @@ class RunSettings(BaseModel):
 
 def read_settings(path: Path) -> RunSettings | None:
     """The settings in the file, or None if no run wrote one."""
-    if not path.is_file() or not (text := path.read_bytes()).startswith(b"# Written by eegclf"):
+    if not written_by_a_run(path):
         return None
     try:
-        return RunSettings.model_validate(tomllib.loads(text.decode()))
+        return RunSettings.model_validate(tomllib.loads(path.read_bytes().decode()))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is damaged, so the methods would be wrong. Restore it, or remove it to leave "

@@ -23,7 +23,7 @@ from eegclf.report._formatting import grouped, rows
 from eegclf.report._patients import PatientPages, address, encoded
 from eegclf.report._study import list_study_schemes
 from eegclf.report._summary import SCHEME_MEANINGS, SIGNIFICANCE, leading_plot, list_schemes
-from eegclf.results import Results, Study
+from eegclf.results import REPORT, Results, Study
 from eegclf.viz import (
     ELECTRODES,
     SETTING_LABELS,
@@ -102,7 +102,7 @@ def _study_contents(study: Study, folder: Path) -> dict[str, Any]:
         "metrics": {k: v for run in runs.values() for k, v in _metrics.metrics_of(run).items()},
         "axes": study_axes(study),
         "arms": rows(study.arms),
-        "linked": {name for name in study if name and (folder / name / "report.html").is_file()},
+        "linked": {name for name in study if name and (folder / name / REPORT).is_file()},
         "schemes": list_study_schemes(study),
         "selections": {
             name: rows(arm.patients) for name, arm in study.items() if "pairs" in arm.patients

@@ -2,11 +2,16 @@
 
 from eegclf.results._io import (
     EXAMPLES,
+    EXPERIMENT,
     PROVENANCE,
+    REPORT,
+    SETTINGS_HEADING,
+    STUDY_SETTINGS,
     TABLES,
     TRACES,
     read_results,
     write_results,
+    written_by_a_run,
 )
 from eegclf.results._results import (
     FORMAT_VERSION,

@@ -22,6 +22,10 @@ from eegclf.results._results import FORMAT_VERSION, Example, Provenance, Results
 PROVENANCE = "provenance.json"
 EXAMPLES = "examples.json"
 TRACES = "examples.npz"
+REPORT = "report.html"
+EXPERIMENT = "experiment.toml"
+STUDY_SETTINGS = "study.toml"
+SETTINGS_HEADING = "# Written by eegclf: every setting of the run in this folder."
 TABLES = (
     "predictions",
     "patients",
@@ -68,6 +72,11 @@ class _TableLayout(BaseModel):
 
 
 _LAYOUTS = TypeAdapter(dict[str, _TableLayout])
+
+
+def written_by_a_run(path: Path) -> bool:
+    """Whether a run wrote this experiment file, which the user's own may share a name with."""
+    return path.is_file() and path.read_bytes().startswith(SETTINGS_HEADING.encode())
 
 
 def write_results(results: Results, folder: str | os.PathLike[str]) -> None:

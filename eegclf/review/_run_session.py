@@ -15,14 +15,13 @@ from eegclf.datasets import UNGROUPED, CohortOptions
 from eegclf.errors import InputError
 from eegclf.models import Explanation
 from eegclf.recordings import Interval, ReadOptions
-from eegclf.results import Results, read_results
+from eegclf.results import EXPERIMENT, Results, read_results
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Found, Wanted, last_seen, locate
 from eegclf.review._queue import Item, Scores
 from eegclf.review._session import Scoring, Session, Shown
 from eegclf.windows import merge_intervals
 
-_EXPERIMENT = "experiment.toml"
 _READING = ("channels", "rename", "unit", "encoding")
 _LABELLING = ("patient_pattern", "unlabelled", "consensus", "seizure_pattern")
 _NO_ALARMS = (
@@ -80,7 +79,7 @@ def open_run(
 
 def _run_settings(folder: Path, reading: Mapping[str, Any]) -> tuple[CohortOptions, list[Path]]:
     """How the run read its data, and where they lay. Its models need not be rebuilt for this."""
-    path = folder / _EXPERIMENT
+    path = folder / EXPERIMENT
     try:
         settings = tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
         read = {key: settings[key] for key in _READING if key in settings} | dict(reading)
