@@ -6,6 +6,7 @@ from eegclf._core.lazy import lazy_front
 
 # scikit-learn takes seconds to import, and reading a detection folder does not need it.
 if TYPE_CHECKING:
+    from eegclf.models._batch import detect
     from eegclf.models._cache import FeatureCache
     from eegclf.models._cohort_windows import CohortWindows, Windowing, prepare_cohort
     from eegclf.models._compact import compact_model
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from eegclf.models._detection_folder import (
         MANIFEST,
         Detections,
-        detect,
         read_detections,
     )
     from eegclf.models._detector import BUNDLED_FILE, Detector, score_windows

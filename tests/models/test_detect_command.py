@@ -15,7 +15,7 @@ from openpyxl import Workbook
 
 import eegclf
 from eegclf.datasets import write_events
-from eegclf.models import BUNDLED_FILE, _detection_folder, read_detections
+from eegclf.models import BUNDLED_FILE, _batch, read_detections
 from eegclf.recordings import PAIRS, ReadOptions
 from tests.models.synthetic import FOCUS, SFREQ, eeg, trained, write_edf
 
@@ -319,7 +319,7 @@ def test_score_counts_detects_events_as_timescoring_does(detect, command):
 def test_two_processes_write_what_one_does(detect, monkeypatch):
     record("eeg/b.edf")
     write_edf(Path("eeg/a.edf"), eeg(30))
-    monkeypatch.setattr(_detection_folder, "_SECONDS_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(_batch, "_SECONDS_WORTH_A_PROCESS", 1)
     for jobs in "12":
         assert detect("eeg", "--jobs", jobs, out=jobs)[0] == 0
     for name in ("windows.csv", "a_events.tsv", "b_events.tsv", "detection.json"):
