@@ -11,7 +11,7 @@ from eegclf.viz._ablation import (
 from eegclf.viz._confusion import class_counts, plot_confusion, seizure_counts
 from eegclf.viz._curves import Curve, mean_roc, mean_tradeoff, plot_roc, plot_tradeoff
 from eegclf.viz._explanation import ELECTRODES, plot_alignment, plot_head_map
-from eegclf.viz._kinds import available_plots, missing_plots, plot_results
+from eegclf.viz._kinds import available_plots, plot_results
 from eegclf.viz._patients import plot_patients
 from eegclf.viz._render import COLUMN, to_pdf, to_svg
 from eegclf.viz._selection import (
@@ -22,8 +22,8 @@ from eegclf.viz._selection import (
     scheme_title,
     schemes,
 )
-from eegclf.viz._style import model_styles, undrawable
-from eegclf.viz._timeline import TimeAxis, Timeline, patient_timeline, plot_timeline
+from eegclf.viz._style import undrawable
+from eegclf.viz._timeline import TimeAxis, Timeline, plot_timeline
 from eegclf.viz._traces import plot_traces
 
 __all__ = [

@@ -1,6 +1,7 @@
 """The plots of a run by name, and which of them it has data for."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -24,25 +25,15 @@ _KINDS: dict[str, tuple[Callable[..., Axes], Lack]] = {
 }
 
 
-def missing_plots(
-    results: Results, cv: str | None = None, patient: str | None = None
-) -> dict[str, str]:
-    """The kinds of plot that have nothing to draw, each with the reason."""
-    reasons = {}
-    for kind, (_, lack) in _KINDS.items():
-        try:
-            select(results, lack, cv, None, patient)
-        except InputError as error:
-            reasons[kind] = str(error)
-    return reasons
-
-
 def available_plots(
     results: Results, cv: str | None = None, patient: str | None = None
 ) -> list[str]:
     """The kinds of plot that have data, the most telling first."""
-    missing = missing_plots(results, cv, patient)
-    kinds = [kind for kind in _KINDS if kind not in missing]
+    kinds = []
+    for kind, (_, lack) in _KINDS.items():
+        with suppress(InputError):
+            select(results, lack, cv, None, patient)
+            kinds.append(kind)
     # With many classes, which are mistaken for which says most.
     return (
         sorted(kinds, key=lambda kind: kind != "confusion") if results.provenance.classes else kinds

@@ -28,19 +28,17 @@ _REFERENCE = re.compile(r"(?<=^url\(#)[^)]+")
 
 def to_pdf(draw: Draw, *, width: float = COLUMN) -> bytes:
     """The plot, `width` inches wide, with its fonts embedded."""
-    return _saved(draw, width, None, format="pdf", metadata={"CreationDate": None})
+    return _saved(draw, width, format="pdf", metadata={"CreationDate": None})
 
 
-def to_svg(
-    draw: Draw, name: str, *, label: str = "", width: float = COLUMN, height: float | None = None
-) -> str:
+def to_svg(draw: Draw, name: str, *, label: str = "", width: float = COLUMN) -> str:
     """The plot as one <svg> element, for a file or for a page. Its text is text.
 
     Its ids start with `name`, which must be unique on the page, and it holds no style sheet.
-    `label` describes it to a screen reader. Sizes are in inches; the plot chooses its own height.
+    `label` describes it to a screen reader. `width` is in inches; the plot sets its own height.
     """
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    root = ElementTree.fromstring(_saved(draw, width, height, format="svg", metadata=metadata))
+    root = ElementTree.fromstring(_saved(draw, width, format="svg", metadata=metadata))
     for element in root.iter():
         # An HTML parser knows no namespaces.
         element.tag = element.tag.rpartition("}")[2]
@@ -59,14 +57,12 @@ def to_svg(
     return ElementTree.tostring(root, encoding="unicode")
 
 
-def _saved(draw: Draw, width: float, height: float | None, **options: Any) -> bytes:
+def _saved(draw: Draw, width: float, **options: Any) -> bytes:
     with style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # A browser has fonts of its own; for a PDF, `undrawable` tells of such letters.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         figure = Sheet(figsize=(width, 3), layout="constrained")
         draw(ax=figure.add_subplot())
-        if height is not None:
-            figure.set_figheight(height)
         figure.savefig(file := io.BytesIO(), **options)
     return file.getvalue()
 

@@ -12,6 +12,7 @@ import pytest
 
 from eegclf import InputError, viz
 from eegclf.results import read_results
+from eegclf.viz._timeline import patient_timeline
 from tests.viz.runs import AWKWARD, blank, drawn, run_of, scored, texts
 
 CV = "cross-patient"
@@ -69,7 +70,7 @@ def test_the_confusion_matrix_counts_scored_windows_with_the_truth_in_rows():
 def test_a_timeline_lays_recordings_end_to_end():
     windows = scored("ab", noise=0).assign(patient="a")
     windows.loc[(windows["file"] == "b.edf") & (windows["start"] == 2000), "score"] = 1
-    timeline = viz.patient_timeline(run_of({("m", CV): windows}))
+    timeline = patient_timeline(run_of({("m", CV): windows}))
     assert timeline.events[["kind", "left"]].to_numpy().tolist() == [
         ["caught seizure", 600],
         ["caught seizure", 4200],
