@@ -164,8 +164,8 @@ def _run_figures(results: Results, notify: Notify) -> Iterator[_Figure]:
         if "tradeoff" in kinds:
             caption = (
                 f"{scheme}: event sensitivity against false alarms a day, as the mean over "
-                "patients. Curves choose the threshold in hindsight; markers show the one that "
-                "each model used."
+                "patients. Curves hold every patient to each rate, in hindsight; markers are the "
+                "means at the thresholds that each model used, and can lie above them."
             )
             yield _Figure(f"tradeoff-{cv}", caption, partial(viz.plot_tradeoff, results, cv=cv))
         if "roc" in kinds:

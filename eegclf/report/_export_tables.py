@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from eegclf._core.messages import count
+from eegclf.evaluation import LEAST_WINDOWS
 from eegclf.report._cohort import Totals, describe_cohort
 from eegclf.report._formatting import Row, decimal, probability, rows, signed
 from eegclf.report._markup import Table
@@ -164,7 +165,8 @@ def _classes(summaries: list[Row], classes: Sequence[str], metrics: Metrics) -> 
         "Class": lambda own: own[1],
     }
     body = [(row, name) for row in summaries for name in classes]
-    return _table("classes", f"Each class. {_MEANS}", body, names, numbers)
+    caption = f"Each class, in the patients with {LEAST_WINDOWS} scored windows of it. {_MEANS}"
+    return _table("classes", caption, body, names, numbers)
 
 
 def _tests(name: str, between: str, tests: pd.DataFrame, pair: Columns, metrics: Metrics) -> Table:

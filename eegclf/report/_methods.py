@@ -16,7 +16,7 @@ from eegclf.recordings import PAIRS
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._formatting import span
 from eegclf.report._markup import markdown
-from eegclf.results import TRANSFER, Results, Study, is_tested, written_by_a_run
+from eegclf.results import TRANSFER, Results, Study, fold_notes, is_tested, written_by_a_run
 from eegclf.viz import SETTING_LABELS, hardest_first, scheme_title, setting_text, study_axes
 
 Runs = Sequence[Results]
@@ -312,12 +312,10 @@ def _caveats(results: Results) -> Iterator[str]:
         yield failed
     if skipped := dict.fromkeys(entry.file for entry in run.skipped_files):
         yield f"Skipped, with their seizures: {count(len(skipped), 'file')} ({some(skipped)})."
-    notes = [
-        table["note"].dropna() for table in (results.summary, results.folds) if "note" in table
-    ]
-    yield from first_few(
-        [*dict.fromkeys(text for own in notes for text in "\n".join(own).splitlines() if text)]
-    )
+    tables = (results.summary, fold_notes(results))
+    notes = dict.fromkeys(text for table in tables for text in table["note"].dropna() if text)
+    # One scheme's note may be another's with a sentence added.
+    yield from first_few([text for text in notes if sum(text in other for other in notes) == 1])
     yield from first_few(run.notes)
 
 

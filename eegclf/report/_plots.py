@@ -201,7 +201,7 @@ class DrawnExplanation:
 def draw_explanation(explanation: Explanation) -> DrawnExplanation:
     """Channels that are not 10-20 pairs have no place on the head, but can lead."""
     pairs = zip(explanation.channels, explanation.contributions, strict=True)
-    telling = [pair for pair in pairs if explanation.localised and abs(pair[1]) > 0]
+    telling = [pair for pair in pairs if explanation.localised and round(pair[1], 3)]
     shares = sorted(telling, key=lambda pair: -abs(pair[1]))
     strokes = [
         Stroke(

@@ -259,7 +259,8 @@ def fold_notes(results: Results) -> pd.DataFrame:
     """`results.folds` with a row for each line of each `note`, and none for a fold without."""
     folds = results.folds
     lines = [text.splitlines() if isinstance(text, str) else [] for text in folds.get("note", ())]
-    return folds.assign(note=lines).explode("note").dropna(subset="note")
+    noted = folds.assign(note=pd.Series(lines, index=folds.index, dtype=object))
+    return noted.explode("note").dropna(subset="note")
 
 
 def is_tested(results: Results) -> NDArray[np.bool_]:

@@ -50,6 +50,7 @@ def plot_tradeoff(
 
     A curve is the mean over patients of the sensitivity at the lowest threshold that keeps to each
     rate. Those thresholds are chosen in hindsight; the marker is what the model's own gave.
+    Its rate is a mean of rates that differ between patients, so it can lie above the curve.
 
     Parameters
     ----------

@@ -285,6 +285,13 @@ def test_evidence_that_is_noise_gets_no_map_and_no_leading_channels(results, tmp
     assert json.loads(select(page, "trace")[0].get("data-view"))["leading"] == []
 
 
+def test_a_channel_whose_share_would_read_as_zero_does_not_lead(results, tmp_path):
+    why = replace(results.examples[0].explanation, contributions=(0.75, -0.25, *[1e-6] * 16))
+    page = render(replace(results, examples=(make_example(explanation=why),)), tmp_path)
+    shares = [text(line).split()[1] for line in select(select(page, "channels")[0], "p")]
+    assert shares == ["+75.0%", "−25.0%"]
+
+
 def test_the_leakage_audit_sets_the_shuffled_figure_beside_the_honest_one(results, tmp_path):
     row = {"model": "m", "cv": "forward", "patients": 2, "auc": 0.75, "shuffled_auc": 0.95}
     page = render(replace(results, leakage=pd.DataFrame([row])), tmp_path)
