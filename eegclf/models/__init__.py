@@ -17,7 +17,13 @@ if TYPE_CHECKING:
         read_detections,
     )
     from eegclf.models._detector import BUNDLED_FILE, Detector, score_windows
-    from eegclf.models._explain import Explanation, Warping, explain
+    from eegclf.models._explain import (
+        Explanation,
+        Warping,
+        explain,
+        leading_channels,
+        louder_pairs,
+    )
     from eegclf.models._foreign import Trust
     from eegclf.models._labelled_windows import LabelledWindows, load_windows
     from eegclf.models._model import Model

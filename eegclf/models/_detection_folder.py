@@ -149,7 +149,7 @@ def claim_folder(
     elif not same and not overwrite:
         raise InputError(
             f"{folder} holds the output of another model or data. Choose a new or empty folder, "
-            "or replace it with `overwrite=True`."
+            "or replace it with `overwrite=True`, which keeps any verdicts of a review."
         )
     for table in tables:
         if table.name.endswith(_TABLE_SUFFIX) and table.resolve().is_relative_to(folder.resolve()):

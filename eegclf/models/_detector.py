@@ -23,7 +23,7 @@ from eegclf.models._adaptation import adapt
 from eegclf.models._array_windows import as_raw, checked_batch, is_cut
 from eegclf.models._cohort_windows import Features, Rows
 from eegclf.models._detection import Detection, rank_alarms
-from eegclf.models._explain import Explanation, explain, louder_pairs
+from eegclf.models._explain import Explanation, explain, leading_channels, louder_pairs
 from eegclf.models._foreign import Trust
 from eegclf.models._model import Model, window_scores
 from eegclf.models._model_file import read_model_file, write_model_file
@@ -35,6 +35,7 @@ from eegclf.recordings import (
     PAIRS,
     ReadOptions,
     Recording,
+    known_clock,
     open_recording,
 )
 from eegclf.windows import (
@@ -55,7 +56,6 @@ if TYPE_CHECKING:
 
 BUNDLED_FILE = Path(__file__).with_name("bundled") / "general.eegclf"
 
-_MOST_LEADING_CHANNELS = 4
 _SCORED_AT_ONCE = 128
 
 
@@ -416,16 +416,11 @@ class Detector:
         """The few channels that speak most for a seizure or, if that is noise, stand out most."""
         try:
             explanation = self.explain(recording, start)
-            shares = np.array(explanation.contributions)
             if not explanation.localised:
-                window = read_windows(
-                    recording, [start], window=self.window, pairs=explanation.channels
-                )
-                shares = louder_pairs(window, recording.sfreq, explanation.channels)
+                return louder_pairs(recording, start, self.window, explanation.channels)
         except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
             return ()
-        leading = np.argsort(-shares, kind="stable")[:_MOST_LEADING_CHANNELS]
-        return tuple(explanation.channels[c] for c in leading if shares[c] >= shares.max() / 2 > 0)
+        return leading_channels(explanation.channels, explanation.contributions)
 
     def _open(self, source: RecordingLike, options: ReadOptions | None) -> Recording:
         if isinstance(source, Recording):
@@ -502,5 +497,5 @@ def score_windows(
 
 
 def _clock(recording: Recording, elapsed: float) -> str:
-    moved = recording.clock_seconds(elapsed)
-    return "" if recording.clock is None or moved is None else time_of_day(recording.clock + moved)
+    clock, moved = known_clock(recording), recording.clock_seconds(elapsed)
+    return "" if clock is None or moved is None else time_of_day(clock + moved)

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from eegclf.classifiers import Influence, influence
 from eegclf.features import RhythmFeatures, Stage, apply_stage
 from eegclf.models._model import Model, only_scales, split_steps, window_scores
+from eegclf.recordings import Recording
+from eegclf.windows import read_windows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +23,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 _SOURCES = 5
+_MOST_LEADING_CHANNELS = 4
 _FLAT_UV = 0.1
 _ROWS_COMPARED = 200
 _BLOCK = 4_000_000  # samples of altered windows at a time
@@ -243,20 +246,29 @@ def _channel_contributions(decision: _Decision) -> tuple[Floats, bool]:
     return shares, bool(effects.max() >= _LEAST_EFFECT and shares.sum() >= _LEAST_AGREEMENT)
 
 
-def louder_pairs(window: NDArray[np.float32], sfreq: float, pairs: Sequence[str]) -> Floats:
-    """How far each pair of a window, (1, n_pairs, n_times), is above the median one in 4-13 Hz.
+def leading_channels(channels: Sequence[str], shares: Sequence[float] | Floats) -> tuple[str, ...]:
+    """The few channels with at least half the largest share, if that is above 0; largest first."""
+    order = np.argsort(np.negative(shares), kind="stable")[:_MOST_LEADING_CHANNELS]
+    return tuple(channels[c] for c in order if shares[c] >= max(shares) / 2 > 0)
 
-    It is 0 for a channel that does not stand out, is on a loose electrode or is no bipolar pair.
-    Delta is left out for its blinks, and beta for its muscle.
+
+def louder_pairs(
+    recording: Recording, start: float, window: float, pairs: Sequence[str]
+) -> tuple[str, ...]:
+    """The few of `pairs` that are furthest above the median one in 4-13 Hz, in one window.
+
+    A channel that is on a loose electrode or is no bipolar pair is never among them. Delta is left
+    out for its blinks, and beta for its muscle.
     """
+    samples = read_windows(recording, [start], window=window, pairs=pairs)
     stage = RhythmFeatures(ch_names=pairs)
-    [values] = apply_stage(stage, window, sfreq=sfreq, ch_names=pairs)
+    [values] = apply_stage(stage, samples, sfreq=recording.sfreq, ch_names=pairs)
     named = dict(zip(stage.get_feature_names_out(), values, strict=True))
     excess = np.mean(
         [[named.get(f"{pair} {band}_excess", 0) for pair in pairs] for band in ("theta", "alpha")],
         axis=0,
     )
-    return np.where(excess > _STANDS_OUT, excess, 0.0)
+    return leading_channels(pairs, np.where(excess > _STANDS_OUT, excess, 0.0))
 
 
 def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float32], Floats]:

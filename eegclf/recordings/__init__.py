@@ -13,7 +13,13 @@ from eegclf.recordings._montage import (
     names_several_pairs,
 )
 from eegclf.recordings._quality import SignalQuality, check_signal, find_faults
-from eegclf.recordings._recording import ReadOptions, Recording, as_electrodes, open_recording
+from eegclf.recordings._recording import (
+    ReadOptions,
+    Recording,
+    as_electrodes,
+    known_clock,
+    open_recording,
+)
 
 __all__ = [
     "PAIRS",

@@ -276,6 +276,11 @@ def as_electrodes(recording: Recording, options: ReadOptions) -> Recording | Non
     return replace(recording, pairs=tuple(found), _signal=replace(reader, montage=montage))
 
 
+def known_clock(recording: Recording) -> float | None:
+    """`Recording.clock`, unless it is midnight without a date, which is an anonymiser's."""
+    return None if recording.start is None and not recording.clock else recording.clock
+
+
 def _assemble(
     header: Header,
     versions: tuple[FileVersion, ...],

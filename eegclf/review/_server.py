@@ -10,6 +10,7 @@ import secrets
 import shlex
 import socket
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -29,10 +30,12 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from eegclf import models
 from eegclf._core.messages import printable
 from eegclf._core.settings import Finite, Settings
 from eegclf.datasets import Review, Verdict
 from eegclf.errors import InputError
+from eegclf.recordings import known_clock
 from eegclf.review import _signals as signals
 from eegclf.review._export import export_review
 from eegclf.review._queue import Scores, build_queue
@@ -103,7 +106,7 @@ class _Api:
                 {
                     "name": shown.name,
                     "duration": shown.recording.duration,
-                    "clock": shown.recording.clock,
+                    "clock": known_clock(shown.recording),
                     "pauses": [(pause.at, pause.length) for pause in shown.recording.pauses],
                 }
                 for shown in session.recordings
@@ -156,16 +159,26 @@ class _Api:
         return self._tile(place.index, place.tile)
 
     def explanation(self, place: _Place) -> object:
+        """The model's leading channels with their `shares` or, without those, the `louder` ones."""
+        scoring, recording = self.session.scorings[place.scoring], self._shown(place).recording
+        answer: dict[str, object] = {"shares": [], "louder": [], "sources": []}
         with self._explaining:
             try:
-                found = self.session.scorings[place.scoring].explain(place.index, place.start)
+                found = scoring.explain(place.index, place.start)
             except InputError as error:
-                return {"reason": self.reword(printable(str(error)))}
-        shares = zip(found.channels, found.contributions, strict=True)
-        return {
-            "shares": list(shares) if found.localised else [],
-            "sources": [asdict(source) for source in found.sources],
-        }
+                answer["reason"] = self.reword(printable(str(error)))
+            else:
+                answer["sources"] = [asdict(source) for source in found.sources]
+                if found.localised:
+                    shares = dict(zip(found.channels, found.contributions, strict=True))
+                    names = models.leading_channels(found.channels, found.contributions)
+                    return answer | {"shares": [(name, shares[name]) for name in names]}
+            window = scoring.scores()[place.index].window
+            with suppress(InputError):  # A model may read shorter windows than this measure can.
+                answer["louder"] = models.louder_pairs(
+                    recording, place.start, window, recording.pairs
+                )
+        return answer
 
     def verdicts(self, place: _Place) -> object:
         review = self.session.store.read()

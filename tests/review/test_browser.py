@@ -200,7 +200,7 @@ def test_a_review_survives_a_kill_and_teaches_the_detector(night, model, visit, 
     arguments = (recording, "--model", tmp_path / "own.eegclf", "--out", found, "--overwrite")
     with reviewing(*arguments) as server:
         page = visit(server.address)
-        expect(page.locator("#queue")).to_contain_text("Not seizure")
+        expect(page.locator("#queue .normal")).to_contain_text("Judged")
     after = read_detections(found)[NIGHT].events
     assert overlaps(true, after)
     assert not overlaps(false, after)
@@ -220,6 +220,8 @@ def test_keys_alone_judge_annotate_undo_and_redo(station, visit):
 
     whole = {(first, "unsure", ""), (second + 1, "seizure", "snu")}
     on_disk(page, folder, lambda verdicts: summary(verdicts) == whole)
+    onset = page.input_value("#onset").removesuffix(".0")
+    expect(page.locator("#queue .seizure")).to_contain_text(onset)
     press(page, "z", "z", "z")
     on_disk(page, folder, lambda verdicts: summary(verdicts) == {(first, "unsure", "")})
     press(page, "Shift+Z", "Shift+Z", "Shift+Z")
@@ -304,6 +306,24 @@ def test_the_overview_leads_to_its_times_and_the_queue_below_the_threshold(stati
     assert score <= read_detections(folder)[NIGHT].rule.threshold + 0.005
 
 
+def test_an_alarm_that_the_model_cannot_explain_still_names_its_largest_pairs(
+    model, visit, tmp_path
+):
+    eeg, times = make_eeg(20), np.arange(20 * 128) / 128
+    eeg["T8"] = eeg["T8"] + 60 * np.sin(2 * np.pi * 6 * times)
+    path = write_edf(tmp_path / NIGHT, eeg, records=20, date="01.01.85", time="00.00.00")
+    gone = shutil.copy(model, tmp_path)
+    found = eegclf.detect(path, gone, out=tmp_path / "found", threshold=-99, jobs=1)
+    Path(gone).unlink()
+    with reviewing(tmp_path / "found") as server:
+        page = visit(server.address)
+        pairs = re.compile(r"\(P\)(F8-T8, T8-P8|T8-P8, F8-T8)Largest at 4.13 Hz.*not found")
+        expect(page.locator("#why")).to_contain_text(pairs)
+        # Midnight without a date is an anonymiser's, and no time of day.
+        expect(page.locator("#axis option:enabled")).to_have_text(["Elapsed"])
+    assert list(found.alarms["clock"]) == [""]
+
+
 def test_a_note_stays_with_its_alarm_when_a_click_leads_elsewhere(station, visit):
     server, folder = station
     page = visit(server.address)
@@ -362,6 +382,8 @@ def test_a_bare_recording_without_alarms_says_what_to_do_and_leads_to_its_annota
         assert "Verdicts: " in capfd.readouterr().err
         page = visit(server.address)
         expect(page.locator("#queue-empty")).to_contain_text("look below the threshold")
+        press(page, "x")
+        expect(page.locator("#hint")).to_contain_text("Nothing to export")
         # Noise of 20 µV gives pairs of 28 µV, 96% of which lie in a band of 116 µV.
         press(page, "]", "ArrowUp", "ArrowUp", "0", "q", "m")
         shows(page, 33)
@@ -413,3 +435,4 @@ def test_a_run_on_two_channels_shows_each_models_errors_and_a_link_keeps_the_mod
         expect(rows.filter(has_text="Missed seizure")).to_have_count(len(missed))
         expect(rows.filter(has_text="False alarm")).to_have_count(len(false))
         expect(page.locator("#montage option:enabled")).to_have_text(["As stored"])
+        expect(page.locator("#why")).to_contain_text("the peak (P)")

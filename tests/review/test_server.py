@@ -1,5 +1,6 @@
 import shutil
 import socket
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,9 +11,11 @@ import pytest
 
 import eegclf
 from eegclf.datasets import simulate
+from eegclf.models import Explanation
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.review import open_session
 from eegclf.review._queue import Item, Scores, build_queue
+from eegclf.review._server import _Api, _Place
 from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile
 from tests.recordings.files import (
     ELECTRODES,
@@ -251,6 +254,20 @@ def test_a_folder_of_release_1_0_0_opens_with_its_data_and_explains_with_its_mod
             scoring(model).explain(0, 10.0)
 
 
+@pytest.mark.parametrize("localised", [True, False])
+def test_shares_that_are_noise_give_way_to_the_pairs_that_stand_out(tmp_path, localised):
+    rhythm = 60 * np.sin(2 * np.pi * 6 * np.arange(len(EEG["T8"])) / 128)
+    path = write_edf(tmp_path / "night.edf", EEG | {"T8": EEG["T8"] + rhythm})
+    eegclf.detect(path, MODEL, out=tmp_path / "found", jobs=1)
+    session = open_session(tmp_path / "found")
+    why = Explanation(1.0, (), PAIRS[:3], (0.3, 0.6, 0.1), None, localised)
+    scoring = replace(session.scorings[0], explain=lambda *_: why)
+    answer = _Api(replace(session, scorings=[scoring]), str).explanation(_Place(start=10))
+    assert (answer["shares"], set(answer["louder"])) == (
+        ([("F7-T7", 0.6), ("Fp1-F7", 0.3)], set()) if localised else ([], {"F8-T8", "T8-P8"})
+    )
+
+
 def test_a_run_folder_queues_each_models_misses_and_false_alarms(tmp_path):
     simulate(tmp_path / "eeg", patients=2, hours=0.2, sfreq=64)
     out = tmp_path / "results"
@@ -275,10 +292,7 @@ def test_a_run_folder_queues_each_models_misses_and_false_alarms(tmp_path):
     assert queued == {(row["model"], row["file"], row["kind"], row["end"]) for row in wrong}
 
 
-def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setattr("eegclf.report.write_report", lambda *_: None)  # It outlasts the run.
+def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel(tmp_path):
     two, rows = ("F7-T7", "T7-P7"), ["file,patient,onset,duration"]
     (tmp_path / "eeg").mkdir()
     for seed, names in enumerate((ELECTRODES, ("F7", "T7", "P7"))):

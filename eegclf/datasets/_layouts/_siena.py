@@ -9,7 +9,7 @@ from pathlib import Path
 from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.errors import InputError
-from eegclf.recordings import Recording
+from eegclf.recordings import Recording, known_clock
 
 _DAY_S = 86400
 _CLOCK = r"\d\d?[.:]\d\d[.:]\d\d"
@@ -140,5 +140,4 @@ def _labels(
     name = f"{Path(recording.path or '').stem.lower()}.edf"
     if name not in records:
         return Labels(None, (f"{list_path.name} does not name this file, only {some(records)}.",))
-    blanked = recording.start is None and not recording.clock
-    return record_labels(records[name], None if blanked else recording.clock)
+    return record_labels(records[name], known_clock(recording))

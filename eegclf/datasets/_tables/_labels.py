@@ -17,7 +17,7 @@ from eegclf.datasets._tables._times import (
 )
 from eegclf.datasets._vocabulary import denies_seizure, names_seizure, seizure_type
 from eegclf.errors import InputError
-from eegclf.recordings import Recording
+from eegclf.recordings import Recording, known_clock
 
 _YES = frozenset({"1", "1.0", "true", "yes", "y"})
 _NO = frozenset({"0", "0.0", "false", "no", "n"})
@@ -92,8 +92,7 @@ def _recording_clock(
         )
     header_day = recording.start.date() if recording.start else None
     if not given:
-        blanked = header_day is None and not recording.clock
-        return None, RecordingClock(header_day, None if blanked else recording.clock, recording)
+        return None, RecordingClock(header_day, known_clock(recording), recording)
     day, start_s = next(iter(given))
     start = datetime.combine(day, time()) + timedelta(seconds=start_s or 0) if day else None
     return start, RecordingClock(day or header_day, start_s, recording)

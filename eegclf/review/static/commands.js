@@ -169,14 +169,19 @@ export function buildCommands(station, save) {
   }
 
   async function exportLabels() {
+    const touched = (_, index) => verdicts.of(index).length || verdicts.isFinished(index);
+    if (!session.recordings.some(touched)) {
+      hint("Nothing to export yet. S, N or U gives a verdict, and F finishes a recording.");
+      return;
+    }
     const { command, exports, files } = await json("export", "POST").catch((error) => {
       throw new Error(`Not exported. ${error.message}`);
     });
     const total = session.recordings.length;
     const open = session.recordings.filter((_, index) => !verdicts.isFinished(index)).length;
     const text = [
-      `${counted(files.length, "file")} in ${exports}: labels.csv, and an SzCORE table and EDF+ ` +
-        "annotations for each recording.",
+      `${counted(files.length, "file")} in ${exports}: labels.csv, EDF+ annotations for each ` +
+        "recording, and an SzCORE table for each that is finished or has a seizure.",
       open &&
         `Not finished: ${open} of ${counted(total, "recording")}. There, only what you judged is labelled, and SzCORE tables are named incomplete. F finishes one.`,
       "To teach the detector what you found:",

@@ -39,7 +39,7 @@ export function showDialog(title, children, confirm = "") {
 
 let hintTimer = 0;
 
-/** Shows a line over the EEG for a few seconds. */
+/** Shows a line for a few seconds, where it hides neither EEG nor times. */
 export function hint(text) {
   Object.assign(byId("hint"), { textContent: text, hidden: false });
   clearTimeout(hintTimer);

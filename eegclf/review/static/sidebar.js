@@ -2,10 +2,10 @@
 
 import { byId, counted, element, fill } from "./dom.js";
 import { dayText, duration, timeText } from "./times.js";
-import { extentOf, WORDS } from "./verdicts.js";
+import { extentOf, idOf, WORDS } from "./verdicts.js";
 import { elapsed } from "./viewer.js";
 
-export const KINDS = {
+const KINDS = {
   alarm: "Alarm",
   "false-alarm": "False alarm",
   caught: "Caught seizure",
@@ -14,17 +14,15 @@ export const KINDS = {
   known: "Known seizure",
   own: "Added",
 };
-const MOST_SHARES = 4;
 
 const span = (words, properties = {}) => element("span", properties, words);
 const text = (words) => element("p", { className: "muted" }, words);
 const heading = (words) => element("h3", {}, words);
 const percent = (share) => `${(100 * share).toFixed(share < 0.02 ? 1 : 0)}%`;
 
-/** The channels that speak at least half as much for a seizure as the strongest. */
-export function leadingShares(explanation) {
-  const sorted = (explanation?.shares ?? []).toSorted((a, b) => b[1] - a[1]).slice(0, MOST_SHARES);
-  return sorted.filter(([, share]) => share > 0 && share >= sorted[0][1] / 2);
+/** What a stretch is called. A verdict can outlive the alarm that it answered. */
+export function kindName(stretch, verdict) {
+  return stretch.kind === "own" && verdict?.alarm ? "Judged" : KINDS[stretch.kind];
 }
 
 /** Lists the stretches. Rows that say what they said before are kept, as there may be thousands. */
@@ -34,11 +32,11 @@ export function drawQueue(queue, { session, verdicts, selected, clock }) {
   queue.forEach((stretch, position) => {
     const recording = session.recordings[stretch.recording];
     const verdict = verdicts.on(stretch);
-    const { start, end } = verdict && stretch.kind === "own" ? extentOf(verdict) : stretch;
+    const { start, end } = verdict?.id === idOf(stretch) ? extentOf(verdict) : stretch;
     const when = [clock && dayText(recording, start), timeText(recording, start, { clock })];
     const where = session.recordings.length > 1 ? recording.name : stretch.channels?.join(", ");
     const cells = [
-      [...when, duration(end - start), stretch.kind !== "alarm" && KINDS[stretch.kind]]
+      [...when, duration(end - start), stretch.kind !== "alarm" && kindName(stretch, verdict)]
         .filter(Boolean)
         .join(" · "),
       WORDS[verdict?.verdict] ?? "",
@@ -69,9 +67,8 @@ export function drawQueue(queue, { session, verdicts, selected, clock }) {
 export function drawStretch(stretch, verdict, extent, precise) {
   byId("stretch-fields").disabled = !stretch;
   const draft = stretch?.kind === "own" && !verdict;
-  byId("stretch-title").textContent = draft
-    ? "New stretch"
-    : (KINDS[stretch?.kind] ?? "Nothing selected");
+  const name = draft ? "New stretch" : stretch && kindName(stretch, verdict);
+  byId("stretch-title").textContent = name ?? "Nothing selected";
   const facts = stretch ? [duration(extent.end - extent.start)] : [];
   if (Number.isFinite(stretch?.strength)) facts.push(`score ${stretch.strength.toFixed(2)}`);
   if (draft) facts.push("not saved");
@@ -89,8 +86,8 @@ export function drawStretch(stretch, verdict, extent, precise) {
 }
 
 /**
- * `explanation` is null while it is being worked out, and has a `reason` if there is none. It is of
- * the stretch's highest window, and its `onset` is that of the first, if that is another.
+ * `explanation` is null while it is being worked out, and has a `reason` if the model gave none. It
+ * is of the stretch's highest window, and its `onset` is that of the first, if that is another.
  */
 export function drawWhy(stretch, explanation) {
   const parts = stretch?.predicted ? [heading(`Classed as ${stretch.predicted} at the peak`)] : [];
@@ -98,15 +95,16 @@ export function drawWhy(stretch, explanation) {
     parts.push(text("Press J for the next in the queue. Drag across the EEG to mark any stretch."));
   } else if (!Number.isFinite(stretch.peak)) {
     parts.push(text("Drag its edges on the EEG, or press O and E to put them at the cursor."));
-  } else if (!explanation || explanation.reason) {
+  } else if (!explanation) {
     if (stretch.channels.length)
       parts.push(heading("Leading channels"), stretch.channels.join(", "));
-    parts.push(text(explanation?.reason ?? "Asking the model why…"));
+    parts.push(text("Asking the model why…"));
   } else {
-    const { onset, sources } = explanation;
-    if (onset) parts.push(heading("Leading channels at the start (C)"), shareBars(onset));
+    const { onset, sources, reason } = explanation;
+    if (onset) parts.push(heading("Leading channels at the start (C)"), channelsOf(onset));
     parts.push(heading(`${onset ? "At" : "Leading channels at"} the peak (P)`));
-    parts.push(shareBars(explanation));
+    parts.push(channelsOf(explanation));
+    if (reason) parts.push(text(reason));
     if (sources.length) {
       const kind = sources[0].label ? "seizure" : "normal";
       parts.push(
@@ -122,14 +120,20 @@ export function drawWhy(stretch, explanation) {
   byId("why").replaceChildren(...parts);
 }
 
-function shareBars(explanation) {
-  const shares = leadingShares(explanation);
+function channelsOf({ shares, louder, reason }) {
+  if (!shares.length) {
+    const why = reason ? "" : "; the model singles out none";
+    const muted = span(`Largest at 4–13 Hz${why}.`, { className: "muted" });
+    return element(
+      "div",
+      {},
+      ...(louder.length ? [element("div", {}, louder.join(", ")), muted] : ["None stands out."]),
+    );
+  }
   const cells = shares.flatMap(([name, share]) => [
     span(name, { title: name }),
     element("meter", { max: shares[0][1], value: share, ariaLabel: name }),
     span(percent(share), { className: "muted" }),
   ]);
-  return cells.length
-    ? element("div", { className: "shares" }, ...cells)
-    : "The model's evidence is not tied to any channel.";
+  return element("div", { className: "shares" }, ...cells);
 }

@@ -4,7 +4,7 @@ import { Display } from "./display.js";
 import { byId, counted, fill, hint, setOptions } from "./dom.js";
 import { KIND_COLOURS, Overview } from "./overview.js";
 import { json, REFUSED, SignalSource } from "./server.js";
-import { drawQueue, drawStretch, drawWhy, KINDS, leadingShares } from "./sidebar.js";
+import { drawQueue, drawStretch, drawWhy, kindName } from "./sidebar.js";
 import { clamp, duration, overlap, parseTime, timeText } from "./times.js";
 import { extentOf, idOf, WORDS } from "./verdicts.js";
 import { elapsed, TraceViewer } from "./viewer.js";
@@ -18,6 +18,7 @@ const LEAD = 0.2;
 const OUT_OF_SIGHT_S = 60;
 // A reader who steps on sooner than this needs no explanation of what they passed.
 const EXPLAIN_AFTER_MS = 150;
+const UNEXPLAINED = { shares: [], louder: [], sources: [] };
 
 const keyOf = (stretch) => `${stretch.recording} ${idOf(stretch)}`;
 const same = (a, b) => Boolean(a && b) && a.recording === b.recording && idOf(a) === idOf(b);
@@ -335,10 +336,10 @@ export class Station {
   #leading() {
     const { selected, recording, page } = this;
     if (!Number.isFinite(selected?.peak) || overlap(this.extent(selected), page) <= 0) return {};
-    const { shares, onset } = this.#explanation ?? {};
-    const names = (explanation) => leadingShares(explanation).map(([name]) => name);
-    const windows = [[selected.peak, shares ? names({ shares }) : selected.channels]];
-    if (onset) windows.push([onset.start, names(onset)]);
+    const atPeak = this.#explanation;
+    const names = ({ shares, louder }) => [...shares.map(([name]) => name), ...louder];
+    const windows = [[selected.peak, atPeak ? names(atPeak) : selected.channels]];
+    if (atPeak?.onset) windows.push([atPeak.onset.start, names(atPeak.onset)]);
     const away = ({ leadingSpan }) =>
       Math.abs(leadingSpan.start + recording.window / 2 - this.cursor);
     return windows
@@ -362,7 +363,7 @@ export class Station {
     ];
     if (selected) {
       const draft = selected.kind === "own" && !verdict;
-      const name = draft ? "New: S, N or U saves it; Esc drops it" : KINDS[selected.kind];
+      const name = draft ? "New: S, N or U saves it; Esc drops it" : kindName(selected, verdict);
       spans.push({
         ...this.extent(selected),
         colour: KIND_COLOURS[verdict?.verdict ?? selected.kind] ?? KIND_COLOURS.open,
@@ -381,14 +382,14 @@ export class Station {
     if (!wanted()) return;
     const ask = (start) =>
       json(`recordings/${stretch.recording}/explanation?scoring=${this.scoring}&start=${start}`)
-        .then((found) => ({ ...found, start }))
-        .catch((error) => ({ reason: `No explanation. ${error.message}` }));
+        .catch((error) => ({ ...UNEXPLAINED, reason: `No explanation. ${error.message}` }))
+        .then((found) => ({ ...found, start }));
     const { starts, scores } = this.recording;
     const first = starts.find((start, index) => start >= stretch.start && scores[index] !== null);
     const answer = await ask(stretch.peak);
-    const onset = wanted() && answer.shares && first < stretch.peak && (await ask(first));
+    const onset = wanted() && first < stretch.peak && (await ask(first));
     if (!wanted()) return;
-    this.#explanation = { ...answer, onset: onset?.shares && onset };
+    this.#explanation = { ...answer, onset };
     drawWhy(stretch, this.#explanation);
     this.drawPage();
   }
