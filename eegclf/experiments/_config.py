@@ -140,7 +140,7 @@ class Experiment(TrainingSettings):
     multiclass : {"ovo", "ovr"}, default="ovo"
         For those two: one-versus-one, or one-versus-all ("ova" will do too).
     window : list of float, default=[10.0]
-        The length of a window, from 1 to 600 seconds.
+        The length of a window in seconds: at least 1, and to train a detector at most 600.
     step : list of float, default=[]
         Seconds from one window's start to the next. By default, the window's length.
     models : list, default=["default"]

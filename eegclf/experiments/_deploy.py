@@ -13,7 +13,7 @@ from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, fit_settings, split_into_parts
 from eegclf.experiments._model_specs import expand_models
 from eegclf.experiments._run import load_part
-from eegclf.models import Detector, FeatureCache, compact_model, train_on
+from eegclf.models import Detector, FeatureCache, check_storable, compact_model, train_on
 
 Choice = TypeVar("Choice")
 
@@ -63,6 +63,7 @@ def train_experiment(
     }
     chosen, seed = _choose("model", model, variants)
     part = _choose("arm", arm, split_into_parts(settings))
+    check_storable(part.window[0])
     check_flag("compact", compact)
     chosen = compact_model(chosen) if compact else chosen
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):

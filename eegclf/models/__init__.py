@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from eegclf.models._foreign import Trust
     from eegclf.models._labelled_windows import LabelledWindows, load_windows
     from eegclf.models._model import Model
-    from eegclf.models._model_file import is_model_file, trust_needed_by
+    from eegclf.models._model_file import check_storable, is_model_file, trust_needed_by
     from eegclf.models._multiclass import Multiclass, fit_classes
     from eegclf.models._pair_selection import first_decoded
     from eegclf.models._presets import PRESETS, preset

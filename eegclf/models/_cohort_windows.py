@@ -43,8 +43,7 @@ from eegclf.windows import (
 
 Rows = NDArray[np.integer]
 Features = NDArray[np.float32]
-LONGEST_WINDOW_S = 600
-WindowLength = Annotated[Finite, Field(ge=SHORTEST_WINDOW_S, le=LONGEST_WINDOW_S)]
+WindowLength = Annotated[Finite, Field(ge=SHORTEST_WINDOW_S)]
 WindowStep = Annotated[Finite, Field(ge=0.1)]
 
 NAMES = ["dataset", "patient", "session", "file"]

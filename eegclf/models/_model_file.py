@@ -27,7 +27,6 @@ from eegclf.classifiers import CompactSVM
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import apply_stage
-from eegclf.models._cohort_windows import LONGEST_WINDOW_S
 from eegclf.models._compact import is_shareable
 from eegclf.models._correction import CorrectedClassifier
 from eegclf.models._foreign import (
@@ -48,6 +47,7 @@ FORMAT = "eegclf-model"
 FORMAT_VERSION = 2
 
 _VERSION_1_RULE = ("threshold", "smoothing", "merge_gap")
+_LONGEST_WINDOW_S = 600
 _TRAINING_COLUMNS = ["patient", "file", "start", "label"]
 _CHECK_SFREQ = 128.0
 _CHECK_TOLERANCE = 0.01
@@ -84,7 +84,7 @@ class _Document(BaseModel):
     notes: tuple[str, ...]
     channels: Literal["bipolar", "as-is"]
     pairs: Annotated[tuple[str, ...], Field(min_length=1, max_length=512)]
-    window: Annotated[float, Field(gt=0, le=LONGEST_WINDOW_S)]
+    window: Annotated[float, Field(gt=0, le=_LONGEST_WINDOW_S)]
     step: Annotated[float, Field(ge=0.01, allow_inf_nan=False)]
     rule: dict[str, Any]
     amplitude_uv: tuple[float, float, float] | tuple[()]
@@ -100,6 +100,15 @@ class _Document(BaseModel):
     # With foreign estimators: each package's version, and the folder of each of the user's modules.
     libraries: dict[str, str] = {}
     modules: dict[str, str] = {}
+
+
+def check_storable(window: float) -> None:
+    """Raise InputError for windows that no model file takes, before a detector is trained."""
+    if window > _LONGEST_WINDOW_S:
+        raise InputError(
+            f"window: a detector's windows may last {_LONGEST_WINDOW_S} s, not {window:g}. "
+            "Choose a shorter `window=`."
+        )
 
 
 def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:

@@ -42,6 +42,7 @@ from eegclf.models._compact import anonymous_profile, compact_model, disjoint_gr
 from eegclf.models._detector import Detector, score_windows
 from eegclf.models._labelled_windows import LabelledWindows
 from eegclf.models._model import Model, split_steps, window_scores
+from eegclf.models._model_file import check_storable
 from eegclf.models._pair_selection import first_decoded, select_pairs
 from eegclf.models._presets import preset
 from eegclf.models._profile import SignalProfile
@@ -222,6 +223,7 @@ def train(
     chosen = compact_model(chosen) if compact else chosen
     qualified_grid(chosen.classifier, chosen.grid)  # A bad grid is refused before any work.
     windowing = Windowing(window=window, step=window if step is None else step)
+    check_storable(windowing.window)
     settings = FitSettings(
         train_size=train_size,
         seed=seed,
@@ -246,6 +248,7 @@ def train(
                 window=None if window == _WINDOW else window,
                 step=step,
             )
+            check_storable(windows.window)
         else:
             _, windows = prepare_cohort(
                 data,

@@ -90,7 +90,7 @@ class Study(dict[str, Results]):
                 folds = self[str(row["part"])].folds
                 if "train_windows" in folds:
                     own = (folds["model"] == row["model"]) & (folds["cv"] == row["cv"])
-                    row["train_windows"] = folds["train_windows"][own].median()
+                    row["train_windows"] = round(folds["train_windows"][own].median(), 0)
         return pd.DataFrame(rows)
 
     @cached_property

@@ -22,7 +22,6 @@ def svm(**keys):
         ({"models": svm(grid={"C": TEN}), "seeds": TEN, "window": TEN, "step": [1, 2]}, "2,000"),
         ({"models": svm(tune={"C": TEN, "width": TEN}), "seeds": range(101)}, "10,100 settings"),
         ({"seeds": range(2**32)}, "seeds: .*at most 10,000"),
-        ({"window": 600.5}, "window: .*600"),
         ({"models": svm(set={"C": 5}, grid={"C": [1, 5]})}, "C is also in `grid`"),
         ({"models": svm(set={"C": 5}, tune={"C": [1, 2]})}, "C is also in `tune`"),
     ],
@@ -34,12 +33,14 @@ def test_an_experiment_is_refused(settings, message):
 
 def test_an_experiment_at_the_limits_is_taken():
     model = svm(set={"C": 5}, tune={"C": TEN})
-    assert eegclf.Experiment(models=model, seeds=range(500), window=[1, 600]).window == [1, 600]
+    assert eegclf.Experiment(models=model, seeds=range(500), window=[1, 900]).window == [1, 900]
 
 
 def test_training_is_refused_for_a_long_window_or_a_huge_grid():
     with pytest.raises(eegclf.InputError, match=r"window: .*600"):
         eegclf.train("nowhere", window=601)
+    with pytest.raises(eegclf.InputError, match=r"window: .*600"):
+        eegclf.experiments.train_experiment(eegclf.Experiment(data="nowhere", window=601))
     model = replace(preset("svm-rbf"), grid={"C": range(1, 10**6), "width": TEN})
     with pytest.raises(eegclf.InputError, match="limit is 10,000"):
         eegclf.train("nowhere", model)
