@@ -331,12 +331,15 @@ def _build_app(session: Session, token: str, reword: Callable[[str], str]) -> AS
 def listen(port: int = 0) -> socket.socket:
     """A socket on the loopback address; port 0 takes a free one."""
     try:
-        return socket.create_server((_ADDRESS, port))
+        listener = socket.create_server((_ADDRESS, port))
     except OSError as error:
         raise InputError(
             f"Port {port} cannot be used: {error.strerror}. Choose another with `port=`, or leave "
             "it out."
         ) from error
+    # asyncio leaves Nagle's algorithm on for such a socket, which delays short answers by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def serve(

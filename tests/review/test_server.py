@@ -15,7 +15,7 @@ from eegclf.models import Explanation
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.review import open_session
 from eegclf.review._queue import Item, Scores, build_queue
-from eegclf.review._server import _Api, _Place
+from eegclf.review._server import _Api, _Place, listen
 from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile
 from tests.recordings.files import (
     ELECTRODES,
@@ -339,6 +339,13 @@ def test_a_result_folder_of_release_1_0_0_asks_for_its_data(tmp_path, command):
     simulate(tmp_path / "eeg", patients=2, hours=0.2, sfreq=64)
     items = open_session(folder, data=tmp_path / "eeg").scorings[0].scores()[1].items
     assert [(item.kind, item.start, item.end) for item in items] == [("missed", 92, 137)]
+
+
+def test_a_connection_sends_short_answers_without_delay():
+    with listen() as listener, socket.create_connection(listener.getsockname()):
+        connection, _ = listener.accept()
+        with connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_port_in_use_is_refused_before_any_detection(folder, tmp_path, command):
