@@ -81,7 +81,8 @@ def main() -> None:
             address = server.stdout.readline()
             listening, cpu = time.perf_counter() - began, sum(server.cpu_times()[:2])
             page.goto(address)
-            page.locator("#traces[aria-busy=false]").wait_for()
+            # This looks at every frame; a locator would look only twice a second.
+            page.wait_for_function("() => document.querySelector('#traces[aria-busy=false]')")
             usable = time.perf_counter() - began
             print(f"Address printed after {listening:.1f} s ({cpu:.1f} s of CPU)")
             print(f"EEG on the screen after {usable:.1f} s ({cpu_seconds() - used:.1f} s of CPU)")
