@@ -65,25 +65,34 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
+@pytest.fixture(scope="module")
+def browser_window(browser):
+    """One for all tests of a module, since each costs a second. A blank tab keeps it open."""
+    window = browser.new_context(viewport={"width": 1280, "height": 720})
+    window.set_default_timeout(60_000)
+    window.new_page()
+    return window
+
+
 @pytest.fixture
-def open_tab(browser):
+def open_tab(browser_window):
     """Opens an address or a `Path` in a new tab of 1280 x 720, and gives Playwright's `Page`.
 
     The test fails if a script raises an error, or a page asks for anything outside its folder.
     """
-    context = browser.new_context(viewport={"width": 1280, "height": 720})
-    context.set_default_timeout(60_000)
     faults = []
 
     def open_one(address):
         address = address.as_uri() if isinstance(address, Path) else address
         own = (urljoin(address, "."), "data:", "blob:")
-        page = context.new_page()
+        page = browser_window.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         page.goto(address)
         return page
 
     yield open_one
-    context.close()
+    for page in browser_window.pages[1:]:
+        page.close()
+    browser_window.clear_cookies()
     assert not faults
