@@ -15,10 +15,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("chbmit", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--jobs", type=int, help="cores to use; by default all")
     arguments = parser.parse_args()
 
     experiment = eegclf.Experiment.load(CONFIG).replace(data=arguments.chbmit)
-    results = eegclf.run(experiment, out=arguments.out, notify=print)
+    results = eegclf.run(experiment, out=arguments.out, jobs=arguments.jobs, notify=print)
+    print(f"Report: {arguments.out / 'report.html'}")
 
     patients = results.patients
     columns = ["patient", "seizures", "detected", "latency_s", "false_alarms_per_day", "hours"]

@@ -67,7 +67,10 @@ def _show_detection(rows: Sequence[Row]) -> None:
     if timed := [row for row in rows if not isnan(row["false_alarms_per_day"])]:
         header = ["model", "scheme", "seizures\ncaught", "false alarms a\nday (95% CI)"]
         say("")
-        print_table([*header, "asked", "hours"], map(_event_metrics, timed), text_columns=2)
+        table = [[*header, "asked", "hours"], *map(_event_metrics, timed)]
+        filled = [column for column in zip(*table, strict=True) if any(column[1:])]
+        names, *cells = zip(*filled, strict=True)
+        print_table(names, cells, text_columns=2)
 
 
 def _show_classes(rows: Sequence[Row], classes: Sequence[str]) -> None:

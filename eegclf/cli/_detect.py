@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 _MOST_ALARMS_SHOWN = 40
 _NUMBER = re.compile(r"\b\d[\d.,]*")
 _DILUTED = (
-    "Over a tenth of the time is gaps or was not scored. `eegclf score` counts that time too, so "
-    "its false alarms a day will be too low."
+    "Over a tenth of the time is gaps or was not scored, so take a rate of alarms over the hours "
+    "scored. `eegclf score` counts all time."
 )
 
 

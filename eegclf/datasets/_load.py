@@ -459,7 +459,8 @@ def _seizure_error(seizure: Seizure, length: float, file: str) -> str | None:
     if seizure.onset < 0:
         return f"{subject} starts before {file} does. {counted}"
     if seizure.onset >= length:
-        return f"{subject} starts after {file} ends ({seconds(length)}). {counted}"
+        clock = " In a label table, a time of day goes under `onset_clock`."
+        return f"{subject} starts after {file} ends ({seconds(length)}). {counted}{clock}"
     if not seizure.end > seizure.onset:
         return (
             f"{subject} ends at {seconds(seizure.end)}. A seizure must end after its onset; "

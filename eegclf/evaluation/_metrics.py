@@ -419,20 +419,21 @@ def _summary(patients: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([row])
 
 
-def rate_caution(patients: pd.DataFrame) -> str:
+def rate_caution(patients: pd.DataFrame, *, pooled: bool = True) -> str:
     """A caution if a patient in the mean of false alarms a day has under an hour; else "".
 
-    `patients` holds the rows of one model under one scheme.
+    `patients` holds the rows of one model under one scheme. Without the `pooled` rate, the caution
+    is the same for all models.
     """
     rated = patients_in_mean(patients, "false_alarms_per_day")
     if not (short := int((rated["hours"] < 1).sum())):
         return ""
     hours = rated["hours"].sum()
+    rate = f" Pooled over all hours, the rate is {24 * rated['false_alarms'].sum() / hours:,.1f}."
     return (
         f"False alarms a day rest on {hours:,.2f} h of EEG, under an hour in "
         f"{short} of {count(len(rated), 'patient')}. In the shortest, one alarm counts as "
-        f"{24 / rated['hours'].min():,.0f} a day. Pooled over all hours, the rate is "
-        f"{24 * rated['false_alarms'].sum() / hours:,.1f}."
+        f"{24 / rated['hours'].min():,.0f} a day.{rate * pooled}"
     )
 
 

@@ -134,6 +134,11 @@ def _adapt_to(detector: Detector, windows: CohortWindows) -> Detector:
         level = level if start.knows_seizures else classifier.rescaled(level)
         rule = replace(rule, threshold=0.0, background_level=level if rule.background else 0.0)
         remark = "The threshold is 0, midway between the learned seizures and other EEG."
+        if labels.all() and len(classifier.rows) == len(labels):
+            remark = (
+                "The threshold is 0. It learned only seizures, so it may raise more false alarms: "
+                "give it other EEG too, as by declaring the reviewed recording finished."
+            )
     else:
         scores = _out_of_fold_scores(start, model, windows, learned)
         rule, remark = _reset_threshold(rule, classifier, judge_scores(rule, table, scores))
@@ -211,6 +216,8 @@ def _reset_threshold(
 
 def _what_was_learned(table: pd.DataFrame, labels: Rows, n_earlier: int) -> str:
     files = count(table["source"].nunique(), "recording")
+    if (n_patients := table["patient"].nunique()) > 1:
+        files += f" of {n_patients} patients"
     earlier = f", besides {n_earlier:,} learned earlier" if n_earlier > 0 else ""
     return (
         f"{_LEARNED}{count(len(labels), 'window')} ({labels.sum():,} seizure) of {files}{earlier}."

@@ -293,9 +293,9 @@ def _caveats(results: Results) -> Iterator[str]:
         own = results.patients[results.patients["cv"] == cv]
         if run.classes:
             continue
-        own = own[own["model"] == (model := own["model"].iloc[0])]
-        if text := rate_caution(own):
-            yield f"{scheme_title(cv)}, {model}: {text}"
+        own = own[own["model"] == own["model"].iloc[0]]
+        if text := rate_caution(own, pooled=False):
+            yield text
         if unscored := own["unscored_seizures"].sum():
             yield (
                 f"{scheme_title(cv)}: {count(unscored, 'seizure')} had no tested, usable window, "
@@ -312,11 +312,20 @@ def _caveats(results: Results) -> Iterator[str]:
         yield failed
     if skipped := dict.fromkeys(entry.file for entry in run.skipped_files):
         yield f"Skipped, with their seizures: {count(len(skipped), 'file')} ({some(skipped)})."
-    tables = (results.summary, fold_notes(results))
-    notes = dict.fromkeys(text for table in tables for text in table["note"].dropna() if text)
+    texts = [*_summary_notes(results), *fold_notes(results)["note"].dropna()]
+    notes = dict.fromkeys(filter(None, texts))
     # One scheme's note may be another's with a sentence added.
     yield from first_few([text for text in notes if sum(text in other for other in notes) == 1])
     yield from first_few(run.notes)
+
+
+def _summary_notes(results: Results) -> Iterator[str]:
+    """Without the caution on the rate, which each model has with a figure of its own."""
+    cells = results.patients.groupby(["model", "cv"], observed=True)
+    for row in results.summary.dropna(subset="note").to_dict("records"):
+        own = cells.get_group((row["model"], row["cv"]))
+        caution = "" if results.provenance.classes else rate_caution(own)
+        yield row["note"].replace(caution, "").strip()
 
 
 def failed_models(runs: Runs) -> str:

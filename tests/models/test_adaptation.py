@@ -209,3 +209,8 @@ def test_what_detect_found_and_a_review_rejected_is_not_found_again(tmp_path, co
     judge(store, *alarm, "normal")
     assert command("adapt", store.folder, "--out", tmp_path / "m", "--jobs", 1)[0] == 0
     assert Detector.load(tmp_path / "m").detect(second).events == ()
+
+
+def test_learning_nothing_but_seizures_draws_a_caution(tmp_path):
+    adapted = Detector.bundled().adapt(labelled(tmp_path, UNKNOWN_SEIZURE, "0,300"), jobs=1)
+    assert "learned only seizures" in adapted.notes[-1]

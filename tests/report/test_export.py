@@ -193,3 +193,10 @@ def test_each_cohort_of_a_study_gets_its_own_curve(undrawn, tmp_path):
     write_study(Study(arms), tmp_path)
     names = {path.name for path in export_results(tmp_path, tmp_path / "paper")}
     assert {f"ablation-train-size-auc-{CV}-{cohort}.svg" for cohort in "xy"} < names
+
+
+def test_few_hours_are_one_caveat_for_all_models_and_schemes(undrawn, simulated_eeg, tmp_path):
+    models = ["svm-rbf", "svm-linear"]
+    eegclf.run(eegclf.Experiment(data=simulated_eeg, models=models), out=tmp_path / "run", jobs=1)
+    methods = export_results(tmp_path / "run", tmp_path / "paper")[0].read_text()
+    assert methods.count("False alarms a day rest on") == 1
