@@ -65,13 +65,15 @@ def open_run(
     if results.provenance.classes:
         scores = partial(_class_scores, results, keys, [shown.known for shown in recordings])
         notes = [_NO_ALARMS, *notes]
+    # As in the report, new patients come first.
+    cells = results.predictions[["model", "cv"]].drop_duplicates().to_numpy()
     scorings = [
         Scoring(
             f"{model}, {cv}",
             cache(partial(scores, model, cv)),
             partial(_kept_explanation, results, model, cv, keys),
         )
-        for model, cv in results.predictions[["model", "cv"]].drop_duplicates().to_numpy()
+        for model, cv in sorted(cells, key=lambda cell: cell[1] != "cross-patient")
     ]
     simulated = results.provenance.simulated
     return Session(folder, recordings, scorings, store, notes, simulated, is_run=True)
