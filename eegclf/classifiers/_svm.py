@@ -263,8 +263,13 @@ def _solve_in_rounds(
         scores = dual.astype(precision) @ rows
         margins = signs * (scores + intercept)
         joining = np.flatnonzero(waiting & (margins < 1))
-        most = max(_LEAST_JOINING, int(np.count_nonzero(dual)) // 2)
-        joining = joining[np.argsort(margins[joining], kind="stable")[:most]]
+        n_support = int(np.count_nonzero(dual))
+        most = max(_LEAST_JOINING, n_support // 2)
+        # Where the classes overlap wholly, each round swaps its support vectors for others.
+        if len(joining) > most and len(working) > max(_MOST_ROWS_AT_ONCE, 2 * n_support):
+            joining = np.flatnonzero(waiting)
+        else:
+            joining = joining[np.argsort(margins[joining], kind="stable")[:most]]
         # If no support vector lies on the margin, every row has a say in the intercept.
         if not len(joining) and np.all((dual == 0) | (np.abs(dual) == bounds[working])):
             joining = np.flatnonzero(waiting)

@@ -284,3 +284,13 @@ def test_the_support_vectors_of_many_classes_are_svcs():
 def test_a_threshold_is_refused_for_many_classes():
     with pytest.raises(InputError, match="need two classes"):
         KernelSVM(threshold=0.3).fit(np.eye(6), np.arange(6) % 3)
+
+
+def test_classes_that_overlap_wholly_are_solved_in_few_rounds(monkeypatch):
+    random, fit, fits = np.random.default_rng(0), SVC.fit, []
+    y, X = (random.random(2000) < 0.05) * 1, random.normal(size=(2000, 2))
+    expected = SVC(gamma=0.5).fit(X, y).decision_function(X)
+    monkeypatch.setattr(SVC, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    scores = KernelSVM("rbf", gamma=0.5).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(scores, expected, atol=0.01)
+    assert len(fits) <= 12
