@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import eegclf
-from eegclf.models._explain import explain
+from eegclf.detector._explain import explain
 from eegclf.recordings import PAIRS, find_recordings, open_recording
 from eegclf.windows import read_windows, usable_windows, window_starts
 

@@ -18,13 +18,14 @@ from scipy import signal
 from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
+from eegclf.alarms._rule import judge_scores
 from eegclf.classifiers import CompactSVM
 from eegclf.datasets import Entry, load_cohort
-from eegclf.evaluation import AlarmRule, judge_scores
-from eegclf.features import apply_stage
+from eegclf.evaluation import AlarmRule
+from eegclf.features._base import apply_stage
 from eegclf.models import Detector, preset
-from eegclf.models._compact import disjoint_groups
 from eegclf.recordings import PAIRS
+from eegclf.training._compact import disjoint_groups
 from eegclf.windows import label_windows, window_starts
 
 # A quarter of each cohort, drawn at random before the recipe was searched for on the others.

@@ -15,7 +15,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import SCHEMES, compare_models, compute_metrics
+from eegclf.evaluation import compare_models
+from eegclf.evaluation._metrics import compute_metrics
+from eegclf.evaluation._splitters import SCHEMES
 from eegclf.report import write_report
 from eegclf.results import Provenance, Results, read_results
 

@@ -4,28 +4,10 @@ The names here cover whole tasks; the stages are in the subpackages. They are im
 use, so that `import eegclf` and `eegclf --help` are quick.
 """
 
-from typing import TYPE_CHECKING
-
-from eegclf._core.lazy import lazy_front
+import lazy_loader
 
 __version__ = "1.1.0"
 
-__all__ = [
-    "Detector",
-    "Experiment",
-    "InputError",
-    "ModelError",
-    "__version__",
-    "detect",
-    "evaluate",
-    "load_windows",
-    "run",
-    "train",
-]
-
-if TYPE_CHECKING:
-    from eegclf.errors import InputError, ModelError
-    from eegclf.experiments import Experiment, evaluate, run
-    from eegclf.models import Detector, detect, load_windows, train
-else:
-    __getattr__, __dir__ = lazy_front(__name__)
+# The names are those of __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__.append("__version__")

@@ -1,6 +1,6 @@
 """Train the bundled model: the preset `general`, compact, on real windows and varied copies.
 
-    python pipelines/train_general.py DATA eegclf/models/bundled/general.eegclf [--seed N]
+    python pipelines/train_general.py DATA eegclf/detector/bundled/general.eegclf [--seed N]
 
 DATA holds chbmit-excerpts, chbmit-background, siena-excerpts and children-task. The alarm
 threshold comes from scores of patients who were left out of training. benchmarks/new_patients.py
@@ -19,15 +19,19 @@ from augmentation import RATE, Array
 from numpy.typing import NDArray
 from scipy import fft
 
+from eegclf.alarms._rule import judge_scores
 from eegclf.classifiers import CompactSVM
 from eegclf.datasets import load_cohort
-from eegclf.evaluation import AlarmRule, judge_scores, recording_rows
-from eegclf.features import apply_stage
+from eegclf.detector._profile import SignalProfile
+from eegclf.evaluation import AlarmRule
+from eegclf.features._base import apply_stage
 from eegclf.models import Detector, preset
-from eegclf.models._compact import anonymous_profile, compact_model, disjoint_groups
-from eegclf.models._profile import SignalProfile
 from eegclf.recordings import PAIRS
-from eegclf.windows import assess_windows, cut_segments, read_windows
+from eegclf.training._compact import anonymous_profile, compact_model, disjoint_groups
+from eegclf.windows import read_windows
+from eegclf.windows._cutting import cut_segments
+from eegclf.windows._table import recording_rows
+from eegclf.windows._usability import assess_windows
 
 Mask = NDArray[np.bool_]
 

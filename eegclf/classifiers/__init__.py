@@ -3,13 +3,11 @@
 Each takes `(n, features)` or `(n, channels, times)`, and none scales its input unasked.
 """
 
-from eegclf.classifiers._compact_svm import LEAST_AVERAGED, CompactSVM
-from eegclf.classifiers._influence import Influence, influence, reference_rows
+from eegclf.classifiers._compact_svm import CompactSVM
 from eegclf.classifiers._kernels import KernelPart, KernelSum, MercerCheck, check_mercer
 from eegclf.classifiers._knn import KNNClassifier
 from eegclf.classifiers._linear_svm import LinearSVM
 from eegclf.classifiers._perceptron import Perceptron
-from eegclf.classifiers._precomputed import matrix_keys, training_matrix
 from eegclf.classifiers._svm import KernelSVM
 
 __all__ = [
@@ -23,6 +21,7 @@ __all__ = [
     "Perceptron",
     "check_mercer",
 ]
+
 
 CLASSIFIERS: dict[str, type] = {
     "knn": KNNClassifier,

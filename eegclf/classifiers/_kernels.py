@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 from eegclf import distances
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number, check_real
 from eegclf.classifiers._base import Floats, Indices, Rows, flat
-from eegclf.distances import KERNELS, ProductDistances, checked_radius, thread_count
+from eegclf.distances import KERNELS
+from eegclf.distances._checks import checked_radius, thread_count
+from eegclf.distances._products import ProductDistances
 from eegclf.errors import InputError
 
 REPAIRS = ("clip", "flip")

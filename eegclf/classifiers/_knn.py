@@ -30,7 +30,7 @@ from eegclf.classifiers._kernels import (
     fit_kernel,
     kernel_parts,
 )
-from eegclf.distances import thread_count
+from eegclf.distances._checks import thread_count
 from eegclf.errors import InputError
 
 _WEIGHTS = ("uniform", "distance", "kernel", "class-distance")

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 from sklearn.utils import check_random_state
 
-from eegclf import distances
 from eegclf._core.checks import check_count, check_flag, check_number
 from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Rows, flat
 
@@ -121,7 +120,9 @@ class Perceptron(MarginClassifier):
 
 @cache
 def _compiled_pass() -> Callable[..., int]:
-    return distances.compiled(_one_pass)
+    from eegclf.distances._simd import compiled  # Numba is slow to import.
+
+    return compiled(_one_pass)
 
 
 def _one_pass(

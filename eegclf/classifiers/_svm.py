@@ -22,7 +22,7 @@ from eegclf.classifiers._kernels import (
     kernel_parts,
     repair_map,
 )
-from eegclf.distances import thread_count
+from eegclf.distances._checks import thread_count
 from eegclf.errors import InputError
 
 _PART_SETTINGS = ("gamma", "degree", "coef0", "radius", "channels")

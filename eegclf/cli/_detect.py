@@ -15,7 +15,7 @@ from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
 if TYPE_CHECKING:
-    from eegclf.models import Detections
+    from eegclf.alarms._folder import Detections
 
 _MOST_ALARMS_SHOWN = 40
 _NUMBER = re.compile(r"\b\d[\d.,]*")
@@ -44,8 +44,7 @@ def detect(
     """Find seizures in recordings, with the bundled model or one of your own."""
     # Imports leave no garbage worth the search, which would be a tenth of a short file's time.
     gc.disable()
-    from eegclf import models
-    from eegclf.models import BUNDLED_FILE
+    from eegclf.detector import BUNDLED_FILE, _batch
     from eegclf.recordings import ReadOptions
 
     gc.freeze()
@@ -55,7 +54,7 @@ def detect(
     renames = flags.parse_renames(rename)
     options = ReadOptions(rename=renames, unit=unit, encoding=encoding, pairs=pairs or ())
     with progress_bars() as progress:
-        found = models.detect(
+        found = _batch.detect(
             data,
             model_file or BUNDLED_FILE,
             out=out,

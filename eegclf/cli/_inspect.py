@@ -19,7 +19,8 @@ from eegclf._core.messages import count, elapsed, some
 from eegclf.cli import _options as flags
 
 if TYPE_CHECKING:
-    from eegclf.datasets import Cohort, Inspected, Inspection
+    from eegclf.datasets import Cohort
+    from eegclf.datasets._inspection import Inspected, Inspection
 
     _Named = Sequence[tuple[str, Inspected]]
 
@@ -46,7 +47,9 @@ def inspect(
 ) -> None:
     """Check recordings and their labels before a run."""
     from eegclf.cli._console import progress_bars, say
-    from eegclf.datasets import inspect_cohort, load_cohort, problems_error
+    from eegclf.datasets import load_cohort
+    from eegclf.datasets._cohort import problems_error
+    from eegclf.datasets._inspection import inspect_cohort
 
     options = flags.cohort_options(
         channels=channels,
@@ -270,7 +273,7 @@ def _notes(title: str, notes: Sequence[str]) -> None:
 
 
 def _totals(items: Sequence[Inspected], cohort: Cohort) -> None:
-    from eegclf.datasets import UNGROUPED
+    from eegclf.datasets._cohort import UNGROUPED
 
     patients = {item.entry.patient for item in items}
     named = count(len(patients - {UNGROUPED}), "patient")

@@ -122,7 +122,7 @@ SeizurePattern = Annotated[
 
 def split_model(paths: list[Path]) -> tuple[Path | None, list[Path]]:
     """`[MODEL] DATA...` as the model file, if the first path is one, and the data."""
-    from eegclf.models import is_model_file
+    from eegclf.detector._model_file import is_model_file
 
     if not is_model_file(paths[0]):
         if misplaced := next(filter(is_model_file, paths), None):

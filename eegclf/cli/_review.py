@@ -51,9 +51,9 @@ def review(
     encoding: flags.Encoding = None,
 ) -> None:
     """Look at the EEG behind the alarms in a browser, and turn your verdicts into labels."""
-    from eegclf import models
     from eegclf.recordings import ReadOptions
-    from eegclf.review import is_reviewable, listen, open_session, serve
+    from eegclf.review._opening import is_reviewable, open_session
+    from eegclf.review._server import listen, serve
 
     reading = flags.given(rename=flags.parse_renames(rename) or None, unit=unit, encoding=encoding)
     options = ReadOptions(**reading, pairs=pairs or ())
@@ -75,6 +75,8 @@ def review(
     with listen(port) as listener:
         with progress_bars() as progress:
             if not is_reviewable(folder):
+                from eegclf.detector._batch import detect
+
                 if data:
                     raise InputError(
                         f"{folder} is not a folder that `detect` or `run` wrote, and only those "
@@ -83,7 +85,7 @@ def review(
                 if not model:
                     model, paths = flags.split_model(paths)
                 folder = out or Path(f"{paths[0].resolve().stem}-review")
-                models.detect(
+                detect(
                     paths,
                     model,
                     out=folder,

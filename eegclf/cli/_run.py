@@ -140,8 +140,10 @@ def demo(
     """Compare four models on simulated EEG, in about a minute. The EEG, 210 MB, is kept in DIR."""
     from eegclf import datasets
     from eegclf._core.parallel import count_jobs
-    from eegclf.experiments import Experiment, ResultFolder, write_experiment
-    from eegclf.results import EXPERIMENT
+    from eegclf.experiments import Experiment
+    from eegclf.experiments._config import write_experiment
+    from eegclf.experiments._resume import ResultFolder
+    from eegclf.results._io import EXPERIMENT
 
     count_jobs(jobs)
     ResultFolder(out).check_is_ours()
@@ -168,9 +170,11 @@ def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="The --out folder of a run.")],
 ) -> None:
     """Draw a result folder's report again. The EEG files are not needed."""
-    from eegclf.experiments import ResultFolder, part_folders
+    from eegclf.experiments._resume import ResultFolder, part_folders
     from eegclf.report import write_report
-    from eegclf.results import REPORT, is_study, read_results, read_study
+    from eegclf.results import read_results, read_study
+    from eegclf.results._io import REPORT
+    from eegclf.results._study import is_study
 
     if is_study(folder):
         study = read_study(folder)
@@ -214,7 +218,7 @@ def cache(
     EEGCLF_CACHE moves it, and EEGCLF_CACHE_GB sets its cap.
     """
     from eegclf._core.checks import check_choice
-    from eegclf.models import FeatureCache
+    from eegclf.corpus._cache import FeatureCache
 
     check_choice("action", action, ("show", "clear"))
     features = FeatureCache.from_environment()

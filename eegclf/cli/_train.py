@@ -62,8 +62,9 @@ def train(
 
     Beside an experiment file, a flag replaces the file's key.
     """
-    from eegclf import models
+    from eegclf.detector._model_file import trust_needed_by
     from eegclf.experiments import Experiment, train_experiment
+    from eegclf.training._training import describe_training
 
     settings = flags.given(
         patients=patient,
@@ -96,12 +97,12 @@ def train(
             experiment, model, arm=arm, compact=compact, jobs=jobs, progress=progress, notify=note
         )
     detector.save(out)
-    what = "compact" if compact else f"trained on {models.describe_training(detector.training)}"
+    what = "compact" if compact else f"trained on {describe_training(detector.training)}"
     say(f"{'SIMULATED DATA. ' * detector.simulated}{detector.model.name}, {what}.")
     if experiment.pairs or experiment.best_pairs:
         say(f"Pairs: {', '.join(detector.pairs)}")
     say(f"Model: {out}")
-    if needed := models.trust_needed_by(out):
+    if needed := trust_needed_by(out):
         say("It needs code from outside scikit-learn and eegclf, which --trust allows.")
     note(_SHAREABLE if compact else _PRIVATE)
     _say_next(out, trust=needed)
@@ -127,7 +128,8 @@ def adapt(
     seizure_pattern: flags.SeizurePattern = None,
 ) -> None:
     """Teach a model one patient's seizures or false alarms, and save it as a new file."""
-    from eegclf.models import BUNDLED_FILE, Detector
+    from eegclf.detector import BUNDLED_FILE
+    from eegclf.detector._detector import Detector
 
     model_file, data = flags.split_model(paths)
     original = model_file or BUNDLED_FILE
@@ -180,7 +182,7 @@ def _say_next(out: Path, *, trust: Sequence[str], pairs: str | None = None) -> N
 
 
 def _check_out(out: Path, data: Iterable[Path], *, overwrite: bool) -> None:
-    from eegclf.models import is_model_file
+    from eegclf.detector._model_file import is_model_file
 
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file's name, such as seizures.eegclf.")
@@ -199,7 +201,7 @@ def _check_out(out: Path, data: Iterable[Path], *, overwrite: bool) -> None:
 
 def models() -> None:
     """List the presets."""
-    from eegclf.models import PRESETS, preset
+    from eegclf.detector._presets import PRESETS, preset
 
     rows = [(name, preset(name).description) for name in PRESETS]
     print_table(["preset", "features and classifier"], rows, text_columns=2)

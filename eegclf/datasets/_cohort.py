@@ -16,7 +16,7 @@ from eegclf._core.notebook import summary_html
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
-from eegclf.windows import subtract_intervals
+from eegclf.windows._labels import subtract_intervals
 
 UNGROUPED = "ungrouped"
 """The patient of every recording whose patient is unknown."""

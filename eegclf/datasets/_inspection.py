@@ -19,7 +19,7 @@ from eegclf.datasets._duplicates import find_duplicates
 from eegclf.datasets._vocabulary import meaning, names_seizure
 from eegclf.errors import InputError
 from eegclf.recordings import SignalQuality, check_signal
-from eegclf.windows import cut_labelled
+from eegclf.windows._labels import cut_labelled
 
 
 @dataclass(frozen=True)

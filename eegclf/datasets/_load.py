@@ -40,15 +40,9 @@ from eegclf.datasets._patients import (
 from eegclf.datasets._tables import TABLE_SUFFIXES
 from eegclf.datasets._vocabulary import looks_misdecoded
 from eegclf.errors import InputError
-from eegclf.recordings import (
-    Interval,
-    ReadOptions,
-    Recording,
-    find_recordings,
-    header_file,
-    open_recording,
-)
-from eegclf.windows import merge_intervals, subtract_intervals
+from eegclf.recordings import Interval, ReadOptions, Recording, find_recordings, open_recording
+from eegclf.recordings._formats import header_file
+from eegclf.windows._labels import merge_intervals, subtract_intervals
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw

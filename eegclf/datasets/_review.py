@@ -12,7 +12,7 @@ from eegclf._core.messages import printable
 from eegclf._core.settings import Finite, Settings, Whole
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions, open_recording
-from eegclf.windows import merge_intervals, subtract_intervals
+from eegclf.windows._labels import merge_intervals, subtract_intervals
 
 REVIEW_FILE = "review.json"
 EXPORTS = "reviewed"

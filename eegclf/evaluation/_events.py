@@ -11,9 +11,11 @@ import pandas as pd
 from timescoring.annotations import Annotation
 from timescoring.scoring import EventScoring, SampleScoring
 
+from eegclf.alarms._rule import AlarmRule, join_windows
 from eegclf.errors import InputError
-from eegclf.evaluation._alarms import AlarmRule, join_windows
-from eegclf.evaluation._window_table import (
+from eegclf.recordings import Interval
+from eegclf.windows._labels import merge_intervals
+from eegclf.windows._table import (
     Flags,
     Floats,
     Rows,
@@ -21,8 +23,6 @@ from eegclf.evaluation._window_table import (
     segment_numbers,
     split_where_changed,
 )
-from eegclf.recordings import Interval
-from eegclf.windows import merge_intervals
 
 SZCORE = EventScoring.Parameters()
 """Tolerances of 30 s before and 60 s after; events merge under 90 s and split past 300 s."""

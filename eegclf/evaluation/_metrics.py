@@ -16,8 +16,8 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from eegclf._core.messages import count
+from eegclf.alarms._rule import AlarmRule
 from eegclf.errors import InputError
-from eegclf.evaluation._alarms import AlarmRule
 from eegclf.evaluation._events import (
     ALARM_COLUMNS,
     DAY_S,
@@ -39,7 +39,7 @@ from eegclf.evaluation._thresholds import (
     sweep_thresholds,
     up_to_rate,
 )
-from eegclf.evaluation._window_table import NOT_ON_EXCERPTS, added_seconds, is_excerpt
+from eegclf.windows._table import NOT_ON_EXCERPTS, added_seconds, is_excerpt
 
 RATES = (1, 5, 24)
 """The false alarms a day at which sensitivity is reported."""

@@ -9,23 +9,17 @@ from pathlib import Path, PurePosixPath
 
 from eegclf._core.files import read_json
 from eegclf._core.messages import Progress, count, some
-from eegclf.datasets import (
-    EXPORTS,
-    REVIEW_FILE,
-    UNGROUPED,
-    CohortOptions,
-    Entry,
-    bids_patient,
-    events_path,
-    is_output,
-    load_cohort,
-    problems_error,
-    read_events,
-    reviewed_folder,
-)
+from eegclf.datasets import CohortOptions, Entry, load_cohort
+from eegclf.datasets._cohort import UNGROUPED, problems_error
+from eegclf.datasets._events import read_events
+from eegclf.datasets._layouts._bids import bids_patient
+from eegclf.datasets._layouts._reviewed import is_output, reviewed_folder
+from eegclf.datasets._review import EXPORTS, REVIEW_FILE
+from eegclf.datasets._szcore import events_path
 from eegclf.errors import InputError
-from eegclf.recordings import Interval, find_recordings, visible_files
-from eegclf.windows import subtract_intervals
+from eegclf.recordings import Interval, find_recordings
+from eegclf.recordings._formats import visible_files
+from eegclf.windows._labels import subtract_intervals
 
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^_./]+)")
 _LABEL_TABLE = re.compile(r"labels\.(csv|tsv|txt|xlsx|xlsm)", re.IGNORECASE)

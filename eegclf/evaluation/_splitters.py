@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from eegclf.errors import InputError
-from eegclf.evaluation._window_table import Flags, Rows, WindowArrays, window_arrays
+from eegclf.windows._table import Flags, Rows, WindowArrays, window_arrays
 
 _GUARD_S = 300.0
 _INNER_FOLDS = 3

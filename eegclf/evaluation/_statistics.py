@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from eegclf.evaluation._window_table import Floats
+from eegclf.windows._table import Floats
 
 Bounds = tuple[float, float]
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.evaluation._alarms import AlarmRule, join_windows
+from eegclf.alarms._rule import AlarmRule, join_windows
 from eegclf.evaluation._events import DAY_S, Counts, Span, cut_spans, ratio, score_events
 from eegclf.evaluation._splitters import inner_folds
-from eegclf.evaluation._window_table import (
+from eegclf.windows._table import (
     EXCERPTS,
     Floats,
     Rows,

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.evaluation._window_table import Rows, window_arrays
+from eegclf.windows._table import Rows, window_arrays
 
 # Shares of the windows outside seizures, indexed by phase: normal, pre-seizure, (seizure),
 # post-seizure. Post-seizure EEG is the hard negative, and far rarer than its share here.

@@ -12,15 +12,7 @@ from numpy.typing import ArrayLike
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent, some
-from eegclf.datasets import UNGROUPED
-from eegclf.errors import InputError
-from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_parts
-from eegclf.experiments._job import Job
-from eegclf.experiments._resume import ResultFolder
-from eegclf.experiments._run import workplace
-from eegclf.experiments._tasks import with_classes
-from eegclf.models import LabelledWindows, TrainingSettings
-from eegclf.models._array_windows import (
+from eegclf.corpus._array_windows import (
     DATASET,
     as_windows,
     channel_mode,
@@ -30,7 +22,16 @@ from eegclf.models._array_windows import (
     smallest_step,
     with_pairs,
 )
+from eegclf.corpus._labelled_windows import LabelledWindows
+from eegclf.datasets._cohort import UNGROUPED
+from eegclf.errors import InputError
+from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_parts
+from eegclf.experiments._job import Job
+from eegclf.experiments._resume import ResultFolder
+from eegclf.experiments._run import workplace
+from eegclf.experiments._tasks import with_classes
 from eegclf.results import Provenance, Results
+from eegclf.training._training import TrainingSettings
 from eegclf.windows import PHASES
 
 _UNTIMED = (

@@ -28,9 +28,11 @@ from eegclf._core.checks import unknown_name
 from eegclf._core.files import PathLike, decode_text, system_path, write_text
 from eegclf._core.messages import printable
 from eegclf._core.settings import Whole
+from eegclf.corpus._cohort_windows import WindowLength, WindowStep
 from eegclf.datasets import CohortOptions
+from eegclf.detector._model import Model
 from eegclf.errors import InputError
-from eegclf.evaluation import SCHEMES
+from eegclf.evaluation._splitters import SCHEMES
 from eegclf.experiments._model_specs import (
     ModelTable,
     as_list,
@@ -39,10 +41,12 @@ from eegclf.experiments._model_specs import (
     import_paths,
 )
 from eegclf.experiments._tasks import TaskName
-from eegclf.models import FitSettings, Model, Multiclass, Seed, TrainingSettings, TrainSize
-from eegclf.models._cohort_windows import WindowLength, WindowStep
-from eegclf.recordings import ReadOptions, checked_pairs, names_several_pairs
-from eegclf.results import SETTINGS_HEADING, TRANSFER
+from eegclf.recordings import ReadOptions
+from eegclf.recordings._montage import checked_pairs, names_several_pairs
+from eegclf.results._io import SETTINGS_HEADING
+from eegclf.results._results import TRANSFER
+from eegclf.training._multiclass import Multiclass
+from eegclf.training._training import FitSettings, Seed, TrainingSettings, TrainSize
 
 # Version 2 adds pairs, best_pairs, task, multiclass, background, encoding, lists of sizes, and
 # a model's modules.

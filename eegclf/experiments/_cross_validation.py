@@ -10,21 +10,18 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
 from eegclf._core.fingerprint import fingerprint, own_code
+from eegclf.alarms._rule import judge_scores
+from eegclf.corpus._cohort_windows import CohortWindows
+from eegclf.detector._detector import score_windows
+from eegclf.detector._model import Model
 from eegclf.errors import InputError
-from eegclf.evaluation import SCHEMES, CrossPatient, Fold, Plan, judge_scores
+from eegclf.evaluation import CrossPatient, Fold, Plan
+from eegclf.evaluation._splitters import SCHEMES
 from eegclf.experiments._config import Experiment, fit_settings
 from eegclf.experiments._model_specs import expand_models
-from eegclf.models import (
-    CohortWindows,
-    FitSettings,
-    Model,
-    Multiclass,
-    TrainingLog,
-    fit_classes,
-    fit_detector,
-    score_windows,
-)
-from eegclf.results import TRANSFER
+from eegclf.results._results import TRANSFER
+from eegclf.training._multiclass import Multiclass, fit_classes
+from eegclf.training._training import FitSettings, TrainingLog, fit_detector
 
 Result = TypeVar("Result")
 

@@ -9,13 +9,13 @@ from time import process_time
 import numpy as np
 
 from eegclf._core.messages import count, show_bytes
+from eegclf.corpus._cohort_windows import CohortWindows
+from eegclf.detector._model import Model, window_scores
 from eegclf.errors import InputError
 from eegclf.evaluation import Fold
 from eegclf.experiments._cross_validation import Cell, describe_failure
-from eegclf.features import Stage
-from eegclf.models import CohortWindows, FitSettings, Model
-from eegclf.models._model import window_scores
-from eegclf.models._training import draw_sample, fit_classifier
+from eegclf.features._base import Stage
+from eegclf.training._training import FitSettings, draw_sample, fit_classifier
 
 _CHECKED_WINDOWS = 4
 _TIMED_WINDOWS = 512

@@ -14,11 +14,16 @@ from pydantic import TypeAdapter, ValidationError
 from eegclf._core.files import write_text
 from eegclf._core.messages import Progress
 from eegclf._core.parallel import run_tasks
+from eegclf.alarms._explanation import Explanation
+from eegclf.corpus._cohort_windows import CohortWindows
+from eegclf.corpus._stage_input import resampled
+from eegclf.detector._explain import explain
 from eegclf.experiments._cross_validation import Cell, failure_as_text
 from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._tables import Outcome
-from eegclf.models import CohortWindows, Explanation, explain, fit_detector, resampled
-from eegclf.results import Example, ExampleKind, Results
+from eegclf.results import Example, Results
+from eegclf.results._results import ExampleKind
+from eegclf.training._training import fit_detector
 
 _MOST_EXAMPLES = 120
 _FALSE_ALARMS_OF_A_PATIENT = 3

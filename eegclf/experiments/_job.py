@@ -14,8 +14,10 @@ from eegclf._core.files import naming_failed_writes, nearest_existing
 from eegclf._core.fingerprint import fingerprint, package_digest
 from eegclf._core.messages import Notify, Progress, show_bytes, some
 from eegclf._core.parallel import run_tasks
+from eegclf.corpus._cohort_windows import CohortWindows
+from eegclf.detector._model import Model
 from eegclf.errors import InputError, ModelError
-from eegclf.evaluation import Plan, is_excerpt
+from eegclf.evaluation import Plan
 from eegclf.experiments._config import Experiment, write_experiment
 from eegclf.experiments._cross_validation import (
     Cell,
@@ -37,16 +39,12 @@ from eegclf.experiments._estimate import (
 from eegclf.experiments._examples import with_examples
 from eegclf.experiments._resume import ResultFolder, State
 from eegclf.experiments._tables import Outcome, tabulate
-from eegclf.models import CohortWindows, Model, TrainingSettings, first_decoded
-from eegclf.results import (
-    EXPERIMENT,
-    REPORT,
-    Failure,
-    Provenance,
-    Results,
-    read_results,
-    write_results,
-)
+from eegclf.results import Provenance, Results, read_results, write_results
+from eegclf.results._io import EXPERIMENT, REPORT
+from eegclf.results._results import Failure
+from eegclf.training._pair_selection import first_decoded
+from eegclf.training._training import TrainingSettings
+from eegclf.windows._table import is_excerpt
 
 # What all cells of a folder share, and an error can name when it differs.
 _SHARED_SETTINGS = {

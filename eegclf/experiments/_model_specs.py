@@ -19,11 +19,11 @@ from sklearn.pipeline import make_pipeline
 
 from eegclf._core.checks import unknown_name
 from eegclf._core.modules import make_importable
+from eegclf.detector._model import CLASSIFIER_STEPS, Model, split_steps
+from eegclf.detector._presets import preset
 from eegclf.errors import InputError
 from eegclf.features import STAGES
-from eegclf.models import Model, preset
-from eegclf.models._model import CLASSIFIER_STEPS, split_steps
-from eegclf.models._tuning import MOST_CANDIDATES, parameter_path, qualified_grid
+from eegclf.training._tuning import MOST_CANDIDATES, parameter_path, qualified_grid
 
 Description = str | dict[str, Any] | list[str | dict[str, Any]]
 """A type's name; a table of `type` and parameters; or a list of those, which makes a pipeline."""

@@ -27,18 +27,18 @@ from eegclf._core.files import (
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, write_experiment
 from eegclf.experiments._cross_validation import Cell, FoldResult
-from eegclf.models import TrainingLog
-from eegclf.results import (
+from eegclf.results._io import (
     EXAMPLES,
     EXPERIMENT,
     PROVENANCE,
     REPORT,
     STUDY_SETTINGS,
-    STUDY_TABLES,
     TABLES,
     TRACES,
     written_by_a_run,
 )
+from eegclf.results._study import STUDY_TABLES
+from eegclf.training._training import TrainingLog
 
 _FOLDS = "folds"
 _STATE = "state.json"

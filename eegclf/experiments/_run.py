@@ -8,7 +8,10 @@ from tempfile import TemporaryDirectory
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent
 from eegclf._core.parallel import count_jobs, workers
-from eegclf.datasets import Cohort, tested_datasets
+from eegclf.corpus._cache import FeatureCache
+from eegclf.corpus._cohort_windows import CohortWindows, Windowing, prepare_cohort
+from eegclf.datasets import Cohort
+from eegclf.datasets._load import tested_datasets
 from eegclf.errors import InputError, ModelError
 from eegclf.experiments._config import (
     Experiment,
@@ -21,8 +24,10 @@ from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import ResultFolder, begin_study, check_study
 from eegclf.experiments._tasks import with_task
-from eegclf.models import CohortWindows, FeatureCache, Windowing, prepare_cohort
-from eegclf.results import REPORT, Provenance, Results, SkippedFile, Study, write_study
+from eegclf.results import Provenance, Results, Study
+from eegclf.results._io import REPORT
+from eegclf.results._results import SkippedFile
+from eegclf.results._study import write_study
 
 
 def run(

@@ -8,17 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import (
-    Metrics,
-    Plan,
-    compare_models,
-    compute_class_metrics,
-    compute_metrics,
-    confusion_table,
-)
+from eegclf.corpus._cohort_windows import CohortWindows
+from eegclf.evaluation import Plan, compare_models
+from eegclf.evaluation._class_metrics import compute_class_metrics, confusion_table
+from eegclf.evaluation._metrics import Metrics, compute_metrics
 from eegclf.experiments._cross_validation import Cell, FoldResult
-from eegclf.models import CohortWindows
-from eegclf.results import FORMAT_VERSION, TRANSFER, Provenance, Results
+from eegclf.results import Provenance, Results
+from eegclf.results._results import FORMAT_VERSION, TRANSFER
 
 _GAP_COLUMNS = ["segment", "position"]
 _WINDOW_COLUMNS = ["dataset", "patient", "session", "file", "start", "end", "label", *_GAP_COLUMNS]

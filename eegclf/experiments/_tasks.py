@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.messages import count, some
+from eegclf.corpus._cohort_windows import CohortWindows
 from eegclf.datasets import Entry
 from eegclf.errors import InputError
-from eegclf.models import CohortWindows
 from eegclf.windows import PHASES
 
 TaskName = Literal["seizure", "phase", "type"]

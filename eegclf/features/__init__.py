@@ -5,20 +5,11 @@ its `sfreq` in Hz and, unless they are the montage's 18 pairs in order, its `ch_
 """
 
 from eegclf.features._bands import BandEnergies, BandTrajectories, StackedEnergies
-from eegclf.features._base import (
-    SHORTEST_WINDOW_S,
-    Batch,
-    SeriesStage,
-    Stage,
-    apply_stage,
-    as_batch,
-    with_channels,
-)
 from eegclf.features._channels import Asymmetry, ChannelFeatures, PooledFeatures
 from eegclf.features._measures import DEFAULT_FEATURES
 from eegclf.features._own import FeatureStage
-from eegclf.features._rhythm import N_RHYTHM, RhythmFeatures
-from eegclf.features._seizure import N_SUMMARY, SeizureFeatures
+from eegclf.features._rhythm import RhythmFeatures
+from eegclf.features._seizure import SeizureFeatures
 from eegclf.features._waveform import Symbols, Waveform
 
 __all__ = [
@@ -36,7 +27,8 @@ __all__ = [
     "Waveform",
 ]
 
-STAGES: dict[str, type[Stage]] = {
+
+STAGES: dict[str, type] = {
     "waveform": Waveform,
     "band-trajectories": BandTrajectories,
     "band-energies": BandEnergies,

@@ -22,7 +22,8 @@ from eegclf.features._measures import (
     sustained_power,
 )
 from eegclf.features._spectrum import Floats, Signal
-from eegclf.recordings import PAIRS, bipolar_derivations
+from eegclf.recordings import PAIRS
+from eegclf.recordings._montage import bipolar_derivations
 
 _POOLED = (
     "relative_low_delta",

@@ -15,16 +15,14 @@ from eegclf.errors import InputError
 from eegclf.report._export_tables import run_tables, study_tables
 from eegclf.report._markup import latex_table, markdown, markdown_table
 from eegclf.report._methods import failed_models, methods_text, read_settings
-from eegclf.results import (
-    EXPERIMENT,
-    STUDY_SETTINGS,
-    Example,
-    Results,
-    Study,
-    is_study,
-    read_results,
-    read_study,
-)
+from eegclf.results import Example, Results, Study, read_results, read_study
+from eegclf.results._io import EXPERIMENT, STUDY_SETTINGS
+from eegclf.results._study import is_study
+from eegclf.viz._ablation import SETTING_LABELS, ablation_metrics, study_axes
+from eegclf.viz._kinds import available_plots
+from eegclf.viz._render import COLUMN, to_pdf, to_svg
+from eegclf.viz._selection import METRIC_LABELS, cautions, hardest_first, scheme_title, schemes
+from eegclf.viz._style import undrawable
 
 _METRICS = ("auc", "event_sensitivity", "false_alarms_per_day")
 _LONGEST_NAME = 80
@@ -102,10 +100,10 @@ def export_results(
     files = {out / name: text.encode() for name, text in texts.items()}
     _check_free(files, overwrite)  # Before the slow part, too.
     for done, figure in enumerate(figures, 1):
-        width = figure.columns * viz.COLUMN
-        svg = viz.to_svg(figure.draw, "figure", label=figure.caption, width=width)
+        width = figure.columns * COLUMN
+        svg = to_svg(figure.draw, "figure", label=figure.caption, width=width)
         files[out / f"{figure.name}.svg"] = svg.encode()
-        files[out / f"{figure.name}.pdf"] = viz.to_pdf(figure.draw, width=width)
+        files[out / f"{figure.name}.pdf"] = to_pdf(figure.draw, width=width)
         progress("Drawing figures", done, len(figures))
     _check_free(files, overwrite)
     out.mkdir(parents=True, exist_ok=True)
@@ -117,7 +115,7 @@ def export_results(
 
 
 def _data_caution(runs: list[Results]) -> str:
-    marks = viz.cautions(runs).strip(" ()")
+    marks = cautions(runs).strip(" ()")
     return f"Data: {marks}." if marks else ""
 
 
@@ -138,7 +136,7 @@ def _remark_on_letters(texts: dict[str, str], notify: Notify) -> None:
     tables = "".join(text for name, text in texts.items() if name.endswith(".tex"))
     if letters := dict.fromkeys(_BEYOND_PDFLATEX.findall(tables)):
         notify(f"Note: names have letters ({some(letters)}) that need XeLaTeX or LuaLaTeX.")
-    if missing := viz.undrawable("".join(letters)):
+    if missing := undrawable("".join(letters)):
         notify(f"Note: no installed font has {some(missing)}, so the PDFs show boxes for them.")
 
 
@@ -158,8 +156,8 @@ def _with_file_names(figures: list[_Figure]) -> list[_Figure]:
 
 
 def _run_figures(results: Results, notify: Notify) -> Iterator[_Figure]:
-    for cv in viz.schemes(results):
-        kinds, scheme = viz.available_plots(results, cv), viz.scheme_title(cv)
+    for cv in schemes(results):
+        kinds, scheme = available_plots(results, cv), scheme_title(cv)
         summary = results.summary[results.summary["cv"] == cv]
         if "tradeoff" in kinds:
             caption = (
@@ -176,7 +174,7 @@ def _run_figures(results: Results, notify: Notify) -> Iterator[_Figure]:
             )
             yield _Figure(f"roc-{cv}", caption, partial(viz.plot_roc, results, cv=cv))
         for metric in summary.dropna(axis=1, how="all").columns.intersection(list(_METRICS)):
-            caption = f"{scheme}: {viz.METRIC_LABELS[metric]} of each patient, and the means."
+            caption = f"{scheme}: {METRIC_LABELS[metric]} of each patient, and the means."
             draw = partial(viz.plot_patients, results, metric, cv=cv)
             yield _Figure(f"patients-{metric}-{cv}", caption, draw)
         # The model with the highest mean AUC comes first.
@@ -206,7 +204,7 @@ def _run_figures(results: Results, notify: Notify) -> Iterator[_Figure]:
 def _chosen_examples(results: Results) -> list[Example]:
     """One of each kind, from the hardest scheme and its best model; one with a map if possible."""
     aucs = results.summary.set_index(["model", "cv"])["auc"].fillna(0)
-    order = viz.schemes(results)
+    order = schemes(results)
     chosen: dict[str, Example] = {}
 
     def rank(example: Example) -> tuple[int, float, bool]:
@@ -239,15 +237,15 @@ def _example_figures(example: Example) -> Iterator[_Figure]:
 
 
 def _study_figures(study: Study) -> Iterator[_Figure]:
-    axes = viz.study_axes(study)
-    for cv, axis in product(viz.hardest_first(study.summary["cv"]), axes):
+    axes = study_axes(study)
+    for cv, axis in product(hardest_first(study.summary["cv"]), axes):
         # Cohorts share no patients, so none can stand for the others.
         apart = "cohort" in axes and axis != "cohort"
         for at in [{"cohort": name} for name in study.arms["cohort"].unique()] if apart else [{}]:
-            for metric in viz.ablation_metrics(study, axis, cv, at):
+            for metric in ablation_metrics(study, axis, cv, at):
                 caption = (
-                    f"{viz.scheme_title(cv)}: {viz.METRIC_LABELS[metric]} by "
-                    f"{viz.SETTING_LABELS[axis].lower()}, as the mean over the patients whom all "
+                    f"{scheme_title(cv)}: {METRIC_LABELS[metric]} by "
+                    f"{SETTING_LABELS[axis].lower()}, as the mean over the patients whom all "
                     "arms of a cohort share, with 95% confidence intervals."
                 )
                 draw = partial(viz.plot_ablation, study, metric, axis=axis, at=at, cv=cv)

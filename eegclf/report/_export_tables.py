@@ -6,22 +6,14 @@ from dataclasses import replace
 import pandas as pd
 
 from eegclf._core.messages import count
-from eegclf.evaluation import LEAST_WINDOWS
+from eegclf.evaluation._metrics import LEAST_WINDOWS
 from eegclf.report._cohort import Totals, describe_cohort
 from eegclf.report._formatting import Row, decimal, probability, rows, signed
 from eegclf.report._markup import Table
 from eegclf.report._metrics import ShownMetric, defined, metrics_of
 from eegclf.results import Results, Study
-from eegclf.viz import (
-    METRIC_LABELS,
-    SETTING_LABELS,
-    compared_text,
-    hardest_first,
-    scheme_title,
-    schemes,
-    setting_text,
-    study_axes,
-)
+from eegclf.viz._ablation import SETTING_LABELS, compared_text, setting_text, study_axes
+from eegclf.viz._selection import METRIC_LABELS, hardest_first, scheme_title, schemes
 
 Metrics = Mapping[str, ShownMetric]
 Columns = dict[str, Callable[[Row], str]]

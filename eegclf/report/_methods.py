@@ -9,15 +9,19 @@ import pandas as pd
 from pydantic import BaseModel
 
 from eegclf._core.messages import count, first_few, some
-from eegclf.datasets import CITATIONS
+from eegclf.datasets._databases import CITATIONS
 from eegclf.errors import InputError
-from eegclf.evaluation import LEAST_WINDOWS, WithinPatient, rate_caution
+from eegclf.evaluation import WithinPatient
+from eegclf.evaluation._metrics import LEAST_WINDOWS, rate_caution
 from eegclf.recordings import PAIRS
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._formatting import span
 from eegclf.report._markup import markdown
-from eegclf.results import TRANSFER, Results, Study, fold_notes, is_tested, written_by_a_run
-from eegclf.viz import SETTING_LABELS, hardest_first, scheme_title, setting_text, study_axes
+from eegclf.results import Results, Study
+from eegclf.results._io import written_by_a_run
+from eegclf.results._results import TRANSFER, fold_notes, is_tested
+from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes
+from eegclf.viz._selection import hardest_first, scheme_title
 
 Runs = Sequence[Results]
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from eegclf._core.messages import count
-from eegclf.evaluation import LEAST_WINDOWS, RATES
+from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES
 from eegclf.report._formatting import Row, decimal, percent, rate, seconds
 from eegclf.results import Provenance
-from eegclf.viz import METRIC_LABELS
+from eegclf.viz._selection import METRIC_LABELS
 
 FAILING_AUC = 0.8
 FAILING_FALSE_ALARMS = 24

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from eegclf._core.files import atomic_path
 from eegclf._core.messages import count, elapsed
 from eegclf.errors import InputError
-from eegclf.evaluation import RATES
+from eegclf.evaluation._metrics import RATES
 from eegclf.report import _formatting, _metrics, _plots
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._excerpts import pack_excerpts
@@ -23,16 +23,12 @@ from eegclf.report._formatting import grouped, rows
 from eegclf.report._patients import PatientPages, address, encoded
 from eegclf.report._study import list_study_schemes
 from eegclf.report._summary import SCHEME_MEANINGS, SIGNIFICANCE, leading_plot, list_schemes
-from eegclf.results import REPORT, Results, Study
-from eegclf.viz import (
-    ELECTRODES,
-    SETTING_LABELS,
-    model_names,
-    scheme_title,
-    setting_text,
-    study_axes,
-)
-from eegclf.windows import UNUSABLE
+from eegclf.results import Results, Study
+from eegclf.results._io import REPORT
+from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes
+from eegclf.viz._explanation import ELECTRODES
+from eegclf.viz._selection import model_names, scheme_title
+from eegclf.windows._usability import UNUSABLE
 
 _FORMATS = ("decimal", "percent", "probability", "rate", "score", "seconds", "signed", "span")
 

@@ -22,7 +22,9 @@ from eegclf.report._plots import (
 )
 from eegclf.report._summary import Scheme
 from eegclf.results import Example, Results
-from eegclf.viz import TimeAxis, class_counts, mean_roc, mean_tradeoff, seizure_counts
+from eegclf.viz._confusion import class_counts, seizure_counts
+from eegclf.viz._curves import mean_roc, mean_tradeoff
+from eegclf.viz._timeline import TimeAxis
 
 _KINDS = ("missed", "false-alarm", "caught", "unscored")
 _LISTED_FALSE_ALARMS = 10

@@ -10,11 +10,13 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf.evaluation import RATES
-from eegclf.models import Explanation, Warping
+from eegclf.alarms._explanation import Explanation, Warping
+from eegclf.evaluation._metrics import RATES
 from eegclf.recordings import PAIRS
-from eegclf.viz import ELECTRODES, Curve, Timeline
-from eegclf.windows import merge_intervals
+from eegclf.viz._curves import Curve
+from eegclf.viz._explanation import ELECTRODES
+from eegclf.viz._timeline import Timeline
+from eegclf.windows._labels import merge_intervals
 
 Floats = NDArray[np.float64]
 

@@ -6,17 +6,16 @@ from functools import partial
 from eegclf.report._formatting import Row, grouped, rows
 from eegclf.report._summary import Difference
 from eegclf.results import Study
-from eegclf.viz import (
-    METRIC_LABELS,
+from eegclf.viz import plot_ablation
+from eegclf.viz._ablation import (
     SETTING_LABELS,
     ablation_metrics,
     compared_text,
-    hardest_first,
-    plot_ablation,
     setting_text,
     study_axes,
-    to_svg,
 )
+from eegclf.viz._render import to_svg
+from eegclf.viz._selection import METRIC_LABELS, hardest_first
 
 
 @dataclass(frozen=True)

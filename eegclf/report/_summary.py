@@ -9,11 +9,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import rate_caution
+from eegclf.evaluation._metrics import rate_caution
 from eegclf.report._formatting import Row, grouped, rows
 from eegclf.report._metrics import defined, faults
-from eegclf.results import Results, fold_notes
-from eegclf.viz import available_plots, hardest_first, plot_results, scheme_title, to_svg
+from eegclf.results import Results
+from eegclf.results._results import fold_notes
+from eegclf.viz._kinds import available_plots, plot_results
+from eegclf.viz._render import to_svg
+from eegclf.viz._selection import hardest_first, scheme_title
 
 SIGNIFICANCE = 0.05
 

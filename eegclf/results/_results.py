@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from eegclf._core.messages import count, some
 from eegclf._core.notebook import summary_html
-from eegclf.models import Explanation
+from eegclf.alarms._explanation import Explanation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -216,7 +216,7 @@ class Results:
         **options
             Those of the function of that name in `eegclf.viz`, such as `cv`.
         """
-        from eegclf.viz import plot_results
+        from eegclf.viz._kinds import plot_results
 
         return plot_results(self, kind, ax=ax, **options)
 

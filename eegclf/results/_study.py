@@ -13,7 +13,8 @@ from eegclf._core.messages import count
 from eegclf._core.notebook import summary_html
 from eegclf._core.tables import read_csv, write_csv
 from eegclf.errors import InputError
-from eegclf.evaluation import COMPARED, compare_models, means, patients_in_mean
+from eegclf.evaluation import compare_models
+from eegclf.evaluation._statistics import COMPARED, means, patients_in_mean
 from eegclf.results._io import read_results
 from eegclf.results._results import Results, headline, remarks
 

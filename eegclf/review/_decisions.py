@@ -13,7 +13,7 @@ from filelock import FileLock
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import PathLike, write_text
 from eegclf._core.messages import seconds
-from eegclf.datasets import (
+from eegclf.datasets._review import (
     REVIEW_FILE,
     Review,
     ReviewedRecording,

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eegclf import models
 from eegclf._core.messages import Progress
+from eegclf._core.versions import file_sha256
+from eegclf.alarms._detection import Detection
+from eegclf.alarms._folder import Detections, read_detections
 from eegclf.datasets import CohortOptions
+from eegclf.detector import BUNDLED_FILE
 from eegclf.errors import InputError
-from eegclf.models import Detection, read_detections
 from eegclf.recordings import Interval
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Wanted, last_seen, locate
@@ -22,7 +24,8 @@ from eegclf.review._queue import Item, Scores
 from eegclf.review._session import Scoring, Session, Shown
 
 if TYPE_CHECKING:
-    from eegclf.models import Explanation
+    from eegclf.alarms._explanation import Explanation
+    from eegclf.detector._detector import Detector
 
 _SAME_SCORE = 1e-3
 
@@ -37,7 +40,7 @@ def open_detection(
     trust: Sequence[str],
 ) -> Session:
     detections = read_detections(folder)
-    given = models.Detector.load(model, trust=trust) if model else None
+    given = _load_detector([model], trust) if model else None
     options = replace(detections.options, **reading)
     if given:
         options = replace(options, channels=given.channels)
@@ -57,7 +60,7 @@ def open_detection(
         for name, one in found.items()
     ]
     scores = [_detection_scores(detections[shown.name], shown.known) for shown in recordings]
-    detector = cache(lambda: given or detections.detector(trust=trust))
+    detector = cache(lambda: given or _load_detector(_unchanged_models(detections), trust))
 
     def explain(index: int, start: float) -> Explanation:
         shown = recordings[index]
@@ -90,9 +93,21 @@ def open_detection(
     )
 
 
+def _unchanged_models(detections: Detections) -> list[Path]:
+    """The model files that still hold the model which found these."""
+    places = filter(None, (detections.model_file, BUNDLED_FILE))
+    return [p for p in places if p.is_file() and file_sha256(p) == detections.model_digest]
+
+
+def _load_detector(paths: Sequence[Path], trust: Sequence[str]) -> Detector | None:
+    from eegclf.detector._detector import Detector  # Slow to import, and often not needed.
+
+    return Detector.load(paths[0], trust=trust) if paths else None
+
+
 def _own_model(path: Path | None) -> Path | None:
     """A model file that is still there, unless it is the bundled one."""
-    if path is None or not path.is_file() or path.is_relative_to(Path(models.__file__).parent):
+    if path is None or not path.is_file() or path == BUNDLED_FILE:
         return None
     return path.absolute()
 

@@ -13,7 +13,9 @@ import pandas as pd
 from eegclf._core.files import PathLike, atomic_path
 from eegclf._core.messages import one_line, printable
 from eegclf._core.tables import write_csv
-from eegclf.datasets import EXPORTS, ReviewedRecording, events_path, reviewed_patient, write_events
+from eegclf.datasets._layouts._reviewed import reviewed_patient
+from eegclf.datasets._review import EXPORTS, ReviewedRecording
+from eegclf.datasets._szcore import events_path, write_events
 from eegclf.errors import InputError
 from eegclf.recordings import open_recording
 from eegclf.review._decisions import VerdictStore, path_from

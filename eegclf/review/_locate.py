@@ -8,7 +8,9 @@ from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from eegclf._core.messages import Progress, printable, some
-from eegclf.datasets import UNGROUPED, CohortOptions, load_cohort, open_recordings
+from eegclf.datasets import CohortOptions, load_cohort
+from eegclf.datasets._cohort import UNGROUPED
+from eegclf.datasets._load import open_recordings
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording
 from eegclf.review._decisions import VerdictStore

@@ -7,8 +7,8 @@ from typing import Any
 
 from eegclf._core.files import require_writable
 from eegclf._core.messages import Progress, silent, some
+from eegclf.alarms._folder import MANIFEST
 from eegclf.errors import InputError
-from eegclf.models import MANIFEST
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._detection_session import open_detection
 from eegclf.review._session import Session
@@ -18,7 +18,7 @@ def is_reviewable(path: Path) -> bool:
     """Whether `detect` or `run` wrote this folder."""
     if (path / MANIFEST).is_file():
         return True
-    from eegclf.results import PROVENANCE  # Slow to import, so a detection does without.
+    from eegclf.results._io import PROVENANCE
 
     return (path / PROVENANCE).is_file()
 

@@ -11,16 +11,18 @@ import numpy as np
 import pandas as pd
 
 from eegclf._core.messages import Progress
-from eegclf.datasets import UNGROUPED, CohortOptions
+from eegclf.alarms._explanation import Explanation
+from eegclf.datasets import CohortOptions
+from eegclf.datasets._cohort import UNGROUPED
 from eegclf.errors import InputError
-from eegclf.models import Explanation
 from eegclf.recordings import Interval, ReadOptions
-from eegclf.results import EXPERIMENT, Results, read_results
+from eegclf.results import Results, read_results
+from eegclf.results._io import EXPERIMENT
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Found, Wanted, last_seen, locate
 from eegclf.review._queue import Item, Scores
 from eegclf.review._session import Scoring, Session, Shown
-from eegclf.windows import merge_intervals
+from eegclf.windows._labels import merge_intervals
 
 _READING = ("channels", "rename", "unit", "encoding")
 _LABELLING = ("patient_pattern", "unlabelled", "consensus", "seizure_pattern")

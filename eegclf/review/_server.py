@@ -30,17 +30,16 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from eegclf import models
 from eegclf._core.messages import printable
 from eegclf._core.settings import Finite, Settings
-from eegclf.datasets import Review, Verdict
+from eegclf.datasets._review import Review, Verdict
 from eegclf.errors import InputError
-from eegclf.recordings import known_clock
+from eegclf.recordings._recording import known_clock
 from eegclf.review import _signals as signals
 from eegclf.review._export import export_review
 from eegclf.review._queue import Scores, build_queue
 from eegclf.review._session import Session, Shown
-from eegclf.windows import merge_intervals
+from eegclf.windows._labels import merge_intervals
 
 STATIC = Path(__file__).with_name("static")
 
@@ -160,6 +159,8 @@ class _Api:
 
     def explanation(self, place: _Place) -> object:
         """The model's leading channels with their `shares` or, without those, the `louder` ones."""
+        from eegclf.detector._explain import leading_channels, louder_pairs  # Slow to import.
+
         scoring, recording = self.session.scorings[place.scoring], self._shown(place).recording
         answer: dict[str, object] = {"shares": [], "louder": [], "sources": []}
         with self._explaining:
@@ -171,13 +172,11 @@ class _Api:
                 answer["sources"] = [asdict(source) for source in found.sources]
                 if found.localised:
                     shares = dict(zip(found.channels, found.contributions, strict=True))
-                    names = models.leading_channels(found.channels, found.contributions)
+                    names = leading_channels(found.channels, found.contributions)
                     return answer | {"shares": [(name, shares[name]) for name in names]}
             window = scoring.scores()[place.index].window
             with suppress(InputError):  # A model may read shorter windows than this measure can.
-                answer["louder"] = models.louder_pairs(
-                    recording, place.start, window, recording.pairs
-                )
+                answer["louder"] = louder_pairs(recording, place.start, window, recording.pairs)
         return answer
 
     def verdicts(self, place: _Place) -> object:

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eegclf.errors import InputError
-from eegclf.recordings import Interval, ReadOptions, Recording, as_electrodes, open_recording
+from eegclf.recordings import Interval, ReadOptions, Recording, open_recording
+from eegclf.recordings._recording import as_electrodes
 from eegclf.review._decisions import Registration, VerdictStore
 from eegclf.review._queue import Scores
 
 if TYPE_CHECKING:
-    from eegclf.models import Explanation
+    from eegclf.alarms._explanation import Explanation
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
-from eegclf.evaluation import LEAST_WINDOWS, RATES
+from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES
 from eegclf.results import Results
 from eegclf.viz._selection import Names, Selection, model_names, select
 from eegclf.viz._style import DOT, GREY, LIGHT, add_legend, axes, finish, literal, model_styles

@@ -17,7 +17,7 @@ from eegclf.recordings import PAIRS
 from eegclf.viz._style import BLUE, GREY, LIGHT, VERMILION, add_legend, axes, finish, literal, short
 
 if TYPE_CHECKING:
-    from eegclf.models import Explanation
+    from eegclf.alarms._explanation import Explanation
 
 # The 10-20 electrodes seen from above, nose up, so that the patient's left is on the left.
 # The head's radius is 94, and y runs towards the back.
@@ -151,7 +151,7 @@ def plot_alignment(
 
 
 def _check(explanation: object) -> Explanation:
-    from eegclf.models import Explanation
+    from eegclf.alarms._explanation import Explanation
 
     if not isinstance(explanation, Explanation):
         raise InputError(

@@ -9,7 +9,7 @@ import pandas as pd
 from eegclf._core.checks import check_choice
 from eegclf._core.messages import count
 from eegclf.errors import InputError
-from eegclf.evaluation import RATES
+from eegclf.evaluation._metrics import RATES
 from eegclf.results import Results
 
 Names = str | Iterable[str] | None

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf.alarms._detection import Detection
 from eegclf.errors import InputError
-from eegclf.models import Detection
 from eegclf.results import Results
 from eegclf.viz._confusion import lacks_windows
 from eegclf.viz._selection import Selection, select
@@ -28,7 +28,7 @@ from eegclf.viz._style import (
     axes,
     finish,
 )
-from eegclf.windows import merge_intervals
+from eegclf.windows._labels import merge_intervals
 
 Floats = NDArray[np.float64]
 

@@ -4,21 +4,9 @@ Windows are float32 microvolts, `(n_windows, n_channels, n_times)`. Times are se
 recording's start, gaps included.
 """
 
-from eegclf.windows._cutting import Windows, cut_segments, iter_windows, read_windows, window_starts
-from eegclf.windows._labels import (
-    PHASES,
-    cut_labelled,
-    label_windows,
-    merge_intervals,
-    subtract_intervals,
-    window_phases,
-)
-from eegclf.windows._usability import (
-    SPECTRUM_HERTZ,
-    UNUSABLE,
-    assess_windows,
-    usable_windows,
-)
+from eegclf.windows._cutting import Windows, iter_windows, read_windows, window_starts
+from eegclf.windows._labels import PHASES, label_windows, window_phases
+from eegclf.windows._usability import usable_windows
 
 __all__ = [
     "PHASES",

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_number
 from eegclf.errors import InputError
-from eegclf.recordings import find_faults
+from eegclf.recordings._quality import find_faults
 from eegclf.windows._cutting import Windows
 
 UNUSABLE = "mostly flat, clipped, not finite or without EEG"

@@ -1,6 +1,6 @@
 """The recordings that detection is pointed at, and their names."""
 
-from eegclf.datasets import open_recordings
+from eegclf.datasets._load import open_recordings
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from tests.datasets.files import write_edf, write_text

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from eegclf.datasets import load_cohort, read_events
+from eegclf.datasets import load_cohort
 from eegclf.datasets._download import parse_checksums
+from eegclf.datasets._events import read_events
 from eegclf.datasets._layouts import _chbmit, _helsinki, _siena
 from eegclf.recordings import open_recording
 

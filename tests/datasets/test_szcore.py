@@ -2,7 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from eegclf.datasets import read_events, write_events
+from eegclf.datasets._events import read_events
+from eegclf.datasets._szcore import write_events
 from eegclf.errors import InputError
 from tests.datasets.files import write_text
 

@@ -11,7 +11,7 @@ import pytest
 from numba import TypingError
 
 import eegclf
-from eegclf.distances import compiled
+from eegclf.distances._simd import compiled
 
 SCRIPT = """
 from eegclf.distances import _dtw, pairwise

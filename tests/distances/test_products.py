@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from eegclf.distances import ProductDistances
+from eegclf.distances._products import ProductDistances
 
 NOISE = np.random.default_rng(0).normal(size=(90, 20))
 ROWS = {

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import AlarmRule, compute_metrics
+from eegclf.evaluation import AlarmRule
+from eegclf.evaluation._metrics import compute_metrics
 
 
 def recording(

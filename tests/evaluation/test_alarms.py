@@ -3,7 +3,7 @@ import pytest
 
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
-from eegclf.evaluation._window_table import segment_numbers
+from eegclf.windows._table import segment_numbers
 from tests.evaluation.tables import recording
 
 

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from eegclf.errors import InputError
-from eegclf.evaluation import is_excerpt
 from eegclf.evaluation._metrics import METRICS, Metric
+from eegclf.windows._table import is_excerpt
 from tests.evaluation.tables import metrics, recording, recordings_table, scored, table
 
 SEIZURE = [(1000, 1060)]

@@ -5,7 +5,7 @@ import pytest
 from timescoring.annotations import Annotation
 from timescoring.scoring import EventScoring, SampleScoring
 
-from eegclf.datasets import write_events
+from eegclf.datasets._szcore import write_events
 from eegclf.errors import InputError
 from eegclf.evaluation import Counts, score_events, score_folders, score_samples
 from tests.datasets.files import write_edf, write_text

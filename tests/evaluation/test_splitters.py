@@ -8,7 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_score
 
 from eegclf.errors import InputError
-from eegclf.evaluation import CrossPatient, Forward, WithinPatient, inner_splits
+from eegclf.evaluation import CrossPatient, Forward, WithinPatient
+from eegclf.evaluation._splitters import inner_splits
 from tests.evaluation.tables import recording, table
 
 SEIZURE = [(1800, 1860)]

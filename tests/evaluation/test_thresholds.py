@@ -3,7 +3,8 @@ import pytest
 from timescoring.annotations import Annotation
 from timescoring.scoring import EventScoring
 
-from eegclf.evaluation import AlarmRule, calibrate_out_of_fold
+from eegclf.evaluation import AlarmRule
+from eegclf.evaluation._thresholds import calibrate_out_of_fold
 from tests.evaluation.tables import recording, scored, table
 
 DAY = 86_400

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eegclf.evaluation import training_sample
+from eegclf.evaluation._training_sample import training_sample
 from tests.evaluation.tables import recording, table
 
 

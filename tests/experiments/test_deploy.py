@@ -11,7 +11,7 @@ import eegclf
 from eegclf import Detector, Experiment, InputError
 from eegclf.experiments import train_experiment
 from eegclf.models import read_detections
-from eegclf.review import open_session
+from eegclf.review._opening import open_session
 from tests.models.synthetic import eeg, write_edf
 
 METHODS = """

@@ -3,7 +3,7 @@ import pytest
 
 import eegclf
 from eegclf.datasets import simulate
-from eegclf.features import apply_stage
+from eegclf.features._base import apply_stage
 from eegclf.recordings import open_recording
 from eegclf.windows import read_windows
 from tests.experiments.runs import relabelled

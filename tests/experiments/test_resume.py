@@ -5,9 +5,9 @@ import pytest
 from filelock import FileLock
 
 import eegclf
+from eegclf.corpus._cache import FeatureCache
 from eegclf.errors import ModelError
 from eegclf.experiments import estimate, run_study
-from eegclf.models import FeatureCache
 from tests.experiments.runs import Tally, assert_same_predictions, contents, relabelled
 
 BROKEN = {

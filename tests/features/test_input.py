@@ -16,8 +16,8 @@ from eegclf.features import (
     StackedEnergies,
     Symbols,
     Waveform,
-    apply_stage,
 )
+from eegclf.features._base import apply_stage
 from eegclf.recordings import PAIRS
 from tests.features.signals import background, sine
 

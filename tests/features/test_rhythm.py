@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from eegclf.features import N_RHYTHM, RhythmFeatures
+from eegclf.features import RhythmFeatures
+from eegclf.features._rhythm import N_RHYTHM
 from eegclf.recordings import PAIRS
 from tests.features.signals import background, named, sine
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from eegclf.detector._profile import SignalProfile
 from eegclf.evaluation import AlarmRule
-from eegclf.features import apply_stage
+from eegclf.features._base import apply_stage
 from eegclf.models import Detector, preset
-from eegclf.models._profile import SignalProfile
 from eegclf.recordings import PAIRS
-from eegclf.windows import assess_windows
+from eegclf.windows._usability import assess_windows
 
 SFREQ = 128
 FOCUS = ("F7-T7", "T7-P7", "P7-O1")

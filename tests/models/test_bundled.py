@@ -10,7 +10,8 @@ import pytest
 from scipy import signal
 
 from eegclf import Detector
-from eegclf.models import BUNDLED_FILE, preset
+from eegclf.detector import BUNDLED_FILE
+from eegclf.models import preset
 from eegclf.recordings import PAIRS
 from tests.models.synthetic import FOCUS, eeg, write_edf
 

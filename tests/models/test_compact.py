@@ -10,7 +10,8 @@ import pytest
 import eegclf
 from eegclf import Detector, InputError
 from eegclf.classifiers import CompactSVM
-from eegclf.features import BandEnergies, apply_stage
+from eegclf.features import BandEnergies
+from eegclf.features._base import apply_stage
 from eegclf.models import Model
 from eegclf.recordings import open_recording
 from eegclf.windows import read_windows

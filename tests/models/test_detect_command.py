@@ -14,8 +14,10 @@ import pytest
 from openpyxl import Workbook
 
 import eegclf
-from eegclf.datasets import write_events
-from eegclf.models import BUNDLED_FILE, _batch, read_detections
+from eegclf import Detector
+from eegclf.datasets._szcore import write_events
+from eegclf.detector import BUNDLED_FILE, _batch
+from eegclf.models import read_detections
 from eegclf.recordings import PAIRS, ReadOptions
 from tests.models.synthetic import FOCUS, SFREQ, eeg, trained, write_edf
 
@@ -260,7 +262,7 @@ def test_a_folder_reads_back_as_it_was_detected(model_file, tmp_path):
         np.testing.assert_array_equal(read[name].judged, detection.judged)
         for fact in ("events", "notes", "duration", "start", "rule", "path", "window"):
             assert getattr(read[name], fact) == getattr(detection, fact)
-    assert read.detector().model.name == "svm-rbf"
+    assert Detector.load(read.model_file).model.name == "svm-rbf"
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ from sklearn.preprocessing import FunctionTransformer
 import eegclf
 from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
 from eegclf.datasets import load_cohort
-from eegclf.features import BandEnergies, BandTrajectories, apply_stage
+from eegclf.detector._explain import explain
+from eegclf.features import BandEnergies, BandTrajectories
+from eegclf.features._base import apply_stage
 from eegclf.models import PRESETS, Detector, Model
-from eegclf.models._explain import explain
 from eegclf.recordings import PAIRS
 from eegclf.windows import read_windows
 from tests.models.synthetic import FOCUS, SFREQ, as_windows, eeg, trained, training_data, write_edf

@@ -13,11 +13,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
+from eegclf.detector import _model_file
+from eegclf.detector._series import Flatten
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
 from eegclf.features import BandTrajectories
-from eegclf.models import PRESETS, Detector, Model, _model_file
-from eegclf.models._series import Flatten
+from eegclf.models import PRESETS, Detector, Model
 from eegclf.recordings import open_recording
 from tests.models.synthetic import eeg, trained, write_edf
 

@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 
 import eegclf
 from eegclf.errors import InputError
-from eegclf.features import apply_stage
+from eegclf.features._base import apply_stage
 from eegclf.models import PRESETS, preset
 from eegclf.recordings import PAIRS
 from tests.features.signals import background, sine

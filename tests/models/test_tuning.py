@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from eegclf.classifiers import KernelSVM, KNNClassifier
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
-from eegclf.models._tuning import grid_aucs, parameter_path, tune
+from eegclf.training._tuning import grid_aucs, parameter_path, tune
 
 SPLITS = list(KFold(3).split(range(60)))
 LABELS = np.arange(60) % 2

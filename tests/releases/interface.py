@@ -25,7 +25,7 @@ def public_names():
     found = [module.name for module in pkgutil.iter_modules(eegclf.__path__, "eegclf.")]
     described = {}
     for module in (importlib.import_module(n) for n in ["eegclf", *found] if "._" not in n):
-        for name in module.__all__:
+        for name in getattr(module, "__all__", ()):
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             described[path] = describe(value) if name != "__version__" else {}
             if inspect.isclass(value):

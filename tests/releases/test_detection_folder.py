@@ -51,4 +51,4 @@ def test_it_opens_whole():
     assert (str(detection.start), detection.simulated) == ("2021-03-01 00:00:00", True)
     assert detection.windows["score"].round(3).tolist() == [-1.338, 0.749]
     assert found.alarms["strength"].round(3).tolist() == [0.749]
-    assert (detection.path, detection.rule, found.detector()) == (None, None, None)
+    assert (detection.path, detection.rule, found.model_file) == (None, None, None)

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from eegclf.evaluation import compare_models, compute_metrics
-from eegclf.models._explain import Explanation, Source, Warping
+from eegclf.alarms._explanation import Explanation, Source, Warping
+from eegclf.evaluation import compare_models
+from eegclf.evaluation._metrics import compute_metrics
 from eegclf.recordings import PAIRS
 from eegclf.results import Example, Provenance, Results
 

@@ -13,7 +13,9 @@ import eegclf
 from eegclf import InputError, viz
 from eegclf.report import export_results
 from eegclf.report._markup import Table, latex, latex_table, markdown_table
-from eegclf.results import Failure, Study, read_results, write_results, write_study
+from eegclf.results import Study, read_results, write_results
+from eegclf.results._results import Failure
+from eegclf.results._study import write_study
 from tests.viz.runs import AWKWARD, run_of, scored
 
 CV = "cross-patient"

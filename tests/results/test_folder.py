@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eegclf.alarms._explanation import Explanation, Source, Warping
 from eegclf.errors import InputError
-from eegclf.models._explain import Explanation, Source, Warping
-from eegclf.results import TABLES, Example, Provenance, Results, read_results, write_results
+from eegclf.results import Example, Provenance, Results, read_results, write_results
+from eegclf.results._io import TABLES
 
 AWKWARD = ["007", "NA", "=1+1", "'=1+1", "1e3", "<b>", 'a,"b"\nc', "x\ry", " pad ", "Žofie", "True"]
 

@@ -13,7 +13,7 @@ import eegclf
 from eegclf.datasets import simulate
 from eegclf.models import Explanation
 from eegclf.recordings import PAIRS, open_recording
-from eegclf.review import open_session
+from eegclf.review._opening import open_session
 from eegclf.review._queue import Item, Scores, build_queue
 from eegclf.review._server import _Api, _Place, listen
 from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile

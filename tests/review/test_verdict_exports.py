@@ -7,7 +7,8 @@ import mne
 import pytest
 
 from eegclf import InputError
-from eegclf.datasets import load_cohort, read_events
+from eegclf.datasets import load_cohort
+from eegclf.datasets._events import read_events
 from eegclf.recordings import find_recordings
 from eegclf.review import export_review
 from tests.datasets.files import entries

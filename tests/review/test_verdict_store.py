@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from eegclf import InputError
-from eegclf.datasets import Verdict
+from eegclf.datasets._review import Verdict
 from eegclf.recordings import ReadOptions
 from eegclf.review._decisions import Registration, VerdictStore
 from tests.review.verdicts import NIGHT, SECONDS, judge, register

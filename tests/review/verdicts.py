@@ -1,6 +1,6 @@
 """Small reviewed folders for the tests."""
 
-from eegclf.datasets import Verdict
+from eegclf.datasets._review import Verdict
 from eegclf.recordings import ReadOptions
 from eegclf.review._decisions import Registration, VerdictStore
 from tests.datasets.files import write_edf

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eegclf.evaluation import compare_models, compute_metrics
+from eegclf.evaluation import compare_models
+from eegclf.evaluation._metrics import compute_metrics
 from eegclf.recordings import PAIRS
 from eegclf.results import Provenance, Results
 

@@ -4,7 +4,8 @@ from scipy.signal import welch
 
 from eegclf.errors import InputError
 from eegclf.recordings import find_recordings, open_recording
-from eegclf.windows import assess_windows, read_windows, usable_windows
+from eegclf.windows import read_windows, usable_windows
+from eegclf.windows._usability import assess_windows
 
 RNG = np.random.default_rng(0)
 SHAPE = (18, 2560)

@@ -17,7 +17,9 @@ from eegclf.datasets._layouts._chbmit import patient_of
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.datasets._szcore import events_path
 from eegclf.errors import InputError
-from eegclf.recordings import Recording, bids_sidecars, real_start
+from eegclf.recordings import Recording
+from eegclf.recordings._bids import bids_sidecars
+from eegclf.recordings._header import real_start
 
 _SUBJECT = re.compile(r"(sub-[a-zA-Z0-9+]+)(?:_(ses-[a-zA-Z0-9+]+))?(?=_|$)")
 _NOT_RAW = frozenset({"derivatives", "sourcedata"})

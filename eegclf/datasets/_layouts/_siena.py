@@ -9,7 +9,8 @@ from pathlib import Path
 from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.errors import InputError
-from eegclf.recordings import Recording, known_clock
+from eegclf.recordings import Recording
+from eegclf.recordings._recording import known_clock
 
 _DAY_S = 86400
 _CLOCK = r"\d\d?[.:]\d\d[.:]\d\d"

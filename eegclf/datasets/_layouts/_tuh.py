@@ -14,7 +14,7 @@ from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.datasets._vocabulary import TUH_SEIZURES, seizure_type
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
-from eegclf.windows import merge_intervals
+from eegclf.windows._labels import merge_intervals
 
 _RECORD = re.compile(r"(.+)_(s\d{3,})_t\d{3,}")
 _SUFFIXES = (".csv_bi", ".tse_bi", ".csv", ".tse")

@@ -17,7 +17,8 @@ from eegclf.datasets._tables._times import (
 )
 from eegclf.datasets._vocabulary import denies_seizure, names_seizure, seizure_type
 from eegclf.errors import InputError
-from eegclf.recordings import Recording, known_clock
+from eegclf.recordings import Recording
+from eegclf.recordings._recording import known_clock
 
 _YES = frozenset({"1", "1.0", "true", "yes", "y"})
 _NO = frozenset({"0", "0.0", "false", "no", "n"})

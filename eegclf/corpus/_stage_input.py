@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -10,8 +10,16 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from eegclf._core.messages import some
 from eegclf.errors import InputError
 from eegclf.features import STAGES
-from eegclf.models._model import Model
 from eegclf.windows import Windows
+
+
+class HasStage(Protocol):
+    """What windows need to know of a model."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def features(self) -> Any: ...
 
 
 def stage_sfreq(stage: Any, rates: Collection[float]) -> float | None:
@@ -42,7 +50,7 @@ def resampled(X: Windows, sfreq: float, to: float | None, window: float) -> tupl
     return np.asarray(varying + offset, dtype=np.float32), to
 
 
-def refuse_overridden(model: Model, pairs: Sequence[str], rates: Collection[float]) -> None:
+def refuse_overridden(model: HasStage, pairs: Sequence[str], rates: Collection[float]) -> None:
     """Raise InputError if the stage has an `sfreq` or `ch_names` that the data's would replace."""
     one_rate = stage_sfreq(model.features, rates)
     used = sorted(set(rates)) if one_rate is None else [one_rate]

@@ -17,20 +17,11 @@ from eegclf._core.checks import check_flag
 from eegclf._core.messages import Notify, Progress, count, ignore, silent
 from eegclf._core.parallel import workers
 from eegclf._core.settings import Finite, Number, Settings, Whole
+from eegclf.alarms._rule import AlarmRule
 from eegclf.classifiers import CompactSVM
-from eegclf.datasets import CohortOptions, LabelledData
-from eegclf.errors import InputError
-from eegclf.evaluation import (
-    MAX_CALIBRATION_HOURS,
-    AlarmRule,
-    Calibration,
-    calibrate_out_of_fold,
-    inner_splits,
-    training_sample,
-)
-from eegclf.models._array_windows import given_windows, is_cut, training_windows
-from eegclf.models._cache import FeatureCache
-from eegclf.models._cohort_windows import (
+from eegclf.corpus._array_windows import given_windows, is_cut, training_windows
+from eegclf.corpus._cache import FeatureCache
+from eegclf.corpus._cohort_windows import (
     CohortWindows,
     Features,
     Rows,
@@ -38,16 +29,22 @@ from eegclf.models._cohort_windows import (
     choosing_pairs,
     prepare_cohort,
 )
-from eegclf.models._compact import anonymous_profile, compact_model, disjoint_groups
-from eegclf.models._detector import Detector, score_windows
-from eegclf.models._labelled_windows import LabelledWindows
-from eegclf.models._model import Model, split_steps, window_scores
-from eegclf.models._model_file import check_storable
-from eegclf.models._pair_selection import first_decoded, select_pairs
-from eegclf.models._presets import preset
-from eegclf.models._profile import SignalProfile
-from eegclf.models._series import for_series, split_adapter
-from eegclf.models._tuning import parameter_path, qualified_grid, tune
+from eegclf.corpus._labelled_windows import LabelledWindows
+from eegclf.datasets import CohortOptions
+from eegclf.datasets._load import LabelledData
+from eegclf.detector._detector import Detector, score_windows
+from eegclf.detector._model import Model, split_steps, window_scores
+from eegclf.detector._model_file import check_storable
+from eegclf.detector._presets import preset
+from eegclf.detector._profile import SignalProfile
+from eegclf.detector._series import for_series, split_adapter
+from eegclf.errors import InputError
+from eegclf.evaluation._splitters import inner_splits
+from eegclf.evaluation._thresholds import MAX_CALIBRATION_HOURS, Calibration, calibrate_out_of_fold
+from eegclf.evaluation._training_sample import training_sample
+from eegclf.training._compact import anonymous_profile, compact_model, disjoint_groups
+from eegclf.training._pair_selection import first_decoded, select_pairs
+from eegclf.training._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]

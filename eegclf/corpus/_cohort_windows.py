@@ -19,27 +19,18 @@ from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf._core.messages import Notify, Progress, first_few, silent, some
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
-from eegclf.datasets import (
-    Cohort,
-    CohortOptions,
-    Entry,
-    LabelledData,
-    load_cohort,
-    short_stretch_notes,
-)
+from eegclf.corpus._cache import FeatureCache
+from eegclf.corpus._stage_input import HasStage, refuse_overridden, resampled, stage_sfreq
+from eegclf.datasets import Cohort, CohortOptions, Entry, load_cohort
+from eegclf.datasets._cohort import short_stretch_notes
+from eegclf.datasets._load import LabelledData
 from eegclf.errors import InputError
-from eegclf.features import SHORTEST_WINDOW_S, STAGES, apply_stage
-from eegclf.models._cache import FeatureCache
-from eegclf.models._model import Model
-from eegclf.models._stage_input import refuse_overridden, resampled, stage_sfreq
+from eegclf.features import STAGES
+from eegclf.features._base import SHORTEST_WINDOW_S, apply_stage
 from eegclf.recordings import Interval, Recording
-from eegclf.windows import (
-    Windows,
-    assess_windows,
-    cut_labelled,
-    iter_windows,
-    window_phases,
-)
+from eegclf.windows import Windows, iter_windows, window_phases
+from eegclf.windows._labels import cut_labelled
+from eegclf.windows._usability import assess_windows
 
 Rows = NDArray[np.integer]
 Features = NDArray[np.float32]
@@ -240,7 +231,7 @@ class CohortWindows:
             sources={int(key): self.sources[key] for key in keys},
         )
 
-    def for_models(self, models: Iterable[Model]) -> Self:
+    def for_models(self, models: Iterable[HasStage]) -> Self:
         """These windows, able to give the features of `models`. Refuses overridden settings."""
         keys, sfreqs, rates = {}, {}, self._rates()
         for model in models:
@@ -252,7 +243,7 @@ class CohortWindows:
             keys[model.name] = self.cache.run_id + key if own else key
         return replace(self, stage_keys=keys, stage_sfreqs=sfreqs)
 
-    def with_pairs(self, pairs: tuple[str, ...], model: Model) -> Self:
+    def with_pairs(self, pairs: tuple[str, ...], model: HasStage) -> Self:
         """These windows as if only `pairs` had been recorded, with the features of `model`."""
         if pairs == self.pairs:
             return self
@@ -271,12 +262,12 @@ class CohortWindows:
         )
         return [note] if names and len(rates) > 1 else []
 
-    def feature_function(self, model: Model) -> Callable[[Windows, float], Features]:
+    def feature_function(self, model: HasStage) -> Callable[[Windows, float], Features]:
         """From a block of windows and its rate to the model's features."""
         to = self.stage_sfreqs[model.name]
         return partial(_window_features, model.features, self.pairs, self.window, to)
 
-    def decoded(self, models: Iterable[Model], progress: Progress) -> Self:
+    def decoded(self, models: Iterable[HasStage], progress: Progress) -> Self:
         """Read each recording once, to fill in `usable` and to cache the features of `models`."""
         usable = self._decode(models, progress)
         table = self.table.assign(usable=usable)
@@ -291,7 +282,7 @@ class CohortWindows:
         )
         return replace(self, table=table, recordings=recordings)
 
-    def uncached(self, model: Model) -> int:
+    def uncached(self, model: HasStage) -> int:
         """The number of windows whose features have yet to be computed."""
         key = self.stage_keys[model.name]
         sources = self.sources.values()
@@ -302,11 +293,11 @@ class CohortWindows:
         for source, positions in self._by_source():
             yield from ((block, source.sfreq) for block in source.blocks(positions))
 
-    def features(self, model: Model) -> Features:
+    def features(self, model: HasStage) -> Features:
         """The model's features of all windows, in memory: (n_windows, ...)."""
         return self._gather(self.stage_keys[model.name], self.feature_function(model))
 
-    def feature_blocks(self, model: Model) -> Iterator[tuple[Rows, Features]]:
+    def feature_blocks(self, model: HasStage) -> Iterator[tuple[Rows, Features]]:
         """The usable rows, a block at a time, with their features."""
         usable = np.flatnonzero(self.table["usable"])
         for first in range(0, len(usable), _SCORING_BLOCK):
@@ -317,7 +308,7 @@ class CohortWindows:
         """Each window's spectrum, as `assess_windows` gives it."""
         return self._gather(_QUALITY, _quality)[:, 1:]
 
-    def _decode(self, models: Iterable[Model], progress: Progress) -> NDArray[np.bool_]:
+    def _decode(self, models: Iterable[HasStage], progress: Progress) -> NDArray[np.bool_]:
         """Cache the features of `models`, and say which rows are usable."""
         stages = {self.stage_keys[model.name]: self.feature_function(model) for model in models}
         rows, usable = self.table.groupby("source").indices, np.zeros(len(self), dtype=bool)

@@ -3,20 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf.classifiers import Influence, influence
-from eegclf.features import RhythmFeatures, Stage, apply_stage
-from eegclf.models._model import Model, only_scales, split_steps, window_scores
+from eegclf.alarms._explanation import Explanation, Source, Warping
+from eegclf.classifiers._influence import Influence, influence
+from eegclf.detector._model import Model, only_scales, split_steps, window_scores
+from eegclf.features import RhythmFeatures
+from eegclf.features._base import Stage, apply_stage
 from eegclf.recordings import Recording
 from eegclf.windows import read_windows
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Rows = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
@@ -31,81 +30,6 @@ _CEILING = 4.0
 _STANDS_OUT = 0.15  # log10 of a power ratio
 # A map is noise unless one channel has this effect, and three quarters of all point to seizure.
 _LEAST_EFFECT, _LEAST_AGREEMENT = 0.03, 0.5
-
-
-@dataclass(frozen=True)
-class Source:
-    """A training window that pulled the score its way.
-
-    `start` is in seconds into `file`, `label` is 1 for seizure, and `weight` is the window's share,
-    from 0 to 1, of the pull of all neighbours or support vectors.
-    """
-
-    patient: str
-    file: str
-    start: float
-    label: int
-    weight: float
-
-
-@dataclass(frozen=True)
-class Warping:
-    """How DTW aligns one series of the window (`query`) with that of its first source.
-
-    `path` holds pairs of positions: (in `query`, in `reference`).
-    """
-
-    series: str
-    query: tuple[float, ...]
-    reference: tuple[float, ...]
-    path: tuple[tuple[int, int], ...]
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """A window's score, and what lies behind it.
-
-    Attributes
-    ----------
-    score : float
-        Above 0 where the classifier says "seizure".
-    sources : tuple of Source
-        Up to five training windows that did most for the alarm, or against it if there is none,
-        strongest first. Each has a `patient`, `file`, `start` in seconds, `label`, and `weight`
-        from 0 to 1. Empty for a classifier that keeps no training windows.
-    channels : tuple of str
-        The window's channels.
-    contributions : tuple of float
-        Each channel's signed share of the evidence; above 0 is towards seizure. Their sizes sum
-        to 1. The evidence is what a channel's excess over the window's quieter channels adds to
-        the score.
-    warping : Warping or None
-        For a model that uses DTW: a `series` of the window (`query`), the same one of the first
-        source (`reference`), and the `path` that aligns them.
-    localised : bool
-        Whether some channels stand out as evidence of a seizure. If not, as when all carry the same
-        rhythm, `contributions` are mostly noise, and no map is drawn of them. Release 1.0.0 did
-        not record this, and its explanations read as True.
-    """
-
-    score: float
-    sources: tuple[Source, ...]
-    channels: tuple[str, ...]
-    contributions: tuple[float, ...]
-    warping: Warping | None
-    localised: bool = True
-
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the channels' shares on a head, as `eegclf.viz.plot_head_map` does.
-
-        Parameters
-        ----------
-        ax : matplotlib.axes.Axes, default=None
-            None makes a new pyplot figure.
-        """
-        from eegclf.viz import plot_head_map
-
-        return plot_head_map(self, ax=ax)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,10 @@ from sklearn.preprocessing import StandardScaler
 from eegclf.classifiers import KernelPart, KernelSum, MercerCheck
 from eegclf.classifiers._kernels import FittedKernel, FittedPart
 from eegclf.classifiers._knn import Space, Whitening
+from eegclf.detector._correction import CorrectedClassifier
+from eegclf.detector._model import CLASSIFIER_STEPS, StoredScaler
+from eegclf.detector._series import Flatten, Series
 from eegclf.features import STAGES
-from eegclf.models._correction import CorrectedClassifier
-from eegclf.models._model import CLASSIFIER_STEPS, StoredScaler
-from eegclf.models._series import Flatten, Series
 
 _RECORDS: dict[str, type] = {
     "kernel-part": KernelPart,

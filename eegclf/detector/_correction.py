@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.linalg import solve
 from sklearn.metrics.pairwise import rbf_kernel
 
-from eegclf.classifiers import reference_rows
+from eegclf.classifiers._influence import reference_rows
+from eegclf.detector._model import split_steps, window_scores
 from eegclf.errors import InputError
-from eegclf.models._model import split_steps, window_scores
 
 Floats = NDArray[np.float64]
 Labels = NDArray[np.int8]

@@ -13,19 +13,21 @@ import pandas as pd
 
 from eegclf._core.messages import Notify, Progress, count
 from eegclf._core.parallel import workers
-from eegclf.datasets import UNGROUPED_NOTE, CohortOptions, LabelledData
+from eegclf.alarms._rule import AlarmRule, judge_scores
+from eegclf.corpus._cache import FeatureCache
+from eegclf.corpus._cohort_windows import CohortWindows, Rows, Windowing, prepare_cohort
+from eegclf.datasets import CohortOptions
+from eegclf.datasets._cohort import UNGROUPED_NOTE
+from eegclf.datasets._load import LabelledData
+from eegclf.detector._correction import CorrectedClassifier, Floats
+from eegclf.detector._model import Model, window_scores
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule, judge_scores
 from eegclf.features import Symbols, Waveform
-from eegclf.models._cache import FeatureCache
-from eegclf.models._cohort_windows import CohortWindows, Rows, Windowing, prepare_cohort
-from eegclf.models._correction import CorrectedClassifier, Floats
-from eegclf.models._model import Model, window_scores
 from eegclf.recordings import Recording
-from eegclf.windows import UNUSABLE
+from eegclf.windows._usability import UNUSABLE
 
 if TYPE_CHECKING:
-    from eegclf.models._detector import Detector
+    from eegclf.detector._detector import Detector
 
 # Of each class, this many of the worst-scored windows are learned, and as many of the rest.
 _HARDEST = 250

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from eegclf._core.checks import check_count, check_number, check_real
 from eegclf.errors import InputError
-from eegclf.evaluation._window_table import (
+from eegclf.recordings import Interval
+from eegclf.windows._table import (
     ROUNDING_S,
     Flags,
     Floats,
@@ -19,7 +20,6 @@ from eegclf.evaluation._window_table import (
     infer_segments,
     recording_segments,
 )
-from eegclf.recordings import Interval
 
 # Unusable for this long, the electrodes are off. A seizure can saturate the amplifier for less.
 _DISCONNECTED_S = 60.0

@@ -16,14 +16,16 @@ from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import Progress, first_few, printable, silent
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf._core.versions import file_sha256
-from eegclf.datasets import Data, events_path, open_recordings
+from eegclf.alarms._detection import Detection
+from eegclf.alarms._folder import Detections, claim_folder, write_folder
+from eegclf.datasets._load import Data, open_recordings
+from eegclf.datasets._szcore import events_path
+from eegclf.detector import BUNDLED_FILE
+from eegclf.detector._adaptation import standing_notes
+from eegclf.detector._detector import Detector
+from eegclf.detector._foreign import Trust
+from eegclf.detector._model import split_steps
 from eegclf.errors import InputError
-from eegclf.models._adaptation import standing_notes
-from eegclf.models._detection import Detection
-from eegclf.models._detection_folder import Detections, claim_folder, write_folder
-from eegclf.models._detector import BUNDLED_FILE, Detector
-from eegclf.models._foreign import Trust
-from eegclf.models._model import split_steps
 from eegclf.recordings import ReadOptions, Recording
 
 _BYTES_DIGESTED = 2**16
@@ -127,7 +129,7 @@ def detect(
         model_digest=file_sha256(model_file) if model_file else "",
     )
     if folder:
-        write_folder(found, sorted(recordings), detector, folder, identity)
+        write_folder(found, sorted(recordings), folder, identity)
     return found
 
 

@@ -15,46 +15,36 @@ from numpy.typing import NDArray
 
 from eegclf._core.messages import Notify, Progress, ignore, silent, some, time_of_day
 from eegclf._core.notebook import summary_html
-from eegclf.datasets import CohortOptions, LabelledData
+from eegclf.alarms._detection import Detection, rank_alarms
+from eegclf.alarms._explanation import Explanation
+from eegclf.alarms._rule import AlarmRule, judge_scores
+from eegclf.corpus._array_windows import as_raw, checked_batch, is_cut
+from eegclf.corpus._cohort_windows import Features, Rows
+from eegclf.corpus._stage_input import resampled
+from eegclf.datasets import CohortOptions
+from eegclf.datasets._load import LabelledData
+from eegclf.detector import BUNDLED_FILE
+from eegclf.detector._adaptation import adapt
+from eegclf.detector._explain import explain, leading_channels, louder_pairs
+from eegclf.detector._foreign import Trust
+from eegclf.detector._model import Model, window_scores
+from eegclf.detector._model_file import read_model_file, write_model_file
+from eegclf.detector._profile import WARNING, SignalProfile
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule, added_seconds, judge_scores
-from eegclf.features import Batch, apply_stage
-from eegclf.models._adaptation import adapt
-from eegclf.models._array_windows import as_raw, checked_batch, is_cut
-from eegclf.models._cohort_windows import Features, Rows
-from eegclf.models._detection import Detection, rank_alarms
-from eegclf.models._explain import Explanation, explain, leading_channels, louder_pairs
-from eegclf.models._foreign import Trust
-from eegclf.models._model import Model, window_scores
-from eegclf.models._model_file import read_model_file, write_model_file
-from eegclf.models._profile import WARNING, SignalProfile
-from eegclf.models._stage_input import resampled
-from eegclf.recordings import (
-    CANNOT_GIVE,
-    FEWEST_PAIRS,
-    PAIRS,
-    ReadOptions,
-    Recording,
-    known_clock,
-    open_recording,
-)
-from eegclf.windows import (
-    UNUSABLE,
-    Windows,
-    assess_windows,
-    cut_segments,
-    iter_windows,
-    read_windows,
-    usable_windows,
-)
+from eegclf.features._base import Batch, apply_stage
+from eegclf.recordings import PAIRS, ReadOptions, Recording, open_recording
+from eegclf.recordings._montage import CANNOT_GIVE, FEWEST_PAIRS
+from eegclf.recordings._recording import known_clock
+from eegclf.windows import Windows, iter_windows, read_windows, usable_windows
+from eegclf.windows._cutting import cut_segments
+from eegclf.windows._table import added_seconds
+from eegclf.windows._usability import UNUSABLE, assess_windows
 
 if TYPE_CHECKING:
     import mne
 
     RecordingLike: TypeAlias = str | os.PathLike[str] | Recording | mne.io.BaseRaw
 
-
-BUNDLED_FILE = Path(__file__).with_name("bundled") / "general.eegclf"
 
 _SCORED_AT_ONCE = 128
 

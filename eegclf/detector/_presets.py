@@ -14,9 +14,8 @@ from eegclf.classifiers import (
     LinearSVM,
     Perceptron,
 )
+from eegclf.detector._model import Model
 from eegclf.features import (
-    N_RHYTHM,
-    N_SUMMARY,
     BandEnergies,
     BandTrajectories,
     RhythmFeatures,
@@ -24,7 +23,8 @@ from eegclf.features import (
     StackedEnergies,
     Waveform,
 )
-from eegclf.models._model import Model
+from eegclf.features._rhythm import N_RHYTHM
+from eegclf.features._seizure import N_SUMMARY
 
 
 def _default() -> Model:

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from eegclf.classifiers import LEAST_AVERAGED, CompactSVM, KernelSVM
+from eegclf.classifiers import CompactSVM, KernelSVM
+from eegclf.classifiers._compact_svm import LEAST_AVERAGED
+from eegclf.detector._model import Model, only_scales, split_steps
+from eegclf.detector._profile import SignalProfile
 from eegclf.errors import InputError
-from eegclf.evaluation import ROUNDING_S, recording_rows
-from eegclf.models._model import Model, only_scales, split_steps
-from eegclf.models._profile import SignalProfile
-from eegclf.models._series import Flatten
-from eegclf.models._tuning import qualified_grid
+from eegclf.training._tuning import qualified_grid
+from eegclf.windows._table import ROUNDING_S, recording_rows
 
 
 def compact_model(model: Model) -> Model:
@@ -65,10 +65,3 @@ def anonymous_profile(profile: SignalProfile, training: pd.DataFrame) -> SignalP
         return SignalProfile()
     amplitudes = tuple(float(f"{value:.2g}") for value in profile.amplitude_uv)
     return SignalProfile(amplitudes, tuple(np.round(profile.spectrum_db).tolist()))
-
-
-def is_shareable(classifier: Any, training: pd.DataFrame) -> bool:
-    """Whether a detector with this fitted classifier and training table is a compact one."""
-    front, last = split_steps(classifier)
-    learning = [step for step in front if not isinstance(step, Flatten)]
-    return type(last) is CompactSVM and only_scales(learning) and training.empty

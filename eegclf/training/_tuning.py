@@ -12,9 +12,10 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from eegclf._core.checks import unknown_name
-from eegclf.classifiers import KernelSVM, KNNClassifier, matrix_keys, training_matrix
+from eegclf.classifiers import KernelSVM, KNNClassifier
+from eegclf.classifiers._precomputed import matrix_keys, training_matrix
+from eegclf.detector._model import only_scales, split_steps, window_scores
 from eegclf.errors import InputError
-from eegclf.models._model import only_scales, split_steps, window_scores
 
 Array = NDArray[Any]
 Split = tuple[Array, Array]

@@ -15,15 +15,18 @@ from eegclf._core.checks import unknown_name
 from eegclf._core.files import naming_failed_writes
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import some
-from eegclf.datasets import UNGROUPED, names_seizure, suggests_seizure
+from eegclf.corpus._cache import FeatureCache
+from eegclf.corpus._cohort_windows import ArrayWindows, CohortWindows, Windowing
+from eegclf.corpus._labelled_windows import LabelledWindows
+from eegclf.datasets._cohort import UNGROUPED
+from eegclf.datasets._vocabulary import names_seizure, suggests_seizure
 from eegclf.errors import InputError, SuspiciousInputWarning
-from eegclf.evaluation import infer_segments
-from eegclf.features import Batch, as_batch
-from eegclf.models._cache import FeatureCache
-from eegclf.models._cohort_windows import ArrayWindows, CohortWindows, Windowing
-from eegclf.models._labelled_windows import LabelledWindows
-from eegclf.recordings import PAIR_GROUPS, PAIRS, bipolar_derivations, checked_pairs
-from eegclf.windows import merge_intervals, usable_windows
+from eegclf.features._base import Batch, as_batch
+from eegclf.recordings import PAIRS
+from eegclf.recordings._montage import PAIR_GROUPS, bipolar_derivations, checked_pairs
+from eegclf.windows import usable_windows
+from eegclf.windows._labels import merge_intervals
+from eegclf.windows._table import infer_segments
 
 if TYPE_CHECKING:
     import mne

@@ -22,8 +22,8 @@ from sklearn.exceptions import InconsistentVersionWarning
 from eegclf._core.fingerprint import package_digest
 from eegclf._core.messages import printable, some
 from eegclf._core.modules import make_importable, module_folder
+from eegclf.detector._serialisation import OWN_CLASSES
 from eegclf.errors import InputError
-from eegclf.models._serialisation import OWN_CLASSES
 
 Trust = str | type | Iterable[str | type]
 

@@ -23,13 +23,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eegclf import __version__
 from eegclf._core.files import atomic_path
+from eegclf.alarms._rule import AlarmRule
 from eegclf.classifiers import CompactSVM
-from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule
-from eegclf.features import apply_stage
-from eegclf.models._compact import is_shareable
-from eegclf.models._correction import CorrectedClassifier
-from eegclf.models._foreign import (
+from eegclf.corpus._stage_input import resampled
+from eegclf.detector._correction import CorrectedClassifier
+from eegclf.detector._foreign import (
     NotLoadable,
     Trust,
     changed_libraries,
@@ -38,10 +36,12 @@ from eegclf.models._foreign import (
     load_estimators,
     needed_trust,
 )
-from eegclf.models._model import Model, split_steps, window_scores
-from eegclf.models._profile import WARNING, SignalProfile
-from eegclf.models._serialisation import Parts, from_plain, to_plain
-from eegclf.models._stage_input import resampled
+from eegclf.detector._model import Model, only_scales, split_steps, window_scores
+from eegclf.detector._profile import WARNING, SignalProfile
+from eegclf.detector._serialisation import Parts, from_plain, to_plain
+from eegclf.detector._series import Flatten
+from eegclf.errors import InputError
+from eegclf.features._base import apply_stage
 
 FORMAT = "eegclf-model"
 FORMAT_VERSION = 2
@@ -120,7 +120,7 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
         if foreign:
             document = document.model_copy(update=describe_libraries(foreign, path.parent))
         path.parent.mkdir(parents=True, exist_ok=True)
-        shareable = is_shareable(detector["classifier"], detector["training"])
+        shareable = _is_shareable(detector["classifier"], detector["training"])
         unused = {key for key in ("sfreq", "libraries", "modules") if not getattr(document, key)}
         plain = document.model_dump(mode="json", exclude=unused)
         _write_archive(path, plain, parts.arrays, foreign, private=not shareable)
@@ -391,3 +391,10 @@ def _parse_array(content: bytes) -> NDArray[Any]:
     if not np.isfinite(array).all():
         raise ValueError("an array holds NaN or infinity")
     return array.astype(dtype.newbyteorder("="))
+
+
+def _is_shareable(classifier: Any, training: pd.DataFrame) -> bool:
+    """Whether a detector with this fitted classifier and training table is a compact one."""
+    front, last = split_steps(classifier)
+    learning = [step for step in front if not isinstance(step, Flatten)]
+    return type(last) is CompactSVM and only_scales(learning) and training.empty

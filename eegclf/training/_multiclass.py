@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from eegclf._core.messages import printable
 from eegclf.classifiers import CLASSIFIERS
-from eegclf.models._cohort_windows import CohortWindows, Features
-from eegclf.models._model import Model, split_steps, window_scores
-from eegclf.models._training import (
+from eegclf.corpus._cohort_windows import CohortWindows, Features
+from eegclf.detector._model import Model, split_steps, window_scores
+from eegclf.training._training import (
     NOT_TUNED,
     FitSettings,
     TrainingLog,
@@ -21,7 +21,7 @@ from eegclf.models._training import (
     with_best_pairs,
     with_parameters,
 )
-from eegclf.models._tuning import parameter_path
+from eegclf.training._tuning import parameter_path
 
 Multiclass = Literal["ovo", "ovr"]
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.windows import SPECTRUM_HERTZ
+from eegclf.windows._usability import SPECTRUM_HERTZ
 
 WARNING = "Warning: "
 """How a note begins that casts doubt on the scores."""

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from eegclf._core.files import PathLike
 from eegclf._core.messages import count, elapsed
 from eegclf._core.notebook import summary_html
-from eegclf.datasets import write_events
-from eegclf.evaluation import AlarmRule
+from eegclf.alarms._rule import AlarmRule
+from eegclf.datasets._szcore import write_events
 from eegclf.recordings import Interval
 
 if TYPE_CHECKING:

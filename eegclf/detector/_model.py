@@ -11,8 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eegclf.classifiers import CLASSIFIERS
-from eegclf.features import STAGES, SeriesStage, with_channels
-from eegclf.models._series import for_series, steps_of
+from eegclf.detector._series import for_series, steps_of
+from eegclf.features import STAGES
+from eegclf.features._base import SeriesStage, with_channels
 
 CLASSIFIER_STEPS: dict[str, type] = {**CLASSIFIERS, "standard-scaler": StandardScaler}
 """What a classifier may be made of, by the names that experiment files and model files use."""

@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 from eegclf._core.checks import check_number
 from eegclf._core.memory import require_memory
 from eegclf._core.messages import Notify, Progress, count, ignore, silent
-from eegclf.datasets import CohortOptions, LabelledData, load_cohort
-from eegclf.models._cache import FeatureCache
-from eegclf.models._cohort_windows import NAMES, Windowing, choosing_pairs, cut_cohort
-from eegclf.models._stage_input import resampled
-from eegclf.windows import PHASES, UNUSABLE, Windows, cut_labelled, usable_windows
+from eegclf.corpus._cache import FeatureCache
+from eegclf.corpus._cohort_windows import NAMES, Windowing, choosing_pairs, cut_cohort
+from eegclf.corpus._stage_input import resampled
+from eegclf.datasets import CohortOptions, load_cohort
+from eegclf.datasets._load import LabelledData
+from eegclf.windows import PHASES, Windows, usable_windows
+from eegclf.windows._labels import cut_labelled
+from eegclf.windows._usability import UNUSABLE
 
 if TYPE_CHECKING:
     import mne

@@ -8,10 +8,10 @@ from sklearn.covariance import shrunk_covariance
 from sklearn.dummy import DummyClassifier
 
 from eegclf._core.messages import count
+from eegclf.corpus._cohort_windows import CohortWindows
+from eegclf.detector._model import Model
 from eegclf.errors import InputError
 from eegclf.features import BandEnergies
-from eegclf.models._cohort_windows import CohortWindows
-from eegclf.models._model import Model
 
 # Every model is given the same pairs, judged by features that each channel has by itself.
 _RANKING = Model("(selection of pairs)", BandEnergies(), DummyClassifier())

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,17 +15,12 @@ import pandas as pd
 from eegclf import __version__
 from eegclf._core.files import PathLike, atomic_path, require_empty, require_writable, write_text
 from eegclf._core.tables import read_csv, write_csv
-from eegclf._core.versions import file_sha256
-from eegclf.datasets import events_path, read_events
+from eegclf.alarms._detection import ALARM_COLUMNS, Detection, rank_alarms
+from eegclf.alarms._rule import AlarmRule
+from eegclf.datasets._events import read_events
+from eegclf.datasets._szcore import events_path
 from eegclf.errors import InputError
-from eegclf.evaluation import AlarmRule
-from eegclf.models._detection import ALARM_COLUMNS, Detection, rank_alarms
 from eegclf.recordings import ReadOptions, Recording
-
-# A folder is read without the detector's modules, which take seconds to import.
-if TYPE_CHECKING:
-    from eegclf.models._detector import Detector
-    from eegclf.models._foreign import Trust
 
 FORMAT_VERSION = 2
 MANIFEST = "detection.json"
@@ -81,22 +75,6 @@ class Detections(Mapping[str, Detection]):
         rows = [(file, *row) for file, own in self.items() for row in own.alarms.to_numpy(object)]
         alarms = pd.DataFrame(rows, columns=["file", *ALARM_COLUMNS])
         return alarms.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
-
-    def detector(self, *, trust: Trust = ()) -> Detector | None:
-        """The detector that found these; None if its file is gone, or has changed.
-
-        Parameters
-        ----------
-        trust : str or class, or several of them, default=()
-            As for `Detector.load`.
-        """
-        from eegclf.models._detector import BUNDLED_FILE, Detector
-
-        for path in filter(None, (self.model_file, BUNDLED_FILE)):
-            with suppress(OSError):
-                if file_sha256(path) == self.model_digest:
-                    return Detector.load(path, trust=trust)
-        return None
 
 
 def read_detections(folder: PathLike) -> Detections:
@@ -160,9 +138,7 @@ def claim_folder(
     (folder / _WINDOWS).unlink(missing_ok=True)
 
 
-def write_folder(
-    found: Detections, files: list[str], detector: Detector, folder: Path, identity: str
-) -> None:
+def write_folder(found: Detections, files: list[str], folder: Path, identity: str) -> None:
     """`files` are the recordings' names as the file system has them."""
     tables = [own.windows.assign(simulated=own.simulated) for own in found.values()]
     table = pd.concat(tables, keys=list(found), names=["file", None]).reset_index("file")
@@ -185,6 +161,8 @@ def write_folder(
         }
         for file, (name, own) in zip(files, found.items(), strict=True)
     ]
+    first = next(iter(found.values()))
+    assert first.rule is not None
     facts = {
         "identity": identity,
         "finished": True,
@@ -192,9 +170,9 @@ def write_folder(
         "model_notes": found.model_notes,
         "model_file": found.model_file,
         "model_digest": found.model_digest,
-        "window": detector.window,
+        "window": first.window,
         # JSON has no infinity, which a threshold may be.
-        "rule": asdict(detector.rule) | {"threshold": str(detector.rule.threshold)},
+        "rule": asdict(first.rule) | {"threshold": str(first.rule.threshold)},
         "options": asdict(found.options),
         "simulated": any(own.simulated for own in found.values()),
         "recordings": recordings,

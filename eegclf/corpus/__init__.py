@@ -1,0 +1,1 @@
+"""The windows of a cohort or of an array, and the cache of their features."""
