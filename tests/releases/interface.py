@@ -1,4 +1,4 @@
-"""What programs can rely on, as plain data: public names, their signatures, and the flags.
+"""What programs can rely on, as plain data: the manual's names, their signatures, and the flags.
 
 `python -m tests.releases.interface > tests/releases/VERSION/interface.json` pins a release.
 """
@@ -8,7 +8,9 @@ import importlib
 import inspect
 import json
 import pkgutil
+import re
 import sys
+from pathlib import Path
 
 import typer
 from pydantic import BaseModel
@@ -18,6 +20,8 @@ from eegclf.cli._app import app
 
 REQUIRED = "required"
 PLAIN = (type(None), bool, int, float, str, tuple)
+# The manual promises these by calling a class a scikit-learn estimator or splitter.
+SCIKIT_LEARN = {"predict", "transform", "get_feature_names_out", "split", "get_n_splits"}
 
 
 def public_names():
@@ -31,6 +35,20 @@ def public_names():
             if inspect.isclass(value):
                 described |= {f"{path}.{key}": item for key, item in members(value).items()}
     return described
+
+
+def shown(names, root):
+    """The `names` without those members that the manual under `root` never writes as code."""
+    pages = [root / "README.md", *root.glob("docs/**/*.md")]
+    manual = "\n".join(page.read_text("utf-8") for page in pages)
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
+    words = SCIKIT_LEARN | set(re.findall(r"\w+", code))
+    places = {name: name.rpartition(".") for name in names}
+    return {
+        name: names[name]
+        for name, (owner, _, last) in places.items()
+        if owner not in names or last in words
+    }
 
 
 def describe(value):
@@ -83,5 +101,6 @@ def commands():
 
 
 if __name__ == "__main__":
-    json.dump({"names": public_names(), "commands": commands()}, sys.stdout, indent=1)
+    names = shown(public_names(), Path(__file__).parents[2])
+    json.dump({"names": names, "commands": commands()}, sys.stdout, indent=1)
     sys.stdout.write("\n")
