@@ -10,7 +10,8 @@ from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score
 
 from eegclf._core.messages import some
-from eegclf.evaluation._metrics import LEAST_WINDOWS, Metrics
+from eegclf._core.metrics import LEAST_WINDOWS
+from eegclf.evaluation._metrics import Metrics
 from eegclf.evaluation._statistics import means, patients_in_mean
 
 _KEY = ["model", "cv", "patient"]

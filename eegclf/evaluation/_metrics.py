@@ -16,6 +16,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from eegclf._core.messages import count
+from eegclf._core.metrics import LEAST_WINDOWS, RATES
 from eegclf.alarms._rule import AlarmRule
 from eegclf.errors import InputError
 from eegclf.evaluation._events import (
@@ -40,12 +41,6 @@ from eegclf.evaluation._thresholds import (
     up_to_rate,
 )
 from eegclf.windows._table import NOT_ON_EXCERPTS, added_seconds, is_excerpt
-
-RATES = (1, 5, 24)
-"""The false alarms a day at which sensitivity is reported."""
-
-LEAST_WINDOWS = 5
-"""The usable windows of a class that a window-level metric needs."""
 
 # The shares of windows in alarm at which the trade-off curve is sampled past the highest rate.
 _CURVE_SHARES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from eegclf._core.messages import count
-from eegclf.evaluation._metrics import LEAST_WINDOWS
+from eegclf._core.metrics import LEAST_WINDOWS
 from eegclf.report._cohort import Totals, describe_cohort
 from eegclf.report._formatting import Row, decimal, probability, rows, signed
 from eegclf.report._markup import Table

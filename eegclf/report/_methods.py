@@ -9,10 +9,11 @@ import pandas as pd
 from pydantic import BaseModel
 
 from eegclf._core.messages import count, first_few, some
+from eegclf._core.metrics import LEAST_WINDOWS
 from eegclf.datasets._databases import CITATIONS
 from eegclf.errors import InputError
 from eegclf.evaluation import WithinPatient
-from eegclf.evaluation._metrics import LEAST_WINDOWS, rate_caution
+from eegclf.evaluation._metrics import rate_caution
 from eegclf.recordings import PAIRS
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._formatting import span

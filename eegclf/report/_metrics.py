@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from eegclf._core.messages import count
-from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES
+from eegclf._core.metrics import LEAST_WINDOWS, RATES
 from eegclf.report._formatting import Row, decimal, percent, rate, seconds
 from eegclf.results import Provenance
 from eegclf.viz._selection import METRIC_LABELS

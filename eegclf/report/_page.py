@@ -14,8 +14,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from eegclf._core.files import atomic_path
 from eegclf._core.messages import count, elapsed
+from eegclf._core.metrics import RATES
 from eegclf.errors import InputError
-from eegclf.evaluation._metrics import RATES
 from eegclf.report import _formatting, _metrics, _plots
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._excerpts import pack_excerpts

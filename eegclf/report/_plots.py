@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.metrics import RATES
 from eegclf.alarms._explanation import Explanation, Warping
-from eegclf.evaluation._metrics import RATES
 from eegclf.recordings import PAIRS
 from eegclf.viz._curves import Curve
 from eegclf.viz._explanation import ELECTRODES

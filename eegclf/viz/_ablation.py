@@ -11,8 +11,8 @@ from matplotlib.ticker import NullLocator
 from eegclf._core.checks import check_choice
 from eegclf._core.messages import count
 from eegclf.errors import InputError
-from eegclf.results import Study
 from eegclf.viz._patients import metric_axis, metric_names
+from eegclf.viz._protocols import StudyLike
 from eegclf.viz._selection import (
     Names,
     cautions,
@@ -40,7 +40,7 @@ _LETTERS = 18
 
 
 def plot_ablation(
-    study: Study,
+    study: StudyLike,
     metric: str = "auc",
     *,
     axis: str | None = None,
@@ -77,7 +77,7 @@ def plot_ablation(
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(study, Study) or not study:
+    if not (isinstance(study, Mapping) and len(study) and hasattr(study, "arms")):
         raise InputError(
             f"This plot needs a Study with arms, not {type(study).__name__}. "
             "`eegclf.results.read_study` reads one from a study's folder."
@@ -123,12 +123,12 @@ def plot_ablation(
     return finish(ax, title, {"xlabel": across, "ylabel": up})
 
 
-def study_axes(study: Study) -> list[str]:
+def study_axes(study: StudyLike) -> list[str]:
     """The settings that tell the study's arms apart or, if they do not, the arms' names."""
     return ["part"] if not study.axes or study.arms.duplicated(study.axes).any() else study.axes
 
 
-def ablation_metrics(study: Study, axis: str, cv: str, at: Mapping[str, Any] = {}) -> list[str]:
+def ablation_metrics(study: StudyLike, axis: str, cv: str, at: Mapping[str, Any] = {}) -> list[str]:
     """The metrics worth a plot along `axis`, of those that `plot_ablation` can draw."""
     rows = _rows_at(study, _held(study, axis, at))
     known = rows[rows["cv"] == cv].dropna(axis=1, how="all")
@@ -147,7 +147,7 @@ def setting_text(value: object) -> str:
     return value.replace(",", ", ") if isinstance(value, str) else f"{value:,.10g}"
 
 
-def _held(study: Study, axis: str, at: Mapping[str, Any]) -> dict[str, Any]:
+def _held(study: StudyLike, axis: str, at: Mapping[str, Any]) -> dict[str, Any]:
     """The value of each other axis."""
     values = {
         name: study.arms[name].unique().tolist() for name in study_axes(study) if name != axis
@@ -161,7 +161,7 @@ def _held(study: Study, axis: str, at: Mapping[str, Any]) -> dict[str, Any]:
     return usual | dict(at)
 
 
-def _rows_at(study: Study, held: Mapping[str, Any]) -> pd.DataFrame:
+def _rows_at(study: StudyLike, held: Mapping[str, Any]) -> pd.DataFrame:
     return study.summary[(study.summary[list(held)] == pd.Series(held, dtype=object)).all(axis=1)]
 
 

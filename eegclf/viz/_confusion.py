@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from eegclf.results import Results
+from eegclf.viz._protocols import ResultsLike
 from eegclf.viz._selection import Selection, select
 from eegclf.viz._style import axes, finish, short
 
@@ -14,7 +14,7 @@ _MOST_WITH_NUMBERS = 8
 
 
 def plot_confusion(
-    results: Results,
+    results: ResultsLike,
     model: str | None = None,
     *,
     cv: str | None = None,

@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
-from eegclf.evaluation._metrics import LEAST_WINDOWS, RATES
-from eegclf.results import Results
+from eegclf._core.metrics import LEAST_WINDOWS, RATES
+from eegclf.viz._protocols import ResultsLike
 from eegclf.viz._selection import Names, Selection, model_names, select
 from eegclf.viz._style import DOT, GREY, LIGHT, add_legend, axes, finish, literal, model_styles
 
@@ -39,7 +39,7 @@ class Curve:
 
 
 def plot_tradeoff(
-    results: Results,
+    results: ResultsLike,
     *,
     cv: str | None = None,
     models: Names = None,
@@ -93,7 +93,7 @@ def plot_tradeoff(
 
 
 def plot_roc(
-    results: Results,
+    results: ResultsLike,
     *,
     cv: str | None = None,
     models: Names = None,

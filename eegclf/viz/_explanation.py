@@ -1,9 +1,5 @@
 """An explanation drawn: its channels on a head, and the warping path of DTW."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -14,10 +10,8 @@ from numpy.typing import ArrayLike
 
 from eegclf.errors import InputError
 from eegclf.recordings import PAIRS
+from eegclf.viz._protocols import ExplanationLike
 from eegclf.viz._style import BLUE, GREY, LIGHT, VERMILION, add_legend, axes, finish, literal, short
-
-if TYPE_CHECKING:
-    from eegclf.alarms._explanation import Explanation
 
 # The 10-20 electrodes seen from above, nose up, so that the patient's left is on the left.
 # The head's radius is 94, and y runs towards the back.
@@ -33,7 +27,7 @@ _MOST_LINKS = 80
 _MOST_BARS = 12
 
 
-def plot_head_map(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
+def plot_head_map(explanation: ExplanationLike, *, ax: Axes | None = None) -> Axes:
     """Each pair as a line between its electrodes, as wide as its share of the evidence.
 
     It describes the classifier, and does not locate a seizure's focus. Channels that are not the
@@ -98,7 +92,7 @@ def _draw_head(ax: Axes) -> None:
 
 
 def plot_alignment(
-    query: Explanation | ArrayLike,
+    query: ExplanationLike | ArrayLike,
     reference: ArrayLike | None = None,
     *,
     radius: int | None = None,
@@ -150,10 +144,8 @@ def plot_alignment(
     return finish(ax, title, {"xlabel": "Position in the series"})
 
 
-def _check(explanation: object) -> Explanation:
-    from eegclf.alarms._explanation import Explanation
-
-    if not isinstance(explanation, Explanation):
+def _check(explanation: object) -> ExplanationLike:
+    if not isinstance(explanation, ExplanationLike):
         raise InputError(
             f"This plot needs an Explanation, not {type(explanation).__name__}. "
             "`Detector.explain` gives one; a missed seizure's example has none."

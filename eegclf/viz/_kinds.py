@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 
 from eegclf._core.checks import check_choice
 from eegclf.errors import InputError
-from eegclf.results import Results
 from eegclf.viz._confusion import lacks_windows, plot_confusion
 from eegclf.viz._curves import lacks_roc, lacks_tradeoff, plot_roc, plot_tradeoff
 from eegclf.viz._patients import lacks_metric, plot_patients
+from eegclf.viz._protocols import ResultsLike
 from eegclf.viz._selection import Lack, select
 from eegclf.viz._timeline import lacks_timeline, plot_timeline
 
@@ -26,7 +26,7 @@ _KINDS: dict[str, tuple[Callable[..., Axes], Lack]] = {
 
 
 def available_plots(
-    results: Results, cv: str | None = None, patient: str | None = None
+    results: ResultsLike, cv: str | None = None, patient: str | None = None
 ) -> list[str]:
     """The kinds of plot that have data, the most telling first."""
     kinds = []
@@ -41,7 +41,7 @@ def available_plots(
 
 
 def plot_results(
-    results: Results, kind: str | None = None, *, ax: Axes | None = None, **options: Any
+    results: ResultsLike, kind: str | None = None, *, ax: Axes | None = None, **options: Any
 ) -> Axes:
     """The plot of that `kind`, with its `options`. None takes the most telling one with data."""
     if kind is None and "metric" in options:

@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from eegclf._core.checks import check_choice
-from eegclf.results import Results
+from eegclf.viz._protocols import ResultsLike
 from eegclf.viz._selection import METRIC_LABELS, Names, Selection, model_names, select
 from eegclf.viz._style import (
     DOT,
@@ -30,7 +30,7 @@ _MOST_ROWS = 40
 
 
 def plot_patients(
-    results: Results,
+    results: ResultsLike,
     metric: str = "auc",
     *,
     cv: str | None = None,

@@ -8,9 +8,9 @@ import pandas as pd
 
 from eegclf._core.checks import check_choice
 from eegclf._core.messages import count
+from eegclf._core.metrics import RATES
 from eegclf.errors import InputError
-from eegclf.evaluation._metrics import RATES
-from eegclf.results import Results
+from eegclf.viz._protocols import ResultsLike
 
 Names = str | Iterable[str] | None
 
@@ -53,12 +53,12 @@ def hardest_first(names: Iterable[str]) -> list[str]:
     return [cv for cv in _SCHEMES if cv in known] + [cv for cv in known if cv not in _SCHEMES]
 
 
-def schemes(results: Results) -> list[str]:
+def schemes(results: ResultsLike) -> list[str]:
     """The run's schemes, those that test on new patients first."""
     return hardest_first(results.summary["cv"])
 
 
-def model_names(results: Results) -> list[str]:
+def model_names(results: ResultsLike) -> list[str]:
     """All models of the run, failed ones too, in the order that gives them their colours."""
     return list(dict.fromkeys([*results.provenance.models, *results.summary["model"]]))
 
@@ -67,7 +67,7 @@ def model_names(results: Results) -> list[str]:
 class Selection:
     """Some models under one scheme, for one patient or, with None, for all."""
 
-    results: Results
+    results: ResultsLike
     cv: str
     models: list[str]
     patient: str | None
@@ -95,7 +95,7 @@ class Selection:
         return ", ".join(filter(None, [scheme, self.patient or who])) + cautions([self.results])
 
 
-def cautions(runs: Iterable[Results]) -> str:
+def cautions(runs: Iterable[ResultsLike]) -> str:
     """Such as " (simulated)", or nothing."""
     marks = {
         mark: None
@@ -115,10 +115,10 @@ Lack = Callable[[Selection], str]
 
 
 def select(
-    results: Results, lack: Lack, cv: str | None, models: Names, patient: str | None = None
+    results: ResultsLike, lack: Lack, cv: str | None, models: Names, patient: str | None = None
 ) -> Selection:
     """What was asked for. Without `cv`, under the hardest scheme that has something to draw."""
-    if not isinstance(results, Results):
+    if not isinstance(results, ResultsLike):
         raise InputError(
             f"This plot needs Results, not {type(results).__name__}. "
             "`eegclf.results.read_results` reads them from a result folder."

@@ -11,10 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf.alarms._detection import Detection
 from eegclf.errors import InputError
-from eegclf.results import Results
 from eegclf.viz._confusion import lacks_windows
+from eegclf.viz._protocols import DetectionLike, ResultsLike
 from eegclf.viz._selection import Selection, select
 from eegclf.viz._style import (
     BLACK,
@@ -98,7 +97,7 @@ class Timeline:
 
 
 def plot_timeline(
-    source: Detection | Results,
+    source: DetectionLike | ResultsLike,
     patient: str | None = None,
     *,
     model: str | None = None,
@@ -127,18 +126,16 @@ def plot_timeline(
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(source, Detection):
-        if not isinstance(source, Results):
-            raise InputError(
-                f"A timeline needs one Detection or Results, not {type(source).__name__}."
-            )
+    if isinstance(source, ResultsLike):
         return _draw(patient_timeline(source, patient, model, cv), ax)
+    if not isinstance(source, DetectionLike):
+        raise InputError(f"A timeline needs one Detection or Results, not {type(source).__name__}.")
     if (patient, model, cv) != (None, None, None):
         raise InputError("A Detection is of one recording and model. Give only `ax=` with it.")
     return _draw(_detection_timeline(source), ax)
 
 
-def _detection_timeline(detection: Detection) -> Timeline:
+def _detection_timeline(detection: DetectionLike) -> Timeline:
     name = detection.path.name if detection.path else "Detection"
     if detection.windows.empty:
         raise InputError(f"{name} holds no whole window, so it has no scores to draw.")
@@ -168,7 +165,10 @@ def lacks_timeline(selection: Selection) -> str:
 
 
 def patient_timeline(
-    results: Results, patient: str | None = None, model: str | None = None, cv: str | None = None
+    results: ResultsLike,
+    patient: str | None = None,
+    model: str | None = None,
+    cv: str | None = None,
 ) -> Timeline:
     """What `plot_timeline` draws for a run. All of a patient's timelines share one axis."""
     selection = select(results, lacks_timeline, cv, model, patient)

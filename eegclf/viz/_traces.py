@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from eegclf._core.checks import check_number, check_real
 from eegclf.errors import InputError
 from eegclf.recordings import PAIRS
-from eegclf.results import Example
+from eegclf.viz._protocols import ExampleLike
 from eegclf.viz._style import BLACK, COLUMN, LIGHT, axes, finish, short
 
 Floats = NDArray[np.float64]
@@ -26,7 +26,7 @@ _KINDS = {"caught": "Caught seizure", "missed": "Missed seizure", "false-alarm":
 
 
 def plot_traces(
-    window: ArrayLike | Example,
+    window: ArrayLike | ExampleLike,
     sfreq: float | None = None,
     *,
     ch_names: Sequence[str] | None = None,
@@ -70,7 +70,7 @@ def plot_traces(
     'Time (s); 100 µV between channels, negative up'
     """
     title, scored = "", None
-    if isinstance(window, Example):
+    if isinstance(window, ExampleLike):
         title, scored = f"{_KINDS[window.kind]}: {window.file}", (window.start, window.end)
         sfreq, ch_names, start = window.sfreq, window.channels, window.trace_start
         window = window.trace

@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import eegclf
-from eegclf import InputError, viz
+from eegclf import InputError
 from eegclf.report import export_results
 from eegclf.report._markup import Table, latex, latex_table, markdown_table
 from eegclf.results import Study, read_results, write_results
@@ -25,8 +25,8 @@ RELEASED = Path(__file__).parents[1] / "releases/1.0.0/results"
 @pytest.fixture
 def undrawn(monkeypatch):
     """Figures are left empty, for the tests of the text."""
-    monkeypatch.setattr(viz, "to_svg", lambda *_, **__: "")
-    monkeypatch.setattr(viz, "to_pdf", lambda *_, **__: b"")
+    monkeypatch.setattr("eegclf.report._export.to_svg", lambda *_, **__: "")
+    monkeypatch.setattr("eegclf.report._export.to_pdf", lambda *_, **__: b"")
 
 
 def cells(text):

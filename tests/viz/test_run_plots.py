@@ -12,6 +12,8 @@ import pytest
 
 from eegclf import InputError, viz
 from eegclf.results import read_results
+from eegclf.viz._kinds import available_plots, plot_results
+from eegclf.viz._render import to_pdf, to_svg
 from eegclf.viz._timeline import patient_timeline
 from tests.viz.runs import AWKWARD, blank, drawn, run_of, scored, texts
 
@@ -95,9 +97,7 @@ def test_twelve_models_differ_by_marker_and_keep_their_colour_beside_a_failed_on
 
 def test_the_scheme_across_patients_is_drawn_unless_another_is_asked_for():
     both = run_of({("m", cv): scored("ab") for cv in ("within-patient", CV)}, simulated=True)
-    assert (
-        viz.plot_results(both, ax=blank()).get_title() == "Across patients, 2 patients (simulated)"
-    )
+    assert plot_results(both, ax=blank()).get_title() == "Across patients, 2 patients (simulated)"
     assert viz.plot_roc(both, cv="within-patient", ax=blank()).get_title().startswith("Within")
 
 
@@ -107,8 +107,8 @@ def test_excerpts_are_refused_a_tradeoff_and_get_a_roc_curve_by_default():
         viz.plot_tradeoff(clips)
     with pytest.raises(InputError, match="No patient has a value for latency_s"):
         viz.plot_patients(clips, "latency_s")
-    assert viz.available_plots(clips) == KINDS[1:]
-    assert viz.plot_results(clips, ax=blank()).get_ylabel() == "Window sensitivity"
+    assert available_plots(clips) == KINDS[1:]
+    assert plot_results(clips, ax=blank()).get_ylabel() == "Window sensitivity"
 
 
 @pytest.mark.parametrize(
@@ -125,25 +125,25 @@ def test_excerpts_are_refused_a_tradeoff_and_get_a_roc_curve_by_default():
 )
 def test_a_wrong_choice_is_refused_with_the_right_ones(results, options, message):
     with pytest.raises(InputError, match=message):
-        viz.plot_results(results, **options)
+        plot_results(results, **options)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_folder_of_release_1_0_0_is_drawn_and_no_setting_changes(kind):
     before = dict(matplotlib.rcParams.copy())
-    svg = viz.to_svg(partial(viz.plot_results, read_results(RELEASED), kind), "a")
+    svg = to_svg(partial(plot_results, read_results(RELEASED), kind), "a")
     assert any("simulated" in text for text in texts(svg))
     assert dict(matplotlib.rcParams.copy()) == before
 
 
 def test_names_stay_text():
     awkward = run_of({(name, CV): scored(AWKWARD, windows=90) for name in AWKWARD})
-    shown = texts(viz.to_svg(partial(viz.plot_patients, awkward), "a"))
+    shown = texts(to_svg(partial(viz.plot_patients, awkward), "a"))
     assert [shown.count(name) for name in AWKWARD] == [2] * len(AWKWARD)
 
 
 def test_two_svgs_share_no_id_and_refer_only_to_their_own(results):
-    svgs = [viz.to_svg(partial(viz.plot_roc, results), name) for name in "ab"]
+    svgs = [to_svg(partial(viz.plot_roc, results), name) for name in "ab"]
     ids = [re.findall(r' id="(.*?)"', svg) for svg in svgs]
     assert len({*ids[0], *ids[1]}) == len(ids[0]) + len(ids[1]) > 0
     assert set(re.findall(r'(?:href="|url\()#([\w-]+)', svgs[0])) == set(ids[0])
@@ -154,7 +154,7 @@ def test_two_svgs_share_no_id_and_refer_only_to_their_own(results):
 def test_labels_of_a_dot_plot_do_not_overlap(n_patients):
     many = run_of({("m", CV): scored([f"p{n}" for n in range(n_patients)], windows=80)})
     kept = []
-    viz.to_pdf(lambda ax: kept.append(viz.plot_patients(many, ax=ax)))
+    to_pdf(lambda ax: kept.append(viz.plot_patients(many, ax=ax)))
     boxes = [label.get_window_extent() for label in kept[0].get_yticklabels()]
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert len(drawn(kept[0], "m").get_xdata()) == n_patients
