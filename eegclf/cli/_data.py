@@ -56,7 +56,7 @@ def download(
         plan = plan_download(
             database, out, patients=patient or (), mirror=mirror, progress=progress
         )
-    say(f"{plan.database.title}, from {plan.url}")
+    say(f"{plan.database.title}, from {plan.urls[0]}")
     say(f"Licence: {plan.database.licence}. If you use the data, cite:")
     for citation in plan.database.citations:
         say(f"  {citation}")

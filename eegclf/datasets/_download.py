@@ -1,14 +1,18 @@
 """The public databases, fetched from PhysioNet and checked against its checksums."""
 
+import logging
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from threading import Lock
-from typing import TypeVar
+from tempfile import TemporaryDirectory
+from urllib.parse import quote
+
+import pooch
+import requests
 
 from eegclf._core.checks import check_choice, unknown_name
 from eegclf._core.files import (
@@ -16,24 +20,28 @@ from eegclf._core.files import (
     PathLike,
     atomic_path,
     decode_text,
+    naming_failed_writes,
     require_empty,
     require_writable,
 )
 from eegclf._core.messages import Progress, count, show_bytes, silent
 from eegclf._core.versions import file_sha256
 from eegclf.datasets._databases import DATABASES, Database
-from eegclf.datasets._transfer import Source, Transfer, TransferError
 from eegclf.errors import InputError
-
-Result = TypeVar("Result")
 
 # PhysioNet's open bucket holds the same folders as its own server, and is much faster.
 HOSTS = ("https://physionet-open.s3.amazonaws.com/", "https://physionet.org/files/")
 _AT_ONCE = 4
+_RETRIES = 3
+_TIMEOUT_S = 60
 _CHECKSUMS = "SHA256SUMS.txt"
 # No part starts with a dot, so a name cannot lead out of the folder.
 _CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64}) [ *]?((?:\w[\w.+ -]*/)*\w[\w.+ -]*)")
 _MEGABYTE = 10**6
+
+
+class _RefusedError(OSError):
+    """A server answers, but none gives this file. They may well give others."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,7 @@ class Download:
     """What is left to fetch of a database."""
 
     database: Database
-    sources: tuple[Source, ...]
-    url: str  # Of the source that gave the checksums.
+    urls: tuple[str, ...]  # Of the database's folder. The first gave the checksums.
     out: Path
     checksums: bytes  # The content of SHA256SUMS.txt.
     missing: dict[str, int | None]  # Each file's size in bytes, if the server says.
@@ -56,33 +63,40 @@ class Download:
     def run(self, *, progress: Progress = silent) -> None:
         """Fetch the missing files. Each appears only once it is whole and its checksum is right."""
         self.out.mkdir(parents=True, exist_ok=True)
-        begun = sum(path.stat().st_size for path in self.out.rglob(f".*{PARTIAL_SUFFIX}"))
-        if self.size - begun > (free := shutil.disk_usage(self.out).free):
+        begun = self.out / f".download{PARTIAL_SUFFIX}"
+        shutil.rmtree(begun, ignore_errors=True)  # What a killed command left.
+        if self.size > (free := shutil.disk_usage(self.out).free):
             raise InputError(
                 f"{self.out} has room for {show_bytes(free)}, and the download needs "
-                f"{show_bytes(self.size - begun)}. Choose fewer patients, or another folder."
+                f"{show_bytes(self.size)}. Choose fewer patients, or another folder."
             )
         with atomic_path(self.out / _CHECKSUMS) as scratch:
             scratch.write_bytes(self.checksums)
-        listed = parse_checksums(self.checksums, self.url + _CHECKSUMS)
-        total, received, lock = -(-self.size // _MEGABYTE) or 1, dict[str, int](), Lock()
-        transfer, failed = Transfer(self.sources), []
+        listed = parse_checksums(self.checksums, self.urls[0] + _CHECKSUMS)
+        failed = []
 
-        def report(name: str, size: int) -> None:
-            with lock:
-                received[name] = size
-                done = min(sum(received.values()) // _MEGABYTE, total - 1)
-                progress("Downloading (MB)", done, total)
-
-        def fetch(name: str) -> None:
+        def fetch(name: str) -> int:
+            target = self.out / name
             try:
-                transfer.fetch(name, listed[name], self.out / name, partial(report, name))
-            except TransferError as error:
-                if error.down:
-                    raise
-                failed.append(str(error))  # The other files may well be there.
+                with naming_failed_writes(target):
+                    _, file = _fetch(self.urls, name, listed[name], begun)
+            except _RefusedError as error:
+                failed.append(str(error))
+                return 0
+            shutil.copymode(self.out / _CHECKSUMS, file)  # pooch's are for their owner alone.
+            target.parent.mkdir(parents=True, exist_ok=True)
+            return file.replace(target).stat().st_size
 
-        _for_each(fetch, self.missing, transfer)
+        received, total = 0, self.size // _MEGABYTE + 1
+        progress("Downloading (MB)", 0, total)
+        try:
+            # Unlike an executor's, these threads do not make Ctrl-C wait for a stalled server.
+            with ThreadPool(_AT_ONCE) as pool:
+                for size in pool.imap_unordered(fetch, self.missing):
+                    received += size
+                    progress("Downloading (MB)", min(received // _MEGABYTE, total - 1), total)
+        finally:
+            shutil.rmtree(begun, ignore_errors=True)
         if failed:
             others = f" {count(len(failed) - 1, 'other file')} failed too." * (len(failed) > 1)
             raise OSError(min(failed) + others)
@@ -115,9 +129,9 @@ def plan_download(
     else:
         hidden = {*out.glob(".*"), *out.glob(".*/**/*")}
         require_empty(out, "other files, and no earlier download", hidden)
-    sources = tuple(map(Source, urls))
-    transfer = Transfer(sources)
-    url, checksums = transfer.content(_CHECKSUMS)
+    with TemporaryDirectory() as scratch:
+        url, fetched = _fetch(urls, _CHECKSUMS, None, Path(scratch))
+        checksums = fetched.read_bytes()
     listed = parse_checksums(checksums, url + _CHECKSUMS)
     if kept.exists() and parse_checksums(kept.read_bytes(), str(kept)).keys() != listed.keys():
         raise InputError(f"{out} holds another database. Choose a new folder.")
@@ -127,8 +141,10 @@ def plan_download(
         if not (out / file).is_file() or file_sha256(out / file) != listed[file]:
             missing.append(file)
         progress("Checking what is there", done, len(wanted))
-    sizes = _for_each(transfer.size, missing, transfer)
-    return Download(database, sources, url, out, checksums, sizes, len(wanted) - len(missing))
+    with ThreadPool(_AT_ONCE) as pool:
+        sizes = dict(zip(missing, pool.imap(partial(_size, url), missing), strict=True))
+    urls.sort(key=lambda other: other != url)
+    return Download(database, tuple(urls), out, checksums, sizes, len(wanted) - len(missing))
 
 
 def parse_checksums(content: bytes, origin: str) -> dict[str, str]:
@@ -155,26 +171,35 @@ def _of_patients(files: Iterable[str], patients: list[str]) -> list[str]:
     return sorted(wanted, key=lambda file: (file.endswith(".edf"), file))
 
 
-def _for_each(
-    work: Callable[[str], Result], names: Collection[str], transfer: Transfer
-) -> dict[str, Result]:
-    """Each file's result, several at a time. Ctrl-C or an error ends the others' work at once."""
-
-    def outcome(name: str) -> tuple[str, Result] | BaseException:
+def _fetch(urls: Sequence[str], name: str, checksum: str | None, folder: Path) -> tuple[str, Path]:
+    """The first of `urls` that gives a file with this checksum, and its copy in `folder`."""
+    pooch.get_logger().setLevel(logging.WARNING)  # It would print a line for each file.
+    downloader = pooch.HTTPDownloader(chunk_size=2**16, timeout=_TIMEOUT_S)
+    file, faults, answered = quote(name, safe=""), [], False
+    for url in urls:
+        store = pooch.Pooch(folder, url, {file: checksum}, {file: url + quote(name)}, _RETRIES)
         try:
-            return name, work(name)
-        except BaseException as error:  # The pool would hang on anything but an Exception.
-            return error
+            return url, Path(store.fetch(file, downloader=downloader))
+        except requests.HTTPError as error:
+            cause = f"the server answered {error.response.status_code} {error.response.reason}"
+            answered |= error.response.status_code in (403, 404)
+        except requests.RequestException:
+            cause = "the connection failed"
+        except ValueError:
+            cause, answered = "it did not match its checksum", True
+        faults.append(f"{url}{name} could not be fetched: {cause}.")
+    message = f"{' '.join(faults)} Run the same command later: finished files are kept."
+    raise _RefusedError(message) if answered else OSError(message)
 
-    results = {}
-    # Unlike an executor's, these threads do not make the process wait for a stalled server.
-    with ThreadPool(_AT_ONCE) as pool:
-        try:
-            for found in pool.imap_unordered(outcome, names):
-                if isinstance(found, BaseException):
-                    raise found
-                results[found[0]] = found[1]
-        except BaseException:
-            transfer.stopped.set()
-            raise
-    return {name: results[name] for name in names}
+
+def _size(url: str, name: str) -> int | None:
+    """A file's size in bytes, if the server says."""
+    plain = {"Accept-Encoding": "identity"}
+    try:
+        answer = requests.head(
+            url + quote(name), headers=plain, allow_redirects=True, timeout=_TIMEOUT_S
+        )
+    except requests.RequestException:
+        return None
+    length = answer.headers.get("Content-Length", "")
+    return int(length) if answer.ok and length.isdecimal() else None

@@ -4,9 +4,7 @@ import hashlib
 import random
 import shutil
 import threading
-import time
 from contextlib import contextmanager, suppress
-from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import repeat
 from types import SimpleNamespace
@@ -14,7 +12,7 @@ from urllib.parse import unquote_plus
 
 import pytest
 
-from eegclf.datasets import _download, _transfer
+from eegclf.datasets import _download
 from eegclf.datasets._download import plan_download
 
 BIG = "chb02/chb02_16+.edf"
@@ -36,31 +34,25 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.name
         fault = next(self.server.faults.get(name, iter(())), None)
-        offset = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        self.server.gets.append((name, offset))
-        self.server.times.append(time.time())
+        self.server.gets.append(name)
         if isinstance(fault, threading.Barrier):
             fault.wait(timeout=20)
-        if isinstance(fault, dict):
-            return self.begin(429, 0, fault)
         if name not in self.server.files or fault == "busy":
             return self.begin(503 if fault else 404, 0)
-        offset = 0 if fault in ("no ranges", "no ranges, cut") else offset
-        body = self.server.files[name][offset:]
-        self.begin(206 if offset else 200, len(body))
-        faulty = {"cut": body[: len(body) // 2], "corrupt": body[::-1], "trickle": body[:1000]}
+        body = self.server.files[name]
+        self.begin(200, len(body))
+        faulty = {"cut": body[: len(body) // 2], "corrupt": body[::-1]}
         with suppress(ConnectionError):
-            self.wfile.write((faulty | {"no ranges, cut": body[:1000]}).get(fault, body))
+            self.wfile.write(faulty.get(fault, body))
 
     @property
     def name(self):
         # As S3 does, it takes a bare plus sign for a space.
         return unquote_plus(self.path[1:]).removeprefix("chbmit/1.0.0/")
 
-    def begin(self, status, length, headers=()):
+    def begin(self, status, length):
         self.send_response(status)
-        for header in {"Content-Length": str(length), **dict(headers)}.items():
-            self.send_header(*header)
+        self.send_header("Content-Length", str(length))
         self.end_headers()
 
     def log_message(self, *arguments):
@@ -72,7 +64,7 @@ def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         sums = "".join(f"{hashlib.sha256(b).hexdigest()} {name}\n" for name, b in FILES.items())
         server.files = FILES | {"SHA256SUMS.txt": sums.encode()}
-        server.faults, server.gets, server.times = {}, [], []
+        server.faults, server.gets = {}, []
         server.url = f"http://127.0.0.1:{server.server_port}/"
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
@@ -87,7 +79,7 @@ def serving():
 def hosts(monkeypatch):
     """Two servers that take the place of the bucket and of physionet.org, in every test."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(_transfer, "_FIRST_WAIT_S", 0)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     with serving() as bucket, serving() as site:
         monkeypatch.setattr(_download, "HOSTS", (bucket.url, site.url))
         yield bucket, site
@@ -128,28 +120,46 @@ def test_repeating_fetches_only_what_is_missing_or_damaged(download, server, tmp
     (tmp_path / "RECORDS").write_bytes(b"damaged")
     server.gets.clear()
     assert download().status == 0
-    assert {name for name, _ in server.gets} == {"SHA256SUMS.txt", "RECORDS", "chb01/chb01_01.edf"}
+    assert set(server.gets) == {"SHA256SUMS.txt", "RECORDS", "chb01/chb01_01.edf"}
     assert held(tmp_path) == FILES
 
 
-@pytest.mark.parametrize("faults", [["busy", "busy"], ["cut"], ["corrupt"], ["cut", "no ranges"]])
+@pytest.mark.parametrize("faults", [["busy", "busy"], ["cut"], ["corrupt"]])
 def test_a_passing_fault_is_retried(download, server, tmp_path, faults):
     server.faults = {BIG: iter(faults), "SHA256SUMS.txt": iter(["busy"])}
     assert download().status == 0
     assert held(tmp_path) == FILES
 
 
-def test_an_interrupted_file_is_absent_and_then_continued(download, server, tmp_path):
-    def interrupt(task, done, total):
-        if done == 1:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        plan_download("chbmit", tmp_path, mirror=server.url).run(progress=interrupt)
+def test_a_file_that_breaks_off_is_absent_and_alone_is_fetched_again(download, server, tmp_path):
+    server.faults[BIG] = repeat("cut")
+    outcome = download()
+    assert (outcome.status, "the connection failed" in outcome.err) == (1, True)
     assert not (tmp_path / BIG).exists()
+    kept = held(tmp_path)
+    server.faults.clear()
+    server.gets.clear()
     assert download().status == 0
-    assert max(offset for name, offset in server.gets if name == BIG) >= 900_000
-    assert held(tmp_path) == FILES
+    assert (held(tmp_path), kept.keys() & server.gets) == (FILES, set())
+
+
+def test_what_a_killed_download_left_is_removed(download, tmp_path):
+    (tmp_path / ".download.partial").mkdir()
+    (tmp_path / ".download.partial" / "tmp1").write_bytes(b"half")
+    assert (download().status, held(tmp_path)) == (0, FILES)
+
+
+def test_files_get_the_permissions_of_any_new_file(download, tmp_path):
+    download()
+    (tmp_path / "new").touch()
+    assert (tmp_path / BIG).stat().st_mode == (tmp_path / "new").stat().st_mode
+
+
+def test_progress_rises_to_the_whole_size(server, tmp_path):
+    shown = []
+    plan = plan_download("chbmit", tmp_path, mirror=server.url)
+    plan.run(progress=lambda task, done, total: shown.append((done, total)))
+    assert (shown[0], shown[-2:]) == ((0, 3), [(2, 3), (3, 3)])
 
 
 def test_a_file_that_never_matches_its_checksum_is_not_kept(download, server, tmp_path):
@@ -203,7 +213,7 @@ def test_the_second_host_is_left_alone_while_the_first_serves(eegclf, hosts, tmp
     assert (held(tmp_path), hosts[1].gets) == (FILES, [])
 
 
-@pytest.mark.parametrize("fault", ["missing", "corrupt", "busy", "no ranges, cut"])
+@pytest.mark.parametrize("fault", ["missing", "corrupt", "busy", "cut"])
 def test_the_second_host_gives_what_the_first_does_not(eegclf, hosts, tmp_path, fault):
     bucket, site = hosts
     bucket.faults[BIG] = repeat(fault)
@@ -211,13 +221,13 @@ def test_the_second_host_gives_what_the_first_does_not(eegclf, hosts, tmp_path, 
         del bucket.files[BIG], bucket.faults[BIG]
     assert eegclf("download", "chbmit", "--out", tmp_path).status == 0
     assert held(tmp_path) == FILES
-    assert (BIG, 1000 if "cut" in fault else 0) in site.gets
+    assert site.gets == [BIG]
 
 
 def test_a_host_that_is_down_is_not_asked_for_each_file(eegclf, hosts, tmp_path):
     hosts[0].faults["SHA256SUMS.txt"] = repeat("busy")
     assert hosts[1].url in eegclf("download", "chbmit", "--out", tmp_path).out
-    assert (held(tmp_path), hosts[0].gets) == (FILES, [("SHA256SUMS.txt", 0)] * 5)
+    assert (held(tmp_path), hosts[0].gets) == (FILES, ["SHA256SUMS.txt"] * 4)
 
 
 def test_a_mirror_is_the_only_source(download, server, hosts):
@@ -229,31 +239,3 @@ def test_four_files_are_fetched_at_once(download, server, tmp_path):
     together = threading.Barrier(4)
     server.faults = {name: iter([together]) for name in FILES}
     assert (download().status, together.broken, held(tmp_path)) == (0, False, FILES)
-
-
-def test_attempts_that_make_progress_are_not_counted(download, server, tmp_path):
-    server.faults[BIG] = iter(["trickle", "busy"] * 12)
-    assert (download().status, held(tmp_path)) == (0, FILES)
-    assert (BIG, 12_000) in server.gets
-
-
-def test_the_same_beginning_over_and_over_is_no_progress(download, server):
-    server.faults[BIG] = repeat("no ranges, cut")
-    assert download().status == 1
-    assert sum(name == BIG for name, _ in server.gets) == 1 + 5
-
-
-@pytest.mark.parametrize("as_date", [False, True])
-def test_no_request_comes_before_retry_after(download, server, as_date):
-    due = int(time.time()) + 2 if as_date else time.time() + 1
-    server.faults[BIG] = iter([{"Retry-After": formatdate(due, usegmt=True) if as_date else "1"}])
-    assert download().status == 0
-    assert server.gets[-1][0] == BIG
-    assert server.times[-1] >= due - 0.01
-
-
-@pytest.mark.parametrize(("pause", "status"), [("soon", 0), ("3600", 1)])
-def test_an_absurd_retry_after_is_not_waited_for(download, server, pause, status):
-    server.faults[BIG] = iter([{"Retry-After": pause}])
-    outcome = download()
-    assert (outcome.status, "pause of 60 minutes" in outcome.err) == (status, bool(status))
