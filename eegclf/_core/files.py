@@ -4,7 +4,6 @@ import codecs
 import errno
 import json
 import os
-import re
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -17,6 +16,10 @@ PathLike = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NOT_IN_ENCODING = (
+    "its text is not in the encoding {}. Give `encoding=` the code page of the computer that "
+    "wrote it."
+)
 
 
 @contextmanager
@@ -40,34 +43,27 @@ def write_text(path: Path, text: str) -> None:
 
 
 def decode_text(content: bytes, encoding: str | None = None) -> str:
-    """The text as its byte order mark says, else in UTF-8, else in `encoding` or Windows-1252."""
-    if encoding is not None and not _is_unicode(content, encoding):
-        try:
-            return content.decode(encoding)
-        except UnicodeError:
-            raise InputError(
-                f"its text is not in the encoding {encoding}. Give `encoding=` the code page of "
-                "the computer that wrote it."
-            ) from None
-    if content.isascii():  # Also no bytes at all, about which the library would log a warning.
-        return content.decode()
-    from bs4 import UnicodeDammit  # Here, since it is slow to import and most texts are ASCII.
+    """A file's text: as its byte order mark says, else in `encoding`, or UTF-8 or Windows-1252."""
+    from bs4 import UnicodeDammit  # Here, since it is slow to import.
 
+    if not content:  # The library would log a warning.
+        return ""
     # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never has to guess.
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
+    tried = [codecs.lookup(encoding).name] if encoding else ["utf-8", "cp1252", "latin-1"]
+    decoded = UnicodeDammit(content, user_encodings=tried)
+    if encoding and decoded.original_encoding not in (*tried, decoded.detector.sniffed_encoding):
+        raise InputError(_NOT_IN_ENCODING.format(encoding))
     return decoded.unicode_markup or ""
 
 
-def _is_unicode(content: bytes, encoding: str) -> bool:
-    """Whether bytes have a byte order mark, or are UTF-8, as some files beside local ones are."""
-    if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return True
+def decode_field(content: bytes, encoding: str | None = None) -> str:
+    """A recording's label or annotation, which has no byte order mark and needs no slow import."""
     try:
-        special = re.sub(r"[ -~\t\r\n]+", "", content.decode())
+        return content.decode(encoding or "utf-8")
     except UnicodeError:
-        return False
-    # A short word in a code page can be valid UTF-8 by chance, but then in a foreign script.
-    return not special or (not special.isascii() and bool(special.encode(encoding, "ignore")))
+        if encoding:
+            raise InputError(_NOT_IN_ENCODING.format(encoding)) from None
+        return content.decode("cp1252", "replace")
 
 
 def check_encoding(name: str) -> None:

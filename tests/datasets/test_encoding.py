@@ -53,11 +53,17 @@ def test_persyst_comments_are_read_in_the_named_code_page(tmp_path):
     assert open_recording(path, ReadOptions(encoding="cp932")).annotations[0].text == "発作"
 
 
-@pytest.mark.parametrize("saved_as", ["gbk", "utf-8", "utf-8-sig", "utf-16"])
-def test_a_label_table_follows_the_code_page_unless_it_is_unicode(tmp_path, saved_as):
+@pytest.mark.parametrize("saved_as", ["gbk", "utf-8-sig", "utf-16"])
+def test_a_label_table_follows_the_code_page_unless_it_has_a_byte_order_mark(tmp_path, saved_as):
     write_edf(tmp_path / "夜间.edf", 9)
     write_text(tmp_path / "labels.csv", "file,patient,onset,end\n夜间.edf,患者甲,1,5\n", saved_as)
     assert entries(tmp_path, read=ReadOptions(encoding="gbk"))["夜间.edf"].patient == "患者甲"
+
+
+def test_a_label_table_that_is_not_in_the_named_encoding_is_refused(tmp_path):
+    table = write_text(tmp_path / "labels.csv", "file,onset,end\n夜.edf,1,5\n")
+    with pytest.raises(InputError, match=r"labels\.csv: its text is not in the encoding ascii"):
+        entries(table, read=ReadOptions(encoding="ascii"))
 
 
 def test_a_garbled_file_name_points_to_the_setting(tmp_path):

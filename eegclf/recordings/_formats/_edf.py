@@ -16,7 +16,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf._core.files import decode_text
+from eegclf._core.files import decode_field
 from eegclf.errors import InputError
 from eegclf.recordings._formats._edf_header import (
     EdfHeader,
@@ -202,7 +202,7 @@ def _texts(timing: re.Match[bytes], fields: list[bytes], encoding: str | None) -
         if following and part[:1] in b"+-" and (inner := _TIMING.fullmatch(part)):
             timing = inner
         # MNE writes an annotation once for each channel it is tied to, as "text@@channel".
-        elif text := decode_text(part, encoding).partition("@@")[0].strip():
+        elif text := decode_field(part, encoding).partition("@@")[0].strip():
             annotations.append(Annotation(_seconds(timing[1]), _seconds(timing[2] or b"0"), text))
     return annotations
 

@@ -11,7 +11,7 @@ from datetime import date
 from itertools import accumulate
 from typing import BinaryIO
 
-from eegclf._core.files import decode_text
+from eegclf._core.files import decode_field
 from eegclf.errors import InputError
 from eegclf.recordings._header import MOST_CHANNELS, whole_if_close
 
@@ -150,7 +150,7 @@ def _signals(columns: list[list[bytes]], sample_bytes: int) -> tuple[EdfSignal, 
 
 
 def _text(data: bytes) -> str:
-    text = decode_text(data.strip(b"\0 ").partition(b"\0")[0])
+    text = decode_field(data.strip(b"\0 ").partition(b"\0")[0])
     return "".join(letter if letter.isprintable() else " " for letter in text).strip()
 
 

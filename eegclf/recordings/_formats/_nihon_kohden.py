@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from eegclf._core.files import decode_text
+from eegclf._core.files import decode_field
 from eegclf.errors import InputError
 from eegclf.recordings._formats._mne_raw import describe_mne_file
 from eegclf.recordings._formats._sidecars import TextHeader, sibling
@@ -75,7 +75,7 @@ def _open(path: Path) -> BaseRaw:
 
 
 def _log_text(text: str, encoding: str | None) -> str:
-    return decode_text(text.replace("\0", "").encode("latin-1"), encoding).strip()
+    return decode_field(text.replace("\0", "").encode("latin-1"), encoding).strip()
 
 
 def _channel(channel: Channel, name: str | None, physical_range: float) -> Channel:

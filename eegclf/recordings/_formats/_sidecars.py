@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
-from eegclf._core.files import decode_text
+from eegclf._core.files import decode_field
 from eegclf.errors import InputError
 
 _LARGEST_TEXT_BYTES = 2**26
@@ -52,7 +52,7 @@ class TextHeader:
         self._sections: defaultdict[str, list[str]] = defaultdict(list)
         section = ""
         for encoded in path.read_bytes().splitlines():
-            line = decode_text(encoded, encoding).lstrip("\ufeff").strip()
+            line = decode_field(encoded, encoding).lstrip("\ufeff").strip()
             if line.startswith("[") and line.endswith("]"):
                 section = line[1:-1].strip().lower()
             elif line and not line.startswith(";"):
