@@ -1,7 +1,9 @@
 """Label tables as people save them give the clean table's result, or a message with the line."""
 
+import re
 import tracemalloc
 from datetime import datetime, time, timedelta
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -321,6 +323,11 @@ def test_no_quotation_mark_swallows_a_row(folder, delimiter, remarks):
     assert read(table)["b.edf"][1] == ((10, 13), (20, 23), (30, 33), (40, 43))
 
 
+def test_a_stray_mark_leaves_the_quoted_cells_of_its_row_whole(folder):
+    text = 'file,onset,duration,note,by\nb.edf,"75,5",3,"odd\nb.edf,"90,5",3,,\n'
+    assert read(write_text(folder / "q.csv", text))["b.edf"][1] == ((75.5, 78.5), (90.5, 93.5))
+
+
 @pytest.mark.parametrize("ditto", ['"', '""""', "〃", "”"])
 def test_a_ditto_mark_repeats_the_cell_above(folder, ditto):
     text = "file,patient,onset,duration,note\nb.edf,p1,1,3,x\n#,#,8,#,#\n#,p1,15,4,#\n"
@@ -354,6 +361,16 @@ def test_a_workbook_costs_what_its_filled_cells_cost(folder, far):
 def test_a_formula_that_was_never_calculated_is_no_empty_onset(folder):
     workbook(folder / "sum.xlsx", [["file", "onset", "duration"], ["b.edf", "=2*3", None]])
     assert "=2*3" in problem(folder / "sum.xlsx", **AS_IS)
+
+
+def test_a_calculated_formula_gives_its_result(folder):
+    rows = [["file", "onset", "duration"], ["b.edf", "=2*3", 5], ["blank.edf", "=T(1)"]]
+    workbook(folder / "typed.xlsx", rows)
+    with ZipFile(folder / "typed.xlsx") as typed, ZipFile(folder / "sum.xlsx", "w") as saved:
+        for name in typed.namelist():
+            xml = re.sub(rb"2\*3</f><v ?/>", b"2*3</f><v>6</v>", typed.read(name))
+            saved.writestr(name, xml.replace(b'r="B3"', b'r="B3" t="str"'))
+    assert [seizures for _, seizures in read(folder / "sum.xlsx").values()] == [((6, 11),), ()]
 
 
 def test_hundreds_of_wrong_file_names_give_a_short_message(tmp_path):

@@ -1,73 +1,88 @@
 """A workbook's filled cells as text, in the form that the spreadsheet shows.
 
-openpyxl's worksheets make an object for every place in the rectangle around their cells, and in
-each merged range. Its sheet parser, used here, visits only the cells that the file holds.
+Sheets are opened read-only, since openpyxl otherwise makes an object for every place in the
+rectangle around their cells, and in each merged range.
 """
 
 import io
 import re
 import warnings
 from bisect import bisect_right
+from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from xml.etree.ElementTree import iterparse
 
-import openpyxl
-from openpyxl.cell.read_only import ReadOnlyCell
-from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl import load_workbook
+from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
 
 from eegclf.errors import InputError
 
 Rows = list[tuple[int, list[str]]]  # The number and the cells of each row that is not empty.
+_Filled = dict[int, dict[int, str]]  # The text of each cell, by its row and column.
 
 
 def read_sheets(content: bytes, path: Path, header_within: int) -> dict[str, Rows]:
     """The rows of each visible sheet by its title, in the columns that its first rows fill."""
     try:
         with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, keep_links=False)
-            return {
-                s.title: _rows(s, header_within)
-                for s in book.worksheets
-                if s.sheet_state == "visible"
-            }
+            reader = ExcelReader(io.BytesIO(content), read_only=True, keep_links=False)
+            reader.read()
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            sheets = {}
+            for sheet in reader.wb.worksheets:
+                if sheet.sheet_state == "visible":
+                    last_row, merged = _layout(reader.archive.open(parts[sheet.title]))
+                    filled = _texts(sheet, last_row, content)
+                    sheets[sheet.title] = _rows(filled, merged, header_within)
+            return sheets
     except Exception as error:  # openpyxl lets zipfile's, the XML parser's and its own through.
         raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
 
 
-class _Parser(WorkSheetParser):
-    def parse_cell(self, element: Any) -> Any:
-        """A formula that was never calculated must not pass for an empty cell."""
-        cell = super().parse_cell(element)
-        formula = element.find(FORMULA_TAG)
-        if formula is not None and cell["value"] is None and cell["data_type"] == "n":
-            cell["value"] = f"={formula.text or ''}"
-        return cell
+def _layout(xml: IO[bytes]) -> tuple[int | None, list[str]]:
+    """A sheet's last filled row and its merged ranges, which a read-only sheet does not tell."""
+    last_row, merged, has_value = "1", [], False
+    for _, element in iterparse(xml):
+        tag = element.tag.rpartition("}")[2]
+        if tag == "mergeCell":
+            merged.append(element.attrib["ref"])
+        elif tag == "row" and has_value:
+            last_row, has_value = element.get("r", ""), False
+        has_value |= tag in ("v", "is", "f")
+        element.clear()
+    return int(last_row) if last_row.isdecimal() else None, merged
 
 
-def _rows(sheet: Any, header_within: int) -> Rows:
-    book = sheet.parent
-    filled: dict[int, dict[int, str]] = {}
-    with sheet._get_source() as source:
-        parser = _Parser(
-            source,
-            sheet._shared_strings,
-            data_only=True,
-            epoch=book.epoch,
-            date_formats=book._date_formats,
-            timedelta_formats=book._timedelta_formats,
-        )
-        for number, cells in parser.parse():
-            parser.row_dimensions.clear()  # It keeps the style of every row.
-            for cell in cells:
-                if cell["value"] is not None and (text := _text(ReadOnlyCell(sheet, **cell))):
-                    filled.setdefault(number, {})[cell["column"]] = text
+def _cells(sheet: Any, last_row: int | None) -> Iterator[Any]:
+    sheet.reset_dimensions()  # Else each row is as wide as the widest.
+    rows = filter(None, sheet.iter_rows(max_row=last_row))
+    return (cell for row in rows for cell in row if cell is not EMPTY_CELL)
+
+
+def _texts(sheet: Any, last_row: int | None, content: bytes) -> _Filled:
+    """A formula gives its result. One that was never calculated must not pass for an empty cell."""
+    cells = {(c.row, c.column): c for c in _cells(sheet, last_row) if c.value is not None}
+    if any(cell.data_type == "f" for cell in cells.values()):
+        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+        results = _cells(book[sheet.title], last_row)
+        cells |= {(c.row, c.column): c for c in results if (c.value, c.data_type) != (None, "n")}
+    filled: _Filled = {}
+    for (row, column), cell in cells.items():
+        if cell.value is not None and (text := _text(cell)):
+            filled.setdefault(row, {})[column] = text
+    return filled
+
+
+def _rows(filled: _Filled, merged: list[str], header_within: int) -> Rows:
     numbers = sorted(filled)
-    for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
-        if top := filled.get(merged.min_row, {}).get(merged.min_col):
-            first, stop = (bisect_right(numbers, row) for row in (merged.min_row, merged.max_row))
-            for number in numbers[first:stop]:
-                filled[number][merged.min_col] = top
+    for left, top, _, bottom in map(range_boundaries, merged):
+        if text := filled.get(top, {}).get(left):
+            for number in numbers[bisect_right(numbers, top) : bisect_right(numbers, bottom)]:
+                filled[number][left] = text
     # Any other column has no heading, and the rows below these end at their last filled cell.
     columns = sorted({column for n in numbers[:header_within] for column in filled[n]})
     places = {column: place for place, column in enumerate(columns, 1)}
