@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
 def fingerprint(*values: object) -> str:
@@ -96,7 +96,7 @@ def package_digest(package: str) -> str | None:
     if package in sys.stdlib_module_names:
         return ""
     front = Path(getattr(sys.modules.get(package), "__file__", None) or "")
-    if package != "eegclf" and not _LIBRARY_FOLDERS & {*front.parts}:
+    if package != "eegclf" and not LIBRARY_FOLDERS & {*front.parts}:
         return None
     digest = hashlib.sha256()
     for source in sorted(front.parent.rglob("*.py")) if front.stem == "__init__" else [front]:

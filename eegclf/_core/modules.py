@@ -1,7 +1,7 @@
 """Users' own modules, which lie beside an experiment file or a model file and are not installed.
 
-Their folders go last on `sys.path`, so they hide no other module. A process may meet two studies
-that each have a `methods.py`, or one that has been edited: the folder named last wins.
+Their folders go last on `sys.path`, so they hide no other module. Python imports a module once, so
+one that has been edited since, or another study's of the same name, is refused.
 """
 
 import sys
@@ -10,24 +10,28 @@ from importlib import invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
 
-_Sources = tuple[tuple[str, int, int], ...]  # The name, size and time of each source file.
-Folders = tuple[tuple[Path, _Sources], ...]
+from eegclf._core.fingerprint import LIBRARY_FOLDERS
+from eegclf.errors import InputError
 
-_folders: dict[Path, _Sources] = {}  # In the order of asking.
+Folders = dict[Path, dict[str, list[bytes]]]  # The source of each module, in each folder.
+
+_folders: Folders = {}  # In the order of asking.
 
 
 def make_importable(path: str, folders: Iterable[Path]) -> None:
     """Let Python find the module of an import path in the first of `folders` that has it.
 
-    A module that it finds elsewhere comes first.
+    An installed module comes first.
     """
     name = path.partition(".")[0]
-    if not name.isidentifier():
+    folder = next((one for one in folders if name.isidentifier() and _source(one, name)), None)
+    if folder is None or name in sys.stdlib_module_names:
         return
-    if module_folder(name) not in _folders and (name in sys.modules or find_spec(name)):
-        return
-    if folder := next((one for one in folders if _holds(one, name)), None):
-        _look_in(folder.resolve())
+    found = module_folder(name)
+    if found is None or found in _folders:
+        use_folders([folder.resolve()])
+    elif LIBRARY_FOLDERS.isdisjoint(found.parts) and _source(found, name) != _source(folder, name):
+        raise InputError(f"{folder} and {found} hold different modules {name}. Rename one of them.")
 
 
 def module_folder(name: str) -> Path | None:
@@ -39,33 +43,31 @@ def module_folder(name: str) -> Path | None:
 
 
 def own_folders() -> Folders:
-    """The folders of the user's modules, for a worker's `use_folders`. An edit changes them."""
-    return tuple(_folders.items())
+    """The folders of the user's modules, for a worker's `use_folders`."""
+    return dict(_folders)
 
 
-def use_folders(folders: Folders) -> None:
-    """Import the user's modules from the folders that another process uses."""
-    for folder, _ in folders:
-        _look_in(folder)
-
-
-def _holds(folder: Path, name: str) -> bool:
-    return (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file()
-
-
-def _look_in(folder: Path) -> None:
-    """Put `folder` before the user's other ones, and forget the modules that it supersedes."""
-    packages = [front.parent for front in folder.glob("*/__init__.py")]
-    files = sorted([*folder.glob("*.py"), *(f for one in packages for f in one.rglob("*.py"))])
-    sources = tuple((str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file())
-    edited = _folders.get(folder) != sources
-    for name in {file.relative_to(folder).parts[0].removesuffix(".py") for file in files}:
-        held = module_folder(name) if name in sys.modules else None
-        if held in _folders and (held != folder or edited):
-            for module in [key for key in sys.modules if key.partition(".")[0] == name]:
-                del sys.modules[module]
-    _folders.pop(folder, None)
-    _folders[folder] = sources
+def use_folders(folders: Iterable[Path]) -> None:
+    """Put each folder before the user's other ones, unless other code has its modules' names."""
+    for folder in folders:
+        modules = [*folder.glob("*.py"), *(front.parent for front in folder.glob("*/__init__.py"))]
+        sources = {module.stem: _source(folder, module.stem) for module in modules}
+        for name in sources.keys() & sys.modules.keys():
+            held = module_folder(name)
+            if held in _folders and _folders[held].get(name, sources[name]) != sources[name]:
+                cause = "before it was edited" if held == folder else f"from {held}"
+                raise InputError(
+                    f"The module {name} in {folder} cannot be used: {name} was imported {cause}. "
+                    "Restart Python, and any Dask scheduler and workers."
+                )
+        _folders[folder] = _folders.pop(folder, {}) | sources
     own = [str(one) for one in reversed(_folders)]
     sys.path[:] = [*(entry for entry in sys.path if entry not in own), *own]
     invalidate_caches()
+
+
+def _source(folder: Path, name: str) -> list[bytes]:
+    """The files of a module or package; none if `folder` has no such one."""
+    is_package = (folder / name / "__init__.py").is_file()
+    files = sorted((folder / name).rglob("*.py")) if is_package else [folder / f"{name}.py"]
+    return [file.read_bytes() for file in files if file.is_file()]

@@ -62,20 +62,37 @@ def forget_modules():
         sys.modules.pop(name, None)
 
 
-def test_workers_use_the_modules_of_the_experiment_in_hand_as_they_are_now(study):
+def test_workers_use_an_edited_module_once_the_main_process_has_it(study):
     def scores(path, jobs):
+        forget_modules()  # As in a new command.
         return eegclf.run(path, jobs=jobs).predictions["score"]
 
     first = scores(study(), 2)
-    other = scores(study(name="other", channels=[9, 10]), 1)
     edited = scores(study(channels=[9, 10]), 2)
-    assert not np.allclose(first, other, atol=0.1)
-    np.testing.assert_allclose(edited, other)
+    assert not np.allclose(first, edited, atol=0.1)
+    np.testing.assert_allclose(edited, scores(study(name="other", channels=[9, 10]), 1))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("study", "before it was edited"), ("other", "from")])
+def test_other_code_under_an_imported_modules_name_is_refused(study, name, cause):
+    Experiment.load(study())
+    Experiment.load(study(name="copy"))
+    with pytest.raises(InputError, match=f"my_channels was imported {cause}.*Restart Python"):
+        Experiment.load(study(name=name, channels=[9, 10]))
+
+
+def test_a_module_in_the_working_folder_does_not_pass_for_the_studys(study, tmp_path):
+    (tmp_path / "my_methods.py").write_text(METHODS + "# Another study's.")
+    sys.path.insert(0, str(tmp_path))
+    with pytest.raises(InputError, match="different modules my_methods"):
+        Experiment.load(study())
 
 
 def test_a_result_folders_experiment_file_finds_the_modules_too(study, tmp_path):
     expected = eegclf.run(study(), out=tmp_path / "out", jobs=1).predictions
-    eegclf.run(study(name="other", channels=[9, 10]), jobs=1)
+    forget_modules()
+    Experiment.load(study(name="other", channels=[9, 10]))
+    forget_modules()
     again = eegclf.run(tmp_path / "out/experiment.toml", jobs=1).predictions
     pd.testing.assert_frame_equal(again, expected)
 
@@ -170,4 +187,5 @@ def test_a_moved_model_needs_its_modules_beside_it_and_warns_if_they_were_edited
     model = (tmp_path / "m.eegclf").rename(moved / "m.eegclf")
     assert not any("Warning" in n for n in Detector.load(model, trust="my_methods.Spread").notes)
     (moved / "my_methods.py").write_text(METHODS + "# Edited.")
+    forget_modules()
     assert "saved with my_methods" in Detector.load(model, trust="my_methods.Spread").notes[-1]
