@@ -73,7 +73,7 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler.")
     ] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Check everything, estimate time and disk, and stop.")
+        bool, Option("--dry-run", help="Check everything, count folds and disk, and stop.")
     ] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace the results that --out holds.")
@@ -121,7 +121,7 @@ def run(
     )
     experiment = _experiment(data, settings)
     if dry_run:
-        _show_estimates(experiment, jobs=jobs, overwrite=overwrite)
+        _show_estimates(experiment, overwrite=overwrite)
     else:
         _run_and_show(experiment, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 

@@ -31,7 +31,6 @@ from eegclf.experiments._cross_validation import (
 from eegclf.experiments._estimate import (
     Estimate,
     cache_bytes,
-    cpu_seconds,
     describe_disk,
     describe_size,
     result_bytes,
@@ -132,13 +131,13 @@ class Job:
         if needed > (free := shutil.disk_usage(disk).free):
             self.notify(f"Note: {disk} has only {show_bytes(free)} free. EEGCLF_CACHE moves it.")
 
-    def estimate(self, jobs: int) -> Estimate:
+    def estimate(self) -> Estimate:
         """A dry run. It decodes no recording, so its folds are planned as if all were usable."""
-        windows, needed = self.windows, cache_bytes(self.windows, self._unfinished_models())
+        needed = cache_bytes(self.windows, self._unfinished_models())
         self._plan_folds()
         tasks = self._tasks()
         left = [
-            (cell, self.plans[cell.split].folds[number])
+            self.plans[cell.split].folds[number]
             for cell, number in tasks
             if cell.key not in self.resumed or not self.folder.fold_path(cell, number).exists()
         ]
@@ -146,10 +145,8 @@ class Job:
             **self._size(),
             folds=len(tasks),
             folds_left=len(left),
-            jobs=jobs,
-            seconds=cpu_seconds(windows, left) / jobs,
             cache_bytes=needed,
-            result_bytes=result_bytes(sum(len(fold.test) for _, fold in left)) if left else 0,
+            result_bytes=result_bytes(sum(len(fold.test) for fold in left)) if left else 0,
         )
 
     def plan(self, progress: Progress, *, report: bool) -> None:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent
-from eegclf._core.parallel import count_jobs, workers
+from eegclf._core.parallel import workers
 from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import CohortWindows, Windowing, prepare_cohort
 from eegclf.datasets import Cohort
@@ -131,7 +131,6 @@ def estimate(
     experiment: Experiment | PathLike,
     *,
     out: PathLike | None = None,
-    jobs: int | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
     notify: Notify = ignore,
@@ -140,7 +139,7 @@ def estimate(
 
     Parameters
     ----------
-    experiment, out, jobs, overwrite, progress, notify
+    experiment, out, overwrite, progress, notify
         As for `run`.
 
     Returns
@@ -148,10 +147,10 @@ def estimate(
     dict of str to Estimate
         By the name of the result's subfolder, which is "" if there is only one.
     """
-    settings, cores = _as_experiment(experiment, out), count_jobs(jobs)
+    settings = _as_experiment(experiment, out)
     with workplace(settings.out, 1, None) as (folder, cache):
         todo = _load_jobs(settings, folder, cache, overwrite, progress, notify)
-        return {name: job.estimate(cores) for name, job in todo.items()}
+        return {name: job.estimate() for name, job in todo.items()}
 
 
 @contextmanager
