@@ -121,7 +121,7 @@ def run(
     )
     experiment = _experiment(data, settings)
     if dry_run:
-        _show_estimates(experiment, overwrite=overwrite)
+        _show_estimates(experiment, jobs, overwrite=overwrite)
     else:
         _run_and_show(experiment, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
@@ -259,9 +259,11 @@ def _experiment(data: list[Path], settings: dict[str, Any]) -> "Experiment":
     return Experiment.load(file).replace(**settings) if file else Experiment(data=data, **settings)
 
 
-def _show_estimates(experiment: "Experiment", **options: Any) -> None:
+def _show_estimates(experiment: "Experiment", jobs: int | None, **options: Any) -> None:
+    from eegclf._core.parallel import count_jobs
     from eegclf.experiments import estimate
 
+    count_jobs(jobs)  # A dry run refuses what the run would.
     with progress_bars() as progress:
         estimates = estimate(experiment, progress=progress, notify=note, **options)
     for name, cost in estimates.items():
