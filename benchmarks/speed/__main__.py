@@ -11,7 +11,6 @@ from speed.detection import detection
 from speed.distances import alignment, clock_ghz, euclidean, threads, warping
 from speed.fitting import fitting
 from speed.inputs import load_inputs
-from speed.release import against_release, checkouts
 from speed.timing import HEADER
 
 PACKAGES = (
@@ -36,11 +35,9 @@ def main() -> None:
             "threads": lambda: threads(load_inputs(scratch)),
             "fit": lambda: fitting(scratch),
             "detect": lambda: detection(scratch),
-            "release": lambda: against_release(*checkouts(options.release, scratch)),
         }
         parser = argparse.ArgumentParser(description=__doc__)
         parser.add_argument("--only", action="append", choices=parts)
-        parser.add_argument("--release", type=Path, help="a checkout of 1.0.0; default: from git")
         options = parser.parse_args()
         os.environ["EEGCLF_CACHE"] = str(scratch / "cache")
         print(f"{platform.machine()}, {os.cpu_count()} cores at {clock_ghz():.2f} GHz")
