@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from eegclf._core.checks import check_choice, check_number
 from eegclf.errors import InputError
 
-Rows = NDArray[np.floating[Any]]
+Matrix = NDArray[np.floating[Any]]
 """(n, features) or (n, channels, times)."""
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -31,7 +31,7 @@ _PRECISIONS = [np.float64, np.float32]
 
 def training_rows(
     estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[Rows, Indices, Floats]:
+) -> tuple[Matrix, Indices, Floats]:
     """Checked rows, each row's position in `classes_`, and each row's weight.
 
     Sets `classes_`, `n_features_in_` and `row_shape_` on the estimator.
@@ -51,10 +51,10 @@ def training_rows(
     return rows, codes, weights
 
 
-def query_rows(estimator: Any, X: ArrayLike) -> Rows:
+def query_rows(estimator: Any, X: ArrayLike) -> Matrix:
     """Checked rows of the shape that the estimator was fitted on."""
     check_is_fitted(estimator)
-    rows: Rows
+    rows: Matrix
     if len(estimator.row_shape_) == 1:
         rows = validate_data(estimator, X, reset=False, allow_nd=True, dtype=_PRECISIONS)
     else:
@@ -82,7 +82,7 @@ def class_weights(
     return np.asarray(compute_class_weight(named, classes=classes, y=classes[codes]))
 
 
-def flat(X: Rows) -> Floats:
+def flat(X: Matrix) -> Floats:
     """The rows as float64 vectors: (n, values in a row)."""
     return np.asarray(X, np.float64).reshape(len(X), -1)
 
@@ -179,7 +179,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
         codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         return np.asarray(self.classes_[codes])
 
-    def _fit_many(self, X: Rows, codes: Indices, weights: Floats) -> None:
+    def _fit_many(self, X: Matrix, codes: Indices, weights: Floats) -> None:
         from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
         wrap = OneVsOneClassifier if self.multiclass == "ovo" else OneVsRestClassifier
@@ -196,7 +196,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.support_ = np.unique(np.concatenate(used))
         self.support_vectors_ = X[self.support_]
 
-    def _keep_support(self, X: Rows, coefficients: Floats) -> None:
+    def _keep_support(self, X: Matrix, coefficients: Floats) -> None:
         """Keep the rows whose dual coefficient is not 0."""
         self.support_ = np.flatnonzero(coefficients)
         self.support_vectors_ = X[self.support_]
@@ -212,9 +212,9 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
         check_class_weight(self.class_weight)
 
     @abstractmethod
-    def _fit_two(self, X: Rows, signs: Floats, weights: Floats) -> None:
+    def _fit_two(self, X: Matrix, signs: Floats, weights: Floats) -> None:
         """Learn to tell the rows with sign +1 from those with sign -1."""
 
     @abstractmethod
-    def _decide(self, X: Rows) -> Floats:
+    def _decide(self, X: Matrix) -> Floats:
         """The two-class decision values: (n,)."""

@@ -12,7 +12,7 @@ from eegclf.classifiers._base import (
     ClassWeight,
     Floats,
     Indices,
-    Rows,
+    Matrix,
     blocks,
     check_class_weight,
     class_weights,
@@ -177,7 +177,7 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
         second = self.decision_function(X) > 0
         return np.asarray(self.classes_[second.astype(np.intp)])
 
-    def _fit_weights(self, X: Rows, signs: Floats, weights: Floats, random: Any) -> None:
+    def _fit_weights(self, X: Matrix, signs: Floats, weights: Floats, random: Any) -> None:
         from sklearn.svm import LinearSVC
 
         values, vectors = np.linalg.eigh(self.kernel_.matrix(self.centres_))
@@ -195,7 +195,7 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
         self.dual_coef_ = (nystrom @ normal)[None]
         self.intercept_ = solver.intercept_ - middle @ normal - threshold
 
-    def _project(self, X: Rows, matrix: Floats) -> Floats:
+    def _project(self, X: Matrix, matrix: Floats) -> Floats:
         """The kernel between X and the centres, times `matrix`, (n_centres, ...)."""
         kernel, parts = self.kernel_.against(self.centres_), blocks(len(X), len(self.centres_))
         return np.concatenate([kernel(X[at]) @ matrix for at in parts])
@@ -224,7 +224,7 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
 
 
 def _rows_to_average(
-    X: Rows, groups: ArrayLike | None, used: NDArray[np.bool_]
+    X: Matrix, groups: ArrayLike | None, used: NDArray[np.bool_]
 ) -> tuple[Indices, Indices]:
     """The positions of the distinct rows that may go into centres, and each one's group."""
     names = np.arange(len(X)) if groups is None else np.asarray(groups)
@@ -242,7 +242,7 @@ def _rows_to_average(
     return allowed, group
 
 
-def _as_the_kernel_sees(kernel: FittedKernel, X: Rows) -> Floats:
+def _as_the_kernel_sees(kernel: FittedKernel, X: Matrix) -> Floats:
     """The parts' scaled columns side by side, each stretched by its width and weight."""
     views = [flat(one.view(X)) * np.sqrt(one.gamma * one.part.weight) for one in kernel.parts]
     return np.hstack(views)
@@ -269,6 +269,6 @@ def _cluster(points: Floats, group: Indices, most: int, random: Any) -> Indices:
     return np.unique(cluster, return_inverse=True)[1]
 
 
-def _group_mean(X: Rows, group: Indices) -> Floats:
+def _group_mean(X: Matrix, group: Indices) -> Floats:
     """The mean of the groups' means, so that a large group cannot stand out in it."""
     return np.asarray(np.average(X, axis=0, weights=1 / np.bincount(group)[group]), np.float64)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eegclf.classifiers._base import Floats, Indices, Rows, flat
+from eegclf.classifiers._base import Floats, Indices, Matrix, flat
 from eegclf.classifiers._compact_svm import CompactSVM
 from eegclf.classifiers._kernels import FittedPart, KernelPart
 from eegclf.classifiers._knn import KNNClassifier, Space
@@ -35,14 +35,14 @@ class Influence:
     """
 
     positions: Indices
-    rows: Rows
+    rows: Matrix
     signs: Floats
     pulls: Floats
     space: Space | None
     warped: FittedPart | None
 
 
-def influence(classifier: Any, query: Rows, *, both_classes: bool = False) -> Influence | None:
+def influence(classifier: Any, query: Matrix, *, both_classes: bool = False) -> Influence | None:
     """The neighbours or support vectors behind the decision on `query`, a batch of one row.
 
     With `both_classes`, a KNN gives the nearest rows of each class, whichever of them vote. It is

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from eegclf import distances
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number, check_real
-from eegclf.classifiers._base import Floats, Indices, Rows, flat
+from eegclf.classifiers._base import Floats, Indices, Matrix, flat
 from eegclf.distances import KERNELS
 from eegclf.distances._checks import checked_radius, thread_count
 from eegclf.distances._products import ProductDistances
@@ -30,7 +30,7 @@ Precision = type[np.floating[Any]] | None
 """The floats of the matrix product behind Euclidean distances. None measures differences instead,
 which is slower, but makes equal distances tie to the last bit."""
 
-Against = Callable[[Rows], Floats]
+Against = Callable[[Matrix], Floats]
 """From rows to a matrix, which has a column for each of some fixed rows."""
 
 SquaredDistances = dict[str, Floats]
@@ -189,7 +189,7 @@ class FittedPart:
     mean: Floats | None = None
     scale: Floats | None = None
 
-    def view(self, X: Rows) -> Rows:
+    def view(self, X: Matrix) -> Matrix:
         """The columns of X that the part sees, scaled and folded."""
         part, shape = self.part, X.shape[1:]
         if part.columns is not None:
@@ -198,7 +198,7 @@ class FittedPart:
             X = (flat(X) - self.mean) / self.scale
         return X.reshape(len(X), *(part.shape or shape))
 
-    def against(self, Y: Rows, n_jobs: int, precision: Precision = np.float64) -> Against:
+    def against(self, Y: Matrix, n_jobs: int, precision: Precision = np.float64) -> Against:
         """A function that gives the weighted kernel between its rows and those of Y."""
         part = self.part
         if part.kernel in _OF_DISTANCES:
@@ -207,7 +207,7 @@ class FittedPart:
         right = self.view(Y)
         settings: dict[str, Any] = {"gamma": self.gamma, "degree": part.degree, "coef0": part.coef0}
 
-        def kernel(X: Rows) -> Floats:
+        def kernel(X: Matrix) -> Floats:
             left = right if X is Y else self.view(X)
             values = distances.kernel_matrix(left, right, part.kernel, **settings, n_jobs=n_jobs)
             return part.weight * values
@@ -224,7 +224,9 @@ class FittedPart:
             squared *= self.part.weight
         return squared
 
-    def squared_distances(self, Y: Rows, n_jobs: int, precision: Precision = np.float64) -> Against:
+    def squared_distances(
+        self, Y: Matrix, n_jobs: int, precision: Precision = np.float64
+    ) -> Against:
         """A function that gives those from its rows to Y's: by DTW for "dtw", else Euclidean."""
         part, warped = self.part, self.part.kernel == "dtw"
         options: dict[str, Any] = {"radius": part.radius, "channels": part.channels}
@@ -233,7 +235,7 @@ class FittedPart:
         if precision and not warped:
             quick = ProductDistances(right.reshape(len(Y), -1), precision, thread_count(n_jobs))
 
-        def squares(X: Rows) -> Any:
+        def squares(X: Matrix) -> Any:
             left = right if X is Y else self.view(X)
             if quick and (found := quick(left.reshape(len(X), -1))) is not None:
                 return found
@@ -245,7 +247,7 @@ class FittedPart:
 
         return squares
 
-    def known_distances(self, X: Rows, n_jobs: int, known: SquaredDistances) -> Floats:
+    def known_distances(self, X: Matrix, n_jobs: int, known: SquaredDistances) -> Floats:
         """The squared distances between the training rows, computed only if they are not known."""
         part = self.part
         warping = (part.radius, part.channels) if part.kernel == "dtw" else None
@@ -261,7 +263,7 @@ class FittedKernel:
 
     parts: tuple[FittedPart, ...]
 
-    def against(self, Y: Rows, n_jobs: int = 1, precision: Precision = np.float64) -> Against:
+    def against(self, Y: Matrix, n_jobs: int = 1, precision: Precision = np.float64) -> Against:
         """A function that gives the kernel between its rows and Y's, which are prepared once.
 
         Only "rbf" heeds `precision`.
@@ -269,11 +271,11 @@ class FittedKernel:
         parts = [fitted.against(Y, n_jobs, precision) for fitted in self.parts]
         return lambda X: reduce(iadd, (part(X) for part in parts))
 
-    def matrix(self, X: Rows, Y: Rows | None = None, *, n_jobs: int = 1) -> Floats:
+    def matrix(self, X: Matrix, Y: Matrix | None = None, *, n_jobs: int = 1) -> Floats:
         """The kernel between the rows of X and of Y: (len(X), len(Y))."""
         return self.against(X if Y is None else Y, n_jobs)(X)
 
-    def gram(self, X: Rows, n_jobs: int, known: SquaredDistances | None) -> Floats:
+    def gram(self, X: Matrix, n_jobs: int, known: SquaredDistances | None) -> Floats:
         """The kernel between the training rows, (n, n), checked to be finite."""
         matrices = (
             fitted.of_distances(fitted.known_distances(X, n_jobs, known).copy())
@@ -283,7 +285,7 @@ class FittedKernel:
         )
         return check_finite(reduce(iadd, matrices))
 
-    def diagonal(self, X: Rows) -> Floats:
+    def diagonal(self, X: Matrix) -> Floats:
         """The kernel of each row with itself: (len(X),)."""
         starts = range(0, len(X), _DIAGONAL_BLOCK)
         return np.concatenate([self.matrix(X[i : i + _DIAGONAL_BLOCK]).diagonal() for i in starts])
@@ -298,7 +300,7 @@ def check_finite(values: Floats) -> Floats:
 
 def fit_kernel(
     parts: Sequence[KernelPart],
-    X: Rows,
+    X: Matrix,
     codes: Indices,
     *,
     width: float = 1.0,
@@ -315,7 +317,7 @@ def fit_kernel(
     return FittedKernel(tuple(fitted))
 
 
-def _scaled(part: KernelPart, X: Rows) -> FittedPart:
+def _scaled(part: KernelPart, X: Matrix) -> FittedPart:
     """The part with its columns checked and its scaling fitted; its gamma is still to be set."""
     rows = X.reshape(len(X), -1)
     columns = rows[:, part.span]
@@ -334,7 +336,7 @@ def _scaled(part: KernelPart, X: Rows) -> FittedPart:
 
 
 def _gamma(
-    scaled: FittedPart, X: Rows, codes: Indices, n_jobs: int, known: SquaredDistances | None
+    scaled: FittedPart, X: Matrix, codes: Indices, n_jobs: int, known: SquaredDistances | None
 ) -> float:
     part = scaled.part
     if not isinstance(part.gamma, str):

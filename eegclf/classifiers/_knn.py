@@ -14,7 +14,7 @@ from eegclf.classifiers._base import (
     ClassWeight,
     Floats,
     Indices,
-    Rows,
+    Matrix,
     blocks,
     check_class_weight,
     class_weights,
@@ -242,7 +242,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
     def _parts(self) -> tuple[KernelPart, ...]:
         return kernel_parts(self.kernel, radius=self.radius, channels=self.channels)
 
-    def _fit_space(self, X: Rows, codes: Indices) -> "Space":
+    def _fit_space(self, X: Matrix, codes: Indices) -> "Space":
         if self.metric == "precomputed" and X.shape != (len(X), len(X)):
             raise InputError(f"Precomputed distances are square, not of shape {X.shape}.")
         if self.metric == "mahalanobis":
@@ -255,7 +255,9 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
             return Space(self.metric, self.radius, self.channels)
         return Space(self.metric)
 
-    def _edited(self, queries: Rows, references: Rows, codes: Indices, weights: Floats) -> Indices:
+    def _edited(
+        self, queries: Matrix, references: Matrix, codes: Indices, weights: Floats
+    ) -> Indices:
         """Wilson's editing: the rows that their neighbours do not outvote, and no class lost."""
         k = min(self.n_neighbors, len(codes) - 1)
         _, others = self.space_.nearest_others(queries, references, k, self.n_jobs)
@@ -265,7 +267,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         agreed = votes[rows, codes] >= votes.max(axis=1)
         return np.flatnonzero(agreed | ~np.isin(codes, codes[agreed]))
 
-    def _condensed(self, queries: Rows, references: Rows, codes: Indices) -> Indices:
+    def _condensed(self, queries: Matrix, references: Matrix, codes: Indices) -> Indices:
         """Hart's condensing: a subset whose nearest row gives every row its own class."""
         kept = np.zeros(len(codes), bool)
         closest, closest_row = np.full(len(codes), np.inf), np.zeros(len(codes), np.intp)
@@ -279,7 +281,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
             joining = np.flatnonzero((codes[closest_row] != codes) & ~kept)[:1]
         return np.flatnonzero(kept)
 
-    def _votes(self, queries: Rows) -> tuple[Indices, Floats]:
+    def _votes(self, queries: Matrix) -> tuple[Indices, Floats]:
         """For embedded rows, the voters (positions in `kept_`) and their votes: (n, n_voters)."""
         if self.weights == "class-distance":
             return self._class_votes(queries)
@@ -288,7 +290,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         weights = self.row_weights_ * self.class_weights_[self.codes_]
         return found, self._closeness(distances) * weights[found]
 
-    def _class_votes(self, queries: Rows) -> tuple[Indices, Floats]:
+    def _class_votes(self, queries: Matrix) -> tuple[Indices, Floats]:
         factors = self.class_weights_
         counts = np.full(len(factors), self.n_neighbors)
         if self.class_weight == "balanced":
@@ -339,7 +341,7 @@ class Whitening:
     factor: float
 
     @classmethod
-    def fit(cls, X: Rows) -> "Whitening":
+    def fit(cls, X: Matrix) -> "Whitening":
         """The whitening of Ledoit and Wolf's shrunk covariance of the rows."""
         from sklearn.covariance import ledoit_wolf_shrinkage
 
@@ -350,7 +352,7 @@ class Whitening:
         floor = shrinkage * (variances.sum() / centred.shape[1] or 1.0)
         return cls(axes, ((1 - shrinkage) * variances + floor) ** -0.5 - floor**-0.5, floor**-0.5)
 
-    def apply(self, X: Rows) -> Floats:
+    def apply(self, X: Matrix) -> Floats:
         """The whitened rows: (n, n_features)."""
         rows = flat(X)
         return self.factor * rows + (rows @ self.axes.T * self.corrections) @ self.axes
@@ -370,18 +372,18 @@ class Space:
     whitening: Whitening | None = None
     kernel: FittedKernel | None = None
 
-    def embed(self, X: Rows) -> Rows:
+    def embed(self, X: Matrix) -> Matrix:
         """The rows in the form in which they are compared."""
         if self.metric == "precomputed":
             check_non_negative(X, "a KNN as precomputed distances")
         return X if self.whitening is None else self.whitening.apply(X)
 
-    def references(self, X: Rows) -> Rows:
+    def references(self, X: Matrix) -> Matrix:
         """The training rows in the form in which they are searched."""
         rows = self.embed(X)
         return np.arange(len(X), dtype=np.float64) if self.metric == "precomputed" else rows
 
-    def distances(self, queries: Rows, references: Rows | None, n_jobs: int) -> Floats:
+    def distances(self, queries: Matrix, references: Matrix | None, n_jobs: int) -> Floats:
         """(n_queries, n_references); without references, between the queries at half the work."""
         if self.metric == "precomputed":
             columns = slice(None) if references is None else references.astype(np.intp)
@@ -395,7 +397,7 @@ class Space:
         return eegclf.distances.pairwise(queries, references, **self._options(), n_jobs=n_jobs)
 
     def nearest(
-        self, queries: Rows, references: Rows, k: int, n_jobs: int
+        self, queries: Matrix, references: Matrix, k: int, n_jobs: int
     ) -> tuple[Floats, Indices]:
         """Distances and positions of each query's k nearest references; ties by lowest position."""
         if self.metric not in ("kernel", "precomputed"):
@@ -410,7 +412,7 @@ class Space:
         return distances, indices
 
     def nearest_others(
-        self, queries: Rows, references: Rows, k: int, n_jobs: int
+        self, queries: Matrix, references: Matrix, k: int, n_jobs: int
     ) -> tuple[Floats, Indices]:
         """As `nearest`, where query i is reference i and is not its own neighbour."""
         distances, indices = self.nearest(queries, references, k + 1, n_jobs)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eegclf._core.checks import check_choice, check_count, check_number
-from eegclf.classifiers._base import ClassWeight, Floats, MarginClassifier, Rows, flat
+from eegclf.classifiers._base import ClassWeight, Floats, MarginClassifier, Matrix, flat
 from eegclf.classifiers._svm import margin_width, solve_dual
 from eegclf.errors import InputError
 
@@ -74,7 +74,7 @@ class LinearSVM(MarginClassifier):
         check_number("tol", self.tol)
         check_count("max_epochs", self.max_epochs)
 
-    def _fit_two(self, X: Rows, signs: Floats, weights: Floats) -> None:
+    def _fit_two(self, X: Matrix, signs: Floats, weights: Floats) -> None:
         # Centring moves only the intercept, and spares both solvers a large common offset.
         centre = flat(X).mean(axis=0)
         rows = flat(X) - centre
@@ -106,7 +106,7 @@ class LinearSVM(MarginClassifier):
         ).fit(rows, signs, sample_weight=weights)
         return solver.coef_[0], float(solver.intercept_[0])
 
-    def _decide(self, X: Rows) -> Floats:
+    def _decide(self, X: Matrix) -> Floats:
         return np.asarray(flat(X) @ self.coef_[0] + self.intercept_[0])
 
 

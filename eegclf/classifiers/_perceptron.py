@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from eegclf._core.checks import check_count, check_flag, check_number
-from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Rows, flat
+from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Matrix, flat
 
 
 class Perceptron(MarginClassifier):
@@ -82,7 +82,7 @@ class Perceptron(MarginClassifier):
         for name in ("average", "normalize", "shuffle"):
             check_flag(name, getattr(self, name))
 
-    def _fit_two(self, X: Rows, signs: Floats, weights: Floats) -> None:
+    def _fit_two(self, X: Matrix, signs: Floats, weights: Floats) -> None:
         sides = np.ascontiguousarray(signs[:, None] * np.column_stack([flat(X), np.ones(len(X))]))
         plane, last, mean = np.zeros(sides.shape[1]), np.zeros(len(X)), np.zeros(len(X))
         order, random = np.flatnonzero(weights), check_random_state(self.random_state)
@@ -107,14 +107,14 @@ class Perceptron(MarginClassifier):
         self.coef_, self.intercept_ = plane[None, :-1] / length, plane[-1:] / length
         self._keep_support(X, signs * steps / length)
 
-    def _fit_many(self, X: Rows, codes: Indices, weights: Floats) -> None:
+    def _fit_many(self, X: Matrix, codes: Indices, weights: Floats) -> None:
         super()._fit_many(X, codes, weights)
         machines = self.multiclass_.estimators_
         self.n_updates_ = sum(machine.n_updates_ for machine in machines)
         self.n_epochs_ = max(machine.n_epochs_ for machine in machines)
         self.converged_ = all(machine.converged_ for machine in machines)
 
-    def _decide(self, X: Rows) -> Floats:
+    def _decide(self, X: Matrix) -> Floats:
         return np.asarray(flat(X) @ self.coef_[0] + self.intercept_[0])
 
 

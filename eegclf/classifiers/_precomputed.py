@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eegclf.classifiers._base import Floats, Rows
+from eegclf.classifiers._base import Floats, Matrix
 from eegclf.classifiers._kernels import SquaredDistances
 from eegclf.classifiers._knn import KNNClassifier
 from eegclf.classifiers._svm import KernelSVM
@@ -21,7 +21,7 @@ _AFTER_THE_DISTANCES = _AFTER_THE_MATRIX | {"gamma", "width", "degree", "coef0"}
 
 
 def training_matrix(
-    classifier: KernelSVM | KNNClassifier, X: Rows, y: ArrayLike, known: SquaredDistances
+    classifier: KernelSVM | KNNClassifier, X: Matrix, y: ArrayLike, known: SquaredDistances
 ) -> Floats:
     """What the classifier would take as "precomputed" in place of X: (n, n).
 

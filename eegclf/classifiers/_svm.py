@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from eegclf._core.checks import check_choice, check_number, check_real
-from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Rows, blocks
+from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Matrix, blocks
 from eegclf.classifiers._kernels import (
     REPAIRS,
     Against,
@@ -131,7 +131,7 @@ class KernelSVM(MarginClassifier):
         return kernel_parts(self.kernel, **{name: getattr(self, name) for name in _PART_SETTINGS})
 
     def _gram(
-        self, X: Rows, codes: Indices, known: SquaredDistances | None = None
+        self, X: Matrix, codes: Indices, known: SquaredDistances | None = None
     ) -> tuple[FittedKernel | None, Floats]:
         if self.kernel == "precomputed":
             if X.shape != (len(X), len(X)):
@@ -143,7 +143,7 @@ class KernelSVM(MarginClassifier):
         return kernel, kernel.gram(X, self.n_jobs, known)
 
     def _fit_kernel(
-        self, X: Rows, codes: Indices, known: SquaredDistances | None = None
+        self, X: Matrix, codes: Indices, known: SquaredDistances | None = None
     ) -> FittedKernel:
         parts = self._parts()
         return fit_kernel(parts, X, codes, width=self.width, n_jobs=self.n_jobs, known=known)
@@ -160,7 +160,7 @@ class KernelSVM(MarginClassifier):
         if self.kernel != "precomputed":
             self._parts()
 
-    def _fit_two(self, X: Rows, signs: Floats, weights: Floats) -> None:
+    def _fit_two(self, X: Matrix, signs: Floats, weights: Floats) -> None:
         codes, bounds = (signs > 0).astype(np.intp), self.C * weights
         self.kernel_: FittedKernel | None
         self.mercer_: MercerCheck | None = None
@@ -188,7 +188,7 @@ class KernelSVM(MarginClassifier):
             return False
         return all(part.kernel == "rbf" for part in self._parts())
 
-    def _fit_many(self, X: Rows, codes: Indices, weights: Floats) -> None:
+    def _fit_many(self, X: Matrix, codes: Indices, weights: Floats) -> None:
         if self.threshold or self.rarity_shift:
             raise InputError(
                 f"threshold and rarity_shift need two classes, but y holds {len(self.classes_)}. "
@@ -196,7 +196,7 @@ class KernelSVM(MarginClassifier):
             )
         super()._fit_many(X, codes, weights)
 
-    def _decide(self, X: Rows) -> Floats:
+    def _decide(self, X: Matrix) -> Floats:
         scores, kernel = np.empty(len(X)), self._support_kernel()
         for block in blocks(len(X), len(self.support_)):
             scores[block] = kernel(X[block]) @ self.dual_coef_[0]
@@ -240,7 +240,7 @@ def solve_dual(gram: Floats, signs: Floats, bounds: Floats, tol: float) -> tuple
 
 
 def _solve_in_rounds(
-    kernel: FittedKernel, X: Rows, signs: Floats, bounds: Floats, tol: float, n_jobs: int
+    kernel: FittedKernel, X: Matrix, signs: Floats, bounds: Floats, tol: float, n_jobs: int
 ) -> tuple[Floats, float, float]:
     """As `solve_dual`, and then |w|², from only some rows of the Gram matrix (Vapnik's chunking).
 

@@ -51,15 +51,15 @@ def show_study(study: Study, folder: Path) -> None:
         for _, own in summary.groupby(["model", "cv"], sort=False)
         for row in own.to_dict("records")
     ]
-    say("\nSIMULATED DATA.\n" if any(part.provenance.simulated for part in study.values()) else "")
+    say("\nSIMULATED DATA.\n" if any(arm.provenance.simulated for arm in study.values()) else "")
     print_table(
         header + ["false alarms\na day"] * bool(rated), rows, text_columns=2 + len(settings)
     )
     say("\nFigures are means over the patients whom all arms share.")
-    for remark in dict.fromkeys(text for part in study.values() for text in _cautions(part)):
+    for remark in dict.fromkeys(text for arm in study.values() for text in _cautions(arm)):
         say(remark)
-    for name, part in study.items():
-        for line in describe_failures(part.provenance.failures):
+    for name, arm in study.items():
+        for line in describe_failures(arm.provenance.failures):
             note(f"Error: {name}: {line}")
     say(f"Report: {_shortest(folder / REPORT)}")
 

@@ -170,7 +170,7 @@ def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="The --out folder of a run.")],
 ) -> None:
     """Draw a result folder's report again. The EEG files are not needed."""
-    from eegclf.experiments._resume import ResultFolder, part_folders
+    from eegclf.experiments._resume import ResultFolder, arm_folders
     from eegclf.report import write_report
     from eegclf.results import read_results, read_study
     from eegclf.results._io import REPORT
@@ -184,10 +184,10 @@ def report(
         say(f"Report: {folder / REPORT}")
         return
     # A study that was stopped has only the arms that it finished.
-    finished = [part for part in part_folders(folder) if ResultFolder(part).has_tables()]
-    for part in finished or [folder]:
-        write_report(read_results(part), part / REPORT)
-        say(f"Report: {part / REPORT}")
+    finished = [arm for arm in arm_folders(folder) if ResultFolder(arm).has_tables()]
+    for arm in finished or [folder]:
+        write_report(read_results(arm), arm / REPORT)
+        say(f"Report: {arm / REPORT}")
 
 
 def export(

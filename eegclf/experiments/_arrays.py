@@ -25,7 +25,7 @@ from eegclf.corpus._array_windows import (
 from eegclf.corpus._labelled_windows import LabelledWindows
 from eegclf.datasets._cohort import UNGROUPED
 from eegclf.errors import InputError
-from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_parts
+from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_arms
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._run import workplace
@@ -116,7 +116,7 @@ def evaluate(
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(unknown_name("setting of evaluate:", unknown[0], _SETTINGS))
     experiment = Experiment(**settings, channels=channel_mode(batch))
-    if len(split_into_parts(experiment)) > 1:
+    if len(split_into_arms(experiment)) > 1:
         raise InputError("evaluate makes no study. Give one `pairs=` and one `train_size=`.")
     batch = with_pairs(batch, experiment.pairs[0]) if experiment.pairs else batch
     table = describe_windows(len(batch.windows), y, patients, sessions, starts, window)

@@ -301,12 +301,12 @@ def _axes(experiment: Experiment) -> dict[str, Sequence[Any]]:
     }
 
 
-def split_into_parts(experiment: Experiment) -> dict[str, Experiment]:
+def split_into_arms(experiment: Experiment) -> dict[str, Experiment]:
     """An experiment for each combination of the values of `_axes`, by the name of its folder.
 
     The name is empty where there is nothing to tell apart.
     """
-    axes, parts = _axes(experiment), {}
+    axes, arms = _axes(experiment), {}
     for values in product(*axes.values()):
         cohort, pairs, window, step, size = values
         names = [cohort] + [
@@ -316,16 +316,16 @@ def split_into_parts(experiment: Experiment) -> dict[str, Experiment]:
         ]
         table = experiment.cohorts.get(cohort, experiment)
         own = {"data": table.data, "test_data": table.test_data, "cohorts": {}}
-        arm = {"pairs": [pairs] if experiment.pairs else [], "train_size": size}
+        varied = {"pairs": [pairs] if experiment.pairs else [], "train_size": size}
         timing = {"window": [window], "step": [step or window]}
         schemes = {"cv": [TRANSFER] if table.test_data else experiment.cv}
-        part = experiment.model_copy(update=own | arm | timing | schemes)
-        parts["_".join(filter(None, names))] = part
-    return parts
+        settings = own | varied | timing | schemes
+        arms["_".join(filter(None, names))] = experiment.model_copy(update=settings)
+    return arms
 
 
-def list_arms(experiment: Experiment) -> list[dict[str, str | int]]:
-    """What each part's results record of their place in the study, in the order of the parts."""
+def arm_places(experiment: Experiment) -> list[dict[str, str | int]]:
+    """What each arm's results record of their place in the study, in the order of the arms."""
     return [
         {"cohort": cohort, "pairs": ",".join(pairs), "train_size": size}
         for cohort, pairs, _, _, size in product(*_axes(experiment).values())

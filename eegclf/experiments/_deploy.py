@@ -13,9 +13,9 @@ from eegclf.corpus._cache import FeatureCache
 from eegclf.detector._detector import Detector
 from eegclf.detector._model_file import check_storable
 from eegclf.errors import InputError
-from eegclf.experiments._config import Experiment, fit_settings, split_into_parts
+from eegclf.experiments._config import Experiment, fit_settings, split_into_arms
 from eegclf.experiments._model_specs import expand_models
-from eegclf.experiments._run import load_part
+from eegclf.experiments._run import load_arm
 from eegclf.training._compact import compact_model
 from eegclf.training._training import train_on
 
@@ -66,20 +66,20 @@ def train_experiment(
         one.name: (one, seed) for one, seed in expand_models(settings.models, settings.seeds)
     }
     chosen, seed = _choose("model", model, variants)
-    part = _choose("arm", arm, split_into_parts(settings))
-    check_storable(part.window[0])
+    own = _choose("arm", arm, split_into_arms(settings))
+    check_storable(own.window[0])
     check_flag("compact", compact)
     chosen = compact_model(chosen) if compact else chosen
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):
         # A transfer's pairs, and the rate of a user's own stage, depend on `test_data` too.
-        _, windows, tested = load_part(part, cache, progress, notify)
+        _, windows, tested = load_arm(own, cache, progress, notify)
         rows = np.flatnonzero(~windows.table["dataset"].isin(tested))
         if not len(rows):
             raise InputError("data: no window of it is left to train on. Check `patients`.")
         return train_on(
             windows,
             chosen,
-            fit_settings(part, seed),
+            fit_settings(own, seed),
             rows=rows,
             compact=compact,
             progress=progress,

@@ -67,14 +67,14 @@ class ModelTable(BaseModel):
     modules: Path | None = None
 
 
-def check_size(entries: Sequence[str | ModelTable | Model], seeds: int, parts: int) -> None:
+def check_size(entries: Sequence[str | ModelTable | Model], seeds: int, arms: int) -> None:
     """Raise InputError for a study past the limits, which is counted without expanding it."""
     models = fits = 0
     for entry in entries:
         points = _combinations(entry.grid) if isinstance(entry, ModelTable) else 1
         tuned = entry.tune if isinstance(entry, ModelTable) else getattr(entry, "grid", {})
-        models += points * seeds * parts
-        fits += points * seeds * parts * _combinations(tuned)
+        models += points * seeds * arms
+        fits += points * seeds * arms * _combinations(tuned)
     factors = "models x grid x seeds x cohorts x pairs x windows x steps x sizes"
     for size, most, what in (
         (models, _MOST_MODELS, f"models ({factors})"),

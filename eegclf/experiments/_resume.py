@@ -1,6 +1,6 @@
 """A result folder while runs work in it: whose it is, and which folds are finished.
 
-A study's folder holds a result folder for each of its parts, and the tables that join them.
+A study's folder holds a result folder for each of its arms, and the tables that join them.
 """
 
 import shutil
@@ -171,7 +171,7 @@ class ResultFolder:
         return self.path / _FOLDS, self.path / _FOLDS / "lock"
 
 
-def part_folders(folder: Path) -> list[Path]:
+def arm_folders(folder: Path) -> list[Path]:
     """The result folders of the study in `folder`; none if it holds no study."""
     if not (folder / STUDY_SETTINGS).is_file():
         return []
@@ -179,10 +179,10 @@ def part_folders(folder: Path) -> list[Path]:
 
 
 def check_study(folder: Path, names: Collection[str], *, overwrite: bool) -> None:
-    """Raise InputError unless a study of the parts `names` can start, or go on, in `folder`."""
+    """Raise InputError unless a study of the arms `names` can start, or go on, in `folder`."""
     if not written_by_a_run(folder / STUDY_SETTINGS):
         require_empty(folder)
-    dropped = [path.name for path in part_folders(folder) if path.name not in names]
+    dropped = [path.name for path in arm_folders(folder) if path.name not in names]
     if dropped and not overwrite:
         raise InputError(
             f"{folder} holds the results of {', '.join(dropped)}, which this run would drop. To "
@@ -195,7 +195,7 @@ def begin_study(experiment: Experiment, folder: Path, names: Collection[str]) ->
     folder.mkdir(parents=True, exist_ok=True)
     for name in (*STUDY_TABLES, REPORT):
         (folder / name).unlink(missing_ok=True)
-    for path in part_folders(folder):
+    for path in arm_folders(folder):
         if path.name not in names:
             ResultFolder(path).remove()
     write_experiment(experiment, folder / STUDY_SETTINGS)

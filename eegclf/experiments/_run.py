@@ -16,9 +16,9 @@ from eegclf.errors import InputError, ModelError
 from eegclf.experiments._config import (
     Experiment,
     anchored,
+    arm_places,
     cohort_options,
-    list_arms,
-    split_into_parts,
+    split_into_arms,
 )
 from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import Job
@@ -75,7 +75,7 @@ def run(
     ['sim01', 'sim02', 'sim03']
     """
     settings = _as_experiment(experiment, out)
-    if len(split_into_parts(settings)) > 1:
+    if len(split_into_arms(settings)) > 1:
         raise InputError(
             "This experiment has several cohorts, pairs, windows, steps or training sizes: use "
             "run_study."
@@ -124,7 +124,7 @@ def run_study(
         if "" in todo:
             return Study({"": todo[""].run(progress, report=report)})
         begin_study(settings, folder, todo)
-        return _run_parts(todo, folder, progress, report=report)
+        return _run_arms(todo, folder, progress, report=report)
 
 
 def estimate(
@@ -180,67 +180,67 @@ def _load_jobs(
     progress: Progress,
     notify: Notify,
 ) -> dict[str, Job]:
-    """Every part's job. All folders and files are checked before the first one starts."""
-    parts = split_into_parts(experiment)
-    arms = dict(zip(parts, list_arms(experiment), strict=True))
-    if "" not in parts:
-        check_study(folder, parts, overwrite=overwrite)
-    for name in parts:
+    """Every arm's job. All folders and files are checked before the first one starts."""
+    arms = split_into_arms(experiment)
+    places = dict(zip(arms, arm_places(experiment), strict=True))
+    if "" not in arms:
+        check_study(folder, arms, overwrite=overwrite)
+    for name in arms:
         ResultFolder(folder / name).check_is_ours()
     told: set[str] = set()
     return {
         name: _load_job(
-            part,
-            arms[name],
+            arm,
+            places[name],
             ResultFolder(folder / name),
             cache,
             overwrite,
             _named(progress, name),
             _once_each(notify, name, told),
         )
-        for name, part in parts.items()
+        for name, arm in arms.items()
     }
 
 
 def _load_job(
-    part: Experiment,
-    arm: dict[str, str | int],
+    arm: Experiment,
+    place: dict[str, str | int],
     folder: ResultFolder,
     cache: FeatureCache,
     overwrite: bool,
     progress: Progress,
     notify: Notify,
 ) -> Job:
-    cohort, windows, tested = load_part(part, cache, progress, notify)
-    windows, notes = with_task(windows, cohort.entries, part.task)
+    cohort, windows, tested = load_arm(arm, cache, progress, notify)
+    windows, notes = with_task(windows, cohort.entries, arm.task)
     for note in notes:
         notify(f"Note: {note}")
     provenance = Provenance(
-        task=part.task,
-        arm=arm,
+        task=arm.task,
+        arm=place,
         simulated=cohort.simulated,
         grouped=cohort.grouped,
         layouts=dict(cohort.layouts),
         notes=[*cohort.notes, *notes],
         skipped_files=[SkippedFile(problem.file, problem.message) for problem in cohort.problems],
     )
-    return Job(part, windows, provenance, folder, notify, overwrite=overwrite, tested=tested)
+    return Job(arm, windows, provenance, folder, notify, overwrite=overwrite, tested=tested)
 
 
-def load_part(
-    part: Experiment, cache: FeatureCache, progress: Progress, notify: Notify
+def load_arm(
+    arm: Experiment, cache: FeatureCache, progress: Progress, notify: Notify
 ) -> tuple[Cohort, CohortWindows, tuple[str, ...]]:
     """The cohort and windows of `data` and `test_data`, and the datasets of the latter."""
-    if not part.data:
+    if not arm.data:
         raise InputError("data: none is given. Name a folder, a label table or recordings.")
-    options = cohort_options(part)
-    tested = tested_datasets(part.data, part.test_data, options) if part.test_data else ()
+    options = cohort_options(arm)
+    tested = tested_datasets(arm.data, arm.test_data, options) if arm.test_data else ()
     cohort, windows = prepare_cohort(
-        [*part.data, *part.test_data],
+        [*arm.data, *arm.test_data],
         options,
-        Windowing(window=part.window[0], step=part.step[0]),
-        patients=part.patients,
-        skip_bad=part.skip_bad,
+        Windowing(window=arm.window[0], step=arm.step[0]),
+        patients=arm.patients,
+        skip_bad=arm.skip_bad,
         cache=cache,
         progress=progress,
         notify=notify,
@@ -248,8 +248,8 @@ def load_part(
     return cohort, windows, tested
 
 
-def _run_parts(todo: dict[str, Job], folder: Path, progress: Progress, *, report: bool) -> Study:
-    """A part in which every model fails does not keep the others from finishing."""
+def _run_arms(todo: dict[str, Job], folder: Path, progress: Progress, *, report: bool) -> Study:
+    """An arm in which every model fails does not keep the others from finishing."""
     results, failures = {}, []
     for name, job in todo.items():
         try:
@@ -273,7 +273,7 @@ def _named(progress: Progress, name: str) -> Progress:
 
 
 def _once_each(notify: Notify, name: str, told: set[str]) -> Notify:
-    """Tells a note once, however many parts it applies to, and other messages with their part."""
+    """Tells a note once, however many arms it applies to, and other messages with their arm."""
 
     def tell(message: str) -> None:
         if not message.startswith(("Note: ", "Skipped: ")):

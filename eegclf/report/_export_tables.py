@@ -67,7 +67,7 @@ def run_tables(results: Results) -> Iterator[Table]:
 
 def study_tables(study: Study) -> Iterator[Table]:
     """Each cohort, the means of each arm, and the tests between arms."""
-    metrics = {name: shown for part in study.values() for name, shown in _metrics(part).items()}
+    metrics = {name: shown for arm in study.values() for name, shown in _metrics(arm).items()}
     cohorts = rows(study.arms.drop_duplicates("cohort"))
     for number, arm in enumerate(cohorts, 1):
         table = _cohort(f"cohort-{number}" if len(cohorts) > 1 else "cohort", study[arm.part])

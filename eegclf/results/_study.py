@@ -21,7 +21,7 @@ from eegclf.results._results import Results, headline, remarks
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-STUDY_TABLES = _PARTS, _ABLATION, _COMPARISONS = (
+STUDY_TABLES = _ARMS, _ABLATION, _COMPARISONS = (
     "study.csv",
     "ablation.csv",
     "ablation_comparisons.csv",
@@ -69,7 +69,7 @@ class Study(dict[str, Results]):
 
     @cached_property
     def arms(self) -> pd.DataFrame:
-        rows = [{"part": name, **_settings(name, part)} for name, part in self.items()]
+        rows = [{"part": name, **_settings(name, arm)} for name, arm in self.items()]
         return pd.DataFrame(rows, columns=["part", *_SETTINGS])
 
     @cached_property
@@ -125,15 +125,15 @@ class Study(dict[str, Results]):
         if self:
             reached = self.summary.columns.intersection(["train_windows"])
             table = headline(self.summary, ["model", "cv", *(self.axes or ["part"]), *reached])
-        notes = list(dict.fromkeys(text for part in self.values() for text in remarks(part)))
-        simulated = any(part.provenance.simulated for part in self.values())
+        notes = list(dict.fromkeys(text for arm in self.values() for text in remarks(arm)))
+        simulated = any(arm.provenance.simulated for arm in self.values())
         title = f"Study: {count(len(self), 'arm')}"
         return summary_html(title, facts, table, notes, simulated=simulated)
 
     @cached_property
     def _patients(self) -> pd.DataFrame:
         """Every arm's patients, with each metric left empty for those who lack it in some arm."""
-        tables = [part.patients.assign(part=name) for name, part in self.items()]
+        tables = [arm.patients.assign(part=name) for name, arm in self.items()]
         texts = dict.fromkeys(("model", "cv", "patient"), str)
         table = pd.concat(tables, ignore_index=True).astype(texts)
         table = table.drop(columns="pairs", errors="ignore").merge(self.arms, on="part")
@@ -158,24 +158,24 @@ class Study(dict[str, Results]):
                 yield tests.assign(**front)[[*front, *tests.columns]]
 
 
-def _settings(name: str, part: Results) -> dict[str, Any]:
-    """Release 1.0.0 recorded a part's cohort only in its name, and varied no pairs or size."""
+def _settings(name: str, arm: Results) -> dict[str, Any]:
+    """Release 1.0.0 recorded an arm's cohort only in its name, and varied no pairs or size."""
     cohort = re.sub(r"(_?(window|step)-[\d.]+)*$", "", name)
-    run = part.provenance
+    run = arm.provenance
     return {"cohort": cohort, "pairs": "all", "window": run.window, "step": run.step, **run.arm}
 
 
 def is_study(folder: str | os.PathLike[str]) -> bool:
     """Whether `folder` holds a finished study, and not a single run."""
-    return Path(folder, _PARTS).is_file()
+    return Path(folder, _ARMS).is_file()
 
 
 def write_study(study: Study, folder: Path) -> None:
     """Write the tables that join the arms, whose result folders are in `folder`."""
     write_csv(study.summary, folder / _ABLATION)
     write_csv(study.comparisons, folder / _COMPARISONS)
-    summaries = pd.concat({name: part.summary for name, part in study.items()}, names=["part"])
-    write_csv(summaries.reset_index(level="part"), folder / _PARTS)
+    summaries = pd.concat({name: arm.summary for name, arm in study.items()}, names=["part"])
+    write_csv(summaries.reset_index(level="part"), folder / _ARMS)
 
 
 def read_study(folder: str | os.PathLike[str]) -> Study:
@@ -190,10 +190,10 @@ def read_study(folder: str | os.PathLike[str]) -> Study:
     -------
     Study
     """
-    table = Path(folder, _PARTS)
+    table = Path(folder, _ARMS)
     if not table.is_file():
         raise InputError(
-            f"{folder} is not a study's folder: it has no {_PARTS}. Give the folder that a "
+            f"{folder} is not a study's folder: it has no {_ARMS}. Give the folder that a "
             "finished study wrote; `read_results` reads a single run."
         )
     try:

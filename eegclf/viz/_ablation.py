@@ -86,7 +86,7 @@ def plot_ablation(
     check_choice("axis", axis, study_axes(study))
     check_choice("metric", metric, metric_names(study.summary))
     held = _held(study, axis, at or {})
-    styles = model_styles(dict.fromkeys(m for part in study.values() for m in model_names(part)))
+    styles = model_styles(dict.fromkeys(m for arm in study.values() for m in model_names(arm)))
     wanted = chosen_models(models, list(styles))
     rows = _rows_at(study, held)
     rows = rows[rows["model"].isin(wanted)].dropna(subset=metric)
@@ -109,8 +109,8 @@ def plot_ablation(
     label = f"{metric_axis(ax, ax.yaxis if numeric else ax.xaxis, metric, span)} (95% CI)"
     across, up = (SETTING_LABELS[along], label) if numeric else (label, SETTING_LABELS[along])
     least, most = rows[f"{metric}_patients"].agg(["min", "max"])
-    parts = [study[name] for name in rows["part"].unique()]
-    noun = "patient" if all(part.provenance.grouped for part in parts) else "group"
+    arms = [study[name] for name in rows["part"].unique()]
+    noun = "patient" if all(arm.provenance.grouped for arm in arms) else "group"
     who = (f"{least} to " if least < most else "") + count(most, noun)
     fixed = {
         name: f"{SETTING_LABELS[name].lower()}: {setting_text(value)}"
@@ -119,7 +119,7 @@ def plot_ablation(
     if reached and "train_size" in fixed:
         sizes = dict.fromkeys(map(count, rows["train_windows"].agg(["min", "max"])))
         fixed["train_size"] = f"{' to '.join(sizes)} training windows"
-    title = "; ".join([f"{scheme_title(cv)}, {who}{cautions(parts)}", *fixed.values()])
+    title = "; ".join([f"{scheme_title(cv)}, {who}{cautions(arms)}", *fixed.values()])
     return finish(ax, title, {"xlabel": across, "ylabel": up})
 
 

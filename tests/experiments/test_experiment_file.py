@@ -1,7 +1,7 @@
 import pytest
 
 from eegclf import Experiment, InputError, train
-from eegclf.experiments._config import split_into_parts
+from eegclf.experiments._config import split_into_arms
 from eegclf.experiments._model_specs import expand_models
 
 
@@ -128,9 +128,9 @@ def test_a_path_leaves_a_linked_folder_as_it_would_in_a_shell(tmp_path):
 
 def test_cohorts_and_windows_multiply_result_folders(tmp_path):
     text = "window = [5, 10]\n[cohorts.a]\ndata = 'a'\n[cohorts.b]\ndata = 'a'\ntest_data = 'b'"
-    parts = split_into_parts(load(tmp_path, text))
-    assert list(parts) == ["a_window-5", "a_window-10", "b_window-5", "b_window-10"]
-    assert (parts["a_window-5"].step, parts["b_window-5"].cv) == ([5], ["transfer"])
+    arms = split_into_arms(load(tmp_path, text))
+    assert list(arms) == ["a_window-5", "a_window-10", "b_window-5", "b_window-10"]
+    assert (arms["a_window-5"].step, arms["b_window-5"].cv) == ([5], ["transfer"])
 
 
 def test_a_version_1_file_with_every_key_opens(tmp_path):
