@@ -13,7 +13,7 @@ from eegclf.evaluation._metrics import rate_caution
 from eegclf.experiments._job import describe_failures
 from eegclf.results import Results, Study
 from eegclf.results._io import REPORT
-from eegclf.results._results import fold_notes, is_tested
+from eegclf.results._results import fold_notes, is_tested, partly_calibrated
 from eegclf.windows._table import is_excerpt
 
 Row = Mapping[Hashable, Any]
@@ -181,11 +181,9 @@ def _event_remarks(results: Results) -> list[str]:
     for row in summary.round({"hours": 2}).drop_duplicates("hours").to_dict("records"):
         if caution := rate_caution(cells.get_group((row["cv"], row["model"]))):
             remarks.append(f"{row['model']} ({row['cv']}): {caution}")
-    targets = results.folds.groupby(["model", "cv"], sort=False, observed=True)
     remarks += [
-        f"{model} ({cv}): the threshold was set as asked in only {own.count()} of {len(own)} folds."
-        for (model, cv), own in targets["false_alarms_target"]
-        if 0 < own.count() < len(own)
+        f"{model} ({cv}): the threshold was set as asked in only {n_set} of {n_folds} folds."
+        for model, cv, n_set, n_folds in partly_calibrated(results)
     ]
     return remarks + list(fold_notes(results)["note"].unique())
 

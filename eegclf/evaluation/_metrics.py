@@ -387,7 +387,8 @@ def _tradeoff(patient: PatientScores) -> list[OperatingPoint]:
     return changes + [operating_point(patient.continuous, level) for level in lower.tolist()]
 
 
-def _summary(patients: pd.DataFrame) -> pd.DataFrame:
+def coverage_notes(patients: pd.DataFrame) -> list[str]:
+    """What the means over the `patients` of one model under one scheme leave out."""
     rated = patients_in_mean(patients, "false_alarms_per_day")
     in_mean = len(patients_in_mean(patients, "auc"))
     notes = []
@@ -400,9 +401,14 @@ def _summary(patients: pd.DataFrame) -> pd.DataFrame:
         notes.append("One patient gives no interval over patients.")
     if rated.empty and patients["hours"].any():
         notes.append(NOT_ON_EXCERPTS)
-    notes += filter(None, [rate_caution(patients)])
+    return notes
+
+
+def _summary(patients: pd.DataFrame) -> pd.DataFrame:
+    rated = patients_in_mean(patients, "false_alarms_per_day")
+    notes = filter(None, [*coverage_notes(patients), rate_caution(patients)])
     row = {
-        "patients": in_mean,
+        "patients": len(patients_in_mean(patients, "auc")),
         **means(patients, {name: metric.limits for name, metric in METRICS.items()}),
         **{name: int(patients[name].sum()) for name in _TOTALS},
         "false_alarms": rated["false_alarms"].sum(min_count=1),

@@ -108,15 +108,16 @@ class Job:
         self.plans: dict[Split, Plan] = {}
         self.earlier: Results | None = None
 
-    def announce(self) -> None:
+    def announce(self, arm: str = "") -> None:
         """Tell the size of the work. Raises InputError if a feature stage fails on these data."""
+        whose = f"{arm}: " if arm else ""
         if self._is_finished():
-            self.notify("These results are already complete.")
+            self.notify(f"{whose}These results are already complete.")
             return
         windows, cache = self.windows, self.windows.cache
         needed = cache_bytes(windows, self._unfinished_models())
         disk_use = describe_disk(needed, result_bytes(len(windows) * len(self.cells)))
-        self.notify(f"{describe_size(**self._size())}.\nEstimate: {disk_use}.")
+        self.notify(f"{whose}{describe_size(**self._size())}.\nEstimate: {disk_use}.")
         if own := dict.fromkeys(cell.model.name for cell in self.cells if not cell.reusable):
             self.notify(
                 f"Note: {some(own)} will be computed afresh in every run, replacing any earlier "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -117,8 +118,8 @@ def run_study(
     report = settings.out is not None
     with workplace(settings.out, jobs, scheduler) as (folder, cache):
         todo = _load_jobs(settings, folder, cache, overwrite, progress, notify)
-        for job in todo.values():
-            job.announce()
+        for name, job in todo.items():
+            job.announce(name)
         for name, job in todo.items():
             job.plan(_named(progress, name), report=report)
         if "" in todo:
@@ -187,7 +188,7 @@ def _load_jobs(
         check_study(folder, arms, overwrite=overwrite)
     for name in arms:
         ResultFolder(folder / name).check_is_ours()
-    told: set[str] = set()
+    once = lru_cache(None)(notify)  # A note is told once, however many arms it applies to.
     return {
         name: _load_job(
             arm,
@@ -196,7 +197,7 @@ def _load_jobs(
             cache,
             overwrite,
             _named(progress, name),
-            _once_each(notify, name, told),
+            once,
         )
         for name, arm in arms.items()
     }
@@ -270,16 +271,3 @@ def _run_arms(todo: dict[str, Job], folder: Path, progress: Progress, *, report:
 
 def _named(progress: Progress, name: str) -> Progress:
     return lambda task, done, total: progress(f"{name}: {task}" if name else task, done, total)
-
-
-def _once_each(notify: Notify, name: str, told: set[str]) -> Notify:
-    """Tells a note once, however many arms it applies to, and other messages with their arm."""
-
-    def tell(message: str) -> None:
-        if not message.startswith(("Note: ", "Skipped: ")):
-            notify(f"{name}: {message}" if name else message)
-        elif message not in told:
-            told.add(message)
-            notify(message)
-
-    return tell

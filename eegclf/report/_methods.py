@@ -13,14 +13,14 @@ from eegclf._core.metrics import LEAST_WINDOWS
 from eegclf.datasets._databases import CITATIONS
 from eegclf.errors import InputError
 from eegclf.evaluation import WithinPatient
-from eegclf.evaluation._metrics import rate_caution
+from eegclf.evaluation._metrics import coverage_notes, rate_caution
 from eegclf.recordings import PAIRS
 from eegclf.report._cohort import describe_cohort
 from eegclf.report._formatting import span
 from eegclf.report._markup import markdown
 from eegclf.results import Results, Study
 from eegclf.results._io import written_by_a_run
-from eegclf.results._results import TRANSFER, fold_notes, is_tested
+from eegclf.results._results import TRANSFER, fold_notes, is_tested, partly_calibrated
 from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes
 from eegclf.viz._selection import hardest_first, scheme_title
 
@@ -317,20 +317,20 @@ def _caveats(results: Results) -> Iterator[str]:
         yield failed
     if skipped := dict.fromkeys(entry.file for entry in run.skipped_files):
         yield f"Skipped, with their seizures: {count(len(skipped), 'file')} ({some(skipped)})."
-    texts = [*_summary_notes(results), *fold_notes(results)["note"].dropna()]
-    notes = dict.fromkeys(filter(None, texts))
-    # One scheme's note may be another's with a sentence added.
-    yield from first_few([text for text in notes if sum(text in other for other in notes) == 1])
+    texts = [*_summary_notes(results), *fold_notes(results)["note"]]
+    yield from first_few(list(dict.fromkeys(filter(None, texts))))
     yield from first_few(run.notes)
 
 
 def _summary_notes(results: Results) -> Iterator[str]:
-    """Without the caution on the rate, which each model has with a figure of its own."""
-    cells = results.patients.groupby(["model", "cv"], observed=True)
-    for row in results.summary.dropna(subset="note").to_dict("records"):
-        own = cells.get_group((row["model"], row["cv"]))
-        caution = "" if results.provenance.classes else rate_caution(own)
-        yield row["note"].replace(caution, "").strip()
+    """A sentence each, without the caution on the rate, which differs between models."""
+    if results.provenance.classes:
+        yield from results.summary["note"].dropna()
+        return
+    for _, own in results.patients.groupby(["model", "cv"], sort=False, observed=True):
+        yield from coverage_notes(own)
+    for *_, n_set, n_folds in partly_calibrated(results):
+        yield f"The threshold was set for the target in only {n_set} of {n_folds} folds."
 
 
 def failed_models(runs: Runs) -> str:

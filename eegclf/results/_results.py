@@ -263,6 +263,14 @@ def fold_notes(results: Results) -> pd.DataFrame:
     return noted.explode("note").dropna(subset="note")
 
 
+def partly_calibrated(results: Results) -> list[tuple[str, str, int, int]]:
+    """(model, scheme, folds set, all folds) where only some thresholds were set for the target."""
+    folds = results.folds.reindex(columns=["model", "cv", "false_alarms_target"])
+    cells = folds.groupby(["model", "cv"], sort=False, observed=True)["false_alarms_target"]
+    counts = cells.agg(["count", "size"]).reset_index()
+    return list(counts.query("0 < count < size").itertuples(index=False, name=None))
+
+
 def is_tested(results: Results) -> NDArray[np.bool_]:
     """Whether each recording is on the test side, as all are unless the run is a transfer."""
     recordings = results.recordings

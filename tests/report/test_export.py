@@ -127,11 +127,12 @@ def test_a_run_with_many_classes_has_a_row_for_each_and_no_alarms(undrawn, tmp_p
 
 
 def test_a_caveat_that_two_schemes_share_is_given_once(undrawn, tmp_path):
-    run = run_of({("m", cv): scored("ab", windows=80) for cv in (CV, "within-patient")})
-    summary = run.summary.assign(note=["Clips only.", "Few patients. Clips only."])
-    write_results(replace(run, summary=summary), tmp_path / "run")
+    cells = {("m", CV): "ab", ("m", "within-patient"): "a"}
+    run = run_of({cell: scored(who, windows=80) for cell, who in cells.items()}, clip=True)
+    write_results(run, tmp_path / "run")
     methods = export_results(tmp_path / "run", tmp_path / "paper")[0].read_text()
-    assert (methods.count("Clips only."), methods.count("Few patients.")) == (1, 1)
+    assert methods.count("latency cannot be measured on clips") == 1
+    assert methods.count("One patient gives no interval") == 1
 
 
 def test_a_study_gives_its_curve_and_a_row_for_each_arm(tmp_path):
