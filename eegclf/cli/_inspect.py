@@ -11,7 +11,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -28,6 +28,7 @@ _MOST_TEXTS = 30
 _BESIDE_NAME = 57  # Columns that the widest table needs for all but the file's name.
 
 
+@flags.with_reading_flags
 def inspect(
     data: flags.Data,
     as_json: flags.Json = False,
@@ -36,14 +37,7 @@ def inspect(
     ] = False,
     window: Annotated[float, Option(metavar="S", help="Length of the windows counted.")] = 10.0,
     step: flags.Step = None,
-    channels: flags.Channels = None,
-    rename: flags.Rename = None,
-    unit: flags.Unit = None,
-    encoding: flags.Encoding = None,
-    patient_pattern: flags.PatientPattern = None,
-    unlabelled: flags.Unlabelled = None,
-    consensus: flags.Consensus = None,
-    seizure_pattern: flags.SeizurePattern = None,
+    **reading: Any,
 ) -> None:
     """Check recordings and their labels before a run."""
     from eegclf.cli._console import progress_bars, say
@@ -51,16 +45,7 @@ def inspect(
     from eegclf.datasets._cohort import problems_error
     from eegclf.datasets._inspection import inspect_cohort
 
-    options = flags.cohort_options(
-        channels=channels,
-        rename=rename,
-        unit=unit,
-        encoding=encoding,
-        patient_pattern=patient_pattern,
-        unlabelled=unlabelled,
-        consensus=consensus,
-        seizure_pattern=seizure_pattern,
-    )
+    options = flags.cohort_options(**reading)
     with progress_bars() as progress:
         # One file is done at once, and a bad one should give its message alone.
         def of_several(task: str, done: int, total: int) -> None:
@@ -73,7 +58,7 @@ def inspect(
             quick=quick,
             window=window,
             step=window if step is None else step,
-            seizure_pattern=seizure_pattern,
+            seizure_pattern=options.seizure_pattern,
             progress=of_several,
         )
     if inspection.recordings and as_json:

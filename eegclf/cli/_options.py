@@ -1,5 +1,9 @@
 """Arguments and flags that several commands share."""
 
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -118,6 +122,11 @@ Consensus = Annotated[
 SeizurePattern = Annotated[
     str | None, Option(metavar="REGEX", help="Annotation texts that mark a seizure.")
 ]
+_READING = {
+    **{"channels": Channels, "rename": Rename, "unit": Unit, "encoding": Encoding},
+    **{"patient_pattern": PatientPattern, "unlabelled": Unlabelled, "consensus": Consensus},
+    "seizure_pattern": SeizurePattern,
+}
 
 
 def split_model(paths: list[Path]) -> tuple[Path | None, list[Path]]:
@@ -157,21 +166,28 @@ def given(**flags: object) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def cohort_options(
-    *,
-    channels: str | None,
-    rename: list[str] | None,
-    unit: str | None,
-    encoding: str | None = None,
-    pairs: str | None = None,
-    **labelling: str | None,
-) -> "CohortOptions":
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags of `_READING`. The command gets those that were set, as `**reading`."""
+
+    @wraps(command)
+    def with_flags(**flags: Any) -> None:
+        flags["rename"] = parse_renames(flags["rename"]) or None
+        reading = given(**{name: flags.pop(name) for name in _READING})
+        command(**flags, **reading)
+
+    *own, _ = signature(command).parameters.values()
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _READING.items()
+    ]
+    with_flags.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+    return with_flags
+
+
+def cohort_options(**reading: Any) -> "CohortOptions":
     """The flags that say how recordings and their labels are read."""
     from eegclf.datasets import CohortOptions
     from eegclf.recordings import ReadOptions
 
-    read = ReadOptions(
-        **given(channels=channels, unit=unit, encoding=encoding, pairs=pairs),
-        rename=parse_renames(rename),
-    )
-    return CohortOptions(read=read, **given(**labelling))
+    read = {field.name: reading.pop(field.name, None) for field in fields(ReadOptions)}
+    return CohortOptions(read=ReadOptions(**given(**read)), **reading)

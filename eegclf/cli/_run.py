@@ -22,6 +22,7 @@ _DEMO_HOURS = 1.5
 _DEMO_MODELS = ["default", "knn-euclidean", "knn-dtw", "svm-rbf"]
 
 
+@flags.with_reading_flags
 def run(
     data: flags.DataOrExperiment,
     *,
@@ -79,14 +80,7 @@ def run(
         bool, Option("--overwrite", help="Replace the results that --out holds.")
     ] = False,
     skip_bad: flags.SkipBad = False,
-    channels: flags.Channels = None,
-    rename: flags.Rename = None,
-    unit: flags.Unit = None,
-    encoding: flags.Encoding = None,
-    patient_pattern: flags.PatientPattern = None,
-    unlabelled: flags.Unlabelled = None,
-    consensus: flags.Consensus = None,
-    seizure_pattern: flags.SeizurePattern = None,
+    **reading: Any,
 ) -> None:
     """Cross-validate models on EEG, and write a per-patient report.
 
@@ -110,14 +104,7 @@ def run(
         seeds=seed,
         audit_leakage=audit_leakage or None,
         skip_bad=skip_bad or None,
-        channels=channels,
-        rename=flags.parse_renames(rename) or None,
-        unit=unit,
-        encoding=encoding,
-        patient_pattern=patient_pattern,
-        unlabelled=unlabelled,
-        consensus=consensus,
-        seizure_pattern=seizure_pattern,
+        **reading,
     )
     experiment = _experiment(data, settings)
     if dry_run:

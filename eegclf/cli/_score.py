@@ -29,6 +29,7 @@ _METRICS = {
 }
 
 
+@flags.with_reading_flags
 def score(
     reference: Annotated[
         Path, Argument(metavar="REFERENCE", help="Labelled DATA, or a folder of SzCORE tables.")
@@ -38,28 +39,12 @@ def score(
     ],
     as_json: flags.Json = False,
     skip_bad: flags.SkipBad = False,
-    channels: flags.Channels = None,
-    rename: flags.Rename = None,
-    unit: flags.Unit = None,
-    encoding: flags.Encoding = None,
-    patient_pattern: flags.PatientPattern = None,
-    unlabelled: flags.Unlabelled = None,
-    consensus: flags.Consensus = None,
-    seizure_pattern: flags.SeizurePattern = None,
+    **reading: Any,
 ) -> None:
     """Score a detector's tables against the true seizures, by SzCORE's rules."""
     from eegclf.evaluation import score_folders
 
-    options = flags.cohort_options(
-        channels=channels,
-        rename=rename,
-        unit=unit,
-        encoding=encoding,
-        patient_pattern=patient_pattern,
-        unlabelled=unlabelled,
-        consensus=consensus,
-        seizure_pattern=seizure_pattern,
-    )
+    options = flags.cohort_options(**reading)
     with progress_bars() as progress:
         scores = score_folders(
             reference, hypothesis, options=options, skip_bad=skip_bad, progress=progress

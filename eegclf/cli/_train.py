@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -22,6 +22,7 @@ _SHAREABLE = (
 )
 
 
+@flags.with_reading_flags
 def train(
     data: flags.DataOrExperiment,
     *,
@@ -49,14 +50,7 @@ def train(
     jobs: flags.Jobs = None,
     overwrite: _Overwrite = False,
     skip_bad: flags.SkipBad = False,
-    channels: flags.Channels = None,
-    rename: flags.Rename = None,
-    unit: flags.Unit = None,
-    encoding: flags.Encoding = None,
-    patient_pattern: flags.PatientPattern = None,
-    unlabelled: flags.Unlabelled = None,
-    consensus: flags.Consensus = None,
-    seizure_pattern: flags.SeizurePattern = None,
+    **reading: Any,
 ) -> None:
     """Train a detector on all of the data, and save it.
 
@@ -78,14 +72,7 @@ def train(
         background=background,
         seeds=seed,
         skip_bad=skip_bad or None,
-        channels=channels,
-        rename=flags.parse_renames(rename) or None,
-        unit=unit,
-        encoding=encoding,
-        patient_pattern=patient_pattern,
-        unlabelled=unlabelled,
-        consensus=consensus,
-        seizure_pattern=seizure_pattern,
+        **reading,
     )
     if file := flags.experiment_file(data):
         experiment = Experiment.load(file).replace(**settings)
@@ -108,6 +95,7 @@ def train(
     _say_next(out, trust=needed)
 
 
+@flags.with_reading_flags
 def adapt(
     paths: flags.ModelAndData,
     *,
@@ -118,14 +106,7 @@ def adapt(
     jobs: flags.Jobs = None,
     overwrite: _Overwrite = False,
     skip_bad: flags.SkipBad = False,
-    channels: flags.Channels = None,
-    rename: flags.Rename = None,
-    unit: flags.Unit = None,
-    encoding: flags.Encoding = None,
-    patient_pattern: flags.PatientPattern = None,
-    unlabelled: flags.Unlabelled = None,
-    consensus: flags.Consensus = None,
-    seizure_pattern: flags.SeizurePattern = None,
+    **reading: Any,
 ) -> None:
     """Teach a model one patient's seizures or false alarms, and save it as a new file."""
     from eegclf.detector import BUNDLED_FILE
@@ -141,22 +122,12 @@ def adapt(
             f"{out} is the model to adapt, which is never changed. Choose another --out."
         )
     _check_out(out, data, overwrite=overwrite)
-    if channels not in (None, detector.channels):
+    if reading.get("channels", detector.channels) != detector.channels:
         raise InputError(
             f"{original} was trained with --channels {detector.channels}, and reads recordings "
             "that way. Drop --channels."
         )
-    options = flags.cohort_options(
-        channels=channels,
-        rename=rename,
-        unit=unit,
-        encoding=encoding,
-        pairs=pairs,
-        patient_pattern=patient_pattern,
-        unlabelled=unlabelled,
-        consensus=consensus,
-        seizure_pattern=seizure_pattern,
-    )
+    options = flags.cohort_options(pairs=pairs, **reading)
     with progress_bars() as progress:
         adapted = detector.adapt(
             data,
