@@ -61,8 +61,8 @@ def review(
         raise InputError(f"{folder} was written by `detect` or `run`. Review it by itself.")
     folder = paths[0]
     if (folder / "study.toml").is_file():
-        parts = [str(path) for path in sorted(folder.iterdir()) if is_reviewable(path)]
-        raise InputError(f"{folder} holds several runs. Give one of them: {some(parts)}.")
+        arms = [str(path) for path in sorted(folder.iterdir()) if is_reviewable(path)]
+        raise InputError(f"{folder} holds several runs. Give one of them: {some(arms)}.")
     if pairs and is_reviewable(folder):
         raise InputError(f"{folder} is scored already, with pairs of its own. Leave --pairs out.")
 

@@ -104,9 +104,10 @@ def write_results(results: Results, folder: str | os.PathLike[str]) -> None:
         layouts = {
             name: _write_table(getattr(results, name), scratch(f"{name}.csv")) for name in TABLES
         }
-        write_text(provenance, _provenance_json(results.provenance, layouts))
-        _write_facts(results.examples, scratch(EXAMPLES))
-        _write_traces(results.examples, scratch(TRACES))
+        about = results.provenance.model_dump(mode="json")
+        about["tables"] = _LAYOUTS.dump_python(layouts)
+        write_text(provenance, json.dumps(about, indent=1) + "\n")
+        _write_examples(results.examples, scratch(EXAMPLES), scratch(TRACES))
 
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
@@ -139,11 +140,6 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     if not all(layout.sha256 for layout in layouts.values()):
         _check_names(folder, tables, examples)
     return Results(**tables, examples=examples, provenance=provenance)
-
-
-def _provenance_json(provenance: Provenance, layouts: dict[str, _TableLayout]) -> str:
-    document = provenance.model_dump(mode="json") | {"tables": _LAYOUTS.dump_python(layouts)}
-    return json.dumps(document, indent=1) + "\n"
 
 
 def _read_provenance(folder: Path) -> tuple[Provenance, dict[str, _TableLayout]]:
@@ -260,26 +256,22 @@ def _restore(column: pd.Series, kind: str) -> pd.Series:
     return column.astype(str if kind == _TEXT else pd.api.types.pandas_dtype(kind))
 
 
-def _write_facts(examples: Sequence[Example], path: Path) -> None:
-    """Write all but the traces of `examples` as JSON."""
+def _write_examples(examples: Sequence[Example], path: Path, traces: Path) -> None:
+    """Write the traces as arr_0, arr_1, ... of a NumPy archive, and all else as JSON."""
     facts = [_Facts(**{name: getattr(example, name) for name in _FIELDS}) for example in examples]
     path.write_bytes(_FACTS.dump_json(facts))
-
-
-def _write_traces(examples: Sequence[Example], path: Path) -> None:
-    """Write the traces of `examples` as arr_0, arr_1, ... of a NumPy archive."""
-    with path.open("wb") as file:
+    with traces.open("wb") as file:
         np.savez(file, *(np.asarray(example.trace, dtype=np.float32) for example in examples))
 
 
 def _read_traces(path: Path) -> list[NDArray[np.float32]]:
-    """What `_write_traces` wrote: float32 µV, each (n_channels, n_times)."""
+    """What `_write_examples` wrote: float32 µV, each (n_channels, n_times)."""
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         return [archive[f"arr_{number}"] for number in range(len(archive))]
 
 
 def _read_examples(path: Path, traces: Sequence[NDArray[np.float32]]) -> tuple[Example, ...]:
-    """What `_write_facts` wrote, joined to its `traces`. Raises ValueError if they differ."""
+    """What `_write_examples` wrote, joined to its `traces`. Raises ValueError if they differ."""
     facts: list[Any] = _FACTS.validate_json(path.read_bytes())
     if [(len(fact.channels),) for fact in facts] != [trace.shape[:-1] for trace in traces]:
         raise ValueError("it does not describe the traces beside it")
