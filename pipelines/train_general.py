@@ -30,7 +30,7 @@ from eegclf.recordings import PAIRS
 from eegclf.training._compact import anonymous_profile, compact_model, disjoint_groups
 from eegclf.windows import read_windows
 from eegclf.windows._cutting import cut_segments
-from eegclf.windows._table import recording_rows
+from eegclf.windows._table import stay_rows
 from eegclf.windows._usability import assess_windows
 
 Mask = NDArray[np.bool_]
@@ -218,7 +218,7 @@ def calibrate(table: pd.DataFrame, scores: Array, rule: AlarmRule = RULE) -> Ala
 def false_alarms(rule: AlarmRule, calm: pd.DataFrame, scores: Array) -> list[str]:
     """The file of each alarm that these scores of calm windows raise."""
     files, columns = [], [calm[name].to_numpy() for name in ("start", "end", "segment", "file")]
-    for rows in recording_rows(calm):
+    for rows in (stay.rows for stay in stay_rows(calm)):
         starts, ends, segments, file = (column[rows] for column in columns)
         files += [file[0]] * len(rule.events(starts, ends, scores[rows], segments))
     return files

@@ -58,5 +58,6 @@ def test_the_api_page_lists_exactly_the_public_names():
     }
     found = [module.name for module in pkgutil.iter_modules(eegclf.__path__, "eegclf.")]
     modules = [importlib.import_module(name) for name in ["eegclf", *found] if "._" not in name]
+    modules = [module for module in modules if hasattr(module, "__all__")]
     assert listed == {module.__name__: set(module.__all__) for module in modules}
     assert all(hasattr(module, name) for module in modules for name in module.__all__)

@@ -5,15 +5,12 @@ from graphlib import CycleError, TopologicalSorter
 import grimp
 import pytest
 
-EXCEPTIONS = {("eegclf.detector._adaptation", "eegclf.detector._detector")}
-
 
 def circle(package):
     """The modules of one import circle, or none."""
     graph, order = grimp.build_graph(package, cache_dir=None), TopologicalSorter()
     for module in graph.modules:
-        imported = graph.find_modules_directly_imported_by(module)
-        order.add(module, *(name for name in imported if (module, name) not in EXCEPTIONS))
+        order.add(module, *graph.find_modules_directly_imported_by(module))
     try:
         order.prepare()
     except CycleError as error:

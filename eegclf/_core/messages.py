@@ -7,12 +7,60 @@ A message names a setting as a Python caller writes it, in backticks and with an
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Literal, Self
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the steps finished and the steps in all."""
 
 Notify = Callable[[str], None]
 """Called with something that the user should know before the work is over."""
+
+
+NoteKind = Literal[
+    "remark",
+    "skipped",
+    "ungrouped",
+    # On a recording.
+    "missing-pairs",
+    "truncated",
+    "paused",
+    "unusable",
+    "disconnected",
+    "amplitude",
+    "bandwidth",
+    # On a model.
+    "warning",
+    "threshold",
+    "learned",
+    "compared",
+]
+
+
+class Note(str):
+    """A remark for the user. It is a text to them; code asks for its `kind`, and never reads it."""
+
+    kind: NoteKind
+
+    def __new__(cls, kind: NoteKind, text: str) -> Self:
+        note = super().__new__(cls, text)
+        note.kind = kind
+        return note
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return Note, (self.kind, str(self))
+
+
+def kind_of(note: str) -> NoteKind:
+    """A plain text is a "remark"."""
+    return note.kind if isinstance(note, Note) else "remark"
+
+
+def tell(notify: Notify, notes: Iterable[str]) -> None:
+    """Pass notes on, each behind the word that says what it is."""
+    for note in notes:
+        kind = kind_of(note)
+        notify(Note(kind, f"{'Skipped' if kind == 'skipped' else 'Note'}: {note}"))
 
 
 def silent(task: str, done: int, total: int) -> None:
@@ -70,3 +118,8 @@ def elapsed(time_s: float) -> str:
 def time_of_day(time_s: float) -> str:
     """Seconds after some midnight, as hh:mm:ss."""
     return elapsed(time_s % 86400).zfill(8)
+
+
+def dated_clock(start: datetime, time_s: float) -> str:
+    """Seconds after `start`, as 2024-03-01 22:33:20."""
+    return f"{start + timedelta(seconds=time_s):%Y-%m-%d %H:%M:%S}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,15 +15,20 @@ from numpy.typing import NDArray
 from eegclf._core.files import PathLike
 from eegclf._core.messages import count, elapsed
 from eegclf._core.notebook import summary_html
-from eegclf.alarms._rule import AlarmRule
+from eegclf.alarms._rule import Alarm, AlarmRule
 from eegclf.datasets._szcore import write_events
 from eegclf.recordings import Interval
+from eegclf.recordings._identity import Identity
 
 if TYPE_CHECKING:
     import mne
     from matplotlib.axes import Axes
 
-ALARM_COLUMNS = ["start", "end", "peak", "strength", "confidence", "clock", "channels"]
+
+def alarm_table(alarms: Iterable[Alarm]) -> pd.DataFrame:
+    """The alarms as rows, strongest first."""
+    table = pd.DataFrame(alarms, columns=Alarm._fields)
+    return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +38,10 @@ class Detection:
     Attributes
     ----------
     windows : DataFrame
-        A row for each window: `start`; `score`, NaN where it is unusable; `predicted`, the
-        classifier's own decision; `alarm`, the alarm rule's; and `usable`.
+        A row for each window that starts in it: `start`; `score`, NaN where it is unusable;
+        `predicted`, the classifier's own decision; `alarm`, the alarm rule's; and `usable`.
     events : tuple of (float, float)
-        The start and end of each alarm.
+        The start and end of each alarm that starts in it. One may end in a later file.
     notes : tuple of str
         Warnings, and what was inferred or lost in reading.
     duration : float
@@ -50,8 +55,9 @@ class Detection:
     alarms : DataFrame
         The events again, strongest first: `start` and `end`; `strength`, the highest score as the
         rule judged it, and `peak`, the start of that window; `confidence`, from 0.5 at the
-        threshold towards 1, which is no probability; `clock`, the time of day at `start`, or ""
-        if it is unknown; and the leading `channels`.
+        threshold towards 1, which is no probability; `clock`, the date and time at `start`, as far
+        as they are known; the leading `channels`; the `patient`; and whether it runs into a time in
+        which the electrodes are `disconnected`.
     judged : ndarray of shape (n_windows,)
         The scores that the rule compared with its threshold.
     rule : AlarmRule or None
@@ -60,6 +66,10 @@ class Detection:
         The length of a window.
     path : Path or None
         The recording's file, if known.
+    patient : str
+        Whose it is, if it was detected as one of many.
+    carried : tuple of Alarm
+        The alarm that goes on from an earlier file of the stay, if one does. Its start is negative.
     """
 
     windows: pd.DataFrame = field(repr=False)
@@ -69,13 +79,28 @@ class Detection:
     scored_s: float
     start: datetime | None
     simulated: bool
-    alarms: pd.DataFrame = field(
-        default_factory=lambda: pd.DataFrame(columns=ALARM_COLUMNS), repr=False
-    )
+    alarms: pd.DataFrame = field(default_factory=lambda: alarm_table([]), repr=False)
     judged: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
     rule: AlarmRule | None = field(default=None, repr=False)
     window: float = field(default=10.0, repr=False)
     path: Path | None = None
+    patient: str = ""
+    carried: tuple[Alarm, ...] = field(default=(), repr=False)
+    _identity: Identity | None = field(default=None, repr=False)
+
+    @property
+    def in_alarm(self) -> tuple[Interval, ...]:
+        """The stretches of this recording that lie in an alarm, whichever file that starts in."""
+        return tuple(alarm[:2] for alarm in self._alarms_inside())
+
+    def _alarms_inside(self) -> list[Alarm]:
+        """The part of each alarm that lies in this recording, in order of time."""
+        rows = {row[:2]: Alarm(*row) for row in self.alarms.itertuples(index=False, name=None)}
+        own = (rows.get(event) or Alarm(*event, np.nan, np.nan) for event in self.events)
+        return [
+            alarm._replace(start=max(alarm.start, 0.0), end=min(alarm.end, self.duration))
+            for alarm in (*self.carried, *own)
+        ]
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the scores and alarms over time, as `eegclf.viz.plot_timeline` does.
@@ -90,29 +115,28 @@ class Detection:
         return plot_timeline(self, ax=ax)
 
     def to_annotations(self) -> mne.Annotations:
-        """The events, each described as "seizure", for `raw.set_annotations`."""
+        """The alarms' time in this recording, described as "seizure", for `raw.set_annotations`."""
         import mne
 
-        onsets, ends = np.reshape(self.events, (-1, 2)).T
+        onsets, ends = np.reshape(self.in_alarm, (-1, 2)).T
         return mne.Annotations(onsets, ends - onsets, ["seizure"] * len(onsets))
 
     def write_events(self, path: PathLike) -> None:
-        """Write the events as an SzCORE table.
+        """Write the alarms' time in this recording as an SzCORE table.
 
         Parameters
         ----------
         path : path
             The file to write, by convention `NAME_events.tsv`.
         """
-        known = {(row["start"], row["end"]): row for row in self.alarms.to_dict("records")}
-        rows = [known.get(event, {}) for event in self.events]
+        alarms = self._alarms_inside()
         write_events(
             path,
-            self.events,
+            self.in_alarm,
             self.duration,
             start=self.start,
-            confidences=[row.get("confidence", np.nan) for row in rows],
-            channels=[row.get("channels", ()) for row in rows],
+            confidences=[alarm.confidence for alarm in alarms],
+            channels=[alarm.channels for alarm in alarms],
         )
 
     def _repr_html_(self) -> str:
@@ -133,22 +157,3 @@ class Detection:
         )
         title = f"Detection: {count(len(self.events), 'alarm')}"
         return summary_html(title, facts, table, self.notes, simulated=self.simulated)
-
-
-def rank_alarms(
-    events: Sequence[Interval],
-    starts: NDArray[np.float64],
-    judged: NDArray[np.float64],
-    *,
-    window: float,
-    threshold: float,
-) -> pd.DataFrame:
-    """`Detection.alarms` without clock times and channels, from each window's judged score."""
-    rows = []
-    for start, end in events:
-        first, stop = np.searchsorted(starts, [start - 1e-3, end - window + 1e-3])
-        peak = first + np.nanargmax(judged[first:stop])
-        confidence = (1 + np.tanh(judged[peak] - threshold)) / 2
-        rows.append((start, end, starts[peak], judged[peak], confidence, "", ()))
-    alarms = pd.DataFrame(rows, columns=ALARM_COLUMNS)
-    return alarms.sort_values("strength", ascending=False, kind="stable", ignore_index=True)

@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
 from eegclf import __version__
 from eegclf._core.files import PathLike, atomic_path, require_empty, require_writable, write_text
+from eegclf._core.messages import Note, kind_of
 from eegclf._core.tables import read_csv, write_csv
-from eegclf.alarms._detection import ALARM_COLUMNS, Detection, rank_alarms
-from eegclf.alarms._rule import AlarmRule
+from eegclf.alarms._detection import Detection, alarm_table
+from eegclf.alarms._rule import Alarm, AlarmRule
 from eegclf.datasets._events import read_events
 from eegclf.datasets._szcore import events_path
 from eegclf.errors import InputError
-from eegclf.recordings import ReadOptions, Recording
+from eegclf.recordings import Interval, ReadOptions
+from eegclf.recordings._identity import Identity
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "detection.json"
 
 _WINDOWS = "windows.csv"
 _JUDGED = "judged.npy"
 _TABLE_SUFFIX = "_events.tsv"
+_IDENTITY = TypeAdapter(Identity)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,7 +42,8 @@ class Detections(Mapping[str, Detection]):
     Attributes
     ----------
     recordings : dict of str to Detection
-        The mapping itself. A name is the recording's path under the folder that was given.
+        The mapping itself, patient by patient and in order of time.
+        A name is the recording's path under the folder that was given.
     model : str
         The model's name.
     model_notes : tuple of str
@@ -73,7 +79,7 @@ class Detections(Mapping[str, Detection]):
     def alarms(self) -> pd.DataFrame:
         """All recordings' alarms, strongest first: `file`, and those of `Detection.alarms`."""
         rows = [(file, *row) for file, own in self.items() for row in own.alarms.to_numpy(object)]
-        alarms = pd.DataFrame(rows, columns=["file", *ALARM_COLUMNS])
+        alarms = pd.DataFrame(rows, columns=["file", *Alarm._fields])
         return alarms.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -111,9 +117,7 @@ def read_detections(folder: PathLike) -> Detections:
     raise InputError(f"{folder} {cause}")
 
 
-def claim_folder(
-    folder: Path, identity: str, inputs: dict[str, Recording], *, overwrite: bool
-) -> None:
+def claim_folder(folder: Path, identity: str, inputs: Iterable[str], *, overwrite: bool) -> None:
     """Make `folder` this detection's, so that the same command can finish an interrupted one."""
     require_writable(folder)
     try:
@@ -140,6 +144,9 @@ def claim_folder(
 
 def write_folder(found: Detections, files: list[str], folder: Path, identity: str) -> None:
     """`files` are the recordings' names as the file system has them."""
+    for file, own in zip(files, found.values(), strict=True):
+        (folder / events_path(file)).parent.mkdir(parents=True, exist_ok=True)
+        own.write_events(folder / events_path(file))
     tables = [own.windows.assign(simulated=own.simulated) for own in found.values()]
     table = pd.concat(tables, keys=list(found), names=["file", None]).reset_index("file")
     flags = dict.fromkeys(("alarm", "usable", "simulated"), "int8")
@@ -156,8 +163,12 @@ def write_folder(found: Detections, files: list[str], folder: Path, identity: st
             "scored_s": own.scored_s,
             "events": own.events,
             "alarms": own.alarms.to_dict("records"),
+            "carried": [alarm._asdict() for alarm in own.carried],
+            "patient": own.patient,
+            "identity": own._identity and asdict(own._identity),
             "simulated": own.simulated,
             "notes": own.notes,
+            "note_kinds": [*map(kind_of, own.notes)],
         }
         for file, (name, own) in zip(files, found.items(), strict=True)
     ]
@@ -206,27 +217,30 @@ def _read_folder(folder: Path, manifest: dict[str, Any]) -> Detections:
         windows = table.iloc[own].reset_index(drop=True)
         events = tuple((start, end) for start, end in entry["events"])
         if first_version:
-            starts = windows["start"].to_numpy()
-            alarms = rank_alarms(events, starts, judged[own], window=window, threshold=np.nan)
+            alarms = [_unranked_alarm(event, windows, window) for event in events]
             tsv = folder / entry["table"]
             start = read_events(tsv).start if tsv.is_file() else None
         else:
-            alarms = pd.DataFrame(entry["alarms"], columns=ALARM_COLUMNS)
-            alarms["channels"] = alarms["channels"].map(tuple)
             start = entry["start"] and datetime.fromisoformat(entry["start"])
+            alarms = [_alarm(row, start) for row in entry["alarms"]]
+        # Version 1 has the start only to the second.
+        facts = {"duration": entry["duration"], "start": None if first_version else start}
         recordings[entry["file"]] = Detection(
             windows=windows,
             events=events,
-            notes=tuple(entry["notes"]),
+            notes=tuple(map(Note, entry.get("note_kinds", repeat("remark")), entry["notes"])),
             duration=entry["duration"],
             scored_s=entry["scored_s"],
             start=start,
             simulated=entry["simulated"],
-            alarms=alarms,
+            alarms=alarm_table(alarms),
             judged=judged[own],
             rule=rule,
             window=window,
             path=entry.get("path") and Path(entry["path"]),
+            patient=entry.get("patient", ""),
+            carried=tuple(_alarm(row, None) for row in entry.get("carried", ())),
+            _identity=_IDENTITY.validate_python(entry.get("identity") or facts),
         )
     return Detections(
         recordings=recordings,
@@ -237,6 +251,23 @@ def _read_folder(folder: Path, manifest: dict[str, Any]) -> Detections:
         model_file=manifest.get("model_file") and Path(manifest["model_file"]),
         model_digest=manifest.get("model_digest", ""),
     )
+
+
+def _alarm(row: dict[str, Any], start: datetime | None) -> Alarm:
+    alarm = Alarm(**row)._replace(channels=tuple(row["channels"]))
+    if "patient" in row or not (start and alarm.clock):
+        return alarm
+    # Version 2 has the time of day alone. Pauses can only have made its date later.
+    earliest = start + timedelta(seconds=alarm.start - 1)
+    day = earliest + timedelta(days=alarm.clock < f"{earliest:%H:%M:%S}")
+    return alarm._replace(clock=f"{day:%Y-%m-%d} {alarm.clock}")
+
+
+def _unranked_alarm(event: Interval, windows: pd.DataFrame, window: float) -> Alarm:
+    """Version 1 has only an alarm's start and end."""
+    inside = windows[windows["start"].between(event[0] - 1e-3, event[1] - window + 1e-3)]
+    peak = inside.iloc[np.nanargmax(inside["score"])]
+    return Alarm(*event, peak["start"], peak["score"])
 
 
 def _window_length(table: pd.DataFrame, rows: Mapping[Any, Any], manifest: dict[str, Any]) -> float:

@@ -1,9 +1,9 @@
-"""The rule that turns one recording's window scores into alarms."""
+"""The rule that turns a stay's window scores into alarms, and its state from window to window."""
 
 import math
 from bisect import bisect_left, insort
-from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,29 +16,51 @@ from eegclf.windows._table import (
     ROUNDING_S,
     Flags,
     Floats,
-    Rows,
-    infer_segments,
-    recording_segments,
+    Indices,
+    Link,
+    merges,
+    segment_links,
+    stay_rows,
 )
 
 # Unusable for this long, the electrodes are off. A seizure can saturate the amplifier for less.
 _DISCONNECTED_S = 60.0
 # The background is the median of this many scores, taken at even intervals of time.
 _BACKGROUND_SAMPLES = 121
-# Calm EEG that scores high is still under 0 for this share of this time. A seizure dips less.
+# High scores are calm EEG, and no seizure, if this share of those in this time are under 0.
 _CALM_SHARE, _RECENT_S = 0.4, 120.0
 # The alpha of closed eyes can score far under other calm EEG, which must not alarm when they open.
 _LARGEST_FALL = 0.5
+
+
+class Alarm(NamedTuple):
+    """One row of `Detection.alarms`, which describes its fields."""
+
+    start: float
+    end: float
+    peak: float
+    strength: float
+    confidence: float = math.nan
+    clock: str = ""
+    channels: tuple[str, ...] = ()
+    patient: str = ""
+    disconnected: bool = False
+
+    def moved(self, seconds: float) -> "Alarm":
+        """The same alarm on a clock that shows `seconds` more."""
+        start, end, peak = (round(time + seconds, 9) for time in self[:3])
+        return self._replace(start=start, end=end, peak=peak)
 
 
 @dataclass(frozen=True)
 class AlarmRule:
     """Turns window scores into alarms: smooth, compare with a threshold, and merge into events.
 
-    Neither smoothing nor merging reaches across a gap in the recording. A window that touches a
-    minute or more of unusable ones never alarms: it holds the electrodes coming off or going on.
+    It never looks ahead. A window that follows a minute or more of unusable ones never alarms: it
+    holds the electrodes going on. Smoothing starts afresh after any gap. A detector merges alarms
+    across gaps by the clock; the methods here take each of their `segments` for a separate piece.
 
-    With a `background`, a score is first judged against the running median of the recording's
+    With a `background`, a score is first judged against the running median of the stay's
     earlier scores. One that is then above 0 looks like a seizure, and leaves that level as it is,
     so a long seizure does not become the background. Only in the first `background` minutes, when
     the patient's level is not yet known, does it count, if 40% of the last two minutes' scores were
@@ -55,7 +77,8 @@ class AlarmRule:
         Alarms under this many seconds apart are one event.
     background : float, default=0.0
         The minutes of scored EEG that the running level is the median of. It follows a lasting
-        change in about half that time, and stands still over gaps and unusable windows. 0 is off.
+        change in about half that time, stands still over unusable windows and shorter gaps, and
+        starts afresh after a gap this long. 0 is off.
     background_level : float, default=0.0
         The median score of the training data's calm EEG, at which the running level starts.
     background_share : float, default=0.5
@@ -110,24 +133,9 @@ class AlarmRule:
         Returns
         -------
         ndarray of shape (n_windows,)
-            NaN where unusable, and minus infinity at the edge of a disconnection.
+            NaN where unusable, and minus infinity at the end of a disconnection.
         """
-        first, last, values, segment = _checked(starts, ends, scores, segments)
-        edge = _beside_disconnection(first, last, segment, np.isnan(values))
-        values = np.where(edge, -np.inf, values)
-        usable = values > -np.inf
-        if self.background:
-            follows = np.diff(segment, prepend=-1) == 0
-            seconds = np.where(follows, np.diff(last, prepend=0.0), last - first)
-            values[usable] = self._less_background(values[usable], seconds[usable])
-        # An unusable window restarts the mean as a gap does.
-        run = segment + np.cumsum(~usable)
-        total, count = values.copy(), np.ones(len(values))
-        for lag in range(1, min(self.smoothing, len(values))):
-            counts = (run[lag:] == run[:-lag]) & usable[:-lag]
-            total[lag:] += np.where(counts, values[:-lag], 0.0)
-            count[lag:] += counts
-        return total / count
+        return self._run(starts, ends, scores, segments)[0]
 
     def alarms(
         self,
@@ -140,12 +148,8 @@ class AlarmRule:
 
         Parameters
         ----------
-        starts, ends : array-like of shape (n_windows,)
-            One recording's windows in order of time, in seconds.
-        scores : array-like of shape (n_windows,)
-            NaN for an unusable window.
-        segments : array-like of int of shape (n_windows,), default=None
-            The gapless segment of each window. None guesses the gaps from the spacing.
+        starts, ends, scores, segments
+            As for `smoothed`.
 
         Returns
         -------
@@ -164,84 +168,154 @@ class AlarmRule:
 
         Parameters
         ----------
-        starts, ends : array-like of shape (n_windows,)
-            One recording's windows in order of time, in seconds.
-        scores : array-like of shape (n_windows,)
-            NaN for an unusable window.
-        segments : array-like of int of shape (n_windows,), default=None
-            The gapless segment of each window. None guesses the gaps from the spacing.
+        starts, ends, scores, segments
+            As for `smoothed`.
 
         Returns
         -------
         tuple of (float, float)
             The start and end of each event, in seconds.
         """
-        first, last, values, segment = _checked(starts, ends, scores, segments)
-        alarm = self.alarms(first, last, values, segment)
-        return join_windows(first[alarm], last[alarm], segment[alarm], self.merge_gap)
+        return tuple(alarm[:2] for alarm in self._run(starts, ends, scores, segments)[1])
 
-    def _less_background(self, scores: Floats, seconds: Floats) -> Floats:
-        """Usable scores in order, each of which stands for `seconds`, less their background."""
-        start, size = self.background_level, _BACKGROUND_SAMPLES
-        floor, ceiling = start - _LARGEST_FALL, max(start, 0.0)
-        clock, span_s = np.cumsum(seconds), 60 * self.background
-        due = np.floor(clock * size / span_s)
-        n_samples = np.diff(due, prepend=0.0).clip(0, size).astype(np.intp)
-        recent, ranked = deque([start] * size), [start] * size
-        n_low, upto = np.append(0, np.cumsum(scores <= ceiling)), np.arange(1, len(scores) + 1)
-        since = np.searchsorted(clock, clock - _RECENT_S, side="right")
-        settling = (clock <= span_s) & (n_low[upto] - n_low[since] >= _CALM_SHARE * (upto - since))
-        judged = []
-        for score, settles, count in zip(scores.tolist(), settling, n_samples, strict=True):
-            level = ranked[size // 2]
-            judged.append(score - self.background_share * (level - start))
-            calm = settles or judged[-1] <= ceiling
-            sample = min(max(score, floor), ceiling) if calm else level
-            for _ in range(count):
-                del ranked[bisect_left(ranked, recent.popleft())]
-                recent.append(sample)
-                insort(ranked, sample)
-        return np.array(judged)
+    def _run(
+        self, starts: ArrayLike, ends: ArrayLike, scores: ArrayLike, segments: ArrayLike | None
+    ) -> tuple[Floats, list[Alarm]]:
+        first, last, values = (np.asarray(each, np.float64) for each in (starts, ends, scores))
+        if first.ndim != 1 or not first.shape == last.shape == values.shape:
+            shapes = f"{first.shape}, {last.shape} and {values.shape}"
+            raise InputError(
+                f"Starts, ends and scores need one value a window, not shapes {shapes}."
+            )
+        if (np.diff(first) < 0).any():
+            raise InputError("The windows are out of order. Pass one recording's, sorted by start.")
+        segment = None if segments is None else np.asarray(segments)
+        if segment is not None and segment.shape != first.shape:
+            raise InputError(f"Segments need one number a window, not shape {segment.shape}.")
+        return AlarmState(self).push(first, last, segment_links(first, last, segment), values)
+
+
+@dataclass
+class _Background:
+    """The running median of a stay's calm scores."""
+
+    samples: list[float]  # The oldest first.
+    ranked: list[float]
+    scored_s: float = 0.0
+    recent: list[tuple[float, bool]] = field(default_factory=list)  # When, and whether it was low.
+
+    def subtracted(self, rule: AlarmRule, score: float, seconds: float) -> float:
+        """A score less the level so far. It stands for `seconds`, and then joins that level."""
+        start, size, span_s = rule.background_level, _BACKGROUND_SAMPLES, 60 * rule.background
+        ceiling, level = max(start, 0.0), self.ranked[size // 2]
+        judged = score - rule.background_share * (level - start)
+        taken = math.floor(self.scored_s * size / span_s)
+        now = self.scored_s = round(self.scored_s + seconds, 6)
+        calm = judged <= ceiling
+        if now <= span_s:
+            self.recent = [(at, low) for at, low in self.recent if at > now - _RECENT_S]
+            self.recent.append((now, score <= ceiling))
+            calm |= sum(low for _, low in self.recent) >= _CALM_SHARE * len(self.recent)
+        sample = min(max(score, start - _LARGEST_FALL), ceiling) if calm else level
+        for _ in range(min(math.floor(now * size / span_s) - taken, size)):
+            del self.ranked[bisect_left(self.ranked, self.samples.pop(0))]
+            self.samples.append(sample)
+            insort(self.ranked, sample)
+        return judged
+
+
+@dataclass
+class AlarmState:
+    """All that the rule remembers of a stay: plain values, whose size does not grow with time.
+
+    It takes one window at a time and never looks ahead. So it makes no difference how the windows
+    are divided among calls, and an alarm once raised stays.
+    """
+
+    rule: AlarmRule
+    last_end: float = -math.inf
+    background: _Background | None = None
+    to_smooth: list[float] = field(default_factory=list)  # The latest first.
+    # The latest run of unusable windows: its start, its end, and the seconds that they cover.
+    unusable: tuple[float, float, float] = (-math.inf, -math.inf, 0.0)
+    latest: Alarm | None = None  # The alarm that the next alarming window may still join.
+
+    def push(
+        self, starts: Floats, ends: Floats, links: Indices, scores: Floats
+    ) -> tuple[Floats, list[Alarm]]:
+        """The next windows' judged scores, and the alarms that they open or change, in order."""
+        judged, touched = [], {}
+        columns = (array.tolist() for array in (starts, ends, links, scores))
+        for start, end, link, score in zip(*columns, strict=True):
+            if link != Link.FOLLOWS:
+                self._interrupt(start, link)
+            if math.isnan(score):
+                self._unusable(start, end)
+            else:
+                score = self._judge(start, end, link, score)
+                if score > self.rule.threshold:
+                    self._raise(start, end, score)
+            if self.latest:
+                touched[self.latest.start] = self.latest
+            judged.append(score)
+            self.last_end = end
+        return np.array(judged, np.float64), list(touched.values())
+
+    def _interrupt(self, start: float, link: int) -> None:
+        self.to_smooth = []
+        if link == Link.BREAK:
+            self.latest = None
+        elif start - self.last_end >= 60 * self.rule.background - ROUNDING_S:
+            self.background = None
+
+    def _unusable(self, start: float, end: float) -> None:
+        first, last, seconds = self.unusable
+        if start > last + ROUNDING_S and last != self.last_end:
+            first, seconds = start, 0.0
+        self.unusable, self.to_smooth = (first, end, seconds + end - max(start, last)), []
+        # The window in which the electrodes come off may be usable, and score low.
+        if self.latest and self._disconnected and first - self.latest.end <= end - start:
+            self.latest = self.latest._replace(disconnected=True)
+
+    @property
+    def _disconnected(self) -> bool:
+        return self.unusable[2] >= _DISCONNECTED_S - ROUNDING_S
+
+    def _judge(self, start: float, end: float, link: int, score: float) -> float:
+        rule = self.rule
+        if score == -math.inf or (start <= self.unusable[1] + ROUNDING_S and self._disconnected):
+            self.to_smooth = []
+            return -math.inf
+        if rule.background:
+            if self.background is None:
+                level = [rule.background_level] * _BACKGROUND_SAMPLES
+                self.background = _Background(level, list(level))
+            seconds = end - (self.last_end if link == Link.FOLLOWS else start)
+            score = self.background.subtracted(rule, score, seconds)
+        self.to_smooth = [score, *self.to_smooth[: rule.smoothing - 1]]
+        return sum(self.to_smooth) / len(self.to_smooth)
+
+    def _raise(self, start: float, end: float, judged: float) -> None:
+        confidence = (1 + math.tanh(judged - self.rule.threshold)) / 2
+        if self.latest is None or not merges(start - self.latest.end, self.rule.merge_gap):
+            self.latest = Alarm(start, end, start, judged, confidence)
+        elif judged > self.latest.strength:
+            self.latest = self.latest._replace(
+                end=end, peak=start, strength=judged, confidence=confidence
+            )
+        else:
+            self.latest = self.latest._replace(end=end)
 
 
 def judge_scores(rule: AlarmRule, table: pd.DataFrame, scores: Floats) -> Floats:
-    """`rule.smoothed` for each recording of a window table, in the order of its rows."""
+    """The judged score of each row of a window table, which may hold several stays.
+
+    The rule starts afresh in a file that comes after rows which the table lacks.
+    """
     judged = np.full(len(table), np.nan)
-    starts, ends = table["start"].to_numpy(float), table["end"].to_numpy(float)
-    for rows, segments in recording_segments(table):
-        judged[rows] = rule.smoothed(starts[rows], ends[rows], scores[rows], segments)
+    for stay in stay_rows(table):
+        for own in stay.split(stay.new_file & (stay.links == Link.BREAK)):
+            judged[own.rows], _ = AlarmState(rule).push(
+                own.starts, own.ends, own.links, scores[own.rows]
+            )
     return judged
-
-
-def join_windows(starts: Floats, ends: Floats, segment: Rows, gap: float) -> tuple[Interval, ...]:
-    """Windows in order of time, united where they touch or lie under `gap` seconds apart."""
-    if len(starts) == 0:
-        return ()
-    apart = starts[1:] - ends[:-1]
-    breaks = ((apart >= gap) & (apart > ROUNDING_S)) | (segment[1:] != segment[:-1])
-    first, last = np.append(True, breaks), np.append(breaks, True)
-    return tuple(zip(starts[first].tolist(), ends[last].tolist(), strict=True))
-
-
-def _beside_disconnection(starts: Floats, ends: Floats, segment: Rows, unusable: Flags) -> Flags:
-    """The usable windows that touch or overlap a long run of unusable ones: (n,)."""
-    beside = np.zeros(len(starts), dtype=bool)
-    for off, on in join_windows(starts[unusable], ends[unusable], segment[unusable], 0):
-        if on - off >= _DISCONNECTED_S - ROUNDING_S:
-            beside |= (ends >= off - ROUNDING_S) & (starts <= on + ROUNDING_S)
-    return beside & ~unusable
-
-
-def _checked(
-    starts: ArrayLike, ends: ArrayLike, scores: ArrayLike, segments: ArrayLike | None
-) -> tuple[Floats, Floats, Floats, Rows]:
-    first, last, values = (np.asarray(each, dtype=np.float64) for each in (starts, ends, scores))
-    if first.ndim != 1 or not first.shape == last.shape == values.shape:
-        shapes = f"{first.shape}, {last.shape} and {values.shape}"
-        raise InputError(f"Starts, ends and scores need one value a window, not shapes {shapes}.")
-    if (np.diff(first) < 0).any():
-        raise InputError("The windows are out of order. Pass one recording's, sorted by start.")
-    segment = infer_segments(first, last) if segments is None else np.asarray(segments)
-    if segment.shape != first.shape:
-        raise InputError(f"Segments need one number a window, not shape {segment.shape}.")
-    return first, last, values, np.cumsum(np.diff(segment, prepend=segment[:1]) != 0)

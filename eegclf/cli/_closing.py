@@ -9,12 +9,12 @@ import pandas as pd
 
 from eegclf._core.messages import count
 from eegclf.cli._console import note, print_table, say
+from eegclf.evaluation._excerpts import is_excerpt
 from eegclf.evaluation._metrics import rate_caution
 from eegclf.experiments._job import describe_failures
 from eegclf.results import Results, Study
 from eegclf.results._io import REPORT
 from eegclf.results._results import fold_notes, is_tested, partly_calibrated
-from eegclf.windows._table import is_excerpt
 
 Row = Mapping[Hashable, Any]
 

@@ -1,7 +1,6 @@
 """`eegclf detect`."""
 
 import gc
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from eegclf._core.messages import count, elapsed, first_few, some
+from eegclf._core.messages import count, elapsed, first_few, kind_of, some
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from eegclf.alarms._folder import Detections
 
 _MOST_ALARMS_SHOWN = 40
-_NUMBER = re.compile(r"\b\d[\d.,]*")
 _DILUTED = (
     "Over a tenth of the time is gaps or was not scored, so take a rate of alarms over the hours "
     "scored. `eegclf score` counts all time."
@@ -90,7 +88,9 @@ def _show_notes(found: "Detections", model_file: Path | None) -> None:
         diluted = own.scored_s > 0 and missing_s > max(0.1 * own.duration, own.window)
         for text in (*own.notes, *[_DILUTED] * diluted):
             if text not in found.model_notes:
-                kinds[_NUMBER.sub("", text)].setdefault(text, []).append(file)
+                kinds[text if kind_of(text) == "remark" else kind_of(text)].setdefault(
+                    text, []
+                ).append(file)
     for kind in kinds.values():
         (text, files), *rest = kind.items()
         alike = some((file for _, others in rest for file in others), most=2)
@@ -114,8 +114,11 @@ def _show_alarms(found: "Detections") -> None:
         say("\nNo alarms." if scored else "\nNothing could be scored.")
         return
     shown = alarms.head(_MOST_ALARMS_SHOWN)
+    # A patient whom the file's name shows needs no column.
+    by_folder = all(patient in file for patient, file in shown[["patient", "file"]].to_numpy())
     columns: dict[str, Iterable[str]] = {
         "file": shown["file"] if len(found) > 1 else [],
+        "patient": shown["patient"] if alarms["patient"].nunique() > 1 and not by_folder else [],
         "leading channels": shown["channels"].map(", ".join),
         "elapsed": shown["start"].map(elapsed),
         "clock": shown["clock"],
@@ -124,7 +127,7 @@ def _show_alarms(found: "Detections") -> None:
     }
     filled = {name: cells for name, cells in columns.items() if any(cells)}
     say(f"\n{count(len(alarms), 'alarm')}, strongest first:")
-    text_columns = len(filled.keys() & {"file", "leading channels"})
+    text_columns = len(filled.keys() & {"file", "patient", "leading channels"})
     print_table(list(filled), zip(*filled.values(), strict=True), text_columns=text_columns)
     if len(alarms) > len(shown):
         say(f"The tables have {len(alarms) - len(shown):,} weaker ones too.")

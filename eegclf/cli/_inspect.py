@@ -11,11 +11,12 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from eegclf._core.messages import count, elapsed, some
+from eegclf._core.messages import count, dated_clock, elapsed, some
 from eegclf.cli import _options as flags
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ def _print_tables(inspection: Inspection, cohort: Cohort) -> None:
         _seizures(named)
         _file_notes(named)
     _annotations(inspection.recordings)
+    _stays(inspection)
     _patients(inspection.recordings)
     _notes("Notes on the cohort", inspection.notes)
     _totals(inspection.recordings, cohort)
@@ -127,6 +129,7 @@ def _record(item: Inspected) -> dict[str, object]:
         "notes": item.notes,
         "dataset": entry.dataset,
         "session": entry.session,
+        "stay": item.stay,
         "start": entry.start and entry.start.isoformat(),
         "seizure_clock_times": onsets and [item.clock_time(onset) for onset in onsets],
         "seizure_windows": item.seizure_windows,
@@ -167,7 +170,7 @@ def _recordings(named: _Named) -> None:
             len(item.entry.recording.pairs),
             len(item.entry.recording.segments) - 1,
             item.windows,
-            "unknown" if item.entry.seizures is None else len(item.entry.seizures),
+            "unknown" if item.entry.seizures is None else len(item.seizures),
         )
         for name, item in named
     ]
@@ -205,7 +208,7 @@ def _seizures(named: _Named) -> None:
             item.clock_time(onset) or "-",
         )
         for name, item in named
-        for onset, end in item.entry.seizures or ()
+        for onset, end in item.seizures
     ]
     _section("Seizures", ("file", "onset", "end", "seconds", "clock time"), rows)
 
@@ -221,6 +224,23 @@ def _annotations(items: Sequence[Inspected]) -> None:
     _section(f"Annotation texts{part}", ("text", "seizure", "count"), rows, text_columns=2)
 
 
+def _stays(inspection: Inspection) -> None:
+    rows = [
+        (
+            stay.patient,
+            dated_clock(stay.starts[0], 0),
+            len(stay.members),
+            elapsed(round(stay.segments[-1][1])),
+            len(stay.segments) - 1,
+            elapsed(round(sum(b[0] - a[1] for a, b in pairwise(stay.segments)))),
+        )
+        for stay in inspection.stays
+        if len(stay.members) > 1 and stay.starts[0]
+    ]
+    header = ("patient", "from", "files", "length", "gaps", "in gaps")
+    _section("Stays (files that are read on one clock)", header, rows, text_columns=2)
+
+
 def _patients(items: Sequence[Inspected]) -> None:
     by_patient: dict[str, list[Inspected]] = defaultdict(list)
     for item in items:
@@ -231,7 +251,7 @@ def _patients(items: Sequence[Inspected]) -> None:
             len(its),
             len({item.entry.session for item in its}),
             f"{sum(item.labelled for item in its) / 3600:.2f}",
-            sum(len(item.entry.seizures or ()) for item in its),
+            sum(len(item.seizures) for item in its),
             sum(item.windows for item in its),
             sum(item.seizure_windows or 0 for item in its),
         )
@@ -258,7 +278,7 @@ def _notes(title: str, notes: Sequence[str]) -> None:
 
 
 def _totals(items: Sequence[Inspected], cohort: Cohort) -> None:
-    from eegclf.datasets._cohort import UNGROUPED
+    from eegclf.recordings._stay import UNGROUPED
 
     patients = {item.entry.patient for item in items}
     named = count(len(patients - {UNGROUPED}), "patient")
@@ -266,7 +286,7 @@ def _totals(items: Sequence[Inspected], cohort: Cohort) -> None:
         who = named
     else:
         who = f"{named} and unknown ones" if len(patients) > 1 else "unknown patients"
-    seizures = sum(len(item.entry.seizures or ()) for item in items)
+    seizures = sum(len(item.seizures) for item in items)
     _paragraph(
         f"{count(len(items), 'recording')} of {who}: "
         f"{sum(item.labelled for item in items) / 3600:.2f} hours, {count(seizures, 'seizure')}, "

@@ -18,15 +18,15 @@ from eegclf._core.messages import some
 from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import ArrayWindows, CohortWindows, Windowing
 from eegclf.corpus._labelled_windows import LabelledWindows
-from eegclf.datasets._cohort import UNGROUPED
 from eegclf.datasets._vocabulary import names_seizure, suggests_seizure
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features._base import Batch, as_batch
 from eegclf.recordings import PAIRS
 from eegclf.recordings._montage import PAIR_GROUPS, bipolar_derivations, checked_pairs
-from eegclf.windows import usable_windows
+from eegclf.recordings._stay import UNGROUPED
+from eegclf.windows import usable_windows, window_phases
 from eegclf.windows._labels import merge_intervals
-from eegclf.windows._table import infer_segments
+from eegclf.windows._table import segment_links
 
 if TYPE_CHECKING:
     import mne
@@ -134,34 +134,42 @@ def as_windows(
     with naming_failed_writes(path):
         np.save(path, batch.windows)
     window, sample = batch.windows.shape[2] / batch.sfreq, 1 / batch.sfreq
-    recordings, tables, seizures, sources = [], [], [], []
+    files: list[Any] = []
     for (patient, session), own in table.groupby(["patient", "session"]):
         rows, starts = own.index.to_numpy(), own["start"].to_numpy(np.float64)
         spans = np.column_stack([starts, starts + window])
         covered = merge_intervals(spans.tolist(), gap=sample)
-        recordings.append(
-            {
-                "dataset": DATASET,
-                "patient": patient,
-                "session": session,
-                "file": f"{patient}/{session}",
-                "duration": covered[-1][1],
-                "recorded_s": sum(end - start for start, end in covered),
-                "stretches": len(covered),
-                "sfreq": batch.sfreq,
-                "clip": not timed,
-                "origin": np.nan,
-                "notes": "",
-            }
+        row = {
+            "dataset": DATASET,
+            "patient": patient,
+            "session": session,
+            "file": f"{patient}/{session}",
+            "duration": covered[-1][1],
+            "recorded_s": sum(end - start for start, end in covered),
+            "stretches": len(covered),
+            "sfreq": batch.sfreq,
+            "clip": not timed,
+            "origin": np.nan,
+            "notes": "",
+            "stay": len(files),
+            "offset": 0.0,
+        }
+        seizures = merge_intervals(spans[own["label"] == 1].tolist(), gap=sample)
+        timed_rows = own[["label"]].assign(
+            start=starts,
+            end=spans[:, 1],
+            link=segment_links(starts, spans[:, 1], None),
+            position=np.arange(len(own)),
+            phase=window_phases(starts, seizures, window=window),
+            row=rows,
         )
-        timing = {"start": starts, "end": spans[:, 1], "segment": infer_segments(*spans.T)}
-        tables.append(own[["label"]].assign(**timing, position=np.arange(len(own)), row=rows))
-        seizures.append(merge_intervals(spans[own["label"] == 1].tolist(), gap=sample))
         # With one of its classes in it, the digest changes with the source of eegclf too.
         digest = fingerprint(batch.windows[rows], batch.sfreq, batch.ch_names, ArrayWindows)
-        sources.append(ArrayWindows(digest, starts, batch.sfreq, path, rows))
+        files.append(
+            (row, timed_rows, seizures, ArrayWindows(digest, starts, batch.sfreq, path, rows))
+        )
     fields = {"pairs": batch.ch_names, "window": window, "step": step, "cache": cache}
-    return CohortWindows.join(pd.DataFrame(recordings), tables, seizures, sources, **fields)
+    return CohortWindows.join(files, **fields)
 
 
 def checked_batch(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> Batch:

@@ -16,7 +16,7 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from eegclf._core.fingerprint import fingerprint, own_code
-from eegclf._core.messages import Notify, Progress, first_few, silent, some
+from eegclf._core.messages import Note, Notify, Progress, first_few, silent, some, tell
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
 from eegclf.corpus._cache import FeatureCache
@@ -24,21 +24,23 @@ from eegclf.corpus._stage_input import HasStage, refuse_overridden, resampled, s
 from eegclf.datasets import Cohort, CohortOptions, Entry, load_cohort
 from eegclf.datasets._cohort import short_stretch_notes
 from eegclf.datasets._load import LabelledData
+from eegclf.datasets._stays import labelled_windows, seizures_by_file
 from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.features._base import SHORTEST_WINDOW_S, apply_stage
 from eegclf.recordings import Interval, Recording
-from eegclf.windows import Windows, iter_windows, window_phases
-from eegclf.windows._labels import cut_labelled
+from eegclf.recordings._stay import find_stays
+from eegclf.windows import Windows, iter_windows
 from eegclf.windows._usability import assess_windows
 
-Rows = NDArray[np.integer]
+Indices = NDArray[np.integer]
 Features = NDArray[np.float32]
 WindowLength = Annotated[Finite, Field(ge=SHORTEST_WINDOW_S)]
 WindowStep = Annotated[Finite, Field(ge=0.1)]
 
 NAMES = ["dataset", "patient", "session", "file"]
 
+_PLACING = ["origin", "clip", "stay", "offset"]
 _QUALITY = "quality"
 _ARRAY_BLOCK = 128
 _SCORING_BLOCK = 1024
@@ -88,7 +90,7 @@ class FileWindows:
     def sfreq(self) -> float:
         return self.packed.sfreq
 
-    def blocks(self, positions: Rows | slice = slice(None)) -> Iterator[Windows]:
+    def blocks(self, positions: Indices | slice = slice(None)) -> Iterator[Windows]:
         """The windows at sorted `positions`, a few at a time: (n, n_channels, n_times) µV."""
         starts = self.starts[positions]
         return iter_windows(self.recording, starts, window=self.window, pairs=self.pairs)
@@ -102,8 +104,9 @@ class FileWindows:
         """A window with up to `margin` s on each side: its start, and (n_channels, n_times) µV."""
         start = float(self.starts[position])
         middle = start + self.window / 2
-        first, last = next(part for part in self.recording.segments if part[0] <= middle < part[1])
-        begin, end = max(first, start - margin), min(last, start + self.window + margin)
+        first, last = [part for part in self.recording.segments if part[0] <= middle][-1]
+        begin, end = max(first, start - margin), start + self.window
+        end = max(end, min(last, end + margin))  # The window itself may end in the next file.
         return begin, self.recording.read(begin, end, pairs=self.pairs)
 
 
@@ -115,10 +118,10 @@ class ArrayWindows:
     starts: NDArray[np.float64]
     sfreq: float
     path: Path
-    rows: Rows
+    rows: Indices
     places: Sequence[int] | None = None
 
-    def blocks(self, positions: Rows | slice = slice(None)) -> Iterator[Windows]:
+    def blocks(self, positions: Indices | slice = slice(None)) -> Iterator[Windows]:
         rows = self.rows[positions]
         for first in range(0, len(rows), _ARRAY_BLOCK):
             block = np.array(np.load(self.path, mmap_mode="r")[rows[first : first + _ARRAY_BLOCK]])
@@ -142,9 +145,10 @@ class CohortWindows:
     ----------
     table : DataFrame
         The window table. A row has the window's `dataset`, `patient`, `session` and `file`; its
-        `start`, `end` and `segment`; its `label` and `phase`; its recording's `origin` and `clip`;
-        `source` and `position`, its recording's number and its own within it; and `usable`, which
-        is True until `decoded` has looked at the signal. Rows are sorted by source and position.
+        `start` and `end`; its `link` to the one before, and its `position` in the stay; its `label`
+        and `phase`; its recording's `origin`, `clip`, `stay` and `offset` in that stay; `source`
+        and `place`, its recording's number and its own within it; and `usable`, which is True until
+        `decoded` has looked at the signal. Rows are sorted by source and place.
     recordings, seizures : DataFrame
         A row for each. A subset keeps the recordings that it has windows of, and no seizures.
     sources : mapping
@@ -175,25 +179,19 @@ class CohortWindows:
     @classmethod
     def join(
         cls,
-        recordings: pd.DataFrame,
-        tables: Sequence[pd.DataFrame],
-        seizures: Sequence[Sequence[Interval]],
-        sources: Sequence[WindowSource],
+        files: Sequence[tuple[dict[str, Any], pd.DataFrame, Sequence[Interval], WindowSource]],
         *,
         both_classes: bool = True,
         **fields: Any,
     ) -> Self:
         """From each recording's row, windows, seizures and source."""
-        source = np.repeat(np.arange(len(tables), dtype=np.int32), [len(own) for own in tables])
-        phases = [
-            window_phases(own["start"], intervals, window=fields["window"])
-            for own, intervals in zip(tables, seizures, strict=True)
-        ]
-        shared = recordings[[*NAMES, "origin", "clip"]].astype(dict.fromkeys(NAMES, "category"))
+        described, tables, seizures, sources = zip(*files, strict=True)
+        recordings, sizes = pd.DataFrame(described), [len(own) for own in tables]
+        source = np.repeat(np.arange(len(tables), dtype=np.int32), sizes)
+        place = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
+        shared = recordings[[*NAMES, *_PLACING]].astype(dict.fromkeys(NAMES, "category"))
         columns = [shared.iloc[source].reset_index(drop=True), pd.concat(tables, ignore_index=True)]
-        table = pd.concat(columns, axis=1).assign(
-            phase=np.concatenate(phases), usable=True, source=source
-        )
+        table = pd.concat(columns, axis=1).assign(usable=True, source=source, place=place)
         if both_classes or table.empty:
             _require_both_classes(table, recordings, fields["window"])
         names = recordings[["dataset", "file", "patient"]].to_numpy()
@@ -213,13 +211,13 @@ class CohortWindows:
         """Changes with any signal, label or grouping, and not with where the files lie."""
         return fingerprint(
             [source.digest for source in self.sources.values()],
-            self.recordings[["patient", "session", "file", "origin", "clip"]].to_numpy(),
+            self.recordings[["patient", "session", "file", *_PLACING]].to_numpy(),
             self.seizures.drop(columns="dataset").to_numpy(),
             self.table.filter(["start", "label", "row", "target"]).to_numpy(),
             *self.classes,
         )
 
-    def subset(self, rows: Rows) -> Self:
+    def subset(self, rows: Indices) -> Self:
         """Only the windows at `rows`: a fold's training side holds nothing of its test side."""
         table = self.table.iloc[np.sort(rows)].reset_index(drop=True)
         keys = table["source"].unique()
@@ -297,7 +295,7 @@ class CohortWindows:
         """The model's features of all windows, in memory: (n_windows, ...)."""
         return self._gather(self.stage_keys[model.name], self.feature_function(model))
 
-    def feature_blocks(self, model: HasStage) -> Iterator[tuple[Rows, Features]]:
+    def feature_blocks(self, model: HasStage) -> Iterator[tuple[Indices, Features]]:
         """The usable rows, a block at a time, with their features."""
         usable = np.flatnonzero(self.table["usable"])
         for first in range(0, len(usable), _SCORING_BLOCK):
@@ -312,7 +310,7 @@ class CohortWindows:
         """Cache the features of `models`, and say which rows are usable."""
         stages = {self.stage_keys[model.name]: self.feature_function(model) for model in models}
         rows, usable = self.table.groupby("source").indices, np.zeros(len(self), dtype=bool)
-        positions = self.table["position"].to_numpy()
+        positions = self.table["place"].to_numpy()
 
         def make_task(key: Any) -> Callable[[], NDArray[np.bool_]]:
             return partial(_decode, self.sources[key], stages, self.cache)
@@ -328,9 +326,9 @@ class CohortWindows:
         parts = [_cached(self.cache, key, one, compute)[rows] for one, rows in self._by_source()]
         return np.concatenate(parts)
 
-    def _by_source(self) -> Iterator[tuple[WindowSource, Rows]]:
+    def _by_source(self) -> Iterator[tuple[WindowSource, Indices]]:
         keys, firsts = np.unique(self.table["source"].to_numpy(), return_index=True)
-        positions = np.split(self.table["position"].to_numpy(), firsts[1:])
+        positions = np.split(self.table["place"].to_numpy(), firsts[1:])
         return zip((self.sources[key] for key in keys), positions, strict=False)
 
 
@@ -350,16 +348,9 @@ def prepare_cohort(
     """Check every file of `data`, and `cut_cohort` the labelled ones."""
     cohort = load_cohort(data, options, progress=progress)
     cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
-    return cohort, cut_cohort(
-        cohort,
-        options,
-        windowing,
-        cache=cache,
-        progress=progress,
-        notify=notify,
-        pairs_of=pairs_of,
-        both_classes=both_classes,
-    )
+    windows = cut_cohort(cohort, options, windowing, cache, progress, pairs_of, both_classes)
+    tell(notify, cohort_notes(cohort, windows))
+    return cohort, windows
 
 
 def choosing_pairs(options: CohortOptions | None, pairs: str | Sequence[str]) -> CohortOptions:
@@ -372,39 +363,40 @@ def cut_cohort(
     cohort: Cohort,
     options: CohortOptions,
     windowing: Windowing,
-    *,
     cache: FeatureCache,
     progress: Progress,
-    notify: Notify,
     pairs_of: Callable[[Recording], tuple[str, ...]] | None = None,
     both_classes: bool = True,
 ) -> CohortWindows:
-    """Cut a cohort's recordings into windows, and tell their notes.
+    """Cut a cohort's stays into windows.
 
     `pairs_of` gives the channels to take of a recording, where a trained model has its own.
     """
-    pairs, window, tables, sources = cohort.pairs, windowing.window, [], []
+    pairs, window = cohort.pairs, windowing.window
     if pairs_of is not None:
         taken = [pairs_of(entry.recording) for entry in cohort.entries]
         pairs = tuple(pair for pair in taken[0] if pair in pairs) or pairs
+    entries = []
     for done, entry in enumerate(cohort.entries, 1):
-        table = cut_labelled(
-            entry.recording.segments, entry.labelled, entry.seizures or (), **dict(windowing)
-        )
-        starts = table["start"].to_numpy()
-        recording = entry.recording._guarded(cache.file_digest)
-        content = [version.digest for version in recording._signal.versions]
-        if recording.path is None:  # A Raw, whose samples no file vouches for.
-            content = [*map(fingerprint, iter_windows(recording, starts, window=window))]
-        digest = fingerprint(content, entry.read or options.read, pairs, window, starts)
-        sources.append(FileWindows(digest, starts, _PackedRecording(recording), pairs, window))
-        tables.append(table)
+        pinned = replace(entry.recording, _signal=entry.recording._signal.pinned(cache.file_digest))
+        entries.append(replace(entry, recording=pinned))
         progress("Fingerprinting files", done, len(cohort.entries))
-    windows = CohortWindows.join(
-        pd.DataFrame(map(_recording_row, cohort.entries, sources, tables)),
-        tables,
-        [entry.seizures or () for entry in cohort.entries],
-        sources,
+    contents = [(_content(entry.recording), entry.read or options.read) for entry in entries]
+    files = {}
+    for number, stay in enumerate(find_stays(entries)):
+        tables = labelled_windows(stay, entries, **dict(windowing))
+        for index, seizures in enumerate(seizures_by_file(stay, entries)):
+            at, starts = stay.members[index], tables[index]["start"].to_numpy()
+            recording = stay.continued(index, window)
+            beyond = recording._signal.continuation
+            read = stay.members[index - stay.touches(index) : index + 1 + len(beyond.following)]
+            digest = fingerprint([contents[n] for n in read], beyond.lead, pairs, window, starts)
+            source = FileWindows(digest, starts, _PackedRecording(recording), pairs, window)
+            row = _recording_row(entries[at], source, tables[index])
+            row |= {"stay": number, "offset": stay.offsets[index]}
+            files[at] = row, tables[index], seizures, source
+    return CohortWindows.join(
+        [files[at] for at in range(len(entries))],
         both_classes=both_classes,
         pairs=pairs,
         cache=cache,
@@ -412,12 +404,26 @@ def cut_cohort(
         simulated=cohort.simulated,
         **dict(windowing),
     )
+
+
+def cohort_notes(cohort: Cohort, windows: CohortWindows) -> list[str]:
+    """The notes on the cohort, on its files, and on those that it goes without."""
     noted = windows.recordings[windows.recordings["notes"] != ""].groupby("notes", sort=False)
-    for note in [*cohort.notes, *(f"{some(f, most=2)}: {text}" for text, f in noted["file"])]:
-        notify(f"Note: {note}")
-    for message in first_few([f"Skipped: {p.message}" for p in cohort.problems], most=20):
-        notify(message)
-    return windows
+    skipped = first_few([problem.message for problem in cohort.problems], most=20)
+    return [
+        *cohort.notes,
+        *(f"{some(files, most=2)}: {text}" for text, files in noted["file"]),
+        *(Note("skipped", message) for message in skipped),
+    ]
+
+
+def _content(recording: Recording) -> list[str]:
+    """Digests that change with any sample. No file vouches for those of a Raw."""
+    if recording.path is not None:
+        return list(recording._signal.digests.values())
+    total, reader = int(recording._signal.bounds[-1, 1]), recording._signal
+    blocks = (reader.read(at, min(at + 2**16, total), None) for at in range(0, total, 2**16))
+    return [fingerprint(recording.sfreq), *map(fingerprint, blocks)]
 
 
 def _window_features(
@@ -503,7 +509,7 @@ def _channel_mode(cohort: Cohort, options: CohortOptions) -> str:
     return next(iter(modes))
 
 
-def _recording_row(entry: Entry, source: FileWindows, table: pd.DataFrame) -> dict[str, object]:
+def _recording_row(entry: Entry, source: FileWindows, table: pd.DataFrame) -> dict[str, Any]:
     recording = entry.recording
     notes = [*recording.notes, *entry.notes, *short_stretch_notes(entry, table, source.window)]
     if table.empty and not entry.unlabelled:

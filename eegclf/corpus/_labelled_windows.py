@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from eegclf._core.checks import check_number
 from eegclf._core.memory import require_memory
-from eegclf._core.messages import Notify, Progress, count, ignore, silent
+from eegclf._core.messages import Notify, Progress, count, ignore, silent, tell
 from eegclf.corpus._cache import FeatureCache
-from eegclf.corpus._cohort_windows import NAMES, Windowing, choosing_pairs, cut_cohort
+from eegclf.corpus._cohort_windows import NAMES, Windowing, choosing_pairs, cohort_notes, cut_cohort
 from eegclf.corpus._stage_input import resampled
 from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.datasets._load import LabelledData
+from eegclf.datasets._stays import labelled_windows
+from eegclf.recordings._stay import find_stays
 from eegclf.windows import PHASES, Windows, usable_windows
-from eegclf.windows._labels import cut_labelled
 from eegclf.windows._usability import UNUSABLE
 
 if TYPE_CHECKING:
@@ -141,24 +142,16 @@ def load_windows(
     rates = {entry.recording.sfreq for entry in cohort.entries}
     rate = float(sfreq or min(rates))
     n_windows = sum(
-        len(cut_labelled(e.recording.segments, e.labelled, e.seizures or (), **dict(windowing)))
-        for e in cohort.entries
+        len(table)
+        for stay in find_stays(cohort.entries)
+        for table in labelled_windows(stay, cohort.entries, **dict(windowing))
     )
     shape = n_windows, len(cohort.pairs), round(window * rate)
     what = f"{count(n_windows, 'window')} of {count(shape[1], 'channel')} at {rate:g} Hz"
     require_memory(4 * shape[0] * shape[1] * shape[2], what, _FEWER)
-
-    notes: list[str] = []
     with FeatureCache.from_environment().in_use() as cache:
-        windows = cut_cohort(
-            cohort,
-            options,
-            windowing,
-            cache=cache,
-            progress=progress,
-            notify=notes.append,
-            both_classes=False,
-        )
+        windows = cut_cohort(cohort, options, windowing, cache, progress, both_classes=False)
+    notes = cohort_notes(cohort, windows)
     X, usable, done = np.empty(shape, np.float32), np.empty(n_windows, bool), 0
     for block, own_rate in windows.signals():
         rows = slice(done, done := done + len(block))
@@ -166,15 +159,13 @@ def load_windows(
         X[rows] = resampled(block, own_rate, rate, window)[0]
         progress("Reading windows", done, n_windows)
     if sfreq is None and len(rates) > 1:
-        notes.append(f"Note: The recordings have several rates, so all are now at {rate:g} Hz.")
+        notes.append(f"The recordings have several rates, so all are now at {rate:g} Hz.")
     if unusable := int((~usable).sum()):
         notes.append(
-            f"Note: {unusable:,} of {n_windows:,} windows are {UNUSABLE}. A run neither learns "
+            f"{unusable:,} of {n_windows:,} windows are {UNUSABLE}. A run neither learns "
             'from them nor scores them; `table["usable"]` marks the others.'
         )
-    for note in notes:
-        notify(note)
+    tell(notify, notes)
     table = windows.table[[*NAMES, "start", "end", "label"]].astype(dict.fromkeys(NAMES, str))
     table = table.assign(phase=np.array(PHASES)[windows.table["phase"]], usable=usable)
-    kept = tuple(note.removeprefix("Note: ") for note in notes)
-    return LabelledWindows(X, table, rate, windows.pairs, kept)
+    return LabelledWindows(X, table, rate, windows.pairs, tuple(notes))

@@ -35,6 +35,16 @@ _LONGEST_S = 300.0
 _REACH_S = 600.0
 
 
+class UnpairedMark(InputError):
+    """An onset without an end or the reverse, `at` some second. Another file may have its partner.
+
+    `marks` are all that the file has.
+    """
+
+    at: float
+    marks: Collection[Annotation]
+
+
 @dataclass(frozen=True)
 class _Mark:
     onset: float
@@ -75,12 +85,11 @@ def list_recordings(source: Source) -> list[Listing]:
 
 def annotated_seizures(recording: Recording, pattern: str | None) -> Labels:
     """The seizures among a recording's annotations."""
-    try:
-        spans = marked_seizures(recording.annotations, pattern)
-    except InputError as error:
-        raise InputError(f"{recording.name}: {error}") from error
+    spans = marked_seizures(recording.name, recording.annotations, pattern)
     seizures = tuple(Seizure(onset, end, recording.name) for onset, end in spans)
-    return Labels(seizures or None, types=marked_types(spans, recording.annotations, pattern))
+    return Labels(
+        seizures or None, types=marked_types(spans, recording.annotations, pattern), marked=True
+    )
 
 
 def marked_types(
@@ -98,7 +107,10 @@ def marked_types(
 
 
 def marked_seizures(
-    annotations: Collection[Annotation], pattern: str | None, stated: Collection[Annotation] = ()
+    where: str,
+    annotations: Collection[Annotation],
+    pattern: str | None,
+    stated: Collection[Annotation] = (),
 ) -> tuple[Interval, ...]:
     """Sorted (onset, end) of marks that have a duration, or come as an onset and then an end.
 
@@ -118,7 +130,11 @@ def marked_seizures(
     ]
     marks.sort(key=lambda mark: (mark.onset, not mark.is_end, mark.duration, mark.says.words))
     edges, spans = _edges_and_spans(marks, usual)
-    return tuple(sorted({*spans, *_enclosed(edges, spans)}))
+    try:
+        return tuple(sorted({*spans, *_enclosed(edges, spans)}))
+    except UnpairedMark as error:
+        error.args, error.marks = (f"{where}: {error}",), annotations
+        raise
 
 
 def _edges_and_spans(marks: list[_Mark], usual: float) -> tuple[list[_Mark], list[Interval]]:
@@ -223,16 +239,18 @@ def _best_end(ends: list[_Mark]) -> _Mark:
     return min(near, key=lambda end: (end.says.subject == "bare", end.is_clinical, not end.is_firm))
 
 
-def _unpaired(what: str, mark: _Mark, lacks: str) -> InputError:
+def _unpaired(what: str, mark: _Mark, lacks: str) -> UnpairedMark:
     # The text stays out of the message: it can hold a name, and messages reach the report.
     nominal = f": its {seconds(mark.duration)} is a nominal length" * (
         lacks == "end" and mark.duration > _POINT_S
     )
-    return InputError(
+    error = UnpairedMark(
         f"the {what} marked at {seconds(mark.onset)} has no {lacks}{nominal}. Give seizures a "
         "duration or an onset and an end mark, choose the marks with `seizure_pattern=`, or use a "
         "label table."
     )
+    error.at = mark.onset
+    return error
 
 
 def _within(

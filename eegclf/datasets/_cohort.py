@@ -11,15 +11,13 @@ from typing import Literal, get_args
 import pandas as pd
 
 from eegclf._core.checks import check_choice, unknown_name
-from eegclf._core.messages import Progress, count, first_few, seconds, silent, some
+from eegclf._core.messages import Note, Progress, count, first_few, kind_of, seconds, silent, some
 from eegclf._core.notebook import summary_html
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
+from eegclf.recordings._stay import UNGROUPED
 from eegclf.windows._labels import subtract_intervals
-
-UNGROUPED = "ungrouped"
-"""The patient of every recording whose patient is unknown."""
 
 Unlabelled = Literal["skip", "seizure-free"]
 Consensus = Literal["all", "majority", "any"]
@@ -92,7 +90,8 @@ class Entry:
     session : str
         Recordings of a patient that share it are never split apart.
     seizures : tuple of (float, float), or None
-        Sorted, disjoint (onset, end) in seconds. None if the file has no labels.
+        Sorted, disjoint (onset, end) in seconds. None if the file has no labels. Of a seizure that
+        runs from one file of a stay into the next, each has its part.
     start : datetime or None
         The recording's date and time, if known.
     clip : bool
@@ -158,7 +157,7 @@ class Cohort:
     Attributes
     ----------
     entries : tuple of Entry
-        In the order of DATA, then by path.
+        In the order of DATA, then patient by patient in order of time, or else by name.
     layouts : mapping of str to str
         The layouts recognised in each dataset.
     grouped : bool
@@ -221,7 +220,7 @@ class Cohort:
             way_out = " Mend them, or go on without them with `skip_bad=True`." if kept else ""
             raise problems_error(problems, way_out)
         if not kept:
-            clues = [note for note in self.notes if not note.endswith(UNGROUPED_NOTE)]
+            clues = [note for note in self.notes if kind_of(note) != "ungrouped"]
             raise InputError(" ".join((_NO_LABELS, *clues)))
         cohort = replace(self, entries=tuple(kept), grouped=is_grouped(kept), problems=problems)
         if not cohort.pairs:
@@ -271,9 +270,10 @@ class Cohort:
         )
 
 
-UNGROUPED_NOTE = (
+UNGROUPED_NOTE = Note(
+    "ungrouped",
     "Patients are unknown, so results are ungrouped, optimistic, and cross-patient is "
-    "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`."
+    "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`.",
 )
 _NO_LABELS = (
     "None of the recordings has labels. Put a labels.csv (file, patient, onset, duration) "
@@ -319,10 +319,14 @@ def unlabelled_notes(entries: Sequence[Entry]) -> list[str]:
 
 def short_stretch_notes(entry: Entry, windows: pd.DataFrame, window: float) -> list[str]:
     """A note on the stretches of a partly labelled recording that give none of its `windows`."""
-    used = set(windows["segment"])
-    short = [seconds(start) for at, (start, _) in enumerate(entry.labelled) if at not in used]
+    middles = windows["start"] + window / 2
+    short = [
+        seconds(start)
+        for start, end in (entry.labelled if entry.unlabelled else ())
+        if end - start < window and not middles.between(start, end).any()
+    ]
     note = f"Labelled stretches too short for a window of {seconds(window)}: at {some(short)}."
-    return [note] if short and entry.unlabelled else []
+    return [note] if short else []
 
 
 def lost_pair_notes(cohort: Cohort) -> list[str]:

@@ -95,10 +95,7 @@ def read_events(
     stated = {event for event in timed if event.duration > 0 and _is_stated(event.text, pattern)}
     if not any("eventtype" in row.cells for row in rows):  # Only SzCORE's 1 s is never nominal.
         stated = {event for event in stated if event.duration != 1}
-    try:
-        seizures = marked_seizures(timed, pattern, stated)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    seizures = marked_seizures(str(path), timed, pattern, stated)
     others = [
         (row, event)
         for row, event in zip(rows, events, strict=True)

@@ -1,12 +1,13 @@
 """The quality check before a run: what each recording holds, and what is wrong with it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+
+import pandas as pd
 
 from eegclf._core.messages import Progress, seconds, silent, some
 from eegclf.datasets._cohort import (
-    UNGROUPED,
     Cohort,
     Entry,
     Problem,
@@ -16,10 +17,12 @@ from eegclf.datasets._cohort import (
     unlabelled_notes,
 )
 from eegclf.datasets._duplicates import find_duplicates
+from eegclf.datasets._stays import labelled_windows, seizures_by_file
 from eegclf.datasets._vocabulary import meaning, names_seizure
 from eegclf.errors import InputError
-from eegclf.recordings import SignalQuality, check_signal
-from eegclf.windows._labels import cut_labelled
+from eegclf.recordings import Interval, SignalQuality, check_signal
+from eegclf.recordings._recording import clock_time
+from eegclf.recordings._stay import UNGROUPED, Stay, find_stays
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Inspected:
     # they belong in no result or report.
     annotations: tuple[tuple[str, int, bool], ...]
     notes: tuple[str, ...]  # On its header, labels and signal.
+    seizures: Sequence[Interval] = ()  # Those that start in it, whole.
+    stay: int = 0  # Its stay's place in `Inspection.stays`.
     duplicate_of: str | None = None  # The `file` of the recording whose EEG it repeats.
 
     @property
@@ -48,15 +53,12 @@ class Inspected:
 
     def clock_time(self, elapsed: float) -> str | None:
         """What the clock showed `elapsed` seconds into the recording; None if unknown."""
-        moved = self.entry.recording.clock_seconds(elapsed)
-        if moved is None:
-            return None
-        if self.entry.start is not None:
-            return f"{self.entry.start + timedelta(seconds=moved):%Y-%m-%d %H:%M:%S}"
-        if not self.entry.recording.clock:  # Midnight without a date is an anonymiser's.
-            return None
-        moment = datetime.min + timedelta(seconds=self.entry.recording.clock + moved)
-        return f"day {moment.toordinal()} {moment:%H:%M:%S}"
+        recording = self.entry.recording
+        clock = clock_time(recording, self.entry.start, elapsed)
+        if clock and self.entry.start is None:
+            since_midnight = (recording.clock or 0) + (recording.clock_seconds(elapsed) or 0)
+            return f"day {since_midnight // 86400 + 1:.0f} {clock}"
+        return clock or None
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Inspection:
     """The checked recordings, remarks on the cohort as a whole, and the files that failed."""
 
     recordings: tuple[Inspected, ...]
+    stays: tuple[Stay, ...]  # Their `members` are places in `recordings`.
     notes: tuple[str, ...]
     problems: tuple[Problem, ...]
 
@@ -78,20 +81,29 @@ def inspect_cohort(
     progress: Progress = silent,
 ) -> Inspection:
     """Check every recording. `quick` reads no signal, and so finds no faults or repeats in it."""
-    checked, problems = [], list(cohort.problems)
+    entries, qualities, problems = [], [], list(cohort.problems)
     for done, entry in enumerate(cohort.entries, start=1):
         try:
             quality = None if quick else check_signal(entry.recording)
         except InputError as error:
             problems.append(Problem(entry.file, str(error), entry.patient))
         else:
-            checked.append(_inspect(entry, quality, window, step, seizure_pattern))
+            entries.append(entry)
+            qualities.append(quality)
         if not quick:
             progress("Reading signals", done, len(cohort.entries))
-    entries = tuple(item.entry for item in checked)
+    stays, by_place = find_stays(entries), {}
+    for number, stay in enumerate(stays):
+        tables = labelled_windows(stay, entries, window=window, step=step)
+        for at, table, seizures in zip(
+            stay.members, tables, seizures_by_file(stay, entries), strict=True
+        ):
+            item = _inspect(entries[at], qualities[at], table, window, seizure_pattern)
+            by_place[at] = replace(item, seizures=seizures, stay=number)
+    checked = [by_place[at] for at in range(len(entries))]
     labelled = tuple(entry for entry in entries if entry.seizures is not None)
     notes = [*cohort.notes, *unlabelled_notes(entries)]
-    notes += lost_pair_notes(replace(cohort, entries=labelled or entries))
+    notes += lost_pair_notes(replace(cohort, entries=labelled or tuple(entries)))
     copies = {} if quick else find_duplicates([e.recording for e in entries], progress=progress)
     for copy, original in copies.items():
         checked[copy] = _as_repeat(checked[copy], entries[original])
@@ -100,16 +112,17 @@ def inspect_cohort(
         notes.append(
             f"Present twice, a leak: the same EEG as {entries[original].file} is in {some(files)}."
         )
-    return Inspection(tuple(checked), tuple(notes), tuple(problems))
+    return Inspection(tuple(checked), tuple(stays), tuple(notes), tuple(problems))
 
 
 def _inspect(
-    entry: Entry, quality: SignalQuality | None, window: float, step: float, pattern: str | None
+    entry: Entry,
+    quality: SignalQuality | None,
+    windows: pd.DataFrame,
+    window: float,
+    pattern: str | None,
 ) -> Inspected:
     recording = entry.recording
-    windows = cut_labelled(
-        recording.segments, entry.labelled, entry.seizures or (), window=window, step=step
-    )
     notes = [*recording.notes, *entry.notes, *(quality.notes if quality else ())]
     if windows.empty and not entry.unlabelled:
         notes.append(f"No windows: no stretch of it is as long as one window ({seconds(window)}).")

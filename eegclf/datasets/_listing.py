@@ -50,7 +50,8 @@ class Labels:
     """A recording's seizures: () if it has none, None if nothing says.
 
     `start` overrides the header's date and time. The `unlabelled` stretches are not normal either.
-    `types` has the onset, the end and the type of each seizure that has one.
+    `types` has the onset, the end and the type of each seizure that has one. `marked` labels come
+    from the recording's own annotations.
     """
 
     seizures: tuple[Seizure, ...] | None
@@ -58,6 +59,7 @@ class Labels:
     start: datetime | None = None
     unlabelled: tuple[Seizure, ...] = ()
     types: tuple[TypedSeizure, ...] = ()
+    marked: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""DATA arguments -> a cohort, or bare recordings for detection.
+"""DATA arguments -> a cohort.
 
 Each DATA becomes a `Source`, the layouts give a `Listing` for each of its recordings, and each
 listing is opened and its labels are checked, to give an `Entry` or a `Problem`.
@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from difflib import get_close_matches
-from functools import cache
-from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, TypeAlias, Union
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
 from eegclf._core.files import PathLike
 from eegclf._core.messages import (
@@ -25,10 +26,9 @@ from eegclf._core.messages import (
     silent,
     some,
 )
-from eegclf.datasets._annotations import annotated_seizures, uncounted_notes
-from eegclf.datasets._cohort import UNGROUPED, Cohort, CohortOptions, Entry, Problem, is_grouped
+from eegclf.datasets._annotations import UnpairedMark, annotated_seizures, uncounted_notes
+from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS, _reviewed
-from eegclf.datasets._layouts._bids import other_modalities
 from eegclf.datasets._layouts._table import unused_tables
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import (
@@ -37,11 +37,13 @@ from eegclf.datasets._patients import (
     patients_by_folder,
     without_false_starts,
 )
+from eegclf.datasets._stays import ROUNDING_S, Read, across_files
 from eegclf.datasets._tables import TABLE_SUFFIXES
 from eegclf.datasets._vocabulary import looks_misdecoded
 from eegclf.errors import InputError
-from eegclf.recordings import Interval, ReadOptions, Recording, find_recordings, open_recording
+from eegclf.recordings import Interval, Recording, find_recordings, open_recording
 from eegclf.recordings._formats import header_file
+from eegclf.recordings._stay import UNGROUPED, in_order
 from eegclf.windows._labels import merge_intervals, subtract_intervals
 
 if TYPE_CHECKING:
@@ -53,12 +55,18 @@ LabelledData: TypeAlias = Union[PathLike, "BaseRaw", Sequence[Union[PathLike, "B
 _RAW = "Raw"
 
 _OLD_SPREADSHEETS = (".xls", ".ods", ".numbers")
-# Labels in whole seconds may round past the last sample.
-_ROUNDING_S = 1.0
 # Each suggestion for a wrong file name searches a whole folder.
 _MOST_SUGGESTIONS = 20
 # The most that a truncated file is taken to have lost, where its header does not say.
 _MOST_LOST_S = 7 * 86400.0
+
+
+class _Opened(NamedTuple):
+    """An entry without its labels, which have yet to be checked against its stay."""
+
+    entry: Entry
+    labels: Read
+    layout: str
 
 
 def load_cohort(
@@ -102,28 +110,36 @@ def load_cohort(
     sources = _named(_open_sources(paths, options))
     listed = _list_all(sources)
     neighbours = patients_by_folder(listing for listing, _, _ in listed)
-    entries: list[Entry] = []
-    problems: list[Problem] = []
-    layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
+    opened: list[_Opened | Problem] = []
+    failed = 0
     for done, (listing, layout, source) in enumerate(listed, start=1):
-        suggest = len(problems) < _MOST_SUGGESTIONS
-        result = _open_entry(listing, source, neighbours, several=len(sources) > 1, suggest=suggest)
-        if isinstance(result, Problem):
-            problems.append(result)
-        else:
-            entries.append(result)
-            if result.seizures is not None:
-                layouts[source.dataset][layout] = None
+        suggest = failed < _MOST_SUGGESTIONS
+        opened.append(
+            _open_entry(
+                listing, layout, source, neighbours, several=len(sources) > 1, suggest=suggest
+            )
+        )
+        failed += isinstance(opened[-1], Problem)
         progress("Checking files", done, len(listed))
-    for number, raw in enumerate(raws, start=1):
-        result = _raw_entry(raw, f"{_RAW} {number}", options)
-        layouts[_RAW] = {"annotations": None}
-        if isinstance(result, Problem):
-            problems.append(result)
-        else:
-            entries.append(result)
+    opened += [_raw_entry(raw, f"{_RAW} {n}", options) for n, raw in enumerate(raws, start=1)]
+
     notes = [note for source in sources for note in source.notes]
     notes += [note for source in sources for note in _reviewed.unused_review_notes(source, sources)]
+    layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
+    layouts |= {_RAW: {"annotations": None}} if raws else {}
+    good = [one for one in opened if isinstance(one, _Opened)]
+    dated = without_false_starts([one.entry for one in good], notes)
+    labels = across_files(dated, [one.labels for one in good], options.seizure_pattern)
+    entries, problems = [], [one for one in opened if isinstance(one, Problem)]
+    datasets = list(layouts)
+    for at in sorted(in_order(dated), key=lambda at: datasets.index(dated[at].dataset)):
+        try:
+            entries.append(entry := _labelled(dated[at], labels[at], options.seizure_pattern))
+        except InputError as error:
+            problems.append(Problem(dated[at].file, printable(str(error)), dated[at].patient))
+        else:
+            if entry.seizures is not None:
+                layouts[entry.dataset][good[at].layout] = None
     if bare := [e.file for e in entries if e.seizures is None and not e.unlabelled]:
         notes += _table_hints(sources)
         if options.unlabelled == "seizure-free":
@@ -131,7 +147,6 @@ def load_cohort(
             entries = [
                 e if e.unlabelled else replace(e, seizures=e.seizures or ()) for e in entries
             ]
-    entries = without_false_starts(entries, notes)
     return Cohort(
         entries=tuple(entries),
         layouts={name: " + ".join(found) or "no labels" for name, found in layouts.items()},
@@ -164,67 +179,7 @@ def tested_datasets(
     return tuple(source.dataset for source in _named([*sides[0], *sides[1]])[len(sides[0]) :])
 
 
-def open_recordings(
-    data: Sequence[PathLike],
-    read_options: ReadOptions,
-    check: Callable[[Recording], object],
-    progress: Progress = silent,
-) -> tuple[dict[str, Recording], list[str]]:
-    """The recordings in `data` by relative name, each once, and a message for each unusable one.
-
-    A recording is unusable if it does not open, or if `check` raises `InputError` for it. The
-    labels in a folder are not read. Names are relative to each one's own DATA or, if two would
-    then be alike, to the folder above them all.
-    """
-    problems: list[str] = []
-    paths: dict[Path, Path] = {}
-    roots: dict[Path, Path] = {}
-    for argument in data:
-        try:
-            root, listed = _recording_paths(argument, CohortOptions(read=read_options), problems)
-        except InputError as error:
-            problems.append(str(error))
-            continue
-        for path in listed:
-            paths.setdefault(_absolute(path), path)
-            roots.setdefault(_absolute(path), root)
-    names = [path.relative_to(root).as_posix() for path, root in roots.items()]
-    if len({str(PurePath(name).with_suffix("")).casefold() for name in names}) < len(names):
-        above = os.path.commonpath(list(roots.values()))
-        names = [path.relative_to(above).as_posix() for path in roots]
-    opened: dict[frozenset[Path], tuple[str, Recording]] = {}
-    for done, (name, path) in enumerate(zip(names, paths.values(), strict=True), start=1):
-        try:
-            recording = open_recording(path, read_options)
-            check(recording)
-            # A shell pattern may name both the header and the data of one recording.
-            opened.setdefault(frozenset(map(_absolute, recording.files)), (name, recording))
-        except InputError as error:
-            problems.append(str(error))
-        progress("Checking files", done, len(paths))
-    return dict(opened.values()), problems
-
-
-def _recording_paths(
-    argument: PathLike, options: CohortOptions, problems: list[str]
-) -> tuple[Path, list[Path]]:
-    """A folder above all recordings of one DATA, and their paths. A table's problems are added."""
-    source = _open_source(argument, options)
-    if source.kind == "table":
-        cohort = load_cohort(argument, options)
-        problems.extend(problem.message for problem in cohort.problems)
-        found = [entry.recording.path for entry in cohort.entries if entry.recording.path]
-        # A table may name files outside its own folder, and no name may start with "..".
-        return Path(os.path.commonpath([source.root, *(path.parent for path in found)])), found
-    if not source.recordings:
-        raise InputError(f"{argument} holds no recording in a format that eegclf reads.")
-    typed = Path(argument).expanduser()  # Messages name a file as the user did.
-    others = other_modalities(source.recordings)
-    eeg = (path for path in source.recordings if path not in others)
-    return source.root, [typed / path.relative_to(source.path) for path in eeg]
-
-
-def _absolute(path: Path) -> Path:
+def normal_path(path: Path) -> Path:
     """Without "..", but with links kept: labels lie beside a link, not beside its target."""
     return Path(os.path.normpath(path.absolute()))
 
@@ -232,7 +187,7 @@ def _absolute(path: Path) -> Path:
 def _open_sources(data: Sequence[PathLike], options: CohortOptions) -> list[Source]:
     """A source for each DATA. Single recordings of one folder, as from `*.edf`, make one."""
     sources: dict[tuple[str, Path], Source] = {}
-    for source in (_open_source(item, options) for item in data):
+    for source in (open_source(item, options) for item in data):
         key = source.kind, source.path if source.kind == "table" else source.root
         first = sources.get(key, source)
         recordings = dict.fromkeys((*first.recordings, *source.recordings))
@@ -240,9 +195,9 @@ def _open_sources(data: Sequence[PathLike], options: CohortOptions) -> list[Sour
     return list(sources.values())
 
 
-def _open_source(data: PathLike, options: CohortOptions) -> Source:
+def open_source(data: PathLike, options: CohortOptions) -> Source:
     """A folder, a label table or a single recording, with the recordings that it offers."""
-    path = _absolute(Path(data).expanduser())
+    path = normal_path(Path(data).expanduser())
     if not os.path.lexists(path):
         raise InputError(f"{data} does not exist. Name a recording, a label table or a folder.")
     path = _reviewed.reviewed_folder(path) or path
@@ -274,7 +229,7 @@ def _list_all(sources: list[Source]) -> list[tuple[Listing, str, Source]]:
     listed = [(found, _reviewed.LAYOUT, own) for found, own in _reviewed.list_reviews(outputs)]
     reviewed = {listing.path for listing, _, _ in listed if not listing.fault}
     for source in (source for source in sources if source not in outputs):
-        found = _apply_layouts(source)
+        found = apply_layouts(source)
         listed += [(listing, layout, source) for listing, layout in found]
         if twice := [source.relative(one.path) for one, _ in found if one.path in reviewed]:
             source.notes.append(f"Labelled by the review, not by {source.path}: {some(twice)}.")
@@ -287,7 +242,7 @@ def _list_all(sources: list[Source]) -> list[tuple[Listing, str, Source]]:
     return [item for item in listed if item[0].fault or best[item[0].path] is item[0]]
 
 
-def _apply_layouts(source: Source) -> list[tuple[Listing, str]]:
+def apply_layouts(source: Source) -> list[tuple[Listing, str]]:
     """The listings of a source by path, each from the first layout that recognises the file."""
     found: list[tuple[Listing, str]] = []
     identity = cache(_identity)
@@ -315,12 +270,13 @@ def _identity(path: Path) -> str:
 
 def _open_entry(
     listing: Listing,
+    layout: str,
     source: Source,
     neighbours: dict[Path, set[str]],
     *,
     several: bool,
     suggest: bool,
-) -> Entry | Problem:
+) -> _Opened | Problem:
     assert listing.labels is not None
     file = printable(listing.file or source.relative(listing.path))
     if listing.fault:
@@ -333,53 +289,57 @@ def _open_entry(
         if listing.where is not None and not os.path.isfile(listing.path):  # noqa: PTH113
             raise _missing(listing, source, file, suggest=suggest)
         recording = open_recording(listing.path, read or source.options.read)
-        labels = listing.labels(recording)
-        seizures, notes = _check_seizures(labels.seizures or (), recording, file)
-        unlabelled = subtract_intervals(_check_unlabelled(labels, recording, file), seizures)
+        labels = _read_labels(listing.labels, recording)
     except InputError as error:
         return Problem(file, printable(str(error)), patient)
-    pattern = source.options.seizure_pattern
-    notes += (*uncounted_notes(recording.annotations, seizures, pattern, "its annotations"),)
-    entry = Entry(
-        recording=recording,
-        file=file,
-        dataset=source.dataset,
-        patient=patient,
-        session=printable(listing.session or (f"{source.dataset}/{file}" if several else file)),
-        seizures=None if labels.seizures is None else seizures,
-        start=labels.start or (recording.start if listing.dated else None),
-        clip=listing.clip,
-        notes=tuple(map(printable, (*labels.notes, *notes))),
-        unlabelled=unlabelled,
-        read=read,
-        seizure_types=tuple((a, b, printable(name)) for a, b, name in labels.types),
-    )
-    return _with_labelled_time(entry) if unlabelled else entry
+    session = printable(listing.session or (f"{source.dataset}/{file}" if several else file))
+    start = start_of(listing, labels, recording)
+    entry = Entry(recording, file, source.dataset, patient, session, None, start, listing.clip)
+    return _Opened(replace(entry, read=read), labels, layout)
 
 
-def _raw_entry(raw: "BaseRaw", name: str, options: CohortOptions) -> Entry | Problem:
+def _read_labels(read: Callable[[Recording], Labels], recording: Recording) -> Read:
+    try:
+        return read(recording)
+    except UnpairedMark as error:
+        return error
+
+
+def start_of(listing: Listing, labels: object, recording: Recording) -> datetime | None:
+    given = labels.start if isinstance(labels, Labels) else None
+    return given or (recording.start if listing.dated else None)
+
+
+def _raw_entry(raw: "BaseRaw", name: str, options: CohortOptions) -> _Opened | Problem:
     if not hasattr(raw, "n_times"):
         raise InputError(f"DATA is paths or mne.io.Raw objects, not {type(raw).__name__}.")
     patient = printable((raw.info["subject_info"] or {}).get("his_id", ""))
     patient = UNGROUPED if patient in ("", "X") else patient  # EDF+ writes X for unknown.
     try:
         recording = replace(open_recording(raw, options.read), name=name)
-        labels = annotated_seizures(recording, options.seizure_pattern)
-        seizures, notes = _check_seizures(labels.seizures or (), recording, name)
     except InputError as error:
         return Problem(name, printable(str(error).replace("mne.io.Raw", name, 1)), patient)
-    marks, pattern = recording.annotations, options.seizure_pattern
-    return Entry(
-        recording=recording,
-        file=name,
-        dataset=_RAW,
-        patient=patient,
-        session=name,
+    labels = _read_labels(partial(annotated_seizures, pattern=options.seizure_pattern), recording)
+    entry = Entry(recording, name, _RAW, patient, name, None, recording.start)
+    return _Opened(entry, labels, "annotations")
+
+
+def _labelled(entry: Entry, labels: Read, pattern: str | None) -> Entry:
+    """The entry with its labels. Raises InputError unless they fit its recording."""
+    if isinstance(labels, UnpairedMark):
+        raise labels
+    recording = entry.recording
+    seizures, notes = _check_seizures(labels.seizures or (), recording, entry.file)
+    unlabelled = subtract_intervals(_check_unlabelled(labels, recording, entry.file), seizures)
+    notes += (*uncounted_notes(recording.annotations, seizures, pattern, "its annotations"),)
+    entry = replace(
+        entry,
         seizures=None if labels.seizures is None else seizures,
-        start=recording.start,
-        notes=(*notes, *uncounted_notes(marks, seizures, pattern, "its annotations")),
-        seizure_types=labels.types,
+        notes=tuple(map(printable, (*labels.notes, *notes))),
+        unlabelled=unlabelled,
+        seizure_types=tuple((a, b, printable(name)) for a, b, name in labels.types),
     )
+    return _with_labelled_time(entry) if unlabelled else entry
 
 
 def _check_unlabelled(labels: Labels, recording: Recording, file: str) -> list[Interval]:
@@ -460,7 +420,7 @@ def _seizure_error(seizure: Seizure, length: float, file: str) -> str | None:
             f"{subject} ends at {seconds(seizure.end)}. A seizure must end after its onset; "
             "a seizure-free file has no onset at all."
         )
-    if seizure.end > length + _ROUNDING_S:
+    if seizure.end > length + ROUNDING_S:
         return (
             f"{subject} lasts until {seconds(seizure.end)}, after {file} ends "
             f"({seconds(length)}). If the recording stopped during it, end it there."

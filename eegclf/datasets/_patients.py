@@ -9,10 +9,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from eegclf._core.messages import some
-from eegclf.datasets._cohort import UNGROUPED, UNGROUPED_NOTE, Entry, is_grouped
+from eegclf.datasets._cohort import UNGROUPED_NOTE, Entry, is_grouped
 from eegclf.datasets._layouts._clips import CLASS_FOLDERS
 from eegclf.datasets._listing import Listing, Source
 from eegclf.errors import InputError
+from eegclf.recordings._stay import UNGROUPED
 
 
 def patients_by_folder(listings: Iterable[Listing]) -> dict[Path, set[str]]:

@@ -1,6 +1,5 @@
 """`review.json`: a reader's verdicts on recordings, and the labels that follow from them."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -12,6 +11,8 @@ from eegclf._core.messages import printable
 from eegclf._core.settings import Finite, Settings, Whole
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions, open_recording
+from eegclf.recordings._header import reading
+from eegclf.recordings._identity import Identity
 from eegclf.windows._labels import merge_intervals, subtract_intervals
 
 REVIEW_FILE = "review.json"
@@ -21,7 +22,6 @@ EXPORTS = "reviewed"
 MOST_NOTE_CHARACTERS = 2000
 MOST_VERDICTS = 10_000  # On one recording.
 
-_PROBES, _PROBE_BYTES = 64, 4096
 # A page may round the times of the alarm that it sends back.
 _SAME_TIME_S = 0.01
 # How much of an alarm a "not seizure" must cover to answer it. The page's verdicts.js agrees.
@@ -79,7 +79,7 @@ class ReviewedRecording(Settings):
     relative_path : str
         The same from the reviewed folder, for when the two have moved together.
     digest : str
-        From `signal_digest`.
+        That of its `Identity`.
     options : ReadOptions
         How it was read for the review.
     patient : str or None
@@ -112,6 +112,10 @@ class ReviewedRecording(Settings):
     def touched(self) -> bool:
         """Whether it holds any of the reader's work."""
         return self.finished or bool(self.verdicts)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.duration, digest=self.digest)
 
     def judged(self, *verdicts: str) -> list[Interval]:
         """The stretches that have one of these verdicts."""
@@ -147,7 +151,12 @@ class ReviewedRecording(Settings):
         places = [self.path, (folder.resolve() / self.relative_path).resolve()]
         present = [path for path in places if path.is_file()]
         for path in present:
-            if signal_digest(path, self.options) == self.digest:
+            # Opening an EDF would read every annotation.
+            single = path.suffix.lower() in (".edf", ".bdf")
+            files = [path] if single else open_recording(path, self.options).files
+            with reading(str(path)):
+                sameness = self.identity.compare(files)
+            if sameness == "same":
                 return path
         cause = (
             f"{present[0]} is not the recording that was reviewed: its content has changed"
@@ -219,22 +228,3 @@ def read_review(folder: Path) -> Review:
         return Review(**content)
     except InputError as error:
         raise InputError(f"{path} is damaged. {way_out}\n{error}") from None
-
-
-def signal_digest(path: Path, options: ReadOptions) -> str:
-    """What tells one recording from another: the size of its samples' file, and 64 pieces of it.
-
-    Its name, its place, an edited header and edited markers in another file change nothing.
-    """
-    if path.suffix.lower() not in (".edf", ".bdf"):  # Opening these would read every annotation.
-        path = max(open_recording(path, options).files, key=lambda file: file.stat().st_size)
-    try:
-        with path.open("rb") as file:
-            size = path.stat().st_size
-            digest = hashlib.sha256(str(size).encode())
-            for probe in range(1, _PROBES + 1):
-                file.seek(max(size * probe // _PROBES - _PROBE_BYTES, 256))
-                digest.update(file.read(_PROBE_BYTES))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    return digest.hexdigest()[:32]

@@ -1,33 +1,28 @@
 """From a detector and a little labelled EEG of one patient or site to a better detector."""
 
-from __future__ import annotations
-
 import math
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from eegclf._core.messages import Notify, Progress, count
+from eegclf._core.messages import Note, Notify, Progress, count, kind_of
 from eegclf._core.parallel import workers
 from eegclf.alarms._rule import AlarmRule, judge_scores
 from eegclf.corpus._cache import FeatureCache
-from eegclf.corpus._cohort_windows import CohortWindows, Rows, Windowing, prepare_cohort
+from eegclf.corpus._cohort_windows import CohortWindows, Indices, Windowing, prepare_cohort
 from eegclf.datasets import CohortOptions
-from eegclf.datasets._cohort import UNGROUPED_NOTE
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._correction import CorrectedClassifier, Floats
-from eegclf.detector._model import Model, window_scores
+from eegclf.detector._model import Model
+from eegclf.detector._trained import Trained, cohort_scores
 from eegclf.errors import InputError
 from eegclf.features import Symbols, Waveform
-from eegclf.recordings import Recording
 from eegclf.windows._usability import UNUSABLE
 
-if TYPE_CHECKING:
-    from eegclf.detector._detector import Detector
+Adapted = TypeVar("Adapted", bound=Trained)
 
 # Of each class, this many of the worst-scored windows are learned, and as many of the rest.
 _HARDEST = 250
@@ -35,23 +30,19 @@ _FOLDS = 4
 # Seizure-free EEG cannot show what a higher threshold would miss, so its rise is bounded.
 _HEADROOM, _LARGEST_RISE = 0.1, 0.3
 
-_LEARNED, _COMPARED = "Adapted on ", "Before and after"
-_ABOUT_THRESHOLD = re.compile("threshold|false alarms a day")
-
 
 def adapt(
-    detector: Detector,
+    detector: Adapted,
     data: LabelledData,
     *,
-    pairs_of: Callable[[Recording], tuple[str, ...]],
     patients: Iterable[str],
     options: CohortOptions,
     skip_bad: bool,
     jobs: int | None,
     progress: Progress,
     notify: Notify,
-) -> Detector:
-    """See `Detector.adapt`. `pairs_of` gives the channels of a recording that it scores."""
+) -> Adapted:
+    """See `Detector.adapt`."""
     model = detector.model
     _require_adaptable(detector)
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):
@@ -64,8 +55,8 @@ def adapt(
             cache=cache,
             progress=progress,
             # Nothing is tested on other patients here, so their ids do not matter.
-            notify=lambda note: None if note.endswith(UNGROUPED_NOTE) else notify(note),
-            pairs_of=pairs_of,
+            notify=lambda note: None if kind_of(note) == "ungrouped" else notify(note),
+            pairs_of=detector._pairs_of,
             both_classes=False,
         )
         windows = windows.for_models([model]).decoded([model], progress)
@@ -83,17 +74,14 @@ def adapt(
     return adapted
 
 
-def standing_notes(detector: Detector, *, new_threshold: bool) -> tuple[str, ...]:
+def standing_notes(detector: Trained, *, new_threshold: bool) -> tuple[str, ...]:
     """The notes worth repeating with a detection: of `adapt`'s account, only what was learned."""
     brief = new_threshold or isinstance(detector.classifier, CorrectedClassifier)
-    return tuple(
-        note
-        for note in detector.notes
-        if not (brief and (note.startswith(_COMPARED) or _ABOUT_THRESHOLD.search(note)))
-    )
+    outdated = ("compared", "threshold") if brief else ()
+    return tuple(note for note in detector.notes if kind_of(note) not in outdated)
 
 
-def _require_adaptable(detector: Detector) -> None:
+def _require_adaptable(detector: Trained) -> None:
     model = detector.model
     if isinstance(model.features, Waveform | Symbols):
         raise _refusal(
@@ -120,9 +108,9 @@ def _away_from_seizures(windows: CohortWindows) -> CohortWindows:
     return replace(windows, table=table.assign(usable=usable))
 
 
-def _adapt_to(detector: Detector, windows: CohortWindows) -> Detector:
+def _adapt_to(detector: Adapted, windows: CohortWindows) -> Adapted:
     model, rule, table = detector.model, detector.rule, windows.table
-    before = _scores(detector.classifier, model, windows)
+    before = cohort_scores(detector.classifier, model, windows)
     learned = _windows_to_learn(table, before)
     features, labels = windows.subset(learned).features(model), table["label"].to_numpy()[learned]
     start = CorrectedClassifier.of(detector.classifier, rule.threshold)
@@ -147,14 +135,17 @@ def _adapt_to(detector: Detector, windows: CohortWindows) -> Detector:
 
     alarms = [
         judge_scores(own, table, scores) > own.threshold
-        for own, scores in ((detector.rule, before), (rule, _scores(classifier, model, windows)))
+        for own, scores in (
+            (detector.rule, before),
+            (rule, cohort_scores(classifier, model, windows)),
+        )
     ]
     earlier = standing_notes(detector, new_threshold=True)
     notes = (
-        *(note for note in earlier if not note.startswith(_LEARNED)),
-        _what_was_learned(table, labels, len(classifier.rows) - len(labels)),
-        _before_and_after(table, *alarms),
-        remark,
+        *(note for note in earlier if kind_of(note) != "learned"),
+        Note("learned", _what_was_learned(table, labels, len(classifier.rows) - len(labels))),
+        Note("compared", _before_and_after(table, *alarms)),
+        Note("threshold", remark),
     )
     added = table.iloc[learned][["patient", "file", "start", "label"]]
     return replace(
@@ -169,15 +160,7 @@ def _adapt_to(detector: Detector, windows: CohortWindows) -> Detector:
     )
 
 
-def _scores(classifier: Any, model: Model, windows: CohortWindows) -> Floats:
-    """Each window's score, NaN if it is unusable."""
-    scores = np.full(len(windows), np.nan)
-    for rows, features in windows.feature_blocks(model):
-        scores[rows] = window_scores(classifier, features)
-    return scores
-
-
-def _windows_to_learn(table: pd.DataFrame, scores: Floats) -> Rows:
+def _windows_to_learn(table: pd.DataFrame, scores: Floats) -> Indices:
     """Sorted rows: of each class the hardest, and others spread evenly over time."""
     chosen = []
     for label, sign in ((0, -1), (1, 1)):
@@ -189,7 +172,7 @@ def _windows_to_learn(table: pd.DataFrame, scores: Floats) -> Rows:
 
 
 def _out_of_fold_scores(
-    start: CorrectedClassifier, model: Model, windows: CohortWindows, learned: Rows
+    start: CorrectedClassifier, model: Model, windows: CohortWindows, learned: Indices
 ) -> Floats:
     """Each quarter of the windows, scored after learning from those that do not overlap it."""
     scores, reach = np.full(len(windows), np.nan), math.ceil(windows.window / windows.step) - 1
@@ -197,7 +180,7 @@ def _out_of_fold_scores(
     for test in np.array_split(np.arange(len(windows)), min(_FOLDS, len(windows))):
         apart = (learned < test[0] - reach) | (learned > test[-1] + reach)
         fitted = start.learn(features[apart], labels[learned[apart]]) if apart.any() else start
-        scores[test] = _scores(fitted, model, windows.subset(test))
+        scores[test] = cohort_scores(fitted, model, windows.subset(test))
     return scores
 
 
@@ -216,13 +199,13 @@ def _reset_threshold(
     return replace(rule, threshold=threshold), remark
 
 
-def _what_was_learned(table: pd.DataFrame, labels: Rows, n_earlier: int) -> str:
+def _what_was_learned(table: pd.DataFrame, labels: Indices, n_earlier: int) -> str:
     files = count(table["source"].nunique(), "recording")
     if (n_patients := table["patient"].nunique()) > 1:
         files += f" of {n_patients} patients"
     earlier = f", besides {n_earlier:,} learned earlier" if n_earlier > 0 else ""
     return (
-        f"{_LEARNED}{count(len(labels), 'window')} ({labels.sum():,} seizure) of {files}{earlier}."
+        f"Adapted on {count(len(labels), 'window')} ({labels.sum():,} seizure) of {files}{earlier}."
     )
 
 
@@ -236,6 +219,6 @@ def _before_and_after(table: pd.DataFrame, before: Any, after: Any) -> str:
                 f"of {own.sum():,}"
             )
     return (
-        f"{_COMPARED}, on the EEG that it learned from: {'; '.join(parts)}. New EEG will not fare "
-        "as well."
+        f"Before and after, on the EEG that it learned from: {'; '.join(parts)}. New EEG will "
+        "not fare as well."
     )

@@ -1,14 +1,16 @@
 """A detector run over many recordings, with every file checked first."""
 
-import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from eegclf._core.checks import check_real
 from eegclf._core.files import PathLike
@@ -18,19 +20,31 @@ from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf._core.versions import file_sha256
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._folder import Detections, claim_folder, write_folder
-from eegclf.datasets._load import Data, open_recordings
+from eegclf.datasets import Entry
+from eegclf.datasets._load import Data
 from eegclf.datasets._szcore import events_path
+from eegclf.datasets._unlabelled import open_recordings
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._adaptation import standing_notes
 from eegclf.detector._detector import Detector
+from eegclf.detector._engine import (
+    JudgedStay,
+    Scored,
+    detections,
+    judge_stay,
+    peak_channels,
+    score_file,
+    stay_windows,
+)
 from eegclf.detector._foreign import Trust
 from eegclf.detector._model import split_steps
 from eegclf.errors import InputError
-from eegclf.recordings import ReadOptions, Recording
+from eegclf.recordings import ReadOptions
+from eegclf.recordings._stay import Stay, find_stays
 
-_BYTES_DIGESTED = 2**16
 # Less EEG than this is scored before worker processes would have started.
 _SECONDS_WORTH_A_PROCESS = 7200
+_ALARMS_A_TASK = 8
 
 
 def detect(
@@ -47,6 +61,8 @@ def detect(
     progress: Progress = silent,
 ) -> Detections:
     """Find seizures in recordings, as `eegclf detect` does. Every file is checked first.
+
+    A patient's files are one stay: windows, the background and alarms run from one to the next.
 
     Parameters
     ----------
@@ -103,43 +119,34 @@ def detect(
         raise InputError("No data is given. Name a recording, a label table or a folder.")
     inputs, problems = open_recordings(paths, options, detector._pairs_of, progress)
     _refuse(problems, _collisions(inputs), skip_bad=skip_bad and bool(inputs))
+    model_digest = file_sha256(model_file) if model_file else ""
     folder = None if out is None else Path(out)
     if folder:
-        identity = _identity(model_file or detector, threshold, inputs, options)
+        identity = _command_digest(detector, model_digest, inputs, options)
         claim_folder(folder, identity, inputs, overwrite=overwrite)
-    recordings = {}
-    for file, outcome in _detect_all(detector, inputs, cores, progress):
-        if isinstance(outcome, InputError):
-            problems.append(str(outcome))
-            continue
-        # A worker process may have another working folder.
-        path = inputs[file].path
-        recordings[file] = replace(outcome, path=path and path.absolute())
-        if folder:
-            (folder / events_path(file)).parent.mkdir(parents=True, exist_ok=True)
-            outcome.write_events(folder / events_path(file))
+    recordings = _detect_all(detector, inputs, cores, problems, progress)
     _refuse(problems, [], skip_bad=skip_bad and bool(recordings))
     found = Detections(
-        recordings={printable(file): recordings[file] for file in sorted(recordings)},
+        recordings={printable(file): own for file, own in recordings.items()},
         model=detector.model.name,
         model_notes=standing_notes(detector, new_threshold=threshold is not None),
         skipped=tuple(problems),
         options=options,
         model_file=model_file,
-        model_digest=file_sha256(model_file) if model_file else "",
+        model_digest=model_digest,
     )
     if folder:
-        write_folder(found, sorted(recordings), folder, identity)
+        write_folder(found, list(recordings), folder, identity)
     return found
 
 
-def _collisions(inputs: dict[str, Recording]) -> list[str]:
+def _collisions(inputs: dict[str, Entry]) -> list[str]:
     # Names that differ only in case are one file on Windows and macOS.
     claims = defaultdict(list)
     for file in inputs:
         claims[str(events_path(file)).casefold()].append(file)
     return [
-        f"{' and '.join(inputs[file].name for file in group)} would share the table "
+        f"{' and '.join(inputs[file].recording.name for file in group)} would share the table "
         f"{events_path(group[0])}. Rename one, or detect them into different folders."
         for group in claims.values()
         if len(group) > 1
@@ -157,61 +164,92 @@ def _refuse(problems: list[str], collisions: list[str], *, skip_bad: bool) -> No
 
 
 def _detect_all(
-    detector: Detector, inputs: dict[str, Recording], jobs: int, progress: Progress
-) -> Iterator[tuple[str, Detection | InputError]]:
-    """Recordings go to processes, longest first; cores left over go to the classifier's threads."""
-    seconds = sum(recording.duration for recording in inputs.values())
+    detector: Detector, inputs: dict[str, Entry], jobs: int, problems: list[str], progress: Progress
+) -> dict[str, Detection]:
+    """Each file's detection. One that proves unreadable adds to `problems`, and leaves a gap."""
+    seconds = sum(entry.recording.duration for entry in inputs.values())
     processes = max(1, min(jobs, len(inputs), int(seconds // _SECONDS_WORTH_A_PROCESS)))
+    # Cores that no process needs go to the classifier's threads.
     detector = replace(detector, classifier=deepcopy(detector.classifier))
     last = split_steps(detector.classifier)[1]
     if hasattr(last, "n_jobs"):
         last.n_jobs = jobs // processes
-    inner, outer = (progress, silent) if len(inputs) == 1 else (silent, progress)
-    ordered = sorted(inputs, key=lambda file: -inputs[file].duration)
-
-    def make_task(file: str) -> Callable[[], Detection | InputError]:
-        return partial(_detect_one, detector, inputs[file], inner)
-
+    found: dict[str, Detection] = {}
+    pending = list(inputs)
     with workers(processes):
-        yield from run_tasks("Recordings", make_task, ordered, outer)
+        while pending:
+            names, stays = pending, find_stays([inputs[name] for name in pending])
+            pending, judged = [], []
+            for stay, tables, scored in _score_stays(detector, stays, progress):
+                if failed := _unreadable(stay, scored):
+                    problems += [str(scored[index]) for index in failed]
+                    pending += [names[n] for at, n in enumerate(stay.members) if at not in failed]
+                else:
+                    judged.append(judge_stay(detector, stay, tables, scored))
+            for one, channels in zip(judged, _explain(detector, judged, progress), strict=True):
+                files = (names[number] for number in one.stay.members)
+                found |= dict(zip(files, detections(detector, one, channels), strict=True))
+    return {
+        name: replace(found[name], notes=(*entry.notes, *found[name].notes))
+        for name, entry in inputs.items()
+        if name in found
+    }
 
 
-def _detect_one(
-    detector: Detector, recording: Recording, progress: Progress
-) -> Detection | InputError:
-    """A file can prove unreadable after its header has passed; the others still get their turn."""
+def _score_stays(
+    detector: Detector, stays: list[Stay], progress: Progress
+) -> list[tuple[Stay, list[pd.DataFrame], list[Any]]]:
+    """Each stay with its files' windows, and their `Scored` or the error that came instead."""
+    tables = {stay: stay_windows(detector, stay) for stay in stays}
+    files = [(stay, index) for stay in stays for index in range(len(stay.members))]
+    files.sort(key=lambda file: -len(tables[file[0]][file[1]]))
+    inner, outer = (progress, silent) if len(files) == 1 else (silent, progress)
+
+    def make_task(file: tuple[Stay, int]) -> Callable[[], Scored | InputError]:
+        stay, index = file
+        starts = tables[stay][index]["start"].to_numpy()
+        return partial(_score, detector, stay.continued(index, detector.window), starts, inner)
+
+    done = dict(run_tasks("Recordings", make_task, files, outer))
+    return [(s, own, [done[s, index] for index in range(len(own))]) for s, own in tables.items()]
+
+
+def _score(*arguments: Any) -> Scored | InputError:
     try:
-        return detector.detect(recording, progress=progress)
+        return score_file(*arguments)
     except InputError as error:
         return error
 
 
-def _identity(
-    model: Path | Detector,
-    threshold: float | None,
-    inputs: dict[str, Recording],
-    options: ReadOptions,
+def _unreadable(stay: Stay, scored: list[Scored | InputError]) -> list[int]:
+    """The files that failed, but for those that may only have failed to read on into the next."""
+    failed = [index for index, own in enumerate(scored) if isinstance(own, InputError)]
+    return [index for index in failed if not (index + 1 in failed and stay.touches(index + 1))]
+
+
+def _explain(
+    detector: Detector, judged: list[JudgedStay], progress: Progress
+) -> list[list[tuple[str, ...]]]:
+    """The leading channels of each stay's alarms."""
+    alarms = [(number, alarm) for number, one in enumerate(judged) for alarm in one.alarms]
+
+    def make_task(first: int) -> Callable[[], list[tuple[str, ...]]]:
+        own = alarms[first : first + _ALARMS_A_TASK]
+        return partial(
+            peak_channels, detector, [judged[n].peak(a, detector.window) for n, a in own]
+        )
+
+    tasks = range(0, len(alarms), _ALARMS_A_TASK)
+    done = dict(run_tasks("Explaining alarms", make_task, tasks, progress))
+    channels = (leading for first in tasks for leading in done[first])
+    return [list(islice(channels, len(one.alarms))) for one in judged]
+
+
+def _command_digest(
+    detector: Detector, model_digest: str, inputs: dict[str, Entry], options: ReadOptions
 ) -> str:
-    """A digest of the model, the options, and each file's name, size, start and end."""
-    if isinstance(model, Path):
-        with model.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256")
-    else:
-        scoring = (model.model.features, model.classifier, model.rule, model.window, model.step)
-        digest = hashlib.sha256(fingerprint(scoring, model.pairs).encode())
-    # Without a threshold or pairs, this is what 1.0.0 digested: its commands can be repeated.
-    settings = (
-        sorted(options.rename.items()),
-        options.unit,
-        *[threshold] * (threshold is not None),
-        *options.pairs,
-    )
-    digest.update(repr(settings).encode())
-    for name in sorted(inputs):
-        for path in inputs[name].files:
-            size = path.stat().st_size
-            with path.open("rb") as file:
-                digest.update(os.fsencode(f"{name} {size}") + file.read(_BYTES_DIGESTED))
-                file.seek(max(0, size - _BYTES_DIGESTED))
-                digest.update(file.read())
-    return digest.hexdigest()
+    """Changes with the model, the options, and any file's name or identity."""
+    scoring = (detector.model.features, detector.classifier, detector.window, detector.step)
+    files = [(name, entry.recording._identity.digest) for name, entry in inputs.items()]
+    model = model_digest or fingerprint(scoring, detector.pairs, detector.rule)
+    return fingerprint(model, detector.rule.threshold, asdict(options), files)

@@ -4,41 +4,36 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf._core.messages import Notify, Progress, ignore, silent, some, time_of_day
+from eegclf._core.messages import Notify, Progress, ignore, silent, some
 from eegclf._core.notebook import summary_html
-from eegclf.alarms._detection import Detection, rank_alarms
+from eegclf.alarms._detection import Detection
 from eegclf.alarms._explanation import Explanation
-from eegclf.alarms._rule import AlarmRule, judge_scores
 from eegclf.corpus._array_windows import as_raw, checked_batch, is_cut
-from eegclf.corpus._cohort_windows import Features, Rows
-from eegclf.corpus._stage_input import resampled
 from eegclf.datasets import CohortOptions
 from eegclf.datasets._load import LabelledData
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._adaptation import adapt
-from eegclf.detector._explain import explain, leading_channels, louder_pairs
+from eegclf.detector._engine import detections, judge_stay, peak_channels, score_file, stay_windows
 from eegclf.detector._foreign import Trust
-from eegclf.detector._model import Model, window_scores
 from eegclf.detector._model_file import read_model_file, write_model_file
-from eegclf.detector._profile import WARNING, SignalProfile
+from eegclf.detector._stream import Stream, load_stream, open_stream
+from eegclf.detector._trained import Trained
 from eegclf.errors import InputError
-from eegclf.features._base import Batch, apply_stage
-from eegclf.recordings import PAIRS, ReadOptions, Recording, open_recording
-from eegclf.recordings._montage import CANNOT_GIVE, FEWEST_PAIRS
-from eegclf.recordings._recording import known_clock
-from eegclf.windows import Windows, iter_windows, read_windows, usable_windows
-from eegclf.windows._cutting import cut_segments
-from eegclf.windows._table import added_seconds
-from eegclf.windows._usability import UNUSABLE, assess_windows
+from eegclf.features._base import Batch
+from eegclf.recordings import ReadOptions, Recording, open_recording
+from eegclf.recordings._stay import Stay
+from eegclf.windows import Windows, read_windows, usable_windows
+from eegclf.windows._usability import UNUSABLE
 
 if TYPE_CHECKING:
     import mne
@@ -50,7 +45,7 @@ _SCORED_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Detector:
+class Detector(Trained):
     """A trained model with its alarm rule. See `eegclf.train`, `load` and `bundled`.
 
     Attributes
@@ -88,19 +83,6 @@ class Detector:
     >>> list(detection.windows.columns)
     ['start', 'score', 'predicted', 'alarm', 'usable']
     """
-
-    model: Model
-    classifier: Any = field(repr=False)
-    pairs: tuple[str, ...]
-    window: float
-    step: float
-    rule: AlarmRule
-    training: pd.DataFrame = field(repr=False)
-    profile: SignalProfile = field(default=SignalProfile(), repr=False)
-    channels: Literal["bipolar", "as-is"] = "bipolar"
-    simulated: bool = False
-    notes: tuple[str, ...] = ()
-    sfreq: float | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, atomically. Unless it is a compact one, only its owner may read it.
@@ -157,55 +139,66 @@ class Detector:
         -------
         Detection
         """
-        recording = self._open(source, options)._guarded()
-        pairs = self._pairs_of(recording)
-        table = cut_segments(recording.segments, window=self.window, step=self.step)
-        starts, ends, spectra = table["start"].to_numpy(), table["end"].to_numpy(), []
+        stay = Stay.of(self._open(source, options))
+        [table] = stay_windows(self, stay)
+        scored = score_file(self, stay.recordings[0], table["start"].to_numpy(), progress)
+        found = judge_stay(self, stay, [table], [scored])
+        channels = peak_channels(self, [found.peak(alarm, self.window) for alarm in found.alarms])
+        return next(detections(self, found, channels))
 
-        def feature_blocks() -> Iterator[tuple[Rows, Features]]:
-            done = 0
-            for block in iter_windows(recording, starts, window=self.window, pairs=pairs):
-                usable, spectrum = assess_windows(block, recording.sfreq)
-                spectra.append(spectrum[usable])
-                if usable.any():
-                    chosen = block if usable.all() else block[usable]
-                    try:
-                        features = self._features(chosen, recording.sfreq, pairs)
-                    except InputError as error:
-                        raise InputError(f"{recording.name}: {error}") from error
-                    yield done + np.flatnonzero(usable), features
-                done += len(block)
-                progress("Scoring windows", done, len(starts))
+    def stream(
+        self,
+        sfreq: float,
+        ch_names: Sequence[str],
+        *,
+        start: datetime | None = None,
+        patient: str = "",
+        options: ReadOptions | None = None,
+    ) -> Stream:
+        """Detect in samples as they arrive. The result is what `detect` gives for them.
 
-        scores, alarms = score_windows(self, table, feature_blocks())
-        usable, profile = ~np.isnan(scores), SignalProfile.from_spectra(spectra)
-        windows = table[["start"]].assign(
-            score=scores, predicted=(scores > 0).astype(np.int8), alarm=alarms, usable=usable
-        )
-        notes = (*self._notes(recording, pairs, scores), *self.profile.departures(profile))
-        events = self.rule.events(starts, ends, scores, table["segment"])
-        judged = self.rule.smoothed(starts, ends, scores, table["segment"])
-        ranked = rank_alarms(
-            events, starts, judged, window=self.window, threshold=self.rule.threshold
-        )
-        ranked["clock"] = [_clock(recording, start) for start in ranked["start"]]
-        ranked["channels"] = [self._leading_channels(recording, peak) for peak in ranked["peak"]]
-        if self.sfreq not in (None, recording.sfreq):
-            notes += (f"Resampled to {self.sfreq:g} Hz, the rate that the model was trained at.",)
-        return Detection(
-            windows=windows,
-            events=events,
-            notes=notes,
-            duration=recording.duration,
-            scored_s=float(added_seconds(starts[usable], ends[usable]).sum()),
-            start=recording.start,
-            simulated=self.simulated or recording.simulated,
-            alarms=ranked,
-            judged=judged,
-            rule=self.rule,
-            window=self.window,
-            path=recording.path and recording.path.absolute(),
-        )
+        Parameters
+        ----------
+        sfreq : float
+            Their rate in Hz.
+        ch_names : sequence of str
+            Their electrodes or pairs, named as a file would. Others, such as ECG, are ignored.
+        start : datetime, default=None
+            The time of the first sample, for the alarms' `clock`.
+        patient : str, default=""
+            For the alarms' `patient`.
+        options : ReadOptions, default=None
+            The channels to rename or choose, and the samples' `unit` if it is not µV.
+
+        Returns
+        -------
+        Stream
+
+        Examples
+        --------
+        >>> import eegclf
+        >>> from eegclf.recordings import open_recording
+        >>> eeg = open_recording("eeg/sim03/sim03_01.edf")
+        >>> stream = eegclf.Detector.bundled().stream(sfreq=eeg.sfreq, ch_names=eeg.pairs)
+        >>> opened = [alarm for at in range(600) for alarm in stream.push(eeg.read(at, at + 1))]
+        >>> len(opened), len(stream.close().alarms)
+        (1, 1)
+        """
+        return open_stream(self, sfreq, ch_names, start, patient, self._read_options(options))
+
+    def resume(self, path: str | os.PathLike[str]) -> Stream:
+        """A stream that goes on where a saved one of this detector stood.
+
+        Parameters
+        ----------
+        path : path
+            What `Stream.save` wrote.
+
+        Returns
+        -------
+        Stream
+        """
+        return load_stream(self, Path(path))
 
     def score(
         self, X: Any, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
@@ -237,7 +230,7 @@ class Detector:
         (180,)
         """
         for note in self._warnings():
-            warnings.warn(note.removeprefix(WARNING), stacklevel=2)
+            warnings.warn(str(note), stacklevel=2)
         if not is_cut(X):
             return self.detect(X).windows["score"].to_numpy(copy=True)
         if ch_names is None and getattr(X, "shape", ())[1:2] == (len(self.pairs),):
@@ -255,9 +248,7 @@ class Detector:
             block, pairs = self._own_channels(replace(batch, windows=part))
             if not first and (lacking := self._lacking(pairs)):
                 warnings.warn(f"Scored without {lacking}, which the windows lack.", stacklevel=2)
-            if (usable := usable_windows(block, batch.sfreq)).any():
-                features = self._features(block[usable], batch.sfreq, pairs)
-                scores[first + np.flatnonzero(usable)] = window_scores(self.classifier, features)
+            scores[first : first + len(block)], _ = self._score_block(block, batch.sfreq, pairs)
         if len(scores) and np.isnan(scores).all():
             warnings.warn(
                 f"All windows are {UNUSABLE}, so none has a score. Arrays are read as µV, and "
@@ -292,16 +283,7 @@ class Detector:
                 f"{recording.name}: the window at {start:g} s is {UNUSABLE}, so it has no score "
                 "to explain. Choose a usable window."
             )
-        windows, sfreq = resampled(windows, recording.sfreq, self.sfreq, self.window)
-        return explain(
-            self.model,
-            self.classifier,
-            windows[0],
-            sfreq=sfreq,
-            pairs=pairs,
-            training=self.training,
-            threshold=self.rule.threshold,
-        )
+        return self._explain(windows[0], recording.sfreq, pairs)
 
     def adapt(
         self,
@@ -354,7 +336,6 @@ class Detector:
         return adapt(
             self,
             data,
-            pairs_of=self._pairs_of,
             patients=patients,
             options=replace(options, read=read),
             skip_bad=skip_bad,
@@ -378,10 +359,6 @@ class Detector:
         title = f"Detector {self.model.name}"
         return summary_html(title, facts, table.reset_index(), self.notes, simulated=self.simulated)
 
-    def _features(self, windows: Windows, sfreq: float, pairs: tuple[str, ...]) -> Features:
-        X, sfreq = resampled(windows, sfreq, self.sfreq, self.window)
-        return apply_stage(self.model.features, X, sfreq=sfreq, ch_names=pairs)
-
     def _own_channels(self, batch: Batch) -> tuple[Windows, tuple[str, ...]]:
         """The windows with the channels that this detector scores, and their names."""
         shared = tuple(pair for pair in self.pairs if pair in batch.ch_names)
@@ -399,19 +376,6 @@ class Detector:
         signal = recording.read(0, recording.duration, pairs=pairs)
         return signal.reshape(len(pairs), len(batch.windows), -1).swapaxes(0, 1), pairs
 
-    def _warnings(self) -> list[str]:
-        return [note for note in self.notes if note.startswith(WARNING)]
-
-    def _leading_channels(self, recording: Recording, start: float) -> tuple[str, ...]:
-        """The few channels that speak most for a seizure or, if that is noise, stand out most."""
-        try:
-            explanation = self.explain(recording, start)
-            if not explanation.localised:
-                return louder_pairs(recording, start, self.window, explanation.channels)
-        except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
-            return ()
-        return leading_channels(explanation.channels, explanation.contributions)
-
     def _open(self, source: RecordingLike, options: ReadOptions | None) -> Recording:
         if isinstance(source, Recording):
             return source
@@ -421,71 +385,3 @@ class Detector:
                 "`Detector.score` scores Epochs and arrays."
             )
         return open_recording(source, self._read_options(options))
-
-    def _read_options(self, options: ReadOptions | None) -> ReadOptions:
-        """`options`, asking for just the model's own pairs if it has too few for a full montage."""
-        options = options or ReadOptions(channels=self.channels)
-        few = len(self.pairs) < FEWEST_PAIRS and set(self.pairs) <= set(PAIRS)
-        if few and options.channels == "bipolar" and not options.pairs:
-            return replace(options, pairs=self.pairs)
-        return options
-
-    def _pairs_of(self, recording: Recording) -> tuple[str, ...]:
-        """The channels to score; an `InputError` if the recording lacks some that are needed."""
-        shared = tuple(pair for pair in self.pairs if pair in recording.pairs)
-        if self.model.any_pairs:
-            return shared or recording.pairs
-        if shared != tuple(self.pairs):
-            raise InputError(
-                f"{recording.name} lacks {self._lacking(shared)}, which the model "
-                f"{self.model.name} was trained on. If its channels have other names, use "
-                "`rename=`; else train on recordings with the same channels, or a model that does "
-                "not depend on them." + "".join(f" {note}" for note in recording.notes)
-            )
-        return shared
-
-    def _lacking(self, pairs: tuple[str, ...]) -> str:
-        return ", ".join(pair for pair in self.pairs if pair not in pairs)
-
-    def _notes(
-        self, recording: Recording, pairs: tuple[str, ...], scores: NDArray[np.float64]
-    ) -> list[str]:
-        notes = [*recording.notes, *self._warnings()]
-        if lacking := self._lacking(pairs):
-            # The reader has a note on the pairs that it could not build; others were not asked for.
-            unbuilt = next((note for note in notes if note.startswith(CANNOT_GIVE)), "")
-            if self.channels == "as-is" or all(
-                pair in unbuilt for pair in {*self.pairs} - {*pairs}
-            ):
-                notes = [note for note in notes if note != unbuilt]
-                notes.append(f"Scored without {lacking}, which the recording lacks.")
-            else:
-                notes.append(f"Scored on only {', '.join(pairs)}.")
-        if not len(scores):
-            notes.append(f"It holds no whole window of {self.window:g} s, so nothing was scored.")
-        if unusable := int(np.isnan(scores).sum()):
-            notes.append(
-                f"{unusable} of {len(scores)} windows are {UNUSABLE}. They were not scored, and "
-                "a seizure in them raises no alarm."
-            )
-        return notes
-
-
-def score_windows(
-    detector: Detector, table: pd.DataFrame, blocks: Iterable[tuple[Rows, Features]]
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """The score of each row of a window table, NaN if it is unusable, and whether it alarms.
-
-    `blocks` gives the usable rows with their features: from the recording itself in `detect`, and
-    from the feature cache in a fold.
-    """
-    scores = np.full(len(table), np.nan)
-    for rows, features in blocks:
-        scores[rows] = window_scores(detector.classifier, features)
-    alarms = judge_scores(detector.rule, table, scores) > detector.rule.threshold
-    return scores, alarms
-
-
-def _clock(recording: Recording, elapsed: float) -> str:
-    clock, moved = known_clock(recording), recording.clock_seconds(elapsed)
-    return "" if clock is None or moved is None else time_of_day(clock + moved)

@@ -14,10 +14,8 @@ from eegclf.classifiers._influence import Influence, influence
 from eegclf.detector._model import Model, only_scales, split_steps, window_scores
 from eegclf.features import RhythmFeatures
 from eegclf.features._base import Stage, apply_stage
-from eegclf.recordings import Recording
-from eegclf.windows import read_windows
 
-Rows = NDArray[np.floating[Any]]
+Matrix = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
@@ -48,7 +46,7 @@ class _Decision:
         return split_steps(self.classifier)[1]
 
     @cached_property
-    def query(self) -> Rows:
+    def query(self) -> Matrix:
         """What that estimator is given: a batch of one row."""
         rows = self.features(self.window[None], self.pairs)
         for step in split_steps(self.classifier)[0]:
@@ -74,7 +72,7 @@ class _Decision:
         names = stage._names(self.pairs)
         return list(names) if len(names) == self.query.shape[1] else []
 
-    def features(self, windows: NDArray[np.float32], pairs: Sequence[str]) -> Rows:
+    def features(self, windows: NDArray[np.float32], pairs: Sequence[str]) -> Matrix:
         """The model's features of windows with these channels."""
         return apply_stage(self.model.features, windows, sfreq=self.sfreq, ch_names=pairs)
 
@@ -177,16 +175,15 @@ def leading_channels(channels: Sequence[str], shares: Sequence[float] | Floats) 
 
 
 def louder_pairs(
-    recording: Recording, start: float, window: float, pairs: Sequence[str]
+    window: NDArray[np.float32], sfreq: float, pairs: Sequence[str]
 ) -> tuple[str, ...]:
     """The few of `pairs` that are furthest above the median one in 4-13 Hz, in one window.
 
     A channel that is on a loose electrode or is no bipolar pair is never among them. Delta is left
     out for its blinks, and beta for its muscle.
     """
-    samples = read_windows(recording, [start], window=window, pairs=pairs)
     stage = RhythmFeatures(ch_names=pairs)
-    [values] = apply_stage(stage, samples, sfreq=recording.sfreq, ch_names=pairs)
+    [values] = apply_stage(stage, window[None], sfreq=sfreq, ch_names=pairs)
     named = dict(zip(stage.get_feature_names_out(), values, strict=True))
     excess = np.mean(
         [[named.get(f"{pair} {band}_excess", 0) for pair in pairs] for band in ("theta", "alpha")],
@@ -267,7 +264,7 @@ def _channel_of(names: Sequence[str], pairs: Sequence[str]) -> Indices:
 
 
 def _distance_contrast(
-    query: Rows, behind: Influence, distances: Callable[..., Floats], groups: list[Indices]
+    query: Matrix, behind: Influence, distances: Callable[..., Floats], groups: list[Indices]
 ) -> Floats:
     """How much nearer each channel is to the seizure rows than to the normal ones."""
     strength = np.abs(behind.pulls) + np.finfo(float).tiny

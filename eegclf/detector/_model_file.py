@@ -7,6 +7,7 @@ fixed limits on its size.
 import io
 import json
 import math
+import re
 import warnings
 import zipfile
 import zlib
@@ -23,10 +24,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eegclf import __version__
 from eegclf._core.files import atomic_path
+from eegclf._core.messages import Note, NoteKind, kind_of
 from eegclf.alarms._rule import AlarmRule
 from eegclf.classifiers import CompactSVM
 from eegclf.corpus._stage_input import resampled
-from eegclf.detector._correction import CorrectedClassifier
 from eegclf.detector._foreign import (
     NotLoadable,
     Trust,
@@ -37,16 +38,22 @@ from eegclf.detector._foreign import (
     needed_trust,
 )
 from eegclf.detector._model import Model, only_scales, split_steps, window_scores
-from eegclf.detector._profile import WARNING, SignalProfile
+from eegclf.detector._profile import SignalProfile
 from eegclf.detector._serialisation import Parts, from_plain, to_plain
 from eegclf.detector._series import Flatten
 from eegclf.errors import InputError
 from eegclf.features._base import apply_stage
 
 FORMAT = "eegclf-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_VERSION_1_RULE = ("threshold", "smoothing", "merge_gap")
+# Before version 3 a note had no kind. These are the words by which its kind is known.
+_KINDS_BY_TEXT: dict[NoteKind, str] = {
+    "warning": "^Warning: ",
+    "learned": "^Adapted on ",
+    "compared": "^Before and after",
+    "threshold": "threshold|false alarms a day",
+}
 _LONGEST_WINDOW_S = 600
 _TRAINING_COLUMNS = ["patient", "file", "start", "label"]
 _CHECK_SFREQ = 128.0
@@ -71,17 +78,17 @@ class _Document(BaseModel):
     """The JSON. The fields typed `Any` are in the form that `to_plain` gives.
 
     Version 2 adds the rule's background, compact and adapted classifiers, and foreign estimators.
-    A file that needs none of them is written as version 1.
+    Version 3 gives each note its kind.
     """
 
     format: str = FORMAT
-    format_version: int
+    format_version: int = FORMAT_VERSION
     written_by: str = __version__
     name: str
     description: str
     any_pairs: bool
     simulated: bool
-    notes: tuple[str, ...]
+    notes: tuple[tuple[NoteKind, str] | str, ...]
     channels: Literal["bipolar", "as-is"]
     pairs: Annotated[tuple[str, ...], Field(min_length=1, max_length=512)]
     window: Annotated[float, Field(gt=0, le=_LONGEST_WINDOW_S)]
@@ -167,7 +174,7 @@ def read_model_file(path: Path, trust: Trust = ()) -> dict[str, Any]:
                     )
                 detector = _rebuild(document, parts)
                 notes = (
-                    *document.notes,
+                    *map(_note, document.notes),
                     *_other_libraries(document),
                     *_changed_scores(document, detector),
                 )
@@ -214,10 +221,10 @@ def _refusal(plain: Any) -> str | None:
 def _other_libraries(document: _Document) -> tuple[str, ...]:
     changed = changed_libraries(document.libraries)
     warning = (
-        f"{WARNING}the model was saved with {changed}, so it may score differently here. Compare "
+        f"Warning: the model was saved with {changed}, so it may score differently here. Compare "
         "its scores on a recording that you know, or train it again."
     )
-    return (warning,) if changed else ()
+    return (Note("warning", warning),) if changed else ()
 
 
 def _changed_scores(document: _Document, detector: Mapping[str, Any]) -> tuple[str, ...]:
@@ -227,11 +234,19 @@ def _changed_scores(document: _Document, detector: Mapping[str, Any]) -> tuple[s
     score = _check_score(detector)
     if math.isclose(score, document.check_score, abs_tol=_CHECK_TOLERANCE, rel_tol=1e-3):
         return ()
-    return (
-        f"{WARNING}the model does not score here as it did where eegclf {document.written_by} "
+    warning = (
+        f"Warning: the model does not score here as it did where eegclf {document.written_by} "
         f"wrote it: its check signal gets {score:.3f}, not {document.check_score:.3f}. Compare "
-        "its scores on a recording that you know, or train it again.",
+        "its scores on a recording that you know, or train it again."
     )
+    return (Note("warning", warning),)
+
+
+def _note(stored: tuple[NoteKind, str] | str) -> Note:
+    if not isinstance(stored, str):
+        return Note(*stored)
+    kinds = (kind for kind, words in _KINDS_BY_TEXT.items() if re.search(words, stored))
+    return Note(next(kinds, "remark"), stored)
 
 
 def _describe(detector: Mapping[str, Any], parts: Parts) -> _Document:
@@ -243,25 +258,19 @@ def _describe(detector: Mapping[str, Any], parts: Parts) -> _Document:
         "classifier": detector["classifier"],
     }
     texts = {"patient": str, "file": str}
-    rule = asdict(detector["rule"])
-    last = split_steps(detector["classifier"])[1]
     plain = {name: to_plain(part, parts) for name, part in estimators.items()}
-    newer = rule["background"] or isinstance(last, CompactSVM | CorrectedClassifier)
-    version = 2 if newer or parts.foreign else 1
     return _Document(
-        format_version=version,
         **plain,
-        **{key: detector[key] for key in ("pairs", "window", "step", "channels", "notes")},
+        **{key: detector[key] for key in ("pairs", "window", "step", "channels")},
+        notes=tuple((kind_of(note), str(note)) for note in detector["notes"]),
         sfreq=detector["sfreq"],
         **asdict(detector["profile"]),
         name=model.name,
         description=model.description,
         any_pairs=model.any_pairs,
         simulated=detector["simulated"],
-        rule={
-            key: to_plain(rule[key], parts) for key in (rule if version > 1 else _VERSION_1_RULE)
-        },
-        check_score=_foreign_check_score(detector) if parts.foreign else _check_score(detector),
+        rule={key: to_plain(item, parts) for key, item in asdict(detector["rule"]).items()},
+        check_score=check_score(detector) if parts.foreign else _check_score(detector),
         training=training[_TRAINING_COLUMNS].astype(texts).to_numpy().tolist(),
     )
 
@@ -306,7 +315,7 @@ def _check_score(detector: Mapping[str, Any]) -> float:
     return float(score)
 
 
-def _foreign_check_score(detector: Mapping[str, Any]) -> float | None:
+def check_score(detector: Mapping[str, Any]) -> float | None:
     """None if the model cannot score the check signal, which has less in it than any EEG."""
     with warnings.catch_warnings(), suppress(Exception):
         warnings.simplefilter("error", RuntimeWarning)

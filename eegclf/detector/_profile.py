@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.messages import Note, NoteKind
 from eegclf.windows._usability import SPECTRUM_HERTZ
-
-WARNING = "Warning: "
-"""How a note begins that casts doubt on the scores."""
 
 _AMPLITUDE_BAND = slice(0, 25)
 _MIDDLE_BAND = slice(3, 12)
@@ -51,8 +49,12 @@ class SignalProfile:
         """A warning for each way in which a recording lies far from this, the training profile."""
         if not (self.amplitude_uv and recording.amplitude_uv):
             return []
-        found = (self._amplitude_departure(recording), self._bandwidth_departure(recording))
-        return [f"{WARNING}{text} The scores may not be reliable." for text in found if text]
+        found: dict[NoteKind, str | None] = {
+            "amplitude": self._amplitude_departure(recording),
+            "bandwidth": self._bandwidth_departure(recording),
+        }
+        doubt = "Warning: {} The scores may not be reliable."
+        return [Note(kind, doubt.format(text)) for kind, text in found.items() if text]
 
     def _amplitude_departure(self, recording: "SignalProfile") -> str | None:
         low, middle, high = self.amplitude_uv

@@ -1,9 +1,10 @@
 """Alarms scored against seizures by SzCORE's rules, with the counts from timescoring."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +12,17 @@ import pandas as pd
 from timescoring.annotations import Annotation
 from timescoring.scoring import EventScoring, SampleScoring
 
-from eegclf.alarms._rule import AlarmRule, join_windows
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
 from eegclf.windows._labels import merge_intervals
 from eegclf.windows._table import (
     Flags,
     Floats,
-    Rows,
+    Indices,
+    Link,
+    StayRows,
     added_seconds,
-    segment_numbers,
+    join_windows,
     split_where_changed,
 )
 
@@ -34,6 +36,8 @@ SEIZURE_COLUMNS |= {"latency_s": float, "peak_score": float, "note": str}
 ALARM_COLUMNS = {"start": float, "end": float, "true_alarm": bool}
 ALARM_COLUMNS |= {"peak_score": float, "peak_start": float}
 
+# Events this far apart neither merge nor lie within each other's tolerance.
+_UNRELATED_S = 100.0
 _EVENT_HZ = 10
 _SAMPLE_HZ = 1
 
@@ -106,6 +110,26 @@ def score_events(
     >>> score_events([(1000, 1060)], [(1020, 1050), (2500, 2510)], duration=3600)
     Counts(events=1, detected=1, false_alarms=1)
     """
+    _check_duration(duration)
+    sides, counts = [united(events, duration) for events in (reference, hypothesis)], Counts()
+    # timescoring's cost grows with the duration, so it gets each cluster of events by itself.
+    for first, last in merge_intervals([*sides[0], *sides[1]], gap=_UNRELATED_S):
+        zero = max(math.floor(first - SZCORE.toleranceStart), 0)
+        true, found = (
+            tuple(
+                (a - zero, b - zero)
+                for a, b in side[bisect_left(side, (first,)) : bisect_right(side, (last, math.inf))]
+            )
+            for side in sides
+        )
+        counts += _score_cluster(true, found, min(last + _UNRELATED_S, duration) - zero)
+    return counts
+
+
+@lru_cache(maxsize=2**12)
+def _score_cluster(
+    reference: tuple[Interval, ...], hypothesis: tuple[Interval, ...], duration: float
+) -> Counts:
     scoring = EventScoring(*_annotations(reference, hypothesis, duration, _EVENT_HZ), SZCORE)
     return Counts(int(scoring.refTrue), int(scoring.tp), int(scoring.fp))
 
@@ -152,11 +176,15 @@ def united(events: Iterable[Interval], duration: float) -> list[Interval]:
     return list(merge_intervals(inside))
 
 
+def _check_duration(duration: float) -> None:
+    if not 0 < duration < math.inf:
+        raise InputError(f"A recording's duration must be positive, not {duration!r} s.")
+
+
 def _annotations(
     reference: Iterable[Interval], hypothesis: Iterable[Interval], duration: float, rate: int
 ) -> list[Any]:
-    if not 0 < duration < math.inf:
-        raise InputError(f"A recording's duration must be positive, not {duration!r} s.")
+    _check_duration(duration)
     n_samples = max(1, round(duration * rate))
     return [
         Annotation(united(events, duration), rate, n_samples) for events in (reference, hypothesis)
@@ -165,15 +193,15 @@ def _annotations(
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """Windows that are scored as one recording, so that no alarm is credited across a gap.
+    """Windows of a stay that are scored as one recording.
 
-    A span is one segment, or several if a seizure runs through their gaps, since it must count
-    once. Arrays have shape (n_windows,), and times are seconds from the recording's start.
+    A span ends at a break, or at a gap too long for alarms to merge, unless a seizure runs through
+    that, since it must count once. Arrays have shape (n_windows,), and times are the stay's.
     """
 
     starts: Floats
     ends: Floats
-    segment: Rows
+    stretch: Indices  # Changes at each break.
     scores: Floats  # NaN where unusable
     smoothed: Floats
     alarm: Flags
@@ -200,7 +228,7 @@ class Span:
     @cached_property
     def alarm_events(self) -> tuple[Interval, ...]:
         rows = self.alarm
-        return join_windows(self.starts[rows], self.ends[rows], self.segment[rows], self.merge_gap)
+        return join_windows(self.starts[rows], self.ends[rows], self.stretch[rows], self.merge_gap)
 
     def seconds_in_alarm(self) -> float:
         """The usable time within alarm events, the quiet windows that they bridge included."""
@@ -220,48 +248,45 @@ class Span:
         return reference, hypothesis, float(self.ends[-1]) - zero
 
 
-def cut_spans(windows: pd.DataFrame, seizures: Sequence[Interval], rule: AlarmRule) -> list[Span]:
-    """The spans of one recording's rows in order of time, which have a `score` and an `alarm`.
-
-    Their `judged` scores, where they have them, stand in for those that `rule` would give.
-    """
-    starts, ends, scores = (windows[name].to_numpy(float) for name in ("start", "end", "score"))
-    segment = segment_numbers(windows)
-    alarm = windows["alarm"].to_numpy(bool) & ~np.isnan(scores)
-    if "judged" in windows:
-        smoothed = np.where(np.isnan(scores), np.nan, windows["judged"].to_numpy(float))
-    else:
-        smoothed = rule.smoothed(starts, ends, scores, segment)
-    begins_span = np.diff(segment, prepend=0) > 0
+def cut_spans(
+    stay: StayRows, windows: pd.DataFrame, seizures: Sequence[Interval], merge_gap: float
+) -> list[Span]:
+    """The spans of one stay, whose rows in `windows` have a `score`, `judged` and `alarm`."""
+    starts, ends, stretch = stay.starts, stay.ends, np.cumsum(stay.links == Link.BREAK)
+    scores, judged = (windows[name].to_numpy(float)[stay.rows] for name in ("score", "judged"))
+    alarm = windows["alarm"].to_numpy(bool)[stay.rows] & ~np.isnan(scores)
+    smoothed = np.where(np.isnan(scores), np.nan, judged)
+    far = starts - np.roll(ends, 1) >= max(merge_gap, SZCORE.minDurationBetweenEvents)
+    begins_span = (stay.links == Link.BREAK) | ((stay.links == Link.GAP) & far)
     touched = []
     for onset, end in seizures:
-        rows: Rows = np.flatnonzero((starts < end) & (ends > onset) & ~np.isnan(scores))
+        rows: Indices = np.flatnonzero((starts < end) & (ends > onset) & ~np.isnan(scores))
         if len(rows):
             begins_span[rows[0] + 1 : rows[-1] + 1] = False
             touched.append((rows[0], (onset, end)))
     spans = []
     for rows in split_where_changed(np.arange(len(starts)), np.cumsum(begins_span)):
-        arrays = starts[rows], ends[rows], segment[rows], scores[rows], smoothed[rows], alarm[rows]
+        arrays = starts[rows], ends[rows], stretch[rows], scores[rows], smoothed[rows], alarm[rows]
         own = tuple(seizure for row, seizure in touched if rows[0] <= row <= rows[-1])
-        spans.append(Span(*arrays, own, rule.merge_gap))
+        spans.append(Span(*arrays, own, merge_gap))
     return spans
 
 
 def seizure_row(seizure: Interval, spans: Sequence[Span], *, excerpt: bool) -> tuple[Any, ...]:
-    """The `SEIZURE_COLUMNS` of a seizure in the recording of these `spans`."""
+    """The status, latency, peak score and note of a seizure in the stay of these `spans`."""
     span = next((span for span in spans if seizure in span.seizures), None)
     if span is None:
         tested = any(span.overlapping(seizure).any() for span in spans)
         note = "All its windows are unusable." if tested else "No tested window covers it."
-        return *seizure, "unscored", math.nan, math.nan, note
+        return "unscored", math.nan, math.nan, note
     peak = np.nanmax(span.strengths[span.overlapping(seizure)])
     if not any(_detects(event, seizure) for event in span.alarm_events):
-        return *seizure, "missed", math.nan, peak, ""
+        return "missed", math.nan, peak, ""
     if excerpt:
-        return *seizure, "caught", math.nan, peak, "No latency on a clip or excerpt."
+        return "caught", math.nan, peak, "No latency on a clip or excerpt."
     if not len(raised := _own_alarms(seizure, span)):
-        return *seizure, "caught", math.nan, peak, "No latency: it has no alarm of its own."
-    return *seizure, "caught", raised[0] - seizure[0], peak, ""
+        return "caught", math.nan, peak, "No latency: it has no alarm of its own."
+    return "caught", raised[0] - seizure[0], peak, ""
 
 
 def _own_alarms(seizure: Interval, span: Span) -> Floats:

@@ -4,9 +4,9 @@ To add a metric, write a function of `PatientScores` and give it a line in `METR
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
@@ -33,6 +33,7 @@ from eegclf.evaluation._events import (
     score_samples,
     seizure_row,
 )
+from eegclf.evaluation._excerpts import NOT_ON_EXCERPTS, is_excerpt
 from eegclf.evaluation._statistics import Bounds, daily_rate_interval, means, patients_in_mean
 from eegclf.evaluation._thresholds import (
     OperatingPoint,
@@ -40,7 +41,7 @@ from eegclf.evaluation._thresholds import (
     sweep_thresholds,
     up_to_rate,
 )
-from eegclf.windows._table import NOT_ON_EXCERPTS, added_seconds, is_excerpt
+from eegclf.windows._table import Link, added_seconds, stay_rows
 
 # The shares of windows in alarm at which the trade-off curve is sampled past the highest rate.
 _CURVE_SHARES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -64,14 +65,15 @@ class PatientScores:
     windows: pd.DataFrame  # the tested ones: `label`, `predicted`, and `score`, NaN if unusable
     seizures: pd.DataFrame  # the patient's rows of the seizures table
     continuous: list[Span]  # of the recordings on which false alarms can be measured
-    excerpts: list[list[Span]]  # of each tested clip or excerpt
+    excerpts: list[Span]  # of the clips and excerpts
+    n_excerpts: int  # the files that those come from
     # The patient's seizures, or the whole cohort's, lie in excerpts alone. Precision and F1 would
     # then count the false alarms without the detections, and be 0 for any detector.
     seizures_cut_out: bool = False
 
     @property
     def spans(self) -> list[Span]:
-        return self.continuous + [span for excerpt in self.excerpts for span in excerpt]
+        return self.continuous + self.excerpts
 
     @cached_property
     def usable(self) -> pd.DataFrame:
@@ -223,18 +225,15 @@ def compute_metrics(
     cv: str,
     skipped: Mapping[str, str] | None = None,
     merge_gap: float = AlarmRule.merge_gap,
-    smoothing: int = AlarmRule.smoothing,
     targets: Mapping[str, float] | None = None,
 ) -> Metrics:
     """The metrics for every patient in `recordings`, from the predictions of one model and scheme.
 
     `skipped` gives the reason for a patient without predictions, and `targets` the false alarms a
-    day that a patient's thresholds were set for. Thresholds are swept over the column `judged`;
-    predictions without one are smoothed over `smoothing` windows.
+    day that a patient's thresholds were set for. Thresholds are swept over the column `judged`.
     """
-    rule = AlarmRule(smoothing=smoothing, merge_gap=merge_gap)
     scores, seizure_table, alarm_table = _score_patients(
-        _checked(predictions), recordings, seizures, rule
+        _checked(predictions), recordings, seizures, merge_gap
     )
     n_windows = recordings.groupby(recordings["patient"].astype(str))["windows"].sum()
     rows, curves = [], []
@@ -258,8 +257,8 @@ def compute_metrics(
 
 def _checked(predictions: pd.DataFrame) -> pd.DataFrame:
     """The columns that metrics need, in order of time, with NaN for every unusable score."""
-    columns = [*_KEY, "start", "end", "label", "score", "predicted", "alarm"]
-    columns += [name for name in ("segment", "position", "judged") if name in predictions]
+    columns = [*_KEY, "start", "end", "label", "score", "judged", "predicted", "alarm"]
+    columns += [name for name in ("link", "position") if name in predictions]
     if predictions.empty:
         return pd.DataFrame(columns=columns)
     table = predictions[columns].astype({**dict.fromkeys(_KEY, str), "score": float})
@@ -275,30 +274,54 @@ def _checked(predictions: pd.DataFrame) -> pd.DataFrame:
 
 
 def _score_patients(
-    predictions: pd.DataFrame, recordings: pd.DataFrame, seizures: pd.DataFrame, rule: AlarmRule
+    predictions: pd.DataFrame, recordings: pd.DataFrame, seizures: pd.DataFrame, merge_gap: float
 ) -> tuple[dict[str, PatientScores], pd.DataFrame, pd.DataFrame]:
     """Each patient's scores, the table of seizures, and the table of alarms."""
+    index = pd.MultiIndex.from_frame(recordings[_KEY].astype(str))
+    keys: list[Any] = index.tolist()
+    tested, marked = (
+        index.get_indexer(pd.MultiIndex.from_frame(table[_KEY].astype(str)))
+        for table in (predictions, seizures)
+    )
+    if strays := [*predictions["file"][tested < 0], *seizures["file"][marked < 0]]:
+        raise InputError(f"{min(strays)} has predictions or seizures, but is not a recording.")
+    stays, offsets = recordings["stay"].to_numpy(), recordings["offset"].to_numpy(float)
+    excerpt = is_excerpt(recordings.assign(seizures=np.bincount(marked, minlength=len(keys))))
+    windows = predictions.assign(stay=stays[tested], offset=offsets[tested])
+    rows_of = {stays[tested[stay.rows[0]]]: stay for stay in stay_rows(windows)}
     seizures_of = defaultdict(list)
-    for row in seizures.to_dict("records"):
-        key = tuple(str(row[name]) for name in _KEY)
-        seizures_of[key].append((float(row["onset"]), float(row["end"])))
-    rows_of: Mapping[Any, Any] = predictions.groupby(_KEY).indices
-    keys = list(recordings[_KEY].astype(str).itertuples(index=False, name=None))
-    if strays := (set(rows_of) | set(seizures_of)) - set(keys):
-        raise InputError(f"{min(strays)[1]} has predictions or seizures, but is not a recording.")
+    for file, onset, end in zip(marked, seizures["onset"], seizures["end"], strict=True):
+        seizures_of[stays[file]].append(
+            ((offsets[file] + onset, offsets[file] + end), file, onset, end)
+        )
+
     continuous: dict[str, list[Span]] = {patient: [] for _, _, patient in keys}
-    excerpts = defaultdict(list)
+    excerpts: dict[str, list[Span]] = defaultdict(list)
+    excerpt_files = Counter(keys[file][-1] for file in set(tested[excerpt[tested]]))
     seizure_rows, alarm_rows = [], []
-    counted = recordings.assign(seizures=[len(seizures_of[key]) for key in keys])
-    for key, excerpt in dict(zip(keys, is_excerpt(counted), strict=True)).items():
-        own = sorted(seizures_of[key])
-        spans = cut_spans(predictions.iloc[rows_of.get(key, [])], own, rule)
-        seizure_rows += [key + seizure_row(seizure, spans, excerpt=excerpt) for seizure in own]
-        alarm_rows += [key + alarm_row(each, span) for span in spans for each in span.alarm_events]
-        if not excerpt:
-            continuous[key[-1]] += spans
-        elif spans:
-            excerpts[key[-1]].append(spans)
+    for number in dict.fromkeys(stays):
+        own, spans, stay = sorted(seizures_of[number]), [], rows_of.get(number)
+        if stay is not None:
+            files = tested[stay.rows]
+            # An excerpt shares no span with continuous EEG.
+            links = np.where(np.diff(excerpt[files], prepend=False), Link.BREAK, stay.links)
+            spans = cut_spans(
+                replace(stay, links=links), windows, [one[0] for one in own], merge_gap
+            )
+        for span in spans:
+            assert stay is not None
+            events = (alarm_row(event, span) for event in span.alarm_events)
+            for start, end, true, strength, peak in events:
+                file = files[np.searchsorted(stay.starts, start)]
+                start, end, peak = (round(time - offsets[file], 9) for time in (start, end, peak))
+                alarm_rows.append((*keys[file], start, end, true, strength, peak))
+            file = files[np.searchsorted(stay.starts, span.starts[0])]
+            (excerpts if excerpt[file] else continuous)[keys[file][-1]].append(span)
+        seizure_rows += [
+            (*keys[file], *times, *seizure_row(seizure, spans, excerpt=excerpt[file]))
+            for seizure, file, *times in own
+        ]
+
     table = _frame(seizure_rows, _KEY, SEIZURE_COLUMNS)
     windows_of = predictions.groupby("patient").indices
     in_continuous = {name for name, spans in continuous.items() if any(s.seizures for s in spans)}
@@ -307,7 +330,8 @@ def _score_patients(
     scores = {}
     for name, spans in continuous.items():
         windows, rows = predictions.iloc[windows_of.get(name, [])], table["patient"] == name
-        scores[name] = PatientScores(windows, table[rows], spans, excerpts[name], name in cut_out)
+        cut = excerpts[name], excerpt_files[name]
+        scores[name] = PatientScores(windows, table[rows], spans, *cut, name in cut_out)
     return scores, table, _frame(alarm_rows, _KEY, ALARM_COLUMNS)
 
 
@@ -362,7 +386,7 @@ def _notes(patient: PatientScores, n_windows: int) -> Iterator[str]:
         yield NOT_ON_EXCERPTS
         return
     if patient.excerpts:
-        yield f"Clips or excerpts left out of false alarms and latency: {len(patient.excerpts)}."
+        yield f"Clips or excerpts left out of false alarms and latency: {patient.n_excerpts}."
     if patient.seizures_cut_out:
         yield "The seizures lie only in clips or excerpts, so no precision or F1."
     elif not patient.szcore["time_in_alarm"]:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from eegclf._core.files import read_json
 from eegclf._core.messages import Progress, count, some
 from eegclf.datasets import CohortOptions, Entry, load_cohort
-from eegclf.datasets._cohort import UNGROUPED, problems_error
+from eegclf.datasets._cohort import problems_error
 from eegclf.datasets._events import read_events
 from eegclf.datasets._layouts._bids import bids_patient
 from eegclf.datasets._layouts._reviewed import is_output, reviewed_folder
@@ -19,6 +19,7 @@ from eegclf.datasets._szcore import events_path
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, find_recordings
 from eegclf.recordings._formats import visible_files
+from eegclf.recordings._stay import UNGROUPED
 from eegclf.windows._labels import subtract_intervals
 
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^_./]+)")

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from eegclf.errors import InputError
-from eegclf.windows._table import Flags, Rows, WindowArrays, window_arrays
+from eegclf.evaluation._window_arrays import WindowArrays, window_arrays
+from eegclf.windows._table import Flags, Indices
 
 _GUARD_S = 300.0
 _INNER_FOLDS = 3
@@ -38,8 +39,8 @@ class Fold:
     """
 
     name: str
-    train: Rows
-    test: Rows
+    train: Indices
+    test: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ class Splitter(BaseCrossValidator):
 
     def split(
         self, X: Any = None, y: ArrayLike | None = None, groups: Any = None
-    ) -> Iterator[tuple[Rows, Rows]]:
+    ) -> Iterator[tuple[Indices, Indices]]:
         """The training and test positions of each fold; an `InputError` if there is none.
 
         Parameters
@@ -250,7 +251,7 @@ class Forward(_PerPatient):
 
     def _plan(self, table: pd.DataFrame) -> Plan:
         plan = super()._plan(table)
-        if not plan.folds and _UNKNOWN_ORDER in plan.skipped.values():
+        if not plan.folds and not all(map(_is_ordered, window_arrays(table).patients())):
             raise InputError(f"The forward scheme cannot be used. {_UNKNOWN_ORDER}")
         return plan
 
@@ -310,7 +311,7 @@ SCHEMES: dict[str, type[Splitter]] = {
 }
 
 
-def inner_splits(table: pd.DataFrame) -> list[tuple[Rows, Rows]]:
+def inner_splits(table: pd.DataFrame) -> list[tuple[Indices, Indices]]:
     """Splits of a fold's training rows for tuning, as positions in `table`, which holds just those.
 
     They are grouped like the outer ones. There are none unless both classes get tested.
@@ -360,7 +361,7 @@ def _patient_folds(windows: WindowArrays, n_folds: int | None) -> Plan:
     return Plan(folds, skipped)
 
 
-def _assign_folds(windows: WindowArrays, n_folds: int) -> Rows:
+def _assign_folds(windows: WindowArrays, n_folds: int) -> Indices:
     """Each patient's fold, in snake order (0 1 2 2 1 0) by descending seizure windows."""
     seizure_windows = np.bincount(windows.patient, weights=windows.seizure & windows.usable)
     order = np.lexsort((-np.bincount(windows.patient), -seizure_windows))
@@ -397,7 +398,7 @@ def _folds_of_parts(
     return [fold for fold in folds if fold]
 
 
-def _parts(windows: WindowArrays, most: int) -> Rows:
+def _parts(windows: WindowArrays, most: int) -> Indices:
     """Each window's part, from 0, for one patient's windows in order of time.
 
     A part is a run of neighbouring sessions, or of blocks when there is only one session.
@@ -417,7 +418,7 @@ def _parts(windows: WindowArrays, most: int) -> Rows:
     ]
 
 
-def _blocks(windows: WindowArrays, seizure: Rows) -> Rows:
+def _blocks(windows: WindowArrays, seizure: Indices) -> Indices:
     """Each window's block, where blocks are cut midway between seizures."""
     inside = np.flatnonzero(seizure >= 0)
     if not windows.timed.all():
@@ -430,7 +431,7 @@ def _blocks(windows: WindowArrays, seizure: Rows) -> Rows:
     return np.searchsorted((before + after) / 2, np.arange(len(windows)))
 
 
-def _even_runs(seizures: Rows, sizes: Rows, n_runs: int) -> Rows:
+def _even_runs(seizures: Indices, sizes: Indices, n_runs: int) -> Indices:
     """Each unit's run, for the `n_runs` runs that are most even in seizures and then in size."""
     count = np.concatenate([[0], np.cumsum(seizures)])
     # Squared shares sum to at most 1, the least that moving a seizure costs: they only break ties.

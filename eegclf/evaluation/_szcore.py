@@ -13,12 +13,12 @@ from eegclf.datasets import CohortOptions
 from eegclf.datasets._events import read_events
 from eegclf.errors import InputError
 from eegclf.evaluation._events import DAY_S, SZCORE, Counts, score_events, score_samples, united
+from eegclf.evaluation._excerpts import EXCERPTS, LEAST_BACKGROUND_S
 from eegclf.evaluation._metrics import SZCORE_LIMITS, szcore_columns
 from eegclf.evaluation._pairing import Pair, note_other_types, pair_recordings
 from eegclf.evaluation._statistics import means
 from eegclf.recordings import Interval
 from eegclf.windows._labels import merge_intervals, subtract_intervals
-from eegclf.windows._table import EXCERPTS, LEAST_BACKGROUND_S
 
 _TOTALS = ("recordings", "hours", "events", "events_detected", "false_alarms")
 _LIMITS = {**SZCORE_LIMITS, "false_seconds_per_day": (0.0, DAY_S)}

@@ -9,19 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.alarms._rule import AlarmRule, join_windows
+from eegclf.alarms._rule import AlarmRule, judge_scores
 from eegclf.evaluation._events import DAY_S, Counts, Span, cut_spans, ratio, score_events
+from eegclf.evaluation._excerpts import EXCERPTS, continuous_seconds
 from eegclf.evaluation._splitters import inner_folds
+from eegclf.evaluation._window_arrays import WindowArrays, window_arrays
 from eegclf.windows._table import (
-    EXCERPTS,
     Floats,
-    Rows,
-    WindowArrays,
-    continuous_seconds,
-    recording_rows,
-    segment_numbers,
+    Indices,
+    Link,
+    join_windows,
     split_where_changed,
-    window_arrays,
+    stay_rows,
 )
 
 MAX_CALIBRATION_HOURS = 24.0
@@ -124,7 +123,7 @@ def calibrate_out_of_fold(
     rule: AlarmRule,
     table: pd.DataFrame,
     rows: ArrayLike,
-    fit_and_score: Callable[[Rows, Rows], ArrayLike],
+    fit_and_score: Callable[[Indices, Indices], ArrayLike],
     *,
     false_alarms_per_day: float | None = None,
     max_hours: float = MAX_CALIBRATION_HOURS,
@@ -168,12 +167,12 @@ def calibrate_out_of_fold(
 def _calibrate(rule: AlarmRule, scored: pd.DataFrame, requested: float | None) -> Calibration:
     """Sweep the threshold over scored rows of continuous recordings."""
     spans = []
-    for rows in recording_rows(scored):
-        recording = scored.iloc[rows]
-        inside = recording["label"].to_numpy() > 0
-        starts, ends = (recording[name].to_numpy(float)[inside] for name in ("start", "end"))
-        seizures = join_windows(starts, ends, segment_numbers(recording)[inside], 0)
-        spans += cut_spans(recording, seizures, rule)
+    scored = scored.assign(judged=judge_scores(rule, scored, scored["score"].to_numpy()))
+    for stay in stay_rows(scored):
+        inside = scored["label"].to_numpy()[stay.rows] > 0
+        segment = np.cumsum(stay.links != Link.FOLLOWS)[inside]
+        seizures = join_windows(stay.starts[inside], stay.ends[inside], segment, 0)
+        spans += cut_spans(stay, scored, seizures, rule.merge_gap)
     hours = sum(span.seconds() for span in spans) / 3600
     if reason := _why_too_few(hours, requested):
         return _uncalibrated(rule, hours, reason)
@@ -195,7 +194,7 @@ def _calibrate(rule: AlarmRule, scored: pd.DataFrame, requested: float | None) -
     return Calibration(rule, target, point.false_alarms_per_day, hours, " ".join(notes))
 
 
-def _whole_sessions(windows: WindowArrays, seconds: Floats, most_s: float, seed: int) -> Rows:
+def _whole_sessions(windows: WindowArrays, seconds: Floats, most_s: float, seed: int) -> Indices:
     """Rows of sessions that are taken from the patients in turn while they fit into `most_s`."""
     rng = np.random.default_rng(seed)
     queue = []

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.windows._table import Rows, window_arrays
+from eegclf.evaluation._window_arrays import window_arrays
+from eegclf.windows._table import Indices
 
 # Shares of the windows outside seizures, indexed by phase: normal, pre-seizure, (seizure),
 # post-seizure. Post-seizure EEG is the hard negative, and far rarer than its share here.
@@ -13,7 +14,7 @@ _PHASE_SHARES = np.array([0.65, 0.1, 0.1, 0.25])
 
 def training_sample(
     table: pd.DataFrame, rows: ArrayLike, *, size: int = 4000, seed: int = 0
-) -> Rows:
+) -> Indices:
     """Sorted positions of at most `size` usable windows among `rows` of a window table.
 
     Seizure windows are all kept until they fill half the sample, and are then spread over patients
@@ -51,20 +52,20 @@ def training_sample(
     return np.sort(positions[shuffle[chosen]])
 
 
-def _round_robin(rows: Rows, *groups: Rows) -> Rows:
+def _round_robin(rows: Indices, *groups: Indices) -> Indices:
     """`rows` in round-robin order over the last of `groups`, and within it over the one before."""
     for group in groups:
         rows = rows[np.argsort(_rank_in_group(group[rows]), kind="stable")]
     return rows
 
 
-def _rank_in_group(group: Rows) -> Rows:
+def _rank_in_group(group: Indices) -> Indices:
     """How many earlier entries share each entry's group."""
     return pd.Series(group).groupby(group, sort=False).cumcount().to_numpy()
 
 
-def _combine(first: Rows, second: Rows) -> Rows:
+def _combine(first: Indices, second: Indices) -> Indices:
     """A number for each combination of two codes."""
     second = second.astype(np.intp) - second.min()
-    pairs: Rows = first * (int(second.max()) + 1) + second
+    pairs: Indices = first * (int(second.max()) + 1) + second
     return pairs

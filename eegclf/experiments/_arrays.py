@@ -23,13 +23,13 @@ from eegclf.corpus._array_windows import (
     with_pairs,
 )
 from eegclf.corpus._labelled_windows import LabelledWindows
-from eegclf.datasets._cohort import UNGROUPED
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_arms
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._run import workplace
 from eegclf.experiments._tasks import with_classes
+from eegclf.recordings._stay import UNGROUPED
 from eegclf.results import Provenance, Results
 from eegclf.training._training import TrainingSettings
 from eegclf.windows import PHASES

@@ -12,8 +12,8 @@ from sklearn.model_selection import StratifiedKFold
 from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf.alarms._rule import judge_scores
 from eegclf.corpus._cohort_windows import CohortWindows
-from eegclf.detector._detector import score_windows
 from eegclf.detector._model import Model
+from eegclf.detector._trained import cohort_scores
 from eegclf.errors import InputError
 from eegclf.evaluation import CrossPatient, Fold, Plan
 from eegclf.evaluation._splitters import SCHEMES
@@ -93,10 +93,11 @@ def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResul
     settings = cell.settings.uncalibrated() if cell.split.shuffled else cell.settings
     detector, log = fit_detector(cell.model, train, settings)
     test = test.with_pairs(detector.pairs, cell.model)
-    scores, alarms = score_windows(detector, test.table, test.feature_blocks(cell.model))
+    scores = cohort_scores(detector.classifier, cell.model, test)
     if not np.isfinite(scores[test.table["usable"]]).all():
         raise InputError("The classifier gave scores that are not finite.")
-    return FoldResult(scores, judge_scores(detector.rule, test.table, scores), alarms, log)
+    judged = judge_scores(detector.rule, test.table, scores)
+    return FoldResult(scores, judged, judged > detector.rule.threshold, log)
 
 
 def _run_class_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResult:

@@ -200,7 +200,7 @@ def _explain_fold(
 def _example(choice: _Choice, windows: CohortWindows, explanation: Explanation | None) -> Example:
     row = windows.table.iloc[choice.row]
     source = windows.sources[int(row["source"])]
-    trace_start, trace = source.trace(int(row["position"]), _MARGIN_S)
+    trace_start, trace = source.trace(int(row["place"]), _MARGIN_S)
     return Example(
         model=choice.outcome.cell.model.name,
         cv=choice.outcome.cell.split.cv,

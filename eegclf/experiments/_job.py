@@ -18,6 +18,7 @@ from eegclf.corpus._cohort_windows import CohortWindows
 from eegclf.detector._model import Model
 from eegclf.errors import InputError, ModelError
 from eegclf.evaluation import Plan
+from eegclf.evaluation._excerpts import is_excerpt
 from eegclf.experiments._config import Experiment, write_experiment
 from eegclf.experiments._cross_validation import (
     Cell,
@@ -43,7 +44,6 @@ from eegclf.results._io import EXPERIMENT, REPORT
 from eegclf.results._results import Failure
 from eegclf.training._pair_selection import first_decoded
 from eegclf.training._training import TrainingSettings
-from eegclf.windows._table import is_excerpt
 
 # What all cells of a folder share, and an error can name when it differs.
 _SHARED_SETTINGS = {

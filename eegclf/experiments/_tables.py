@@ -16,7 +16,7 @@ from eegclf.experiments._cross_validation import Cell, FoldResult
 from eegclf.results import Provenance, Results
 from eegclf.results._results import FORMAT_VERSION, TRANSFER
 
-_GAP_COLUMNS = ["segment", "position"]
+_GAP_COLUMNS = ["link", "position"]
 _WINDOW_COLUMNS = ["dataset", "patient", "session", "file", "start", "end", "label", *_GAP_COLUMNS]
 _CELL_COLUMNS = ["model", "cv", "fold"]
 

@@ -1,19 +1,22 @@
 """What every format's reader returns: channels, timing, annotations and a sample decoder."""
 
+import hashlib
 import math
+import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.messages import Note
 from eegclf.errors import InputError
 
 Interval: TypeAlias = tuple[float, float]
@@ -28,6 +31,10 @@ PLACEHOLDER_DAYS = (
     date(2017, 1, 1),
 )
 _MNE_ANONYMISED = datetime(2000, 1, 1)
+
+_NOBODY = re.compile(
+    r"x+|0+|anon\w*|unknown|unnamed|none|null|no|name|noname|patient|subject|deidentified|na"
+)
 
 _WARNINGS_LOCK = threading.RLock()
 
@@ -81,6 +88,28 @@ class Pause:
     length: float | None
 
 
+@dataclass(frozen=True)
+class Person:
+    """Whom a header describes, as a digest that can only be compared. It is never stored.
+
+    Unless it is `named` by an id or a name, it holds just a sex or a birth date.
+    """
+
+    digest: bytes = field(repr=False)
+    named: bool
+
+    @classmethod
+    def of(cls, names: Iterable[object], traits: Iterable[object] = ()) -> Self | None:
+        """From a header's fields, less what anonymisers put there. None if nothing is left."""
+        words = [
+            [w for text in fields for w in re.findall(r"[^\W_]+", str(text or "").casefold())]
+            for fields in (names, traits)
+        ]
+        said, about = ([word for word in own if not _NOBODY.fullmatch(word)] for own in words)
+        digest = hashlib.sha256(" ".join([*said, *about]).encode()).digest()
+        return cls(digest, bool(said)) if said or about else None
+
+
 class Decoder(Protocol):
     """Small, picklable access to stored samples."""
 
@@ -95,7 +124,7 @@ class Decoder(Protocol):
 
 @dataclass(frozen=True)
 class Header:
-    """A recording as its format describes it, without anything about the patient."""
+    """A recording as its format describes it."""
 
     files: tuple[Path, ...]
     channels: tuple[Channel, ...]
@@ -109,6 +138,7 @@ class Header:
     annotations: tuple[Annotation, ...] = ()
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    person: Person | None = None
     reference: str = ""  # What it names as the reference of channels whose labels name none.
 
 
@@ -150,7 +180,7 @@ def truncation_notes(held: float, declared: float) -> list[str]:
         f"The file is truncated: it holds {held:.10g} s of the {declared:.10g} s that its header "
         f"declares, so the last {declared - held:.10g} s are lost."
     )
-    return [note] if held < declared else []
+    return [Note("truncated", note)] if held < declared else []
 
 
 def cut_at_joins(

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from eegclf._core.checks import unknown_name
-from eegclf._core.messages import some
+from eegclf._core.messages import Note, some
 from eegclf.errors import InputError
-from eegclf.recordings._header import Channel, Header
+from eegclf.recordings._header import Channel
 from eegclf.recordings._units import unit_name
 
 PAIRS: tuple[str, ...] = (
@@ -28,8 +31,6 @@ PAIR_GROUPS = {
     "right": PAIRS[8:16],
 }
 FEWEST_PAIRS = 12
-CANNOT_GIVE = "Cannot give "
-"""How a recording's note on its missing pairs begins."""
 SFREQ_LIMITS = (32.0, 100_000.0)
 _listed = partial(some, most=24)
 
@@ -54,6 +55,7 @@ class Montage:
     derivations: Mapping[str, Derivation]
     sfreq: float
     notes: tuple[str, ...]
+    unbuilt: tuple[str, ...] = ()  # The pairs that were wanted, and that the channels cannot give.
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,17 @@ class Lead:
 def stored_channels(derivations: Iterable[Derivation]) -> list[int]:
     """The stored channels that the derivations need, in file order."""
     return sorted({index for pair in derivations for index in pair if index is not None})
+
+
+def derive(
+    channels: Mapping[int, NDArray[Any]] | NDArray[Any],
+    derivations: Iterable[Derivation],
+    out: NDArray[np.float32],
+) -> None:
+    """Fill `out` from the stored channels. Row by row, a NaN stays in its own electrode's pairs."""
+    for target, derivation in zip(out, derivations, strict=True):
+        plus, minus = (0.0 if index is None else channels[index] for index in derivation)
+        np.subtract(plus, minus, out=target, casting="same_kind")
 
 
 def bipolar_derivations(labels: Sequence[str], fewest: int = FEWEST_PAIRS) -> dict[str, Derivation]:
@@ -104,21 +117,22 @@ def names_several_pairs(text: str) -> bool:
     return text.strip().lower() in PAIR_GROUPS or bool(re.search("[,;]", text))
 
 
-def bipolar_montage(header: Header, rename: Mapping[str, str], chosen: Sequence[str]) -> Montage:
+def bipolar_montage(
+    channels: Sequence[Channel], reference: str, rename: Mapping[str, str], chosen: Sequence[str]
+) -> Montage:
     """Those of `PAIRS`, or of the `chosen` pairs and groups, that the channels give.
 
     A pair that is named is needed. Of a group, half are needed.
     """
     named_pairs = {pair for name in chosen for pair in PAIR_GROUPS.get(name, [name])}
     wanted = [pair for pair in PAIRS if pair in named_pairs or not chosen]
-    channels = header.channels
     electrodes = {name for pair in wanted for name in pair.upper().split("-")}
     everything = _find_leads([channel.label for channel in channels], rename)
     named = [lead for lead in everything if {lead.electrode, lead.reference} & electrodes]
     faulty = {index: channel for index, channel in enumerate(channels) if channel.fault}
     leads = [lead for lead in named if lead.index not in faulty]
     # It comes last: if that electrode is stored too, the data may have been referenced anew.
-    leads += _reference_lead(header.reference, rename)
+    leads += _reference_lead(reference, rename)
     notes = [
         f"Channel {channel.label} is left out: {channel.fault}."
         for channel in (faulty[lead.index] for lead in named if lead.index in faulty)
@@ -144,12 +158,13 @@ def bipolar_montage(header: Header, rename: Mapping[str, str], chosen: Sequence[
             + ' 10-20 electrodes with `rename=`, or run and train with `channels="as-is"`.'
         )
     if missing:
-        notes.append(f"{CANNOT_GIVE}{', '.join(missing)}: {_why_missing(missing, leads)}.")
+        text = f"Cannot give {', '.join(missing)}: {_why_missing(missing, leads)}."
+        notes.append(Note("missing-pairs", text))
     used = [channels[index] for index in stored_channels(found.values())]
     sfreq = _commonest_rate(used)
     if odd := [f"{c.label} ({c.sfreq:g} Hz)" for c in used if c.sfreq != sfreq]:
         notes.append(f"Resampled to the {sfreq:g} Hz of the other electrodes: {_listed(odd)}.")
-    return Montage(found, sfreq, tuple(notes))
+    return Montage(found, sfreq, tuple(notes), tuple(missing))
 
 
 def _reference_lead(reference: str, rename: Mapping[str, str]) -> list[Lead]:
@@ -208,9 +223,10 @@ def _why_missing(pairs: Sequence[str], leads: Sequence[Lead]) -> str:
     return "; ".join(reasons)
 
 
-def as_is_montage(header: Header, rename: Mapping[str, str], chosen: Sequence[str]) -> Montage:
+def as_is_montage(
+    channels: Sequence[Channel], reference: str, rename: Mapping[str, str], chosen: Sequence[str]
+) -> Montage:
     """The EEG channels, or the `chosen` of them, as they are stored."""
-    channels = header.channels
     labels = [_renamed(channel.label, rename) for channel in channels]
     kept = [
         index

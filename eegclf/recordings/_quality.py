@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.recordings._recording import Recording, SampleReader
+from eegclf.recordings._recording import Recording
+from eegclf.recordings._samples import SampleReader
 from eegclf.recordings._units import PLAUSIBLE_SD_UV
 
 _BLOCK_SAMPLES = 2**21

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import check_encoding
-from eegclf._core.versions import FileVersion, current_digest, while_unchanged
+from eegclf._core.messages import Note, dated_clock, time_of_day
+from eegclf._core.versions import Stamp
 from eegclf.errors import InputError
 from eegclf.recordings._bids import without_bad_channels
 from eegclf.recordings._formats import read_header
@@ -25,17 +26,19 @@ from eegclf.recordings._formats._mne_raw import describe_raw_object
 from eegclf.recordings._header import (
     LONGEST_RECORDING_S,
     Annotation,
+    Channel,
     Header,
     Interval,
     Pause,
+    Person,
     Segment,
     cut_at_joins,
     reading,
     real_start,
     sample_at,
 )
+from eegclf.recordings._identity import Identity, Sameness
 from eegclf.recordings._montage import (
-    Derivation,
     Montage,
     as_is_montage,
     bipolar_montage,
@@ -43,13 +46,12 @@ from eegclf.recordings._montage import (
     referential_derivations,
     stored_channels,
 )
+from eegclf.recordings._samples import SampleReader
 from eegclf.recordings._units import MICROVOLTS, microvolt_scales, unit_name
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
 
-# Samples of all channels that are decoded at once, in float64.
-_DECODED_SAMPLES = 2**21
 # What EEGLAB (in words or as a number), BrainVision and MNE put where two pieces of signal meet.
 _JOINS = ("boundary", "-99", "-99.0", "new segment", "bad boundary", "edge boundary")
 # What MNE puts over the filler that it writes where nothing was recorded.
@@ -204,10 +206,17 @@ class Recording:
         first = int(self._signal.locate(start, n_times)[0])
         return self._signal.read(first, first + n_times, pairs)
 
-    def _guarded(self, digest_of: Callable[[Path], str] = current_digest) -> Recording:
-        """This recording, with reads that fail once a file differs from the one that was opened."""
-        versions = tuple(version.digested(digest_of) for version in self._signal.versions)
-        return replace(self, _signal=replace(self._signal, versions=versions, guarded=True))
+    @property
+    def _identity(self) -> Identity:
+        return self._signal.identity
+
+    @property
+    def _person(self) -> Person | None:
+        return self._signal.header.person
+
+    def _compared_with(self, known: Identity) -> Sameness:
+        """Whether it is the recording that had this identity, has grown from it, or is another."""
+        return known.compare(self.files, self.duration, self.start)
 
 
 def open_recording(
@@ -246,21 +255,17 @@ def open_recording(
     name = "mne.io.Raw" if path is None else str(path)
     with reading(name):
         if path is None:
-            return _assemble(describe_raw_object(source), (), path, name, options)
-        header, versions = _read_versioned(path.absolute(), options.encoding)
-        return _assemble(header, versions, path, name, options)
+            return _assemble(describe_raw_object(source), {}, path, name, options)
+        file = path.absolute()
+        stamps = {file: Stamp.of(file)} if file.is_file() else {}  # Before the header is read.
+        header = without_bad_channels(read_header(file, options.encoding), file)
+        stamps = {one: stamps.get(one) or Stamp.of(one) for one in header.files}
+        return _assemble(header, stamps, path, name, options)
 
 
-def _read_versioned(path: Path, encoding: str | None) -> tuple[Header, tuple[FileVersion, ...]]:
-    """The header, and the version that each of its files had before the header was read."""
-    known = {path: FileVersion.of(path)} if path.is_file() else {}
-    header = without_bad_channels(read_header(path, encoding), path)
-    # Only the header tells the other files, so one that has just changed needs a second look.
-    others = {file: FileVersion.of(file) for file in header.files if file not in known}
-    if not all(version.settled for version in others.values()):
-        header = without_bad_channels(read_header(path, encoding), path)
-    known |= others
-    return header, tuple(known.get(file) or FileVersion.of(file) for file in header.files)
+def choose_montage(channels: Sequence[Channel], reference: str, options: ReadOptions) -> Montage:
+    """The output channels that `options` make of stored ones."""
+    return _MONTAGES[options.channels](channels, reference, options.rename, options.pairs)
 
 
 def as_electrodes(recording: Recording, options: ReadOptions) -> Recording | None:
@@ -281,14 +286,22 @@ def known_clock(recording: Recording) -> float | None:
     return None if recording.start is None and not recording.clock else recording.clock
 
 
+def clock_time(recording: Recording, start: datetime | None, elapsed: float) -> str:
+    """What the clock showed: "2024-03-01 22:33:20", without the date if `start` is None, or ""."""
+    moved, clock = recording.clock_seconds(elapsed), known_clock(recording)
+    if moved is not None and start is not None:
+        return dated_clock(start, moved)
+    return "" if moved is None or clock is None else time_of_day(clock + moved)
+
+
 def _assemble(
     header: Header,
-    versions: tuple[FileVersion, ...],
+    stamps: Mapping[Path, Stamp],
     path: Path | None,
     name: str,
     options: ReadOptions,
 ) -> Recording:
-    montage = _MONTAGES[options.channels](header, options.rename, options.pairs)
+    montage = choose_montage(header.channels, header.reference, options)
     stored = header
     header = _cut_at_marks(_without_filler(stored, montage.sfreq), montage.sfreq)
     segments = tuple((round(s.start, 9), round(s.start + s.length, 9)) for s in header.segments)
@@ -296,6 +309,7 @@ def _assemble(
         raise InputError("its times span over a year, so they are damaged. Export it again.")
     used = stored_channels(montage.derivations.values())
     scales, unit_notes = microvolt_scales(stored, used, montage.sfreq, options.unit)
+    identity = Identity.of(header.files, segments[-1][1], real_start(header.start))
     return Recording(
         path=path,
         name=name,
@@ -306,12 +320,12 @@ def _assemble(
         declared_duration=segments[-1][1] + header.lost_seconds,
         open_ended=header.open_ended,
         pauses=header.pauses,
-        start=real_start(header.start),
+        start=identity.start,
         clock=header.clock,
         annotations=tuple(sorted(set(header.annotations))),
         notes=(*header.notes, *_pause_notes(header.pauses), *montage.notes, *unit_notes),
         simulated=header.simulated,
-        _signal=SampleReader(name, header, montage, scales, versions),
+        _signal=SampleReader(name, header, montage, scales, identity, stamps),
     )
 
 
@@ -370,92 +384,8 @@ def _pause_notes(pauses: Sequence[Pause]) -> list[str]:
         return []
     lengths = [pause.length for pause in pauses if pause.length is not None]
     total = f"{sum(lengths):.0f} s in all" if len(lengths) == len(pauses) else "an unknown time"
-    return [
+    text = (
         f"Recording was paused for {total}, first at {pauses[0].at:g} s. Elapsed times leave the "
         "pauses out, as the file's own markers do: they are seconds of stored signal."
-    ]
-
-
-@dataclass(frozen=True)
-class SampleReader:
-    """A recording's samples by position, which counts stored samples and so skips gaps."""
-
-    name: str
-    header: Header
-    montage: Montage
-    scales: Mapping[int, float]  # µV per stored unit, for each stored channel that is used.
-    versions: tuple[FileVersion, ...] = field(compare=False)  # Of the files, when opened.
-    guarded: bool = False
-
-    @property
-    def sfreq(self) -> float:
-        """The sampling rate in Hz."""
-        return self.montage.sfreq
-
-    @cached_property
-    def onsets(self) -> NDArray[np.float64]:
-        """Each segment's start in seconds: (n_segments,)."""
-        return np.array([segment.start for segment in self.header.segments])
-
-    @cached_property
-    def bounds(self) -> NDArray[np.int64]:
-        """Each segment's first position and the one after its last: (n_segments, 2)."""
-        seconds = [(s.stored_before, s.stored_before + s.length) for s in self.header.segments]
-        return np.asarray(np.rint(np.array(seconds) * self.sfreq), dtype=np.int64)
-
-    def select(self, pairs: Sequence[str] | None) -> list[Derivation]:
-        """The derivations of these pairs, in their order; all for None."""
-        known = self.montage.derivations
-        if pairs is None:
-            return list(known.values())
-        missing = [pair for pair in pairs if pair not in known]
-        if missing or len(pairs) == 0:
-            cause = f"cannot give {', '.join(missing)}" if missing else "no pairs were asked for"
-            raise InputError(f"{self.name}: {cause}. It has {', '.join(known)}.")
-        return [known[pair] for pair in pairs]
-
-    def locate(self, starts: ArrayLike, n_times: int) -> NDArray[np.int64]:
-        """The position of each start, in seconds, that has `n_times` contiguous samples: (n,)."""
-        times = np.asarray(starts, dtype=np.float64).reshape(-1)
-        which = np.maximum(self.onsets.searchsorted(times + 0.5 / self.sfreq, side="right") - 1, 0)
-        first, stop = self.bounds[which].T
-        offsets = (times - self.onsets[which]) * self.sfreq
-        positions = first + np.rint(offsets)
-        # Rounding both the start and the length can overshoot the segment by a sample.
-        room = stop - first - n_times
-        inside = (positions >= first) & (offsets < room + 1) & (room >= 0)
-        if not inside.all():
-            start = times[~inside][0]
-            raise InputError(
-                f"{self.name}: {start:.10g} s to {start + n_times / self.sfreq:.10g} s is not "
-                "inside one recorded segment. The recording's `segments` list them."
-            )
-        return np.asarray(np.minimum(positions, stop - n_times), dtype=np.int64)
-
-    def read(self, first: int, stop: int, pairs: Sequence[str] | None) -> NDArray[np.float32]:
-        """Positions `first` to `stop` in µV: (n_pairs, stop - first)."""
-        derivations = self.select(pairs)
-        out = np.empty((len(derivations), stop - first), dtype=np.float32)
-        length = max(_DECODED_SAMPLES // len(stored_channels(derivations)), 1)
-        for begin in range(first, stop, length):
-            part = out[:, begin - first : begin - first + length]
-            fill = partial(self.read_into, part, begin, derivations)
-            while_unchanged(self.versions if self.guarded else (), fill)
-        return out
-
-    def read_into(
-        self, out: NDArray[np.float32], first: int, derivations: Sequence[Derivation]
-    ) -> dict[int, NDArray[np.float64]]:
-        """Fill `out`, (n_pairs, n_times), from `first` on. Returns the stored channels in µV."""
-        used = stored_channels(derivations)
-        with reading(self.name):
-            decoded = self.header.decoder.decode(used, self.sfreq, first, first + out.shape[1])
-            rows = dict(zip(used, decoded, strict=True))
-            for index, row in rows.items():
-                if self.scales[index] != 1.0:
-                    row *= self.scales[index]
-            # Row by row, a NaN stays in its own electrode's pairs.
-            for target, derivation in zip(out, derivations, strict=True):
-                plus, minus = (0.0 if index is None else rows[index] for index in derivation)
-                np.subtract(plus, minus, out=target, casting="same_kind")
-        return rows
+    )
+    return [Note("paused", text)]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from eegclf.evaluation._excerpts import is_excerpt
 from eegclf.report._formatting import Row, grouped, rows
 from eegclf.results import Results
 from eegclf.results._results import is_tested
-from eegclf.windows._table import is_excerpt
 
 _SEIZURE_KEY = ["dataset", "file", "onset"]
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Version 2 adds `judged` to the predictions, the confusion table, and tasks with named classes.
-FORMAT_VERSION = 2
+# Version 3 adds each recording's `stay` and `offset`; an event may then end in the next file.
+FORMAT_VERSION = 3
 
 TRANSFER = "transfer"
 """The scheme that trains on one cohort and tests on another."""
@@ -52,7 +53,7 @@ class Provenance(BaseModel):
     Attributes
     ----------
     format_version : int
-        The version of the result folder's format. A run gives 2, whose predictions have `judged`.
+        The version of the result folder's format.
     created : datetime
         When the run ended, in UTC.
     versions : dict of str to str

@@ -19,10 +19,10 @@ from eegclf.datasets._review import (
     ReviewedRecording,
     Verdict,
     read_review,
-    signal_digest,
 )
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions
+from eegclf.recordings._identity import Identity
 
 _LOCK_FILE = ".review.lock"
 _LOCK_WAIT_S = 30
@@ -36,7 +36,7 @@ class Registration:
 
     path: PathLike
     options: ReadOptions
-    duration: float
+    identity: Identity
     patient: str | None = None
     alarms: Sequence[Interval] = ()
     known: Sequence[Interval] = ()
@@ -100,11 +100,9 @@ class VerdictStore:
     def _describe(self, shown: Registration) -> ReviewedRecording:
         path = Path(os.path.normpath(Path(shown.path).absolute()))
         fields: dict[str, Any] = vars(shown) | {"path": path}
-        return ReviewedRecording(
-            **fields,
-            relative_path=path_from(self.folder, path),
-            digest=signal_digest(path, shown.options),
-        )
+        identity = fields.pop("identity")
+        known = {"duration": identity.duration, "digest": identity.digest}
+        return ReviewedRecording(**fields, **known, relative_path=path_from(self.folder, path))
 
     def _change_recording(
         self, name: str, fields: Callable[[ReviewedRecording], Mapping[str, object]]

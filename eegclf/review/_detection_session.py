@@ -18,9 +18,10 @@ from eegclf.datasets import CohortOptions
 from eegclf.detector import BUNDLED_FILE
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
+from eegclf.recordings._identity import Identity
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Wanted, last_seen, locate
-from eegclf.review._queue import Item, Scores
+from eegclf.review._queue import Scores
 from eegclf.review._session import Scoring, Session, Shown
 
 if TYPE_CHECKING:
@@ -48,8 +49,7 @@ def open_detection(
     wanted = {
         name: Wanted(
             name,
-            own.duration,
-            own.start if own.path else None,  # Version 1 has it only to the second.
+            own._identity or Identity(own.duration),
             (*filter(None, [own.path]), *seen.get(name, ())),
         )
         for name, own in detections.items()
@@ -115,8 +115,7 @@ def _own_model(path: Path | None) -> Path | None:
 def _detection_scores(detection: Detection, known: Sequence[Interval]) -> Scores:
     starts = detection.windows["start"].to_numpy(float)
     threshold = detection.rule.threshold if detection.rule else np.nan
-    columns = detection.alarms[["start", "end", "peak", "strength", "channels"]]
-    alarms = [Item("alarm", *row) for row in columns.itertuples(index=False)]
-    thresholds = np.full(len(starts), threshold)
-    scores = Scores(starts, detection.window, detection.judged, thresholds, alarms)
-    return replace(scores, items=[*alarms, *scores.misses(known)])
+    scores = Scores(starts, detection.window, detection.judged, np.full(len(starts), threshold))
+    alarms = [scores.inside(alarm, detection.duration) for alarm in detection._alarms_inside()]
+    scores = replace(scores, items={"alarm": alarms})
+    return replace(scores, items={"alarm": alarms, "missed": scores.misses(known)})

@@ -3,19 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from eegclf._core.messages import Progress, printable, some
 from eegclf.datasets import CohortOptions, load_cohort
-from eegclf.datasets._cohort import UNGROUPED
-from eegclf.datasets._load import open_recordings
+from eegclf.datasets._unlabelled import open_recordings
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording
+from eegclf.recordings._identity import Identity
+from eegclf.recordings._stay import UNGROUPED
 from eegclf.review._decisions import VerdictStore
-
-_SAME_LENGTH_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -23,8 +21,7 @@ class Wanted:
     """What a folder says of a recording: its `file` under DATA, and where it has lain."""
 
     file: str
-    duration: float
-    start: datetime | None = None
+    identity: Identity
     places: tuple[Path, ...] = ()
     dataset: str = ""
 
@@ -112,7 +109,7 @@ def _open_all(
             opened[found.path] = found
     if problems:
         bare, _ = open_recordings(sources, options.read, lambda _: None)
-        for found in (Found(recording, file) for file, recording in bare.items()):
+        for found in (Found(entry.recording, file) for file, entry in bare.items()):
             opened.setdefault(found.path, found)
     pool = defaultdict(list)
     for found in opened.values():
@@ -122,19 +119,14 @@ def _open_all(
 
 
 def _choose(wanted: Wanted, candidates: Sequence[Found]) -> Found:
-    """The one that has the wanted path, length and start. `LookupError` says why none does."""
+    """The one that has the wanted path and identity. `LookupError` says why none does."""
     tail = _parts(wanted.file)
     named = [c for c in candidates if c.file == wanted.file or _parts(c.path)[-len(tail) :] == tail]
     if not named:
         raise LookupError("is not there")
-    same = [
-        found
-        for found in named
-        if abs(found.recording.duration - wanted.duration) < _SAME_LENGTH_S
-        and wanted.start in (None, found.recording.start)
-    ]
+    same = [found for found in named if found.recording._compared_with(wanted.identity) == "same"]
     if not same:
-        raise LookupError(f"had another length or start than {printable(str(named[0].path))}")
+        raise LookupError(f"was another recording than {printable(str(named[0].path))}")
 
     def likeness(found: Found) -> tuple[int, bool, bool]:
         shared = max((_shared_tail(found.path, place) for place in wanted.places), default=0)

@@ -1,7 +1,7 @@
 """What the reader is asked to look at: alarms, missed seizures and near misses, in order."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from heapq import merge
 from itertools import islice
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf.alarms._rule import Alarm
 from eegclf.recordings import Interval
 
 Kind = Literal["alarm", "false-alarm", "caught", "missed", "near-miss"]
@@ -18,65 +19,59 @@ _MOST_NEAR_MISSES = 200
 _REACH_S = 30.0
 
 
-@dataclass(frozen=True)
-class Item:
-    """A stretch to look at. `peak` is the start of its strongest window; NaN if it has none.
-
-    `predicted` is the class given to that window, in a run with more than two.
-    """
-
-    kind: Kind
-    start: float
-    end: float
-    peak: float
-    strength: float
-    channels: Sequence[str] = ()
-    predicted: str = ""
-
-    @property
-    def is_open_alarm(self) -> bool:
-        """Whether it is an alarm that no label has confirmed."""
-        return self.kind in ("alarm", "false-alarm")
-
-
 @dataclass(frozen=True, eq=False)
 class Scores:
     """One model's windows of one recording, each `window` seconds long, and what it raised.
 
     The arrays are (n_windows,). `judged` is NaN for an unusable window, and `thresholds` is NaN
-    where it is unknown.
+    where it is unknown. Each item is a row like an alarm's, with a `peak` of NaN if it has no
+    scored window. With more than two classes, `predicted` has each window's, by its start.
     """
 
     starts: NDArray[np.float64]
     window: float
     judged: NDArray[np.float64]
     thresholds: NDArray[np.float64]
-    items: Sequence[Item] = ()
+    items: Mapping[Kind, Sequence[Alarm]] = field(default_factory=dict)
+    predicted: Mapping[float, str] = field(default_factory=dict)
 
-    def describe(self, kind: Kind, start: float, end: float) -> Item:
+    def stretches(self, *kinds: Kind) -> list[Interval]:
+        """The start and end of the items of these kinds, or of all, in order of time."""
+        return sorted(item[:2] for kind in kinds or self.items for item in self.items.get(kind, ()))
+
+    def describe(self, start: float, end: float) -> Alarm:
         """A stretch as an item, with its strongest window."""
         rows = np.flatnonzero(self._overlapping(start, end) & np.isfinite(self.judged))
         if not len(rows):
-            return Item(kind, start, end, np.nan, np.nan)
+            return Alarm(start, end, np.nan, np.nan)
         peak = rows[self.judged[rows].argmax()]
-        return Item(kind, start, end, float(self.starts[peak]), float(self.judged[peak]))
+        return Alarm(start, end, float(self.starts[peak]), float(self.judged[peak]))
 
-    def misses(self, known: Sequence[Interval]) -> list[Item]:
+    def inside(self, alarm: Alarm, duration: float) -> Alarm:
+        """An alarm's part in this recording, with a strongest window that lies wholly in it."""
+        start, end = max(alarm.start, 0.0), min(alarm.end, duration)
+        if not 0 <= alarm.peak <= duration - self.window + 1e-6:
+            here = self.describe(start, min(end, duration - self.window + 1e-6))
+            alarm = alarm._replace(peak=here.peak)
+        return alarm._replace(start=start, end=end)
+
+    def misses(self, known: Sequence[Interval]) -> list[Alarm]:
         """The known seizures that none of `items` reaches into."""
+        raised = self.stretches()
         return [
-            self.describe("missed", onset, end)
+            self.describe(onset, end)
             for onset, end in known
-            if not any(item.start < end and onset < item.end for item in self.items)
+            if not any(first < end and onset < last for first, last in raised)
         ]
 
-    def near_misses(self) -> Iterator[Item]:
+    def near_misses(self) -> Iterator[Alarm]:
         """The peaks that raised no alarm, highest first, each as wide as its upper half."""
         free = np.isfinite(self.judged)
         if not free.any():
             return
         typical = np.median(self.judged[free])
-        for item in self.items:
-            free &= ~self._overlapping(item.start - _REACH_S, item.end + _REACH_S)
+        for start, end in self.stretches():
+            free &= ~self._overlapping(start - _REACH_S, end + _REACH_S)
         for peak in np.argsort(-np.where(free, self.judged, -np.inf), kind="stable"):
             if not free[peak]:
                 continue
@@ -84,7 +79,7 @@ class Scores:
             high = free & near & (self.judged > (self.judged[peak] + typical) / 2)
             first, last = (self._last_in_a_row(high, int(peak), step) for step in (-1, 1))
             start, end = float(self.starts[first]), float(self.starts[last] + self.window)
-            yield Item("near-miss", start, end, float(self.starts[peak]), float(self.judged[peak]))
+            yield Alarm(start, end, float(self.starts[peak]), float(self.judged[peak]))
             free &= ~self._overlapping(start - _REACH_S, end + _REACH_S)
 
     def _overlapping(self, start: float, end: float) -> NDArray[np.bool_]:
@@ -101,20 +96,25 @@ class Scores:
         return row
 
 
-def build_queue(recordings: Sequence[Scores], *, misses_first: bool) -> list[tuple[int, Item]]:
+def build_queue(
+    recordings: Sequence[Scores], *, misses_first: bool
+) -> list[tuple[int, Kind, Alarm]]:
     """Each item with its recording's index: alarms and misses, strongest first; then near misses.
 
     A run's caught seizures come between them and the near misses.
     """
     misses = -1 if misses_first else 1
     ranks = {"alarm": 0, "false-alarm": 0, "missed": misses, "caught": 2}
-    items = sorted(
-        ((index, item) for index, own in enumerate(recordings) for item in own.items),
-        key=lambda entry: (ranks[entry[1].kind], np.nan_to_num(-entry[1].strength, nan=np.inf)),
-    )
+    items = [
+        (index, kind, item)
+        for index, own in enumerate(recordings)
+        for kind, listed in own.items.items()
+        for item in listed
+    ]
+    items.sort(key=lambda entry: (ranks[entry[1]], np.nan_to_num(-entry[2].strength, nan=np.inf)))
 
-    def near_misses(index: int) -> Iterator[tuple[int, Item]]:
-        return ((index, item) for item in recordings[index].near_misses())
+    def near_misses(index: int) -> Iterator[tuple[int, Kind, Alarm]]:
+        return ((index, "near-miss", item) for item in recordings[index].near_misses())
 
-    below = merge(*map(near_misses, range(len(recordings))), key=lambda entry: -entry[1].strength)
+    below = merge(*map(near_misses, range(len(recordings))), key=lambda entry: -entry[2].strength)
     return [*items, *islice(below, _MOST_NEAR_MISSES)]

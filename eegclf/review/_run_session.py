@@ -12,15 +12,17 @@ import pandas as pd
 
 from eegclf._core.messages import Progress
 from eegclf.alarms._explanation import Explanation
+from eegclf.alarms._rule import Alarm
 from eegclf.datasets import CohortOptions
-from eegclf.datasets._cohort import UNGROUPED
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions
+from eegclf.recordings._identity import Identity
+from eegclf.recordings._stay import UNGROUPED
 from eegclf.results import Results, read_results
 from eegclf.results._io import EXPERIMENT
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Found, Wanted, last_seen, locate
-from eegclf.review._queue import Item, Scores
+from eegclf.review._queue import Kind, Scores
 from eegclf.review._session import Scoring, Session, Shown
 from eegclf.windows._labels import merge_intervals
 
@@ -49,13 +51,18 @@ def open_run(
     for row in table.to_dict("records"):
         name = f"{row['dataset']}/{row['file']}" if several else row["file"]
         wanted[name] = Wanted(
-            row["file"], row["duration"], None, seen.get(name, ()), row["dataset"]
+            row["file"], Identity(row["duration"]), seen.get(name, ()), row["dataset"]
         )
         patients[name] = None if row["patient"] == UNGROUPED else row["patient"]
     found, notes = locate(
         folder, wanted, options, data=data, earlier_data=earlier_data, progress=progress
     )
     keys = [(wanted[name].dataset, wanted[name].file) for name in found]
+    results = replace(
+        results,
+        seizures=_in_each_file(results.seizures, results.recordings, ["onset", "end"]),
+        alarms=_in_each_file(results.alarms, results.recordings, ["start", "end", "peak_start"]),
+    )
     seizures = _by_recording(results.seizures, keys)
     recordings = [
         Shown(
@@ -103,6 +110,21 @@ def _known(seizures: pd.DataFrame, found: Found) -> Sequence[Interval]:
     )
 
 
+def _in_each_file(events: pd.DataFrame, recordings: pd.DataFrame, times: list[str]) -> pd.DataFrame:
+    """With a row for each file of its stay that an event reaches into, cut to that file."""
+    if events.empty or "stay" not in recordings:
+        return events
+    names = {"dataset": str, "file": str}
+    files = recordings[[*names, "stay", "offset", "duration"]].astype(names)
+    own = events.astype(names).merge(files)
+    beyond = own[own["end"] > own["duration"]].drop(columns=[*names, "duration"])
+    later = beyond.merge(files, on="stay", suffixes=("_first", "")).query("offset > offset_first")
+    later[times] = later[times].add(later["offset_first"] - later["offset"], axis=0)
+    parts = pd.concat([own, later[later["end"] > 0]], ignore_index=True)
+    parts[times[:2]] = parts[times[:2]].clip(lower=0).clip(upper=parts["duration"], axis=0)
+    return parts
+
+
 def _by_recording(table: pd.DataFrame, keys: Sequence[tuple[str, str]]) -> list[pd.DataFrame]:
     rows = table.groupby(["dataset", "file"], observed=True).indices if len(table) else {}
     return [table.iloc[np.asarray(rows.get(key, ()), np.intp)] for key in keys]
@@ -129,13 +151,13 @@ def _alarm_scores(
             windows["judged" if "judged" in windows else "score"].to_numpy(float),
             windows["fold"].astype(str).map(thresholds).to_numpy(float),
         )
-        columns = ["true_alarm", "start", "end", "peak_start", "peak_score"]
-        items = [
-            Item("caught" if true else "false-alarm", *rest)
-            for true, *rest in alarms[columns].itertuples(index=False)
-        ]
+        items: dict[Kind, list[Alarm]] = {"caught": [], "false-alarm": []}
+        for row in alarms.to_dict("records"):
+            alarm = Alarm(row["start"], row["end"], row["peak_start"], row["peak_score"])
+            kind: Kind = "caught" if row["true_alarm"] else "false-alarm"
+            items[kind].append(scores.inside(alarm, row.get("duration", np.inf)))
         missed = seizures.loc[seizures["status"] == "missed", ["onset", "end"]]
-        items += [scores.describe("missed", *row) for row in missed.itertuples(index=False)]
+        items["missed"] = [scores.describe(*row) for row in missed.itertuples(index=False)]
         everything.append(replace(scores, items=items))
     return everything
 
@@ -161,17 +183,15 @@ def _class_scores(
         scores = Scores(starts, length, lead, np.zeros(len(starts)))
         ictal = starts[~windows["label"].isin(calm)]
         seizures = listed or merge_intervals((at, at + length) for at in ictal)
-        alarms = []
+        items: dict[Kind, list[Alarm]] = {"caught": [], "false-alarm": []}
         for start, end in merge_intervals((at, at + length) for at in starts[lead > 0]):
             true = any(onset < end and start < stop for onset, stop in seizures)
-            alarms.append(scores.describe("caught" if true else "false-alarm", start, end))
+            items["caught" if true else "false-alarm"].append(scores.describe(start, end))
+        # A seizure without a scored window was not tested.
+        missed = replace(scores, items=items).misses(seizures)
+        items["missed"] = [item for item in missed if not np.isnan(item.peak)]
         predicted = dict(zip(starts, windows["predicted"], strict=True))
-        items = [
-            replace(item, predicted=predicted[item.peak])
-            for item in (*alarms, *replace(scores, items=alarms).misses(seizures))
-            if item.peak in predicted  # A seizure without a scored window was not tested.
-        ]
-        everything.append(replace(scores, items=items))
+        everything.append(replace(scores, items=items, predicted=predicted))
     return everything
 
 

@@ -39,6 +39,7 @@ from eegclf.review import _signals as signals
 from eegclf.review._export import export_review
 from eegclf.review._queue import Scores, build_queue
 from eegclf.review._session import Session, Shown
+from eegclf.windows import read_windows
 from eegclf.windows._labels import merge_intervals
 
 STATIC = Path(__file__).with_name("static")
@@ -123,7 +124,11 @@ class _Api:
     def queue(self, place: _Place) -> object:
         scores = self.session.scorings[place.scoring].scores()
         queue = build_queue(scores, misses_first=self.session.is_run)
-        return [{"recording": index, **asdict(item)} for index, item in queue]
+        return [
+            {"recording": index, "kind": kind, **item._asdict()}
+            | {"predicted": scores[index].predicted.get(item.peak, "")}
+            for index, kind, item in queue
+        ]
 
     def describe_recording(self, place: _Place) -> object:
         shown = self._shown(place)
@@ -176,7 +181,8 @@ class _Api:
                     return answer | {"shares": [(name, shares[name]) for name in names]}
             window = scoring.scores()[place.index].window
             with suppress(InputError):  # A model may read shorter windows than this measure can.
-                answer["louder"] = louder_pairs(recording, place.start, window, recording.pairs)
+                [samples] = read_windows(recording, [place.start], window=window)
+                answer["louder"] = louder_pairs(samples, recording.sfreq, recording.pairs)
         return answer
 
     def verdicts(self, place: _Place) -> object:
@@ -240,7 +246,7 @@ def _describe_scores(scores: Scores) -> Mapping[str, object]:
         "scoreRange": (low - 0.1 * (high - low), high + 0.05 * (high - low) + 1e-6),
         "thresholds": np.column_stack([starts[changes], thresholds[changes]]).tolist(),
         "unusable": merge_intervals([(start, start + scores.window) for start in unusable]),
-        "alarms": [(item.start, item.end) for item in scores.items if item.kind != "missed"],
+        "alarms": scores.stretches("alarm", "false-alarm", "caught"),
     }
 
 

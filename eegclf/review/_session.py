@@ -83,9 +83,9 @@ class Session:
             registrations[shown.name] = Registration(
                 shown.recording.path,
                 shown.options,
-                shown.recording.duration,
+                shown.recording._identity,
                 shown.patient,
-                [(item.start, item.end) for item in scores[index].items if item.is_open_alarm],
+                scores[index].stretches("alarm", "false-alarm"),
                 shown.known,
             )
         self.store.register(registrations)

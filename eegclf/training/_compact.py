@@ -15,7 +15,7 @@ from eegclf.detector._model import Model, only_scales, split_steps
 from eegclf.detector._profile import SignalProfile
 from eegclf.errors import InputError
 from eegclf.training._tuning import qualified_grid
-from eegclf.windows._table import ROUNDING_S, recording_rows
+from eegclf.windows._table import ROUNDING_S, stay_rows
 
 
 def compact_model(model: Model) -> Model:
@@ -50,12 +50,11 @@ def _with_last_step(classifier: Any, last: CompactSVM) -> Any:
 def disjoint_groups(table: pd.DataFrame) -> NDArray[np.intp]:
     """`groups` for a `CompactSVM`: its own for each of windows that share no sample, else -1."""
     groups = np.full(len(table), -1)
-    starts, ends = table["start"].to_numpy(), table["end"].to_numpy()
-    for rows in recording_rows(table):
+    for stay in stay_rows(table):
         free_from = -np.inf
-        for row in rows:
-            if starts[row] >= free_from - ROUNDING_S:
-                groups[row], free_from = row, ends[row]
+        for row, start, end in zip(stay.rows, stay.starts, stay.ends, strict=True):
+            if start >= free_from - ROUNDING_S:
+                groups[row], free_from = row, end
     return groups
 
 

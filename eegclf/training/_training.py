@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from sklearn.base import BaseEstimator, clone
 
 from eegclf._core.checks import check_flag
-from eegclf._core.messages import Notify, Progress, count, ignore, silent
+from eegclf._core.messages import Note, Notify, Progress, count, ignore, silent, tell
 from eegclf._core.parallel import workers
 from eegclf._core.settings import Finite, Number, Settings, Whole
 from eegclf.alarms._rule import AlarmRule
@@ -24,7 +24,7 @@ from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import (
     CohortWindows,
     Features,
-    Rows,
+    Indices,
     Windowing,
     choosing_pairs,
     prepare_cohort,
@@ -32,12 +32,13 @@ from eegclf.corpus._cohort_windows import (
 from eegclf.corpus._labelled_windows import LabelledWindows
 from eegclf.datasets import CohortOptions
 from eegclf.datasets._load import LabelledData
-from eegclf.detector._detector import Detector, score_windows
+from eegclf.detector._detector import Detector
 from eegclf.detector._model import Model, split_steps, window_scores
 from eegclf.detector._model_file import check_storable
 from eegclf.detector._presets import preset
 from eegclf.detector._profile import SignalProfile
 from eegclf.detector._series import for_series, split_adapter
+from eegclf.detector._trained import cohort_scores
 from eegclf.errors import InputError
 from eegclf.evaluation._splitters import inner_splits
 from eegclf.evaluation._thresholds import MAX_CALIBRATION_HOURS, Calibration, calibrate_out_of_fold
@@ -267,7 +268,7 @@ def train_on(
     model: Model,
     settings: FitSettings,
     *,
-    rows: Rows | None = None,
+    rows: Indices | None = None,
     compact: bool,
     progress: Progress,
     notify: Notify,
@@ -278,15 +279,13 @@ def train_on(
     """
     first = first_decoded([model], windows, settings.best_pairs)
     windows = windows.for_models([model, *first])
-    for note in windows.resampling_notes():
-        notify(f"Note: {note}")
+    tell(notify, windows.resampling_notes())
     windows = (windows if rows is None else windows.subset(rows)).decoded(first, progress)
     progress("Training", 0, 1)
     detector, _ = fit_detector(model, windows, settings)
     progress("Training", 1, 1)
     detector = anonymous(detector) if compact else detector
-    for note in detector.notes:
-        notify(f"Note: {note}")
+    tell(notify, detector.notes)
     return detector
 
 
@@ -336,7 +335,7 @@ def fit_detector(
     grid, settled = qualified_grid(model.classifier, model.grid), with_parameters(model, tuned)
     rule = _alarm_rule(model, settings, fitted, sample, features)
     calibration = _calibrate(settled, rule, windows, settings)
-    notes += filter(None, [calibration.note])
+    notes += [Note("threshold", calibration.note)] if calibration.note else []
     selected = windows.pairs if settings.best_pairs else ()
     normal = np.flatnonzero(labels == 0)
     profiled = sample.subset(normal[:: 1 + len(normal) // _PROFILED_WINDOWS])
@@ -422,7 +421,7 @@ def fit_classifier(
     features: Features,
     labels: NDArray[Any],
     seed: int,
-    groups: Rows | None = None,
+    groups: Indices | None = None,
 ) -> BaseEstimator:
     """A fitted copy of `classifier`, which takes features as the model's stage gives them.
 
@@ -457,10 +456,9 @@ def _calibrate(
     if not settings.calibration_hours:
         return Calibration(rule, None, np.nan, 0.0, "")
 
-    def fit_and_score(train: Rows, test: Rows) -> NDArray[np.float64]:
+    def fit_and_score(train: Indices, test: Indices) -> NDArray[np.float64]:
         detector, _ = fit_detector(model, windows.subset(train), settings.uncalibrated())
-        held_out = windows.subset(test)
-        return score_windows(detector, held_out.table, held_out.feature_blocks(model))[0]
+        return cohort_scores(detector.classifier, model, windows.subset(test))
 
     return calibrate_out_of_fold(
         rule,
@@ -476,10 +474,11 @@ def _calibrate(
 def _threshold_note(calibration: Calibration) -> list[str]:
     if calibration.target is None:
         return []
-    return [
+    text = (
         f"The threshold is set for {calibration.target:g} false alarms a day; it gave "
         f"{calibration.reached:.1f} in {calibration.hours:.1f} h of out-of-fold training data."
-    ]
+    )
+    return [Note("threshold", text)]
 
 
 def _seeded(classifier: BaseEstimator, seed: int) -> BaseEstimator:

@@ -146,7 +146,7 @@ def _detection_timeline(detection: DetectionLike) -> Timeline:
     windows = pd.DataFrame({"left": left, "right": right, "score": judged}).assign(
         threshold=detection.rule.threshold if detection.rule else np.nan
     )
-    events = pd.DataFrame(detection.events, columns=["left", "right"]).assign(kind="alarm")
+    events = pd.DataFrame(detection.in_alarm, columns=["left", "right"]).assign(kind="alarm")
     title = name + (" (simulated)" if detection.simulated else "")
     return Timeline(windows, events, np.empty(0), detection.duration, title, "Time from the start")
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from eegclf._core.checks import check_number
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording
+from eegclf.recordings._stay import Stay
+from eegclf.windows._table import Link
 
 Windows: TypeAlias = NDArray[np.float32]
 
@@ -19,7 +22,7 @@ Windows: TypeAlias = NDArray[np.float32]
 TOLERANCE = 1e-6
 
 # Samples of all channels together in one block: 16 MB, or 15 minutes of 18 pairs at 256 Hz.
-_BLOCK_SAMPLES = 2**22
+BLOCK_SAMPLES = 2**22
 # One read, which the decoder serves in one call, and which need not be as large as the block.
 _READ_SAMPLES = 3 * 2**19
 # Reading through a shorter pause between two windows costs less than starting another read.
@@ -55,19 +58,59 @@ def window_starts(
     return cut_segments(segments, window=window, step=step)["start"].to_numpy(copy=True)
 
 
-def cut_segments(segments: Iterable[Interval], *, window: float, step: float) -> pd.DataFrame:
-    """One recording's rows of a window table: `start`, `end`, `segment` and `position`."""
+def cut_segments(
+    segments: Iterable[Interval],
+    *,
+    window: float,
+    step: float,
+    recorded: Sequence[Interval] | None = None,
+) -> pd.DataFrame:
+    """The rows of a window table: `start`, `end`, `segment`, `link` and `position`.
+
+    `segments` may be just some parts of the `recorded` ones.
+    """
     check_number("window", window)
     check_number("step", step)
+    pieces = list(segments)
     parts = [
-        start + step * np.arange(max(math.floor((end - start - window + TOLERANCE) / step) + 1, 0))
-        for start, end in segments
+        start + step * np.arange(n_windows(end - start, window, step)) for start, end in pieces
     ]
     starts = np.concatenate([np.empty(0), *parts], dtype=np.float64).round(9)
     segment = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
-    position = np.arange(len(starts), dtype=np.int32)
-    columns = {"start": starts, "end": starts + window, "segment": segment, "position": position}
-    return pd.DataFrame(columns)
+    return window_rows(starts, segment, window, pieces, recorded or pieces)
+
+
+def n_windows(seconds: float, window: float, step: float) -> int:
+    """How many windows fit into gapless signal of this length."""
+    return max(math.floor((seconds - window + TOLERANCE) / step) + 1, 0)
+
+
+def window_rows(
+    starts: NDArray[np.float64],
+    segment: NDArray[np.int32],
+    window: float,
+    pieces: Sequence[Interval],
+    recorded: Sequence[Interval],
+) -> pd.DataFrame:
+    """The table of windows in order of time, each in the one of `pieces` that `segment` names."""
+    gaps = {(a[1], b[0]) for a, b in pairwise(recorded) if b[0] - a[1] > TOLERANCE}
+    breaks = np.cumsum([0, *((a[1], b[0]) not in gaps for a, b in pairwise(pieces))])[segment]
+    changes = [np.diff(numbers, prepend=-1) > 0 for numbers in (breaks, segment)]
+    link = np.select(changes, [Link.BREAK, Link.GAP], Link.FOLLOWS).astype(np.int8)
+    columns = {"start": starts, "end": starts + window, "segment": segment, "link": link}
+    return pd.DataFrame(columns | {"position": np.arange(len(starts), dtype=np.int32)})
+
+
+def by_file(stay: Stay, table: pd.DataFrame) -> list[pd.DataFrame]:
+    """A stay's windows, each under the file in which it starts, and in that file's seconds."""
+    edges = np.searchsorted(stay.locate(table["start"]), np.arange(len(stay.offsets) + 1))
+    parts = (table.iloc[first:stop].reset_index(drop=True) for first, stop in pairwise(edges))
+    return [
+        own.assign(start=(own["start"] - offset).round(9), end=(own["end"] - offset).round(9))
+        if offset
+        else own
+        for own, offset in zip(parts, stay.offsets, strict=True)
+    ]
 
 
 def iter_windows(
@@ -100,7 +143,7 @@ def iter_windows(
     """
     n_pairs, n_times = _window_shape(recording, window, pairs)
     if chunk is None:
-        chunk = max(_BLOCK_SAMPLES // (n_pairs * n_times), 1)
+        chunk = max(BLOCK_SAMPLES // (n_pairs * n_times), 1)
     if chunk < 1:
         raise InputError(f"A chunk must hold at least one window, not {chunk}.")
     firsts = recording._signal.locate(starts, n_times)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_number
 from eegclf.recordings import Interval
-from eegclf.windows._cutting import TOLERANCE, cut_segments
+from eegclf.windows._cutting import TOLERANCE, cut_segments, window_rows
 
 PHASES = ("normal", "pre-seizure", "seizure", "post-seizure")
 
@@ -88,7 +88,7 @@ def cut_labelled(
     Each part is a segment with a grid of its own, so that a rejected alarm gives its windows
     wherever it lies. Where a part's grid would miss a verdict, one window is put off the grid.
     """
-    table = cut_segments(labelled, window=window, step=step)
+    table = cut_segments(labelled, window=window, step=step, recorded=segments)
     extra = []
     for number, (start, end) in enumerate(labelled):
         first, last = next(one for one in segments if one[0] <= start and end <= one[1])
@@ -107,8 +107,7 @@ def cut_labelled(
     if extra:
         rows = sorted([*zip(table["start"], table["segment"], strict=True), *extra])
         starts, numbers = np.transpose(rows)
-        columns = {"start": starts, "end": starts + window, "segment": numbers}
-        table = pd.DataFrame(columns | {"position": np.arange(len(rows))}).astype(table.dtypes)
+        table = window_rows(starts, numbers.astype(np.int32), window, labelled, segments)
     return table.assign(label=label_windows(table["start"], seizures, window=window))
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from eegclf.datasets import load_cohort
-from eegclf.datasets._load import open_recordings
+from eegclf.datasets._unlabelled import open_recordings
 from eegclf.recordings import PAIRS, ReadOptions, open_recording
 from tests.datasets.files import entries, problem, write_edf, write_text
 

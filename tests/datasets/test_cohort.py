@@ -152,7 +152,7 @@ def test_all_problems_are_listed_at_once_or_skipped(study):
     write_text(study / "labels.csv", HEADER + rows)
     cohort = load_cohort(study)
     with pytest.raises(
-        InputError, match=r"(?s)3 files.*`skip_bad=True`.*Did you mean.*500 s.*empty"
+        InputError, match=r"(?s)3 files.*`skip_bad=True`.*Did you mean.*empty.*500 s"
     ):
         cohort.for_training()
     kept = cohort.for_training(skip_bad=True)

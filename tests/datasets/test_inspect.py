@@ -55,8 +55,8 @@ def test_a_repeated_recording_is_noted_but_is_no_error(eegclf, study):
     outcome = eegclf("inspect", study, "--json")
     document = json.loads(outcome.out)
     assert outcome.status == 0
-    assert [r["duplicate_of"] for r in document["recordings"]] == [None, None, "p1/a.edf"]
-    assert any("same EEG" in note for note in document["recordings"][2]["notes"])
+    assert [r["duplicate_of"] for r in document["recordings"]] == [None, "p1/a.edf", None]
+    assert any("same EEG" in note for note in document["recordings"][1]["notes"])
     assert any("leak" in note for note in document["notes"])
 
 

@@ -1,6 +1,6 @@
 """The recordings that detection is pointed at, and their names."""
 
-from eegclf.datasets._load import open_recordings
+from eegclf.datasets._unlabelled import open_recordings
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from tests.datasets.files import write_edf, write_text
@@ -19,7 +19,7 @@ def test_bad_labels_in_a_folder_stop_nothing(tmp_path):
 
 def test_names_that_would_be_alike_start_from_the_folder_above(tmp_path):
     files = [write_edf(tmp_path / name) for name in ("two/a.edf", "one/A.edf")]
-    assert opened(*files) == (["two/a.edf", "one/A.edf"], [])
+    assert opened(*files) == (["one/A.edf", "two/a.edf"], [])
 
 
 def test_a_table_may_name_a_file_outside_its_folder(tmp_path):

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from eegclf.alarms._rule import judge_scores
 from eegclf.evaluation import AlarmRule
 from eegclf.evaluation._metrics import compute_metrics
+from eegclf.windows._table import Link
 
 
 def recording(
@@ -23,6 +25,7 @@ def recording(
     names = {"dataset": "d", "patient": patient, "session": session or file, "file": file}
     times = {"start": start, "end": start + 10, "origin": origin}
     times |= {"segment": segment, "position": np.arange(len(start))}
+    times["link"] = np.where(np.diff(segment, prepend=-1), Link.BREAK, Link.FOLLOWS)
     return pd.DataFrame({**names, **times, "label": label, "phase": phase, "usable": True})
 
 
@@ -43,15 +46,18 @@ def recordings_table(windows):
         recorded_s = own["start"].diff().clip(upper=10).sum() + 10
         rows.append(("d", file, patient, recorded_s, stretches, len(own), own["label"].sum()))
     columns = ["dataset", "file", "patient", "recorded_s", "stretches", "windows"]
-    return pd.DataFrame(rows, columns=[*columns, "seizure_windows"]).assign(clip=False)
+    return pd.DataFrame(rows, columns=[*columns, "seizure_windows"]).assign(
+        clip=False, stay=range(len(rows)), offset=0.0, duration=0.0
+    )
 
 
-def metrics(windows, seizures, *, tested=None, recordings=None, **options):
+def metrics(windows, seizures, *, tested=None, recordings=None, smoothing=1, **options):
     """The metrics of scored windows. `seizures` maps a file to its (onset, end) pairs."""
     patient_of = dict(zip(windows["file"], windows["patient"], strict=True))
     rows = [("d", file, patient_of[file], *each) for file, own in seizures.items() for each in own]
     alarm = windows["score"] > AlarmRule().threshold
-    predictions = windows.assign(predicted=alarm.astype(int), alarm=alarm)
+    judged = judge_scores(AlarmRule(smoothing=smoothing), windows, windows["score"].to_numpy(float))
+    predictions = windows.assign(predicted=alarm.astype(int), alarm=alarm, judged=judged)
     return compute_metrics(
         predictions if tested is None else predictions[tested],
         recordings_table(windows) if recordings is None else recordings,

@@ -3,7 +3,7 @@ import pytest
 
 from eegclf.errors import InputError
 from eegclf.evaluation import AlarmRule
-from eegclf.windows._table import segment_numbers
+from eegclf.windows._table import Link, stay_rows
 from tests.evaluation.tables import recording
 
 
@@ -44,8 +44,8 @@ def test_an_unusable_window_never_alarms():
     assert list(rule.alarms(*windows([5, np.nan, 5]))) == [True, False, True]
 
 
-@pytest.mark.parametrize(("unusable", "alarms"), [(5, [0, 1, 7, 8]), (6, [0, 9])])
-def test_the_windows_in_which_electrodes_come_off_and_go_on_never_alarm(unusable, alarms):
+@pytest.mark.parametrize(("unusable", "alarms"), [(5, [0, 1, 7, 8]), (6, [0, 1, 9])])
+def test_the_window_in_which_electrodes_go_on_again_never_alarms(unusable, alarms):
     scores = [1, 1, *[np.nan] * unusable, 1, 1]
     assert list(np.flatnonzero(AlarmRule(-99).alarms(*windows(scores)))) == alarms
 
@@ -95,12 +95,12 @@ def test_a_step_longer_than_the_window_is_no_gap_within_a_segment():
 
 def test_a_new_segment_or_a_missing_window_begins_a_new_run():
     rows = recording("a", [(0, 40), (40, 60)]).drop(index=1)
-    assert list(segment_numbers(rows)) == [0, 1, 1, 2, 2]
+    assert list(next(stay_rows(rows)).links == Link.BREAK) == [1, 1, 0, 1, 0]
 
 
 def test_a_table_without_segments_has_its_gaps_guessed_from_the_spacing():
     rows = recording("a", [(0, 20), (50, 70)])[["start", "end"]]
-    assert list(segment_numbers(rows)) == [0, 0, 1, 1]
+    assert list(next(stay_rows(rows)).links == Link.BREAK) == [1, 0, 1, 0]
 
 
 BACKGROUND = AlarmRule(background=10, background_level=-1.5)

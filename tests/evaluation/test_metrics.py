@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from eegclf.errors import InputError
+from eegclf.evaluation._excerpts import is_excerpt
 from eegclf.evaluation._metrics import METRICS, Metric
-from eegclf.windows._table import is_excerpt
 from tests.evaluation.tables import metrics, recording, recordings_table, scored, table
 
 SEIZURE = [(1000, 1060)]
@@ -243,10 +243,10 @@ def test_predictions_of_two_models_at_once_are_refused():
 
 
 @pytest.mark.parametrize(("usable_s", "hours"), [(600, 1 / 6), (10, 1 / 360)])
-def test_the_edge_of_a_disconnection_is_scored_time_that_no_threshold_alarms_on(usable_s, hours):
-    windows = scored(recording("a", 1200, [(0, 10)]), {usable_s - 10: -0.5})
-    windows.loc[windows["start"] >= usable_s, "score"] = np.nan
-    result = metrics(windows, {"a": [(0, 10)]})
+def test_the_end_of_a_disconnection_is_scored_time_that_no_threshold_alarms_on(usable_s, hours):
+    windows = scored(recording("a", 1200, [(1190, 1200)]), {1200 - usable_s: -0.5})
+    windows.loc[windows["start"] < 1200 - usable_s, "score"] = np.nan
+    result = metrics(windows, {"a": [(1190, 1200)]})
     assert result.patients["hours"][0] == pytest.approx(hours)
     assert result.patients["sensitivity_at_24"][0] == 0
     assert not result.tradeoff["false_alarms_per_day"].any()

@@ -52,7 +52,7 @@ def test_a_fold_raises_the_alarms_that_its_saved_detector_would(
     tested = results.predictions.query("patient == 'sim03'")
     assert detector.rule.threshold == results.folds.set_index("fold").loc["sim03", "threshold"] != 0
     assert tested["alarm"].any()
-    assert results.provenance.format_version == 2
+    assert results.provenance.format_version == 3
     assert detector.rule.background == (background or 0)
     assert (detector.rule.background_level < -0.5) == bool(background)
     np.testing.assert_array_equal(tested["judged"] > detector.rule.threshold, tested["alarm"])

@@ -10,14 +10,14 @@ import eegclf
 from eegclf._core import versions
 from eegclf.errors import InputError
 from eegclf.experiments._cross_validation import failure_as_text
-from eegclf.recordings import _recording, open_recording
+from eegclf.recordings import open_recording
 from tests.datasets.files import write_edf
-from tests.recordings.files import bipolar, make_eeg, write_brainvision
+from tests.recordings.files import make_eeg, write_brainvision
 
 
 @pytest.fixture(params=["just written", "old"], autouse=True)
 def age(request, monkeypatch):
-    """A file that was written just now is known by its content from the start."""
+    """The digest of a file that was written just now is not remembered."""
     monkeypatch.setattr(versions, "_SETTLED_AFTER_NS", 0 if request.param == "old" else 10**12)
 
 
@@ -74,33 +74,23 @@ def test_the_same_content_under_another_inode_and_time_is_no_change(data, tmp_pa
     assert eegclf.train(data, jobs=1, progress=progress).pairs
 
 
-def test_detect_notices_a_change_since_the_recording_was_opened(data):
+def test_detect_notices_another_recording_in_place_of_the_one_that_was_opened(data):
     detector, recording = eegclf.train(data, jobs=1), open_recording(data / "p1/a.edf")
-    rewrite(recording.path)
+    rewrite(recording.path, (data / "p2/a.edf").read_bytes())
     with pytest.raises(InputError, match=r"a\.edf was changed"):
         detector.detect(recording)
 
 
-@pytest.mark.parametrize("suffix", [".vhdr", ".eeg", ".vmrk"])
-def test_a_change_to_any_file_of_a_recording_is_no_failure_of_one_model(tmp_path, suffix):
-    recording = open_recording(write_brainvision(tmp_path / "a.vhdr", make_eeg()))._guarded()
-    rewrite(tmp_path / f"a{suffix}")
-    with pytest.raises(InputError, match=f"a{suffix} was changed"):
+def test_a_recording_that_has_grown_gives_the_samples_that_it_had(data):
+    recording = open_recording(data / "p1/a.edf")
+    before = recording.read(0, 30)
+    with recording.path.open("ab") as file:
+        file.write(bytes(5000))
+    np.testing.assert_array_equal(recording.read(0, 30), before)
+
+
+def test_changed_samples_are_no_failure_of_one_model(tmp_path):
+    recording = open_recording(write_brainvision(tmp_path / "a.vhdr", make_eeg()))
+    rewrite(tmp_path / "a.eeg", (tmp_path / "a.eeg").read_bytes()[::-1])
+    with pytest.raises(InputError, match=r"a\.eeg was changed"):
         failure_as_text(recording.read, 0, 1)
-
-
-def test_a_file_that_is_swapped_and_swapped_back_within_a_read_is_read_again(tmp_path, monkeypatch):
-    eeg, samples = make_eeg(), tmp_path / "a.eeg"
-    recording = open_recording(write_brainvision(tmp_path / "a.vhdr", eeg))._guarded()
-    original, read_into = samples.read_bytes(), _recording.SampleReader.read_into
-    contents = iter([original[::-1]])
-
-    def swapped(*arguments):
-        if (content := next(contents, None)) is None:
-            return read_into(*arguments)
-        rewrite(samples, content)
-        read_into(*arguments)
-        return rewrite(samples, original)
-
-    monkeypatch.setattr(_recording.SampleReader, "read_into", swapped)
-    np.testing.assert_allclose(recording.read(0, 30), bipolar(eeg), atol=0.001)

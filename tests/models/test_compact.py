@@ -68,7 +68,7 @@ def test_a_compact_file_holds_neither_and_anyone_may_read_it(data, tmp_path, com
     ordinary.touch()
     assert path.stat().st_mode == ordinary.stat().st_mode
     with zipfile.ZipFile(path) as archive:
-        assert json.loads(archive.read("model.json"))["format_version"] == 2
+        assert json.loads(archive.read("model.json"))["format_version"] == 3
 
 
 def test_it_finds_a_new_seizure_and_names_its_channels(data, tmp_path):

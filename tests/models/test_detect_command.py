@@ -15,6 +15,7 @@ from openpyxl import Workbook
 
 import eegclf
 from eegclf import Detector
+from eegclf._core.messages import Note
 from eegclf.datasets._szcore import write_events
 from eegclf.detector import BUNDLED_FILE, _batch
 from eegclf.models import read_detections
@@ -98,7 +99,7 @@ def test_notes_that_differ_only_in_their_figures_are_said_once(detect):
 
 def test_another_threshold_drops_the_note_on_the_models_own(detect):
     record("a.edf")
-    trained("svm-rbf", notes=("The threshold is set for 5 a day.",)).save("noted.eegclf")
+    trained("svm-rbf", notes=(Note("threshold", "It is set for 5 a day."),)).save("noted.eegclf")
     status, _, stderr = detect("a.edf", "--threshold", 1, model="noted.eegclf")
     assert (status, "5 a day" in stderr) == (0, False)
 
@@ -268,7 +269,7 @@ def test_a_folder_reads_back_as_it_was_detected(model_file, tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("detection.json", '"format_version": 2', '"format_version": 9', "Upgrade"),
+        ("detection.json", '"format_version": 3', '"format_version": 9', "Upgrade"),
         ("detection.json", '"finished": true', '"finished": false', "did not finish"),
         ("detection.json", "{", "", "damaged"),
         ("windows.csv", "a.edf", "1", "damaged"),

@@ -57,12 +57,12 @@ def test_a_window_scores_the_same_alone_in_its_file_and_in_any_block(name, monke
     alone = detector.detect(as_raw(signal[:, 40 * SFREQ : 50 * SFREQ])).windows["score"]
     assert alone[0] == pytest.approx(scores[4], abs=1e-5)
     assert detector.explain(as_raw(signal), 40).score == pytest.approx(scores[4], abs=1e-5)
-    monkeypatch.setattr(_cutting, "_BLOCK_SAMPLES", 3 * 18 * 10 * SFREQ)
+    monkeypatch.setattr(_cutting, "BLOCK_SAMPLES", 3 * 18 * 10 * SFREQ)
     np.testing.assert_allclose(detector.detect(as_raw(signal)).windows["score"], scores, atol=1e-5)
 
 
 def test_memory_does_not_grow_with_the_recording(detector, tmp_path, monkeypatch):
-    monkeypatch.setattr(_cutting, "_BLOCK_SAMPLES", 4 * 18 * 10 * SFREQ)
+    monkeypatch.setattr(_cutting, "BLOCK_SAMPLES", 4 * 18 * 10 * SFREQ)
 
     def peak(minutes):
         recording = open_recording(write_edf(tmp_path / "a.edf", np.tile(eeg(60), minutes)))

@@ -107,9 +107,9 @@ def test_scikit_learns_estimators_come_back_without_any_trust(classifier, featur
     assert loaded.notes == detector.notes
 
 
-def test_the_file_is_version_2_and_holds_only_json_and_plain_arrays(logistic):
+def test_the_file_holds_only_json_and_plain_arrays(logistic):
     content = members(logistic)
-    assert json.loads(content["model.json"])["format_version"] == 2
+    assert json.loads(content["model.json"])["format_version"] == 3
     inner = members(io.BytesIO(content.pop("estimators.skops")))
     for name, data in (content | inner).items():
         if name.endswith(".json"):

@@ -8,6 +8,7 @@ import pytest
 
 import eegclf
 from eegclf import InputError
+from eegclf._core.messages import Note
 from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.recordings import PAIRS
 from tests.models.synthetic import SFREQ, as_windows, eeg, write_edf
@@ -193,7 +194,7 @@ def test_evaluate_takes_the_patients_and_times_of_loaded_windows(folder, data):
 
 def test_a_warning_about_the_model_is_not_lost_in_bare_scores(data, detector):
     with pytest.warns(UserWarning, match="it has drifted"):
-        replace(detector, notes=("Warning: it has drifted",)).score(data)
+        replace(detector, notes=(Note("warning", "it has drifted"),)).score(data)
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_everything_beside_the_classifier_comes_back_too(tmp_path):
 def test_the_file_holds_json_and_plain_arrays_and_is_its_owners_alone(model_file):
     with zipfile.ZipFile(model_file) as archive:
         document, *arrays = (archive.read(name) for name in archive.namelist())
-    assert json.loads(document)["format_version"] == 1
+    assert json.loads(document)["format_version"] == 3
     assert b"sklearn" not in document
     assert {np.load(io.BytesIO(one), allow_pickle=False).dtype.kind for one in arrays} == {"f", "i"}
     assert model_file.stat().st_mode & 0o077 == 0
@@ -116,7 +116,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"format_version": 3, "window": "changed"}, "newer eegclf.*Upgrade"),
+        ({"format_version": 99, "window": "changed"}, "newer eegclf.*Upgrade"),
         ({"format": "other"}, "not an eegclf model file"),
         ({"window": -1}, r"damaged \(window"),
         ({"pairs": ["Fp1-F7"]}, "damaged"),

@@ -326,7 +326,7 @@ def test_the_patient_field_is_in_nothing_that_is_kept_or_raised(edf, eeg):
 def test_a_file_that_shrinks_after_opening_is_named(edf, eeg):
     recording = open_recording(write_edf(edf, eeg))
     edf.write_bytes(edf.read_bytes()[:20000])
-    with pytest.raises(InputError, match=r"night\.edf: the file has shrunk"):
+    with pytest.raises(InputError, match=r"night\.edf was changed"):
         recording.read(20, 30)
 
 

@@ -19,7 +19,12 @@ def repeated(command, tmp_path):
     """A copy of the stored folder, after the command that wrote it has run into it again."""
     folder, models = shutil.copytree(STORED, tmp_path / "found"), RELEASE / "models"
     status, _, errors = command(
-        "detect", models / "default.eegclf", models / "simulated.edf", "--out", folder
+        "detect",
+        models / "default.eegclf",
+        models / "simulated.edf",
+        "--out",
+        folder,
+        "--overwrite",
     )
     assert status == 0, errors
     return folder

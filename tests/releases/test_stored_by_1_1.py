@@ -30,7 +30,7 @@ def test_a_detection_folder_keeps_its_rule_and_alarms():
     detection = read_detections(RELEASE / "detection")["simulated.edf"]
     assert (detection.events, detection.rule.background) == (((10, 20),), 10)
     np.testing.assert_allclose(detection.judged, [-1.481, 1.505], atol=1e-3)
-    assert detection.alarms["clock"].tolist() == ["00:00:10"]
+    assert detection.alarms["clock"].tolist() == ["2021-03-01 00:00:10"]
 
 
 def test_a_review_is_labelled_data_and_keeps_its_note(tmp_path):

@@ -39,10 +39,13 @@ def make_results(cells, *, windows=None, clip=False, examples=(), target=None, *
     """`cells` maps (model, cv) to scored windows; `windows` are the cohort's, if they are more."""
     windows = next(iter(cells.values())) if windows is None else windows
     recordings = _recordings(windows, clip)
+    recordings = recordings.assign(stay=range(len(recordings)), offset=0.0)
     seizures = recordings[recordings["seizure_windows"] > 0].assign(onset=ONSET, end=END)
     targets = {} if target is None else dict.fromkeys(recordings["patient"], target)
     predictions = [
-        own.assign(model=model, cv=cv, predicted=1 * (own["score"] > 0), alarm=own["score"] > 0)
+        own.assign(
+            model=model, cv=cv, predicted=1 * (own["score"] > 0), alarm=own["score"] > 0
+        ).assign(judged=own.get("judged", own["score"]))
         for (model, cv), own in cells.items()
     ]
     figures = [

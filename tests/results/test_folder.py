@@ -149,7 +149,7 @@ def test_another_folder_is_refused(tmp_path, name, cause):
 
 
 def test_a_newer_format_is_refused_whatever_else_it_holds(folder):
-    (folder / "provenance.json").write_text('{"format_version": 3}')
+    (folder / "provenance.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match=r"newer eegclf.*Upgrade"):
         read_results(folder)
 

@@ -10,11 +10,12 @@ import psutil
 import pytest
 
 import eegclf
+from eegclf.alarms._rule import Alarm
 from eegclf.datasets import simulate
 from eegclf.models import Explanation
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.review._opening import open_session
-from eegclf.review._queue import Item, Scores, build_queue
+from eegclf.review._queue import Scores, build_queue
 from eegclf.review._server import _Api, _Place, listen
 from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile
 from tests.recordings.files import (
@@ -188,12 +189,12 @@ def test_the_queue_is_strongest_first_over_recordings_and_then_below_the_thresho
     def scores(peaks, items):
         judged = np.full(60, -2.0)
         judged[list(peaks)] = list(peaks.values())
-        return Scores(np.arange(60) * 10.0, 10.0, judged, np.zeros(60), items)
+        return Scores(np.arange(60) * 10.0, 10.0, judged, np.zeros(60), {"alarm": items})
 
-    first = scores({5: 1, 6: -0.1, 30: -0.5, 31: -0.6, 50: np.nan}, [Item("alarm", 50, 60, 50, 1)])
-    second = scores({9: 3, 40: -0.2}, [Item("alarm", 90, 100, 90, 3)])
+    first = scores({5: 1, 6: -0.1, 30: -0.5, 31: -0.6, 50: np.nan}, [Alarm(50, 60, 50, 1)])
+    second = scores({9: 3, 40: -0.2}, [Alarm(90, 100, 90, 3)])
     queue = build_queue([first, second], misses_first=False)
-    assert [(index, item.kind, item.start, item.end) for index, item in queue[:4]] == [
+    assert [(index, kind, item.start, item.end) for index, kind, item in queue[:4]] == [
         (1, "alarm", 90, 100),
         (0, "alarm", 50, 60),
         (1, "near-miss", 400, 410),

@@ -10,6 +10,7 @@ import pytest
 from eegclf import InputError
 from eegclf.datasets._review import Verdict
 from eegclf.recordings import ReadOptions
+from eegclf.recordings._identity import Identity
 from eegclf.review._decisions import Registration, VerdictStore
 from tests.review.verdicts import NIGHT, SECONDS, judge, register
 
@@ -134,7 +135,10 @@ def test_two_recordings_that_swap_names_keep_their_own_verdicts(tmp_path):
     for name, onset in [("a.edf", 10), ("b.edf", 30)]:
         store = register(tmp_path, name)
         judge(store, onset, onset + 10, "seizure", name)
-    a, b = (Registration(tmp_path / f"eeg/{x}.edf", ReadOptions(), SECONDS) for x in "ab")
+    a, b = (
+        Registration(path, ReadOptions(), Identity.of([path], SECONDS, None))
+        for path in sorted(tmp_path.glob("eeg/[ab].edf"))
+    )
     review = store.register({"a.edf": b, "b.edf": a})
     assert (onsets(review, "a.edf"), onsets(review, "b.edf"), review.set_aside) == ([30], [10], {})
 

@@ -2,6 +2,7 @@
 
 from eegclf.datasets._review import Verdict
 from eegclf.recordings import ReadOptions
+from eegclf.recordings._identity import Identity
 from eegclf.review._decisions import Registration, VerdictStore
 from tests.datasets.files import write_edf
 
@@ -15,7 +16,8 @@ def register(root, name=NIGHT, *, folder="found", data="eeg", **shown):
     if not path.exists():
         write_edf(path, SECONDS)
     store = VerdictStore(root / folder)
-    shown = {"options": ReadOptions(), "duration": SECONDS, **shown}
+    shown = {"options": ReadOptions(), **shown}
+    shown["identity"] = Identity.of([path], shown.pop("duration", SECONDS), None)
     store.register({name: Registration(path, **shown)})
     return store
 

@@ -40,9 +40,12 @@ def run_of(cells, *, clip=False, **provenance):
     recordings = recordings.assign(
         recorded_s=recordings["duration"], unusable_windows=0, stretches=1, sfreq=256.0, clip=clip
     ).assign(origin=np.nan, notes="")
+    recordings = recordings.assign(stay=range(len(recordings)), offset=0.0)
     seizures = recordings.assign(onset=600.0, end=700.0)
     predictions = [
-        own.assign(model=model, cv=cv, predicted=1 * (own["score"] > 0), alarm=own["score"] > 0)
+        own.assign(
+            model=model, cv=cv, predicted=1 * (own["score"] > 0), alarm=own["score"] > 0
+        ).assign(judged=own.get("judged", own["score"]))
         for (model, cv), own in cells.items()
     ]
     metrics = [

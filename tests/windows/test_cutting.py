@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from eegclf.errors import InputError
-from eegclf.recordings import _recording, open_recording
+from eegclf.recordings import _samples, open_recording
 from eegclf.windows import _cutting, iter_windows, read_windows, window_starts
 from tests.recordings.files import bipolar, make_eeg, make_raw, write_edf, write_edf_with_gap
 
@@ -52,7 +52,7 @@ def test_windows_hold_the_samples_at_their_starts_whatever_the_chunk(recording, 
 def test_a_window_is_the_same_to_the_bit_alone_and_in_any_block(recording, monkeypatch):
     starts = window_starts(recording.segments, window=3.3, step=2.34)
     together = read_windows(recording, starts, window=3.3)
-    monkeypatch.setattr(_recording, "_DECODED_SAMPLES", 5000)
+    monkeypatch.setattr(_samples, "_DECODED_SAMPLES", 5000)
     alone = [recording.read(start, start + 3.3) for start in starts]
     assert together.dtype == np.float32
     np.testing.assert_array_equal(together, alone)
@@ -73,7 +73,7 @@ def test_a_window_outside_the_segments_is_refused(recording, start):
 
 def test_memory_is_that_of_a_block_not_of_the_recording(tmp_path, monkeypatch):
     recording = open_recording(write_edf(tmp_path / "long.edf", make_eeg(1200), records=1200))
-    monkeypatch.setattr(_cutting, "_BLOCK_SAMPLES", 2**17)
+    monkeypatch.setattr(_cutting, "BLOCK_SAMPLES", 2**17)
     recording.read(0, 1)
     tracemalloc.start()
     try:

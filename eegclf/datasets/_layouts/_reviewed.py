@@ -12,13 +12,14 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from eegclf._core.messages import some
-from eegclf.datasets._cohort import UNGROUPED, CohortOptions
+from eegclf.datasets._cohort import CohortOptions
 from eegclf.datasets._layouts import LAYOUTS
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import patient_of
 from eegclf.datasets._review import EXPORTS, REVIEW_FILE, ReviewedRecording, read_review
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
+from eegclf.recordings._stay import UNGROUPED
 
 LAYOUT = "reviewed"
 

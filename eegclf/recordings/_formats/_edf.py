@@ -80,6 +80,7 @@ def describe_edf(path: Path, encoding: str | None) -> Header:
         ),
         notes=tuple(notes),
         simulated=edf.simulated,
+        person=edf.person,
     )
 
 
@@ -213,13 +214,18 @@ def _seconds(number: bytes) -> float:
 
 @dataclass(frozen=True)
 class EdfDecoder:
-    """`signals` are the file's channels without annotations; `breaks` the records after gaps."""
+    """`signals` are the file's channels without annotations; `breaks` the records after gaps.
+
+    `before` and `after` decode the files that touch this one.
+    """
 
     path: Path
     header: EdfHeader
     signals: tuple[EdfSignal, ...]
     n_records: int
     breaks: tuple[int, ...]
+    before: "EdfDecoder | None" = None
+    after: "EdfDecoder | None" = None
 
     def decode(
         self, channels: Sequence[int], sfreq: float, first: int, stop: int
@@ -247,9 +253,13 @@ class EdfDecoder:
 
         count = signals[0].samples
         margin = math.ceil(_FILTER_REACH / min(count, samples)) + 1
-        begin = max(first // samples - margin, 0)
-        end = min(-(-stop // samples) + margin, self.n_records)
-        stored = self._stored(signals, begin * count, end * count)
+        begin, end = first // samples - margin, -(-stop // samples) + margin
+        stored = self._stored(signals, max(begin, 0) * count, min(end, self.n_records) * count)
+        rate = count / self.header.record_seconds
+        lead = _edge(self.before, signals, rate, min(begin, 0) * count)
+        tail = _edge(self.after, signals, rate, max(end - self.n_records, 0) * count)
+        missing = max(-begin, 0) * count - lead.shape[1]
+        stored = np.pad(np.hstack([lead, stored, tail]), [(0, 0), (missing, 0)], mode="edge")
         cuts = [(record - begin) * count for record in self.breaks if begin < record < end]
         parts = [
             resample_poly(part, samples, count, axis=1, padtype="edge")
@@ -274,6 +284,20 @@ class EdfDecoder:
             row *= gain
             row += low - digital_low * gain
         return out
+
+
+def _edge(
+    other: EdfDecoder | None, signals: Sequence[EdfSignal], rate: float, n_times: int
+) -> NDArray[np.float64]:
+    """Another file's first samples of these signals, or its last if `n_times` is negative."""
+    if other is not None and n_times:
+        seconds = other.header.record_seconds
+        alike = {s.label: s for s in other.signals[::-1] if math.isclose(s.samples / seconds, rate)}
+        if all(signal.label in alike for signal in signals):
+            stored = round(other.n_records * seconds * rate)
+            span = (0, min(n_times, stored)) if n_times > 0 else (max(stored + n_times, 0), stored)
+            return other._stored([alike[signal.label] for signal in signals], *span)
+    return np.empty((len(signals), 0))
 
 
 def _whole_numbers(data: NDArray[np.uint8], width: int) -> NDArray[np.integer]:

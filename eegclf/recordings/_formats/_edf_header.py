@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from eegclf._core.files import decode_field
 from eegclf.errors import InputError
-from eegclf.recordings._header import MOST_CHANNELS, whole_if_close
+from eegclf.recordings._header import MOST_CHANNELS, Person, whole_if_close
 
 _BLOCK = 256
 _LARGEST_RECORD_BYTES = 2**28
@@ -44,7 +44,7 @@ class EdfSignal:
 
 @dataclass(frozen=True)
 class EdfHeader:
-    """What the header says about the signal. The patient field is never read."""
+    """What the header says about the signal."""
 
     sample_bytes: int
     signals: tuple[EdfSignal, ...]
@@ -55,6 +55,7 @@ class EdfHeader:
     day: date | None
     clock: int | None  # Seconds from the day's start; 86400 for 24.00.00.
     simulated: bool
+    person: Person | None
 
     @property
     def data_offset(self) -> int:
@@ -98,6 +99,7 @@ def parse_edf_header(file: BinaryIO, size: int) -> EdfHeader:
         day=_day(recording_field, _text(main[168:176])),
         clock=_clock(_text(main[176:184])),
         simulated=_SIMULATOR in recording_field,
+        person=_person(_text(main[8:88])),
     )
     _check_records(header)
     return replace(header, record_seconds=_unrounded_record_seconds(header))
@@ -176,6 +178,15 @@ def _declared_records(data: bytes) -> int | None:
     if not _text(data) or _number(data) in (-1, 0):
         return None
     return _count(data, "number of records")
+
+
+def _person(patient_field: str) -> Person | None:
+    """EDF+ has a code, sex, birth date and name there. Plain EDF has any text."""
+    match patient_field.split():
+        case [code, "M" | "F" | "X" as sex, birth, name, *_]:
+            return Person.of([code, name], [sex, birth])
+        case words:
+            return Person.of(words)
 
 
 def _day(recording_field: str, date_field: str) -> date | None:

@@ -30,6 +30,7 @@ from eegclf.recordings._header import (
     Annotation,
     Channel,
     Header,
+    Person,
     clock_of,
     cut_at_joins,
     ignoring_warnings,
@@ -221,6 +222,7 @@ def _describe_raw(raw: BaseRaw, decoder: RawDecoder, unit: str, n_times: int) ->
     if start := raw.info["meas_date"]:
         start = start.replace(tzinfo=None) + timedelta(seconds=float(raw.first_time))
     bads = ", ".join(raw.info["bads"])
+    subject = raw.info["subject_info"] or {}
     return Header(
         files=(),
         channels=tuple(channels),
@@ -228,6 +230,10 @@ def _describe_raw(raw: BaseRaw, decoder: RawDecoder, unit: str, n_times: int) ->
         decoder=decoder,
         start=start,
         clock=clock_of(start),
+        person=Person.of(
+            map(subject.get, ("his_id", "first_name", "last_name")),
+            map(subject.get, ("sex", "birthday")),
+        ),
         annotations=tuple(_list_annotations(raw.annotations, raw.first_time)),
         notes=(f"Channels marked as bad are read all the same: {bads}.",) if bads else (),
     )

@@ -9,6 +9,7 @@ from eegclf.recordings._formats._sidecars import TextHeader, data_file, to_numbe
 from eegclf.recordings._header import (
     Annotation,
     Header,
+    Person,
     clock_of,
     cut_at_joins,
     damaged_annotations_notes,
@@ -48,6 +49,7 @@ def describe_persyst(path: Path, encoding: str | None) -> Header:
         start=datetime.combine(day, time.time()) if day and time else None,
         clock=clock_of(time),
         pauses=pauses,
+        person=Person.of(header.text("patient", key) for key in ("ID", "First", "Last")),
         annotations=tuple(annotations),
         notes=tuple(notes),
     )

@@ -1,0 +1,103 @@
+"""DATA arguments -> recordings for detection, of which labels say only whose they are, and when."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from eegclf._core.files import PathLike
+from eegclf._core.messages import Progress, printable, silent
+from eegclf.datasets._cohort import CohortOptions, Entry
+from eegclf.datasets._layouts._bids import other_modalities
+from eegclf.datasets._listing import Listing
+from eegclf.datasets._load import apply_layouts, normal_path, open_source, start_of
+from eegclf.datasets._patients import patient_of, patients_by_folder
+from eegclf.errors import InputError
+from eegclf.recordings import ReadOptions, Recording, open_recording
+from eegclf.recordings._stay import in_order
+
+
+class _Found(NamedTuple):
+    """A recording's path as the user would type it, and a folder above all those of its DATA."""
+
+    typed: Path
+    root: Path
+    listing: Listing
+    patient: str
+    notes: tuple[str, ...]
+
+
+def open_recordings(
+    data: Sequence[PathLike],
+    read_options: ReadOptions,
+    check: Callable[[Recording], object],
+    progress: Progress = silent,
+) -> tuple[dict[str, Entry], list[str]]:
+    """The recordings in `data` by name, in order of time, and a message for each unusable one.
+
+    A recording is unusable if it does not open, or if `check` raises `InputError` for it; faulty
+    labels stop nothing. Names are relative to each one's own DATA or, if two would then be alike,
+    to the folder above them all.
+    """
+    problems: list[str] = []
+    found: dict[Path, _Found] = {}
+    options = CohortOptions(read=read_options)
+    for argument in data:
+        try:
+            for one in _find(argument, options):
+                found.setdefault(normal_path(one.typed), one)
+        except InputError as error:
+            problems.append(str(error))
+    names = [path.relative_to(one.root).as_posix() for path, one in found.items()]
+    if len({str(PurePath(name).with_suffix("")).casefold() for name in names}) < len(names):
+        above = os.path.commonpath([one.root for one in found.values()])
+        names = [path.relative_to(above).as_posix() for path in found]
+
+    opened: dict[frozenset[Path], tuple[str, Entry]] = {}
+    for done, (name, one) in enumerate(zip(names, found.values(), strict=True), start=1):
+        try:
+            entry = _open(one, printable(name), read_options)
+            check(entry.recording)
+            # A shell pattern may name both the header and the data of one recording.
+            opened.setdefault(frozenset(map(normal_path, entry.recording.files)), (name, entry))
+        except InputError as error:
+            problems.append(str(error))
+        progress("Checking files", done, len(found))
+    named = list(opened.values())
+    return dict(named[at] for at in in_order([entry for _, entry in named])), problems
+
+
+def _find(argument: PathLike, options: CohortOptions) -> list[_Found]:
+    source = open_source(argument, options)
+    notes: tuple[str, ...] = ()
+    if source.kind != "table" and not source.recordings:
+        raise InputError(f"{argument} holds no recording in a format that eegclf reads.")
+    try:
+        listings = {listing.path: listing for listing, _ in apply_layouts(source)}
+    except InputError as error:
+        if source.kind == "table":
+            raise
+        listings, notes = {}, (f"Its patient is not taken from labels, which fail: {error}",)
+    if source.kind == "table":
+        typed = {path: path for path in listings}
+        # A table may name files outside its own folder, and no name may start with "..".
+        root = Path(os.path.commonpath([source.root, *(path.parent for path in typed)]))
+    else:
+        given, others = Path(argument).expanduser(), other_modalities(source.recordings)
+        eeg = (path for path in source.recordings if path not in others)
+        typed, root = {path: given / path.relative_to(source.path) for path in eeg}, source.root
+    neighbours = patients_by_folder(listings.values())
+    own = (listings.get(path) or Listing(path, None) for path in typed)
+    return [
+        _Found(typed[one.path], root, one, printable(patient_of(one, source, neighbours)), notes)
+        for one in own
+    ]
+
+
+def _open(found: _Found, name: str, options: ReadOptions) -> Entry:
+    recording, listing, labels = open_recording(found.typed, options), found.listing, None
+    with suppress(InputError):  # A label table may correct the header's start.
+        labels = listing.labels and listing.labels(recording)
+    start = start_of(listing, labels, recording)
+    return Entry(recording, name, "", found.patient, name, None, start, listing.clip, found.notes)

@@ -1,0 +1,138 @@
+"""A trained model's own work: from windows to scores, explanations and notes."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from eegclf._core.messages import kind_of
+from eegclf.alarms._explanation import Explanation
+from eegclf.alarms._rule import AlarmRule
+from eegclf.corpus._cohort_windows import CohortWindows, Features
+from eegclf.corpus._stage_input import resampled
+from eegclf.detector._explain import explain, leading_channels, louder_pairs
+from eegclf.detector._model import Model, window_scores
+from eegclf.detector._profile import SignalProfile
+from eegclf.errors import InputError
+from eegclf.features._base import apply_stage
+from eegclf.recordings import PAIRS, ReadOptions, Recording
+from eegclf.recordings._montage import FEWEST_PAIRS
+from eegclf.windows import Windows
+from eegclf.windows._table import Floats
+from eegclf.windows._usability import assess_windows
+
+
+@dataclass(frozen=True)
+class Channels:
+    """What a recording or a stream offers a model. It was asked in vain for the `unbuilt` pairs."""
+
+    name: str
+    sfreq: float
+    pairs: tuple[str, ...]
+    unbuilt: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        unbuilt = recording._signal.montage.unbuilt
+        return cls(recording.name, recording.sfreq, recording.pairs, unbuilt, recording.notes)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The fields of a `Detector`, which describes them, and what it does with cut windows."""
+
+    model: Model
+    classifier: Any = field(repr=False)
+    pairs: tuple[str, ...]
+    window: float
+    step: float
+    rule: AlarmRule
+    training: pd.DataFrame = field(repr=False)
+    profile: SignalProfile = field(default=SignalProfile(), repr=False)
+    channels: Literal["bipolar", "as-is"] = "bipolar"
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+    sfreq: float | None = None
+
+    def _score_block(
+        self, windows: Windows, sfreq: float, pairs: tuple[str, ...]
+    ) -> tuple[Floats, Features]:
+        """Each window's score, NaN if it is unusable, and the spectra of the usable ones."""
+        usable, spectra = assess_windows(windows, sfreq)
+        scores = np.full(len(windows), np.nan)
+        if usable.any():
+            X, rate = resampled(
+                windows if usable.all() else windows[usable], sfreq, self.sfreq, self.window
+            )
+            features = apply_stage(self.model.features, X, sfreq=rate, ch_names=pairs)
+            scores[usable] = window_scores(self.classifier, features)
+        return scores, spectra[usable]
+
+    def _explain(self, window: Windows, sfreq: float, pairs: tuple[str, ...]) -> Explanation:
+        """Why one window, (n_channels, n_times) in µV, gets its score."""
+        [window], sfreq = resampled(window[None], sfreq, self.sfreq, self.window)
+        about: dict[str, Any] = {"training": self.training, "threshold": self.rule.threshold}
+        return explain(self.model, self.classifier, window, sfreq=sfreq, pairs=pairs, **about)
+
+    def _leading_channels(
+        self, window: Windows, sfreq: float, pairs: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        """The few channels that speak most for a seizure or, if that is noise, stand out most."""
+        try:
+            explanation = self._explain(window, sfreq, pairs)
+            if not explanation.localised:
+                return louder_pairs(window, sfreq, pairs)
+        except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
+            return ()
+        return leading_channels(explanation.channels, explanation.contributions)
+
+    def _read_options(self, options: ReadOptions | None) -> ReadOptions:
+        """`options`, asking for just the model's own pairs if it has too few for a full montage."""
+        options = options or ReadOptions(channels=self.channels)
+        few = len(self.pairs) < FEWEST_PAIRS and set(self.pairs) <= set(PAIRS)
+        if few and options.channels == "bipolar" and not options.pairs:
+            return replace(options, pairs=self.pairs)
+        return options
+
+    def _pairs_of(self, source: Recording | Channels) -> tuple[str, ...]:
+        """The channels to score; an `InputError` if the source lacks some that are needed."""
+        shared = tuple(pair for pair in self.pairs if pair in source.pairs)
+        if self.model.any_pairs:
+            return shared or source.pairs
+        if shared != tuple(self.pairs):
+            raise InputError(
+                f"{source.name} lacks {self._lacking(shared)}, which the model "
+                f"{self.model.name} was trained on. If its channels have other names, use "
+                "`rename=`; else train on recordings with the same channels, or a model that does "
+                "not depend on them." + "".join(f" {note}" for note in source.notes)
+            )
+        return shared
+
+    def _lacking(self, pairs: tuple[str, ...]) -> str:
+        return ", ".join(pair for pair in self.pairs if pair not in pairs)
+
+    def _warnings(self) -> list[str]:
+        return [note for note in self.notes if kind_of(note) == "warning"]
+
+    def _notes_on(self, source: Channels) -> list[str]:
+        """The source's own notes, with those on scoring it by this model."""
+        notes, pairs = [*source.notes, *self._warnings()], self._pairs_of(source)
+        if lacking := self._lacking(pairs):
+            if self.channels == "bipolar" and {*self.pairs} - {*pairs, *source.unbuilt}:
+                notes.append(f"Scored on only {', '.join(pairs)}.")
+            else:
+                notes = [note for note in notes if kind_of(note) != "missing-pairs"]
+                notes.append(f"Scored without {lacking}, which the recording lacks.")
+        if self.sfreq not in (None, source.sfreq):
+            notes.append(f"Resampled to {self.sfreq:g} Hz, the rate that the model was trained at.")
+        return notes
+
+
+def cohort_scores(classifier: Any, model: Model, windows: CohortWindows) -> Floats:
+    """Each window's score from its cached features; NaN if it is unusable."""
+    scores = np.full(len(windows), np.nan)
+    for rows, features in windows.feature_blocks(model):
+        scores[rows] = window_scores(classifier, features)
+    return scores
