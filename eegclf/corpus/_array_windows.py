@@ -22,7 +22,7 @@ from eegclf.datasets._vocabulary import names_seizure, suggests_seizure
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features._base import Batch, as_batch
 from eegclf.recordings import PAIRS
-from eegclf.recordings._montage import PAIR_GROUPS, bipolar_derivations, checked_pairs
+from eegclf.recordings._montage import PAIR_GROUPS, bipolar_derivations, checked_pairs, derive
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.windows import usable_windows, window_phases
 from eegclf.windows._labels import merge_intervals
@@ -252,11 +252,9 @@ def _as_pairs(batch: Batch) -> Batch:
     if not (found := bipolar_derivations(batch.ch_names, fewest=1)):
         return batch
 
-    def channel(place: int | None) -> Any:
-        return 0 if place is None else batch.windows[:, place]
-
-    pairs = [channel(plus) - channel(minus) for plus, minus in found.values()]
-    return replace(batch, windows=np.stack(pairs, axis=1), ch_names=tuple(found))
+    pairs = np.empty((len(batch.windows), len(found), batch.windows.shape[2]), np.float32)
+    derive(batch.windows.swapaxes(0, 1), found.values(), pairs.swapaxes(0, 1))
+    return replace(batch, windows=pairs, ch_names=tuple(found))
 
 
 def as_raw(batch: Batch) -> "mne.io.RawArray":

@@ -113,14 +113,10 @@ def load_windows(
     ----------
     data : path, mne.io.Raw, or a sequence of them
         Labelled recordings, label tables or folders.
-    patients, options, skip_bad, pairs, window, step
+    patients, options, skip_bad, pairs, window, step, progress, notify
         As for `train`.
     sfreq : float, default=None
         Resample each window to this rate in Hz. None means the lowest among the recordings.
-    progress : callable, default=silent
-        Called with a task's name, the steps done and the steps in all.
-    notify : callable, default=ignore
-        Called with each note on the data.
 
     Returns
     -------

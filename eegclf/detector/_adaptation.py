@@ -15,11 +15,12 @@ from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import CohortWindows, Indices, Windowing, prepare_cohort
 from eegclf.datasets import CohortOptions
 from eegclf.datasets._load import LabelledData
-from eegclf.detector._correction import CorrectedClassifier, Floats
+from eegclf.detector._correction import CorrectedClassifier
 from eegclf.detector._model import Model
 from eegclf.detector._trained import Trained, cohort_scores
 from eegclf.errors import InputError
 from eegclf.features import Symbols, Waveform
+from eegclf.windows._table import Floats
 from eegclf.windows._usability import UNUSABLE
 
 Adapted = TypeVar("Adapted", bound=Trained)

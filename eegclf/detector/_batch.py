@@ -80,12 +80,8 @@ def detect(
         How the recordings are read. Their `channels` are always the model's.
     overwrite : bool, default=False
         Replace another detection that `out` holds. Other files there, such as a review, stay.
-    skip_bad : bool, default=False
-        Go on without the files that cannot be used.
-    jobs : int, default=None
-        The number of cores to use. None means all.
-    progress : callable, default=silent
-        Called with a task's name, the steps done and the steps in all.
+    skip_bad, jobs, progress
+        As for `train`.
 
     Returns
     -------

@@ -11,8 +11,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from eegclf.classifiers._influence import reference_rows
 from eegclf.detector._model import split_steps, window_scores
 from eegclf.errors import InputError
+from eegclf.windows._table import Floats
 
-Floats = NDArray[np.float64]
 Labels = NDArray[np.int8]
 
 # These were chosen on half of the patients of benchmarks/new_patients.py.

@@ -264,12 +264,10 @@ class Detector(Trained):
 
         Parameters
         ----------
-        source : path, Recording or mne.io.Raw
-            The recording.
+        source, options
+            As for `detect`.
         start : float
             The window's start, in seconds.
-        options : ReadOptions, default=None
-            How a path or a Raw is read. None reads its channels as the training data's were.
 
         Returns
         -------
@@ -310,14 +308,8 @@ class Detector(Trained):
             Learn from these patients only. By default, from all.
         options : CohortOptions, default=None
             How the recordings and their labels are read. `channels` is always this detector's.
-        skip_bad : bool, default=False
-            Go on without the files that cannot be used.
-        jobs : int, default=None
-            The number of cores to use. None means all.
-        progress : callable, default=silent
-            Called with a task's name, the steps done and the steps in all.
-        notify : callable, default=ignore
-            Called with each note on the data.
+        skip_bad, jobs, progress, notify
+            As for `train`.
 
         Returns
         -------

@@ -141,11 +141,8 @@ def score_samples(
 
     Parameters
     ----------
-    reference, hypothesis : iterable of (float, float)
-        The start and end of the true seizures and of the alarms, in seconds. They may be in any
-        order and may overlap, and are cut to the recording.
-    duration : float
-        The recording's length, in seconds.
+    reference, hypothesis, duration
+        As for `score_events`.
 
     Returns
     -------

@@ -113,16 +113,8 @@ class Splitter(BaseCrossValidator):
 
         Parameters
         ----------
-        X : array-like of shape (n_windows, ...), default=None
-            Only its length is checked.
-        y : array-like of shape (n_windows,), default=None
-            The labels, needed unless `groups` has a column `label`.
-        groups : DataFrame or array-like of shape (n_windows,)
-            A window table, or each row's session (for `CrossPatient`, its patient).
-
-        Returns
-        -------
-        int
+        X, y, groups
+            As for `split`.
         """
         return sum(1 for _ in self.split(X, y, groups))
 
@@ -234,11 +226,8 @@ class Forward(_PerPatient):
 
     Parameters
     ----------
-    max_folds : int, default=10
-        The most folds for one patient. Beyond it, neighbouring sessions or blocks share a fold,
-        with the seizures spread over the folds.
-    guard : float, default=300.0
-        Training windows within this many seconds of test data are dropped.
+    max_folds, guard
+        As for `WithinPatient`.
 
     Examples
     --------

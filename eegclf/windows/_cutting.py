@@ -170,14 +170,10 @@ def read_windows(
 
     Parameters
     ----------
-    recording : Recording
-        From `open_recording`.
+    recording, window, pairs
+        As for `iter_windows`.
     starts : array-like of shape (n_windows,), default=None
         Each window's start, in seconds. None cuts the whole recording, without overlap.
-    window : float, default=10.0
-        The length of a window, in seconds.
-    pairs : sequence of str, default=None
-        The channels to read, in this order. None reads all of `recording.pairs`.
 
     Returns
     -------

@@ -121,12 +121,8 @@ def window_phases(
 
     Parameters
     ----------
-    starts : array-like of shape (n_windows,)
-        Each window's start, in seconds.
-    seizures : iterable of (float, float)
-        The onset and end of each seizure, in seconds. They may overlap.
-    window : float, default=10.0
-        The length of a window, in seconds.
+    starts, seizures, window
+        As for `label_windows`.
 
     Returns
     -------
