@@ -113,7 +113,26 @@ def _row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return weights
 
 
-class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
+class RowClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose classes follow from its `decision_function`."""
+
+    classes_: NDArray[Any]
+    row_shape_: tuple[int, ...]
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each row: (n,). A tie goes to the first class.
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features) or (n, n_channels, n_times)
+            Rows of the shape that `fit` was given.
+        """
+        scores = self.decision_function(X)
+        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_[codes])
+
+
+class MarginClassifier(RowClassifier, ABC):
     """A two-class machine, which scikit-learn's wrappers extend to more classes.
 
     With more than two, `multiclass_` is the fitted wrapper, and its `estimators_` hold the
@@ -123,8 +142,6 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     class_weight: ClassWeight
     multiclass: str
-    classes_: NDArray[Any]
-    row_shape_: tuple[int, ...]
     multiclass_: Any
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -167,18 +184,6 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
             return self._decide(rows)
         return np.asarray(self.multiclass_.decision_function(rows.reshape(len(rows), -1)))
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class of each row: (n,). A tie goes to the first class.
-
-        Parameters
-        ----------
-        X : array of shape (n, n_features) or (n, n_channels, n_times)
-            Rows of the shape that `fit` was given.
-        """
-        scores = self.decision_function(X)
-        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        return np.asarray(self.classes_[codes])
-
     def _fit_many(self, X: Matrix, codes: Indices, weights: Floats) -> None:
         from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
@@ -215,6 +220,6 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _fit_two(self, X: Matrix, signs: Floats, weights: Floats) -> None:
         """Learn to tell the rows with sign +1 from those with sign -1."""
 
-    @abstractmethod
     def _decide(self, X: Matrix) -> Floats:
-        """The two-class decision values: (n,)."""
+        """The two-class decision values, (n,): a plane's, unless the machine has a kernel."""
+        return np.asarray(flat(X) @ self.coef_[0] + self.intercept_[0])

@@ -1,10 +1,10 @@
 """A kernel SVM that keeps no training row: its score is a weighted sum over cluster centres."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 
 from eegclf._core.checks import check_count, check_number, check_real
@@ -13,6 +13,7 @@ from eegclf.classifiers._base import (
     Floats,
     Indices,
     Matrix,
+    RowClassifier,
     blocks,
     check_class_weight,
     class_weights,
@@ -39,7 +40,8 @@ _KERNEL_ROWS = 2000
 _SMALLEST_EIGENVALUE = 1e-8  # of the largest
 
 
-class CompactSVM(ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class CompactSVM(RowClassifier):
     """A two-class kernel SVM that holds averages of training rows, and none of the rows.
 
     The rows are clustered by k-means, without their labels, and clusters of under 20 are dissolved
@@ -79,34 +81,18 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
     (10, [False, True])
     """
 
-    classes_: NDArray[Any]
-
-    def __init__(
-        self,
-        kernel: KernelLike = "rbf",
-        *,
-        n_centres: int = 200,
-        C: float = 1.0,
-        gamma: float | str = "median",
-        width: float = 1.0,
-        degree: int = 3,
-        coef0: float = 0.0,
-        threshold: float = 0.0,
-        rarity_shift: float = 0.0,
-        class_weight: ClassWeight = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.n_centres = n_centres
-        self.C = C
-        self.gamma = gamma
-        self.width = width
-        self.degree = degree
-        self.coef0 = coef0
-        self.threshold = threshold
-        self.rarity_shift = rarity_shift
-        self.class_weight = class_weight
-        self.random_state = random_state
+    kernel: KernelLike = "rbf"
+    _: KW_ONLY
+    n_centres: int = 200
+    C: float = 1.0
+    gamma: float | str = "median"
+    width: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+    threshold: float = 0.0
+    rarity_shift: float = 0.0
+    class_weight: ClassWeight = None
+    random_state: int | None = None
 
     def fit(
         self,
@@ -165,17 +151,6 @@ class CompactSVM(ClassifierMixin, BaseEstimator):
             Rows of the shape that `fit` was given.
         """
         return self._project(query_rows(self, X), self.dual_coef_[0]) + float(self.intercept_[0])
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class of each row: (n,). A tie goes to the first class.
-
-        Parameters
-        ----------
-        X : array of shape (n, n_features) or (n, n_channels, n_times)
-            Rows of the shape that `fit` was given.
-        """
-        second = self.decision_function(X) > 0
-        return np.asarray(self.classes_[second.astype(np.intp)])
 
     def _fit_weights(self, X: Matrix, signs: Floats, weights: Floats, random: Any) -> None:
         from sklearn.svm import LinearSVC

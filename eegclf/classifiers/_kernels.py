@@ -54,10 +54,8 @@ class KernelPart:
         "median" is 1 / (median squared distance between training rows), "opposite" is 1 / (2 ×
         median squared distance to the other class's nearest row), and scikit-learn's "scale" is
         1 / (values in a row × their variance).
-    degree : int, default=3
-        The power of "poly".
-    coef0 : float, default=0.0
-        The constant of "poly" and "sigmoid".
+    degree, coef0
+        As for `eegclf.distances.kernel_matrix`.
     radius : int, default=None
         For "dtw", the Sakoe-Chiba radius in frames. None is no limit.
     channels : {"independent", "dependent"}, default="independent"
@@ -271,9 +269,9 @@ class FittedKernel:
         parts = [fitted.against(Y, n_jobs, precision) for fitted in self.parts]
         return lambda X: reduce(iadd, (part(X) for part in parts))
 
-    def matrix(self, X: Matrix, Y: Matrix | None = None, *, n_jobs: int = 1) -> Floats:
-        """The kernel between the rows of X and of Y: (len(X), len(Y))."""
-        return self.against(X if Y is None else Y, n_jobs)(X)
+    def matrix(self, X: Matrix) -> Floats:
+        """The kernel between the rows of X: (len(X), len(X))."""
+        return self.against(X)(X)
 
     def gram(self, X: Matrix, n_jobs: int, known: SquaredDistances | None) -> Floats:
         """The kernel between the training rows, (n, n), checked to be finite."""

@@ -1,11 +1,10 @@
 """The nearest-neighbour classifier, and the fitted metric by which it searches."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 import eegclf.distances
@@ -15,6 +14,7 @@ from eegclf.classifiers._base import (
     Floats,
     Indices,
     Matrix,
+    RowClassifier,
     blocks,
     check_class_weight,
     class_weights,
@@ -39,7 +39,8 @@ _WEIGHTS = ("uniform", "distance", "kernel", "class-distance")
 _NEAREST_SHARE = 1e-3
 
 
-class KNNClassifier(ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class KNNClassifier(RowClassifier):
     """Votes of the nearest training rows, on vectors, time series or words of numbered symbols.
 
     Equally near rows are taken in training order, and a tied vote goes to the first class.
@@ -52,10 +53,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         One of `eegclf.distances.METRICS` ("mahalanobis" learns a shrunk covariance from the
         training rows); "kernel", the distance that `kernel` induces; or "precomputed", for which X
         holds each row's distances to the training rows.
-    radius : int, default=None
-        For DTW, the Sakoe-Chiba radius in samples. None is no limit.
-    channels : {"independent", "dependent"}, default="independent"
-        For DTW, whether each channel is warped on its own or all share one path.
+    radius, channels
+        For DTW, as for `eegclf.distances.pairwise`.
     weights : {"uniform", "distance", "kernel", "class-distance"}, default="distance"
         "uniform" is a majority vote, "distance" weighs by 1 / d, and "kernel" by
         exp(-d² / (2 bandwidth²)). "class-distance" takes the nearest rows of each class and
@@ -87,35 +86,18 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
     ['peak']
     """
 
-    classes_: NDArray[Any]
-    row_shape_: tuple[int, ...]
-
-    def __init__(
-        self,
-        n_neighbors: int = 7,
-        *,
-        metric: str = "euclidean",
-        radius: int | None = None,
-        channels: str = "independent",
-        weights: str = "distance",
-        bandwidth: float | None = None,
-        kernel: KernelLike = "rbf",
-        class_weight: ClassWeight = None,
-        edit: bool = False,
-        condense: bool = False,
-        n_jobs: int = 1,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.radius = radius
-        self.channels = channels
-        self.weights = weights
-        self.bandwidth = bandwidth
-        self.kernel = kernel
-        self.class_weight = class_weight
-        self.edit = edit
-        self.condense = condense
-        self.n_jobs = n_jobs
+    n_neighbors: int = 7
+    _: KW_ONLY
+    metric: str = "euclidean"
+    radius: int | None = None
+    channels: str = "independent"
+    weights: str = "distance"
+    bandwidth: float | None = None
+    kernel: KernelLike = "rbf"
+    class_weight: ClassWeight = None
+    edit: bool = False
+    condense: bool = False
+    n_jobs: int = 1
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Keep the training rows, less any that `edit` or `condense` drops.
@@ -197,17 +179,6 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         totals = np.zeros((len(found), len(self.classes_)))
         np.add.at(totals, (np.arange(len(found))[:, None], self.codes_[found]), votes)
         return np.asarray(totals / totals.sum(axis=1, keepdims=True))
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class with the largest `predict_proba`: (n,).
-
-        Parameters
-        ----------
-        X : array of shape (n, n_features) or (n, n_channels, n_times)
-            Rows of the shape that `fit` was given.
-        """
-        codes = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[codes])
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """With two classes (n,), above 0 for `classes_[1]`; otherwise `predict_proba`.

@@ -1,5 +1,7 @@
 """The support vector machine without a kernel."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
 from eegclf._core.checks import check_choice, check_count, check_number
@@ -11,6 +13,7 @@ _METHODS = ("soft", "hard", "gradient")
 _INFEASIBLE = 2  # scipy.optimize.linprog's status
 
 
+@dataclass(eq=False, repr=False)
 class LinearSVM(MarginClassifier):
     """The separating plane with the widest margin. Rows of (channels, times) are flattened.
 
@@ -22,10 +25,8 @@ class LinearSVM(MarginClassifier):
         with scikit-learn's stochastic gradient descent.
     C : float, default=1.0
         The penalty for a row inside the margin; unused by "hard".
-    class_weight : "balanced" or dict, default=None
-        A factor on C for each class. "balanced" gives all classes the same total.
-    multiclass : {"ovo", "ovr"}, default="ovo"
-        With more than two classes: one against one, or one against the rest.
+    class_weight, multiclass
+        As for `KernelSVM`.
     tol : float, default=1e-3
         libsvm's stopping tolerance.
     max_epochs : int, default=200
@@ -48,24 +49,14 @@ class LinearSVM(MarginClassifier):
     2.0
     """
 
-    def __init__(
-        self,
-        method: str = "soft",
-        *,
-        C: float = 1.0,
-        class_weight: ClassWeight = None,
-        multiclass: str = "ovo",
-        tol: float = 1e-3,
-        max_epochs: int = 200,
-        random_state: int | None = 0,
-    ) -> None:
-        self.method = method
-        self.C = C
-        self.class_weight = class_weight
-        self.multiclass = multiclass
-        self.tol = tol
-        self.max_epochs = max_epochs
-        self.random_state = random_state
+    method: str = "soft"
+    _: KW_ONLY
+    C: float = 1.0
+    class_weight: ClassWeight = None
+    multiclass: str = "ovo"
+    tol: float = 1e-3
+    max_epochs: int = 200
+    random_state: int | None = 0
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -105,9 +96,6 @@ class LinearSVM(MarginClassifier):
             random_state=self.random_state,
         ).fit(rows, signs, sample_weight=weights)
         return solver.coef_[0], float(solver.intercept_[0])
-
-    def _decide(self, X: Matrix) -> Floats:
-        return np.asarray(flat(X) @ self.coef_[0] + self.intercept_[0])
 
 
 def _dual_bound(rows: Floats, signs: Floats) -> float:

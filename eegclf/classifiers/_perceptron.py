@@ -1,6 +1,7 @@
 """The perceptron and the margin perceptron."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from eegclf._core.checks import check_count, check_flag, check_number
 from eegclf.classifiers._base import ClassWeight, Floats, Indices, MarginClassifier, Matrix, flat
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Perceptron(MarginClassifier):
     """Rosenblatt's perceptron. Rows of (channels, times) are flattened.
 
@@ -54,26 +56,14 @@ class Perceptron(MarginClassifier):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        margin: float = 0.0,
-        max_epochs: int = 100,
-        average: bool = False,
-        normalize: bool = False,
-        shuffle: bool = True,
-        random_state: int | None = 0,
-        class_weight: ClassWeight = None,
-        multiclass: str = "ovo",
-    ) -> None:
-        self.margin = margin
-        self.max_epochs = max_epochs
-        self.average = average
-        self.normalize = normalize
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.class_weight = class_weight
-        self.multiclass = multiclass
+    margin: float = 0.0
+    max_epochs: int = 100
+    average: bool = False
+    normalize: bool = False
+    shuffle: bool = True
+    random_state: int | None = 0
+    class_weight: ClassWeight = None
+    multiclass: str = "ovo"
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -113,9 +103,6 @@ class Perceptron(MarginClassifier):
         self.n_updates_ = sum(machine.n_updates_ for machine in machines)
         self.n_epochs_ = max(machine.n_epochs_ for machine in machines)
         self.converged_ = all(machine.converged_ for machine in machines)
-
-    def _decide(self, X: Matrix) -> Floats:
-        return np.asarray(flat(X) @ self.coef_[0] + self.intercept_[0])
 
 
 @cache

@@ -1,6 +1,6 @@
 """The support vector machine with a kernel, and the dual problem that libsvm solves."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ _LEAST_JOINING = 64
 _SINGLE_PRECISION_REACH = 1e5
 
 
+@dataclass(eq=False, repr=False)
 class KernelSVM(MarginClassifier):
     """A soft-margin SVM on vectors or on time series.
 
@@ -92,40 +93,22 @@ class KernelSVM(MarginClassifier):
     [1]
     """
 
-    def __init__(
-        self,
-        kernel: KernelLike = "rbf",
-        *,
-        C: float = 1.0,
-        gamma: float | str = "median",
-        width: float = 1.0,
-        degree: int = 3,
-        coef0: float = 0.0,
-        radius: int | None = None,
-        channels: str = "independent",
-        threshold: float = 0.0,
-        rarity_shift: float = 0.0,
-        repair: str | None = None,
-        class_weight: ClassWeight = None,
-        multiclass: str = "ovo",
-        tol: float = 1e-3,
-        n_jobs: int = 1,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.gamma = gamma
-        self.width = width
-        self.degree = degree
-        self.coef0 = coef0
-        self.radius = radius
-        self.channels = channels
-        self.threshold = threshold
-        self.rarity_shift = rarity_shift
-        self.repair = repair
-        self.class_weight = class_weight
-        self.multiclass = multiclass
-        self.tol = tol
-        self.n_jobs = n_jobs
+    kernel: KernelLike = "rbf"
+    _: KW_ONLY
+    C: float = 1.0
+    gamma: float | str = "median"
+    width: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+    radius: int | None = None
+    channels: str = "independent"
+    threshold: float = 0.0
+    rarity_shift: float = 0.0
+    repair: str | None = None
+    class_weight: ClassWeight = None
+    multiclass: str = "ovo"
+    tol: float = 1e-3
+    n_jobs: int = 1
 
     def _parts(self) -> tuple[KernelPart, ...]:
         return kernel_parts(self.kernel, **{name: getattr(self, name) for name in _PART_SETTINGS})

@@ -1,6 +1,7 @@
 """Log power in frequency bands: over the window, frame by frame, and in stacked epochs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
 
@@ -8,24 +9,42 @@ import numpy as np
 
 from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
-from eegclf.features._base import SeriesStage, Stage
+from eegclf.features._base import BuiltInStage, SeriesStage
 from eegclf.features._spectrum import Floats, Signal
 
 CLINICAL_EDGES = (1.0, 4.0, 8.0, 13.0, 20.0, 30.0)
 EIGHT_EQUAL_BANDS = tuple(0.5 + 24.5 * band / 8 for band in range(9))
 
 
-class BandEnergies(Stage):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _BandStage(BuiltInStage):
+    edges: Sequence[float] = EIGHT_EQUAL_BANDS
+
+    def _check_settings(self) -> None:
+        edges = self.edges
+        values = np.asarray(edges, dtype=object)
+        if not (
+            values.ndim == 1
+            and len(values) >= 2
+            and all(isinstance(edge, Real) and 0 <= float(edge) < np.inf for edge in values)
+            and all(low < high for low, high in pairwise(values))
+        ):
+            raise InputError(f"edges must be two or more rising frequencies in Hz, not {edges!r}.")
+
+    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
+        bands = [f"{low:.3g}-{high:.3g}Hz" for low, high in pairwise(self.edges)]
+        return [f"{channel} {band}" for channel in ch_names for band in bands]
+
+
+class BandEnergies(_BandStage):
     """log10 of each band's power in µV²: (n_windows, n_channels * n_bands), channel by channel.
 
     Parameters
     ----------
     edges : sequence of float, default=(0.5, ..., 25.0)
         The bands' rising edges in Hz. The default makes eight equal bands.
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    sfreq, ch_names
+        As for `ChannelFeatures`.
 
     Examples
     --------
@@ -36,28 +55,12 @@ class BandEnergies(Stage):
     ((4, 36), 'Fp1-F7 8-13Hz')
     """
 
-    def __init__(
-        self,
-        *,
-        edges: Sequence[float] = EIGHT_EQUAL_BANDS,
-        sfreq: float | None = None,
-        ch_names: Sequence[str] | None = None,
-    ) -> None:
-        self.edges = edges
-        self.sfreq = sfreq
-        self.ch_names = ch_names
-
-    def _check_settings(self) -> None:
-        _check_edges(self.edges)
-
     def _compute(self, signal: Signal) -> Floats:
         return _log_energies(signal, self.edges).reshape(len(signal.windows), -1)
 
-    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        return _band_names(ch_names, self.edges)
 
-
-class BandTrajectories(SeriesStage):
+@dataclass(eq=False, repr=False, kw_only=True)
+class BandTrajectories(_BandStage, SeriesStage):
     """log10 band power in µV², in 1 s frames every 0.5 s, channel by channel.
 
     The output is (n_windows, n_channels * n_bands, n_frames); 10 s give 19 frames.
@@ -66,10 +69,8 @@ class BandTrajectories(SeriesStage):
     ----------
     edges : sequence of float, default=(1, 4, 8, 13, 20, 30)
         The bands' rising edges in Hz.
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    sfreq, ch_names
+        As for `ChannelFeatures`.
 
     Examples
     --------
@@ -79,64 +80,34 @@ class BandTrajectories(SeriesStage):
     (4, 90, 19)
     """
 
-    def __init__(
-        self,
-        *,
-        edges: Sequence[float] = CLINICAL_EDGES,
-        sfreq: float | None = None,
-        ch_names: Sequence[str] | None = None,
-    ) -> None:
-        self.edges = edges
-        self.sfreq = sfreq
-        self.ch_names = ch_names
-
-    def _check_settings(self) -> None:
-        _check_edges(self.edges)
+    edges: Sequence[float] = CLINICAL_EDGES
 
     def _compute(self, signal: Signal) -> Floats:
         power = signal.band_trajectories(self.edges)
         return np.log10(power).reshape(len(power), -1, power.shape[-1])
 
-    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        return _band_names(ch_names, self.edges)
 
-
-class StackedEnergies(Stage):
+@dataclass(eq=False, repr=False, kw_only=True)
+class StackedEnergies(_BandStage):
     """Band energies of successive epochs, side by side, after Shoeb and Guttag (2010).
 
     The output is (n_windows, n_channels * n_bands * n_epochs), in log10 µV².
 
     Parameters
     ----------
-    edges : sequence of float, default=(0.5, ..., 25.0)
-        The bands' rising edges in Hz. The default makes eight equal bands.
     epoch : float, default=2.0
         The length of an epoch in seconds.
     n_epochs : int, default=3
         They lie end to end in the middle of the window, or overlap evenly if it is too short.
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    edges, sfreq, ch_names
+        As for `BandEnergies`.
     """
 
-    def __init__(
-        self,
-        *,
-        edges: Sequence[float] = EIGHT_EQUAL_BANDS,
-        epoch: float = 2.0,
-        n_epochs: int = 3,
-        sfreq: float | None = None,
-        ch_names: Sequence[str] | None = None,
-    ) -> None:
-        self.edges = edges
-        self.epoch = epoch
-        self.n_epochs = n_epochs
-        self.sfreq = sfreq
-        self.ch_names = ch_names
+    epoch: float = 2.0
+    n_epochs: int = 3
 
     def _check_settings(self) -> None:
-        _check_edges(self.edges)
+        super()._check_settings()
         check_number("epoch", self.epoch)
         check_count("n_epochs", self.n_epochs)
 
@@ -158,7 +129,7 @@ class StackedEnergies(Stage):
         return energies.reshape(len(energies), -1)
 
     def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        bands = _band_names(ch_names, self.edges)
+        bands = super()._names(ch_names)
         return [f"{band} epoch{epoch + 1}" for band in bands for epoch in range(self.n_epochs)]
 
 
@@ -166,19 +137,3 @@ def _log_energies(signal: Signal, edges: Sequence[float]) -> Floats:
     """log10 µV²: (n_windows, n_channels, n_bands)."""
     powers = [signal.band_power(low, high) for low, high in pairwise(edges)]
     return np.log10(np.stack(powers, axis=-1))
-
-
-def _band_names(ch_names: Sequence[str], edges: Sequence[float]) -> list[str]:
-    bands = [f"{low:.3g}-{high:.3g}Hz" for low, high in pairwise(edges)]
-    return [f"{channel} {band}" for channel in ch_names for band in bands]
-
-
-def _check_edges(edges: Sequence[float]) -> None:
-    values = np.asarray(edges, dtype=object)
-    if not (
-        values.ndim == 1
-        and len(values) >= 2
-        and all(isinstance(edge, Real) and 0 <= float(edge) < np.inf for edge in values)
-        and all(low < high for low, high in pairwise(values))
-    ):
-        raise InputError(f"edges must be two or more rising frequencies in Hz, not {edges!r}.")

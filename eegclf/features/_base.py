@@ -239,12 +239,23 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
         """The names of the features or series that these channels give."""
 
 
-class SeriesStage(Stage):
+@dataclass(eq=False, repr=False, kw_only=True)
+class BuiltInStage(Stage):
+    """One of our own stages, which all take the rate and the channels of arrays by keyword."""
+
+    sfreq: float | None = None
+    ch_names: Sequence[str] | None = None
+
+
+class SeriesStage(BuiltInStage):
     """A stage that gives (n_windows, n_series, n_frames)."""
 
     def __init_subclass__(cls) -> None:
         # No DataFrame has three axes, so scikit-learn's `transform_output` must pass these by.
         super().__init_subclass__(auto_wrap_output_keys=None)
+
+    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
+        return list(ch_names)
 
 
 def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str]) -> Floats:

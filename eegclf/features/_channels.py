@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from eegclf._core.checks import check_choice
 from eegclf.errors import InputError
-from eegclf.features._base import Stage
+from eegclf.features._base import BuiltInStage
 from eegclf.features._measures import DEFAULT_FEATURES, NAMED_FEATURES, measure, sustained_power
 from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, Floats, Signal
 
@@ -23,17 +24,9 @@ _FEWEST_TO_COMPARE = 8
 _LATERAL_ELECTRODE = re.compile(r"\b(fp|af|ft|fc|tp|cp|po|[ftcpo])([1-9]|10)\b")
 
 
-class _NamedStage(Stage):
-    def __init__(
-        self,
-        features: Sequence[str] | None = None,
-        *,
-        sfreq: float | None = None,
-        ch_names: Sequence[str] | None = None,
-    ) -> None:
-        self.features = features
-        self.sfreq = sfreq
-        self.ch_names = ch_names
+@dataclass(eq=False, repr=False)
+class _NamedStage(BuiltInStage):
+    features: Sequence[str] | None = None
 
     def _chosen(self) -> list[str]:
         if self.features is None:
@@ -75,6 +68,7 @@ class ChannelFeatures(_NamedStage):
         return [f"{channel} {name}" for channel in ch_names for name in self._chosen()]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PooledFeatures(_NamedStage):
     """Quantiles of named features over the channels: (n_windows, n_quantiles * n_features).
 
@@ -83,14 +77,10 @@ class PooledFeatures(_NamedStage):
 
     Parameters
     ----------
-    features : sequence of str, default=None
-        Such as "line_length"; the manual lists them. None selects the 23 of `DEFAULT_FEATURES`.
+    features, sfreq, ch_names
+        As for `ChannelFeatures`.
     quantiles : sequence of float, default=(0.2, 0.5, 0.8)
         Each from 0 to 1.
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
 
     Examples
     --------
@@ -100,16 +90,7 @@ class PooledFeatures(_NamedStage):
     ['q20 line_length', 'q50 line_length', 'q80 line_length']
     """
 
-    def __init__(
-        self,
-        features: Sequence[str] | None = None,
-        *,
-        quantiles: Sequence[float] = (0.2, 0.5, 0.8),
-        sfreq: float | None = None,
-        ch_names: Sequence[str] | None = None,
-    ) -> None:
-        super().__init__(features, sfreq=sfreq, ch_names=ch_names)
-        self.quantiles = quantiles
+    quantiles: Sequence[float] = (0.2, 0.5, 0.8)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -134,12 +115,8 @@ class Asymmetry(_NamedStage):
 
     Parameters
     ----------
-    features : sequence of str, default=None
-        Such as "line_length"; the manual lists them. None selects the 23 of `DEFAULT_FEATURES`.
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    features, sfreq, ch_names
+        As for `ChannelFeatures`.
     """
 
     def _compute(self, signal: Signal) -> Floats:
@@ -180,8 +157,7 @@ def trusted_channels(signal: Signal, levels: Floats | None = None) -> Mask:
         excess = (levels - np.sort(levels, axis=1)[:, -3:-2]).mean(axis=-1)
         comparable = trusted.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE
         trusted &= ~(comparable & (excess > _LOOSE_EXCESS))
-    some: Mask = trusted | ~trusted.any(axis=1, keepdims=True)
-    return some
+    return trusted | ~trusted.any(axis=1, keepdims=True)
 
 
 def pool(values: Floats, chosen: Mask, quantiles: Sequence[float]) -> Floats:

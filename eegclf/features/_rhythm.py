@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from eegclf.features._base import Stage
+from eegclf.features._base import BuiltInStage
 from eegclf.features._channels import Mask, median, trusted_channels
 from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
 from eegclf.features._seizure import as_bipolar, contrasts, excess_by_pair, map_names, power_map
@@ -51,7 +51,7 @@ _LEFT, _RIGHT = np.array([[0, 1, 2, 3], [4, 5, 6, 7]]), np.array([[12, 13, 14, 1
 _CHAIN_WEIGHTS = np.array([0.5, 1, 1, 1], np.float32)
 
 
-class RhythmFeatures(Stage):
+class RhythmFeatures(BuiltInStage):
     """The features of the `general` model: (n_windows, 179), whichever channels exist.
 
     The first 35 columns summarise all channels: level and spectral shape, how far peaks stand out
@@ -61,10 +61,8 @@ class RhythmFeatures(Stage):
 
     Parameters
     ----------
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    sfreq, ch_names
+        As for `ChannelFeatures`.
 
     Examples
     --------
@@ -73,12 +71,6 @@ class RhythmFeatures(Stage):
     >>> RhythmFeatures(sfreq=256).transform(X).shape
     (4, 179)
     """
-
-    def __init__(
-        self, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
-    ) -> None:
-        self.sfreq = sfreq
-        self.ch_names = ch_names
 
     def _compute(self, signal: Signal) -> Floats:
         signal = as_bipolar(signal)

@@ -1,11 +1,10 @@
 """The default model's features: a summary of all channels, then a map of where the power lies."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from eegclf.features._base import Stage
+from eegclf.features._base import BuiltInStage
 from eegclf.features._channels import (
     Mask,
     median,
@@ -60,7 +59,7 @@ _TEMPORAL = np.array([any(digit in pair for digit in "78") for pair in PAIRS])
 _PARASAGITTAL = np.array([any(digit in pair for digit in "34") for pair in PAIRS])
 
 
-class SeizureFeatures(Stage):
+class SeizureFeatures(BuiltInStage):
     """The features of the `default` model: (n_windows, 198), whichever channels exist.
 
     The first 54 columns summarise all channels: spectral shape, rhythm, steadiness, asymmetry and,
@@ -72,10 +71,8 @@ class SeizureFeatures(Stage):
 
     Parameters
     ----------
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    sfreq, ch_names
+        As for `ChannelFeatures`.
 
     Examples
     --------
@@ -84,12 +81,6 @@ class SeizureFeatures(Stage):
     >>> SeizureFeatures(sfreq=256).transform(X).shape
     (4, 198)
     """
-
-    def __init__(
-        self, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
-    ) -> None:
-        self.sfreq = sfreq
-        self.ch_names = ch_names
 
     def _compute(self, signal: Signal) -> Floats:
         signal = as_bipolar(signal)
@@ -115,7 +106,7 @@ class SeizureFeatures(Stage):
 def map_names(ch_names: tuple[str, ...]) -> list[str]:
     """The names of the columns of `power_map`."""
     ranks = [f"rank{rank + 1}" for rank in range(len(PAIRS))]
-    places = PAIRS if _montage_positions(_bipolar_names(ch_names)) else ranks
+    places = PAIRS if _montage_positions(tuple(_derivations(ch_names)) or ch_names) else ranks
     columns = [f"{band}_{kind}" for kind in ("excess", "share") for band in SUSTAINED_BANDS]
     return [f"{place} {column}" for place in places for column in columns]
 
@@ -176,11 +167,6 @@ def power_map(excess: Floats, typical: Floats) -> Floats:
     return np.concatenate([bounded, bounded + shares[:, np.newaxis]], axis=-1)
 
 
-def _bipolar_names(ch_names: tuple[str, ...]) -> tuple[str, ...]:
-    """The names of the channels that `as_bipolar` gives."""
-    return tuple(_derivations(ch_names)) or ch_names
-
-
 def as_bipolar(signal: Signal) -> Signal:
     """The pairs that the channels give; the channels as they are, if they give too few."""
     pairs = _derivations(signal.ch_names)
@@ -195,7 +181,7 @@ def as_bipolar(signal: Signal) -> Signal:
                 windows[:, place] += signal.windows[:, plus]
             if minus is not None:
                 windows[:, place] -= signal.windows[:, minus]
-    return Signal(windows, signal.sfreq, _bipolar_names(signal.ch_names))
+    return Signal(windows, signal.sfreq, tuple(pairs))
 
 
 @lru_cache

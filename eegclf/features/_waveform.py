@@ -1,6 +1,6 @@
 """The filtered, resampled waveform, as numbers or as symbols."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
@@ -11,6 +11,7 @@ from eegclf.features._base import SeriesStage
 from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, TRACE_RATE, Floats, Signal
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Waveform(SeriesStage):
     """Each channel band-passed and resampled, in µV: (n_windows, n_channels, seconds * rate).
 
@@ -22,10 +23,8 @@ class Waveform(SeriesStage):
         The band's lower edge in Hz; 0 keeps the slowest waves.
     high : float, default=None
         Its upper edge in Hz. None is 30 Hz, or half of `rate` if that is less.
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    sfreq, ch_names
+        As for `ChannelFeatures`.
 
     Examples
     --------
@@ -35,20 +34,9 @@ class Waveform(SeriesStage):
     (4, 18, 320)
     """
 
-    def __init__(
-        self,
-        *,
-        rate: float = 64.0,
-        low: float = 0.5,
-        high: float | None = None,
-        sfreq: float | None = None,
-        ch_names: Sequence[str] | None = None,
-    ) -> None:
-        self.rate = rate
-        self.low = low
-        self.high = high
-        self.sfreq = sfreq
-        self.ch_names = ch_names
+    rate: float = 64.0
+    low: float = 0.5
+    high: float | None = None
 
     def _upper_edge(self) -> float:
         return min(30.0, self.rate / 2) if self.high is None else self.high
@@ -67,10 +55,8 @@ class Waveform(SeriesStage):
     def _compute(self, signal: Signal) -> Floats:
         return signal.resampled(self.low, self._upper_edge(), self.rate)
 
-    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        return list(ch_names)
 
-
+@dataclass(eq=False, repr=False, kw_only=True)
 class Symbols(SeriesStage):
     """Each channel as a SAX word: (n_windows, n_channels, seconds * rate).
 
@@ -83,24 +69,12 @@ class Symbols(SeriesStage):
         Symbols a second, from 1 to 64.
     alphabet_size : int, default=6
         The number of different symbols, 2 or more.
-    sfreq : float, default=None
-        In Hz. Needed for arrays; Epochs carry their own.
-    ch_names : sequence of str, default=None
-        The names of an array's channels. None takes 18 channels for the montage's pairs, in order.
+    sfreq, ch_names
+        As for `ChannelFeatures`.
     """
 
-    def __init__(
-        self,
-        *,
-        rate: float = 16.0,
-        alphabet_size: int = 6,
-        sfreq: float | None = None,
-        ch_names: Sequence[str] | None = None,
-    ) -> None:
-        self.rate = rate
-        self.alphabet_size = alphabet_size
-        self.sfreq = sfreq
-        self.ch_names = ch_names
+    rate: float = 16.0
+    alphabet_size: int = 6
 
     def _check_settings(self) -> None:
         check_number("rate", self.rate)
@@ -121,6 +95,3 @@ class Symbols(SeriesStage):
         series = trace[..., : length * piece].swapaxes(1, 2)
         words = SymbolicAggregateApproximation(length, self.alphabet_size).fit_transform(series)
         return np.asarray(words, np.float32).swapaxes(1, 2)
-
-    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        return list(ch_names)
