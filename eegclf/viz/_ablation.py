@@ -66,16 +66,8 @@ def plot_ablation(
     at : dict, default=None
         Where to hold the study's other axes, such as `{"pairs": "temporal"}`. By default, at the
         largest `train_size` and the first value of the rest. The title names them.
-    cv : str, default=None
-        The scheme. None takes the hardest that was run: across patients before within.
-    models : str or sequence of str, default=None
-        None draws all. A model keeps its colour either way.
-    ax : matplotlib.axes.Axes, default=None
-        None makes a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    cv, models, ax
+        As for `plot_tradeoff`.
     """
     if not (isinstance(study, Mapping) and len(study) and hasattr(study, "arms")):
         raise InputError(

@@ -31,16 +31,8 @@ def plot_confusion(
         Of two classes or of many.
     model : str, default=None
         None takes the run's first.
-    cv : str, default=None
-        The scheme. None takes the hardest that was run: across patients before within.
-    patient : str, default=None
-        Count this patient alone.
-    ax : matplotlib.axes.Axes, default=None
-        None makes a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    cv, patient, ax
+        As for `plot_tradeoff`.
     """
     selection = select(results, lacks_windows, cv, model, patient)
     model = selection.models[0]

@@ -65,10 +65,6 @@ def plot_tradeoff(
     ax : matplotlib.axes.Axes, default=None
         None makes a new pyplot figure.
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> import eegclf
@@ -79,7 +75,11 @@ def plot_tradeoff(
     'Across patients, 3 patients (simulated)'
     """
     selection = select(results, lacks_tradeoff, cv, models, patient)
-    curves = _tradeoff_curves(selection)
+    curves = {}
+    for model in selection.models:
+        if len(points := selection.rows(results.tradeoff, model)):
+            own = [rows for _, rows in points.groupby("patient", observed=True)]
+            curves[model] = mean_tradeoff(own, selection.metrics(model).to_dict())
     most = 1.15 * max(max(RATES), *(max(c.x[-1], c.used[0]) for c in curves.values()))
     ax = axes(ax, 2.7)
     ax.set_xscale("symlog", linthresh=1, linscale=0.4)
@@ -110,21 +110,17 @@ def plot_roc(
     ----------
     results : Results
         From a run, or from `read_results`.
-    cv : str, default=None
-        The scheme. None takes the hardest that was run: across patients before within.
-    models : str or sequence of str, default=None
-        None draws all. A model keeps its colour either way.
-    patient : str, default=None
-        Draw this patient alone.
-    ax : matplotlib.axes.Axes, default=None
-        None makes a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    cv, models, patient, ax
+        As for `plot_tradeoff`.
     """
     selection = select(results, lacks_roc, cv, models, patient)
-    curves = _roc_curves(selection)
+    curves, classes = {}, results.provenance.classes
+    for model in selection.models:
+        if len(rated := selection.rows(results.patients, model).dropna(subset="auc")):
+            windows = selection.rows(results.predictions, model)
+            rows_of = windows.groupby("patient", observed=True).indices
+            own = [(windows.iloc[rows_of[row["patient"]]], row) for row in rated.to_dict("records")]
+            curves[model] = mean_roc(own, selection.metrics(model).to_dict(), classes)
     ax = axes(ax, 2.9)
     ax.set_xlim(-0.02, 1.02)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -170,16 +166,6 @@ def lacks_roc(selection: Selection) -> str:
     return f"A ROC curve needs a patient with {LEAST_WINDOWS} scored windows of each class."
 
 
-def _tradeoff_curves(selection: Selection) -> dict[str, Curve]:
-    return {
-        model: mean_tradeoff(own, selection.metrics(model).to_dict())
-        for model in selection.models
-        for points in [selection.rows(selection.results.tradeoff, model)]
-        if len(points)
-        for own in [[rows for _, rows in points.groupby("patient", observed=True)]]
-    }
-
-
 def mean_tradeoff(patients: Sequence[pd.DataFrame], metrics: Mapping[Any, Any]) -> Curve:
     """From each patient's rows of `Results.tradeoff`, and the `metrics` of them together."""
     # Alarms merge at low thresholds, so their count falls again; that is no gain.
@@ -197,19 +183,6 @@ def mean_tradeoff(patients: Sequence[pd.DataFrame], metrics: Mapping[Any, Any]) 
     used = metrics["false_alarms_per_day"], metrics["event_sensitivity"]
     chance = [0.0, *RATES], [0.0, *(metrics[f"chance_at_{rate}"] for rate in RATES)]
     return Curve(x, np.mean(caught, axis=0), used, chance, len(own))
-
-
-def _roc_curves(selection: Selection) -> dict[str, Curve]:
-    curves, classes = {}, selection.results.provenance.classes
-    for model in selection.models:
-        rated = selection.rows(selection.results.patients, model).dropna(subset="auc")
-        if rated.empty:
-            continue
-        windows = selection.rows(selection.results.predictions, model)
-        rows_of = windows.groupby("patient", observed=True).indices
-        own = [(windows.iloc[rows_of[row["patient"]]], row) for row in rated.to_dict("records")]
-        curves[model] = mean_roc(own, selection.metrics(model).to_dict(), classes)
-    return curves
 
 
 def mean_roc(

@@ -40,10 +40,6 @@ def plot_head_map(explanation: ExplanationLike, *, ax: Axes | None = None) -> Ax
         refused, since its map would be noise.
     ax : matplotlib.axes.Axes, default=None
         None makes a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     _check(explanation)
     shares = dict(zip(explanation.channels, explanation.contributions, strict=True))
@@ -110,10 +106,6 @@ def plot_alignment(
         For arrays: the Sakoe-Chiba radius in samples. None is unbounded.
     ax : matplotlib.axes.Axes, default=None
         None makes a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     if reference is None:
         if (warping := _check(query).warping) is None:

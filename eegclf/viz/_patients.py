@@ -47,16 +47,8 @@ def plot_patients(
         From a run, or from `read_results`.
     metric : str, default="auc"
         A metric of `results.patients`, such as "event_sensitivity" or "false_alarms_per_day".
-    cv : str, default=None
-        The scheme. None takes the hardest that was run: across patients before within.
-    models : str or sequence of str, default=None
-        None draws all. A model keeps its colour either way.
-    ax : matplotlib.axes.Axes, default=None
-        None makes a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    cv, models, ax
+        As for `plot_tradeoff`.
     """
     selection = select(results, partial(lacks_metric, metric=metric), cv, models)
     table = selection.rows(results.patients)

@@ -1,6 +1,6 @@
 """Scores, alarms and seizures over time: of a detection, or of one patient in a run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,8 +51,7 @@ class Timeline:
     """What a timeline shows. `left`, `right`, `borders` and `length` are seconds along its axis.
 
     `windows` has left, right, score (as judged; NaN if unusable) and threshold, in order. `events`
-    has left, right and kind, and for a run the dataset, file and start in that file. `borders` lie
-    where one stretch of recording ends and the next begins.
+    has left, right and kind. `borders` lie where one stretch of recording ends and the next begins.
     """
 
     windows: pd.DataFrame
@@ -121,10 +120,6 @@ def plot_timeline(
         For Results: the scheme. None takes the hardest that was run.
     ax : matplotlib.axes.Axes, default=None
         None makes a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     if isinstance(source, ResultsLike):
         return _draw(patient_timeline(source, patient, model, cv), ax)
@@ -230,25 +225,18 @@ class TimeAxis:
         levels = np.array([thresholds.get(fold, np.nan) for fold in folds])[codes]
         drawn = np.column_stack([spans, scores, levels])[np.argsort(spans[:, 0], kind="stable")]
 
-        def listed(table: pd.DataFrame, *names: str) -> Iterator[tuple[Any, ...]]:
-            return zip(*(table[name].tolist() for name in names), strict=True)
-
-        events = [
-            (f"{status} seizure", *where)
-            for status, *where in listed(seizures, "status", *_KEY, "onset", "end")
-        ] + [
-            ("false alarm", *where)
-            for true, *where in listed(alarms, "true_alarm", *_KEY, "start", "end")
-            if not true
+        true, false = seizures.to_dict("records"), alarms.to_dict("records")
+        events = [(f"{row['status']} seizure", row["onset"], row) for row in true]
+        events += [("false alarm", row["start"], row) for row in false if not row["true_alarm"]]
+        placed = [
+            (kind, *self.place(row["dataset"], row["file"], [start, row["end"]]))
+            for kind, start, row in events
         ]
-        placed = [(*event, *self.place(event[1], event[2], event[3:])) for event in events]
+        placed.sort(key=lambda event: event[1])
         edges = np.unique(np.concatenate([along for _, along in self._knots.values()]))
         return Timeline(
             pd.DataFrame(drawn, columns=["left", "right", "score", "threshold"]),
-            pd.DataFrame(
-                sorted(placed, key=lambda event: event[-2]),
-                columns=["kind", *_KEY, "start", "end", "left", "right"],
-            ),
+            pd.DataFrame(placed, columns=["kind", "left", "right"]),
             edges[1:-1],
             float(edges[-1]),
             title,

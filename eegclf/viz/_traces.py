@@ -57,10 +57,6 @@ def plot_traces(
     ax : matplotlib.axes.Axes, default=None
         None makes a new pyplot figure.
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> import numpy as np
