@@ -66,7 +66,8 @@ def show_study(study: Study, folder: Path) -> None:
 
 def _show_detection(rows: Sequence[Row]) -> None:
     header = ["model", "scheme", "patients", "AUC (95% CI)", "sens.", "spec."]
-    print_table(header, map(_window_metrics, rows), text_columns=2)
+    windows = [_window_metrics(row, "sensitivity", "specificity") for row in rows]
+    print_table(header, windows, text_columns=2)
     if timed := [row for row in rows if not isnan(row["false_alarms_per_day"])]:
         header = ["model", "scheme", "seizures\ncaught", "false alarms a\nday (95% CI)"]
         say("")
@@ -78,16 +79,7 @@ def _show_detection(rows: Sequence[Row]) -> None:
 
 def _show_classes(rows: Sequence[Row], classes: Sequence[str]) -> None:
     header = ["model", "scheme", "patients", "macro AUC (95% CI)", "macro recall"]
-    macro = [
-        [
-            r["model"],
-            r["cv"],
-            r["patients"],
-            _with_interval(r, "auc", 3),
-            _number(r["balanced_accuracy"], 3),
-        ]
-        for r in rows
-    ]
+    macro = [_window_metrics(row, "balanced_accuracy") for row in rows]
     print_table(header, macro, text_columns=2)
     each = [
         [r["model"], r["cv"], name, *(_number(r[f"{m}_{name}"], 3) for m in ("auc", "recall"))]
@@ -116,8 +108,8 @@ def _size(recordings: pd.DataFrame) -> str:
     )
 
 
-def _window_metrics(row: Row) -> list[object]:
-    rates = [_number(row[name], 3) for name in ("sensitivity", "specificity")]
+def _window_metrics(row: Row, *names: str) -> list[object]:
+    rates = [_number(row[name], 3) for name in names]
     return [row["model"], row["cv"], row["patients"], _with_interval(row, "auc", 3), *rates]
 
 

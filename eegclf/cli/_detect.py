@@ -88,9 +88,8 @@ def _show_notes(found: "Detections", model_file: Path | None) -> None:
         diluted = own.scored_s > 0 and missing_s > max(0.1 * own.duration, own.window)
         for text in (*own.notes, *[_DILUTED] * diluted):
             if text not in found.model_notes:
-                kinds[text if kind_of(text) == "remark" else kind_of(text)].setdefault(
-                    text, []
-                ).append(file)
+                key = text if kind_of(text) == "remark" else kind_of(text)
+                kinds[key].setdefault(text, []).append(file)
     for kind in kinds.values():
         (text, files), *rest = kind.items()
         alike = some((file for _, others in rest for file in others), most=2)

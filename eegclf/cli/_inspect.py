@@ -18,6 +18,7 @@ from typer import Option
 
 from eegclf._core.messages import count, dated_clock, elapsed, some
 from eegclf.cli import _options as flags
+from eegclf.cli._console import print_table, progress_bars, say, with_flags
 
 if TYPE_CHECKING:
     from eegclf.datasets import Cohort
@@ -41,7 +42,6 @@ def inspect(
     **reading: Any,
 ) -> None:
     """Check recordings and their labels before a run."""
-    from eegclf.cli._console import progress_bars, say
     from eegclf.datasets import load_cohort
     from eegclf.datasets._cohort import problems_error
     from eegclf.datasets._inspection import inspect_cohort
@@ -103,14 +103,11 @@ def _named(items: Sequence[Inspected]) -> _Named:
     """Each recording's name in the tables: in a terminal, without folders that it can spare."""
     names = [item.entry.file for item in items]
     short = [name.rpartition("/")[2] for name in names]
-    crowded = sys.stdout.isatty() and max(map(len, names), default=0) > _columns() - _BESIDE_NAME
+    room = shutil.get_terminal_size().columns - _BESIDE_NAME
+    crowded = sys.stdout.isatty() and max(map(len, names), default=0) > room
     return list(
         zip(short if crowded and len(set(short)) == len(short) else names, items, strict=True)
     )
-
-
-def _columns() -> int:
-    return shutil.get_terminal_size().columns
 
 
 def _record(item: Inspected) -> dict[str, object]:
@@ -152,8 +149,6 @@ def _finite(value: float | None) -> float | None:
 def _section(
     title: str, header: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1
 ) -> None:
-    from eegclf.cli._console import print_table, say
-
     if rows:
         say(title)
         print_table(header, rows, text_columns=text_columns)
@@ -298,10 +293,8 @@ def _totals(items: Sequence[Inspected], cohort: Cohort) -> None:
 
 def _paragraph(text: str) -> None:
     """Wrapped for a terminal; one line in a pipe, where it may be searched."""
-    from eegclf.cli._console import say, with_flags
-
     if sys.stdout.isatty():
-        width = min(_columns(), 100)
+        width = min(shutil.get_terminal_size().columns, 100)
         text = textwrap.fill(
             with_flags(text), width, subsequent_indent="  ", break_on_hyphens=False
         )

@@ -2,19 +2,16 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument
 
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_Row = Mapping[str, Any]
+_Row = dict[Hashable, Any]
 
 _COUNTS = {"events": "Events", "events_detected": "Detected", "false_alarms": "False alarms"}
 _METRICS = {
@@ -49,7 +46,11 @@ def score(
         scores = score_folders(
             reference, hypothesis, options=options, skip_bad=skip_bad, progress=progress
         )
-    patients, (summary,) = _rows(scores.patients), _rows(scores.summary)
+    # JSON has no NaN, so an undefined metric is None.
+    patients, (summary,) = (
+        table.astype(object).replace({math.nan: None}).to_dict("records")
+        for table in (scores.patients, scores.summary)
+    )
     for remark in scores.notes:
         note(remark)
     if as_json:
@@ -61,17 +62,6 @@ def score(
     for row in patients:
         if row["note"]:
             note(f"{row['patient']}: {row['note']}")
-
-
-def _rows(table: "pd.DataFrame") -> list[_Row]:
-    """Plain values, with None for an undefined metric."""
-    return [
-        {
-            str(name): None if isinstance(value, float) and math.isnan(value) else value
-            for name, value in row.items()
-        }
-        for row in table.to_dict("records")
-    ]
 
 
 def _print_patients(patients: list[_Row]) -> None:

@@ -65,10 +65,6 @@ def _path(value: object) -> object:
     return system_path(value) if isinstance(value, str) else value
 
 
-def _unique(values: list[Any]) -> list[Any]:
-    return list(dict.fromkeys(values))
-
-
 def _scheme(name: str) -> str:
     if name not in (*SCHEMES, TRANSFER):
         raise ValueError(unknown_name("scheme", name, [*SCHEMES, TRANSFER]))
@@ -89,7 +85,7 @@ def _multiclass(value: object) -> object:
 
 
 _OneOrMore = BeforeValidator(as_list)
-_Distinct = AfterValidator(_unique)
+_Distinct = AfterValidator(lambda values: list(dict.fromkeys(values)))
 _Some = Field(min_length=1)
 _Paths = Annotated[list[Annotated[Path, BeforeValidator(_path)]], _OneOrMore]
 _Models = list[Annotated[str | ModelTable | Model, PlainValidator(_model)]]
@@ -358,20 +354,10 @@ def refuse_alarm_settings(experiment: Experiment) -> None:
 
 def cohort_options(experiment: Experiment) -> CohortOptions:
     """How the data are to be read."""
-    read = ReadOptions(
-        channels=experiment.channels,
-        rename=experiment.rename,
-        unit=experiment.unit,
-        encoding=experiment.encoding,
-        pairs=experiment.pairs[0] if experiment.pairs else (),
-    )
-    return CohortOptions(
-        read=read,
-        patient_pattern=experiment.patient_pattern,
-        unlabelled=experiment.unlabelled,
-        consensus=experiment.consensus,
-        seizure_pattern=experiment.seizure_pattern,
-    )
+    reading = experiment.model_dump(include={"channels", "rename", "unit", "encoding"})
+    read = ReadOptions(**reading, pairs=experiment.pairs[0] if experiment.pairs else ())
+    labels = {"patient_pattern", "unlabelled", "consensus", "seizure_pattern"}
+    return CohortOptions(read=read, **experiment.model_dump(include=labels))
 
 
 def fit_settings(experiment: Experiment, seed: int) -> FitSettings:

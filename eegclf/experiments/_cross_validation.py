@@ -88,7 +88,11 @@ def list_cells(experiment: Experiment, digest: str) -> list[Cell]:
 def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResult:
     """Fit a detector on `train`, and score `test` with it."""
     if train.classes:
-        return _run_class_fold(cell, train, test)
+        scorer, log = fit_classes(cell.model, train, cell.settings, cell.multiclass)
+        scores = np.full((len(test), len(test.classes)), np.nan)
+        for rows, features in test.with_pairs(scorer.pairs, cell.model).feature_blocks(cell.model):
+            scores[rows] = scorer.scores(features)
+        return FoldResult(scores, np.empty(0), np.empty(0, dtype=bool), log)
     # The audit reports only the AUC, which needs no threshold.
     settings = cell.settings.uncalibrated() if cell.split.shuffled else cell.settings
     detector, log = fit_detector(cell.model, train, settings)
@@ -98,14 +102,6 @@ def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResul
         raise InputError("The classifier gave scores that are not finite.")
     judged = judge_scores(detector.rule, test.table, scores)
     return FoldResult(scores, judged, judged > detector.rule.threshold, log)
-
-
-def _run_class_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResult:
-    scorer, log = fit_classes(cell.model, train, cell.settings, cell.multiclass)
-    scores = np.full((len(test), len(test.classes)), np.nan)
-    for rows, features in test.with_pairs(scorer.pairs, cell.model).feature_blocks(cell.model):
-        scores[rows] = scorer.scores(features)
-    return FoldResult(scores, np.empty(0), np.empty(0, dtype=bool), log)
 
 
 def failure_as_text(work: Callable[..., Result], *arguments: object) -> Result | str:
@@ -169,12 +165,9 @@ def _require_folds(plans: dict[Split, Plan]) -> None:
     # Asking for `forward` is asking about time, so another scheme's metrics cannot stand in.
     refused = empty if len(empty) == len(plans) else [s for s in empty if s.cv == "forward"]
     if refused:
-        lines = [f"  {s.cv}: {_reasons(plans[s])}" for s in refused]
+        reasons = {s.cv: list(dict.fromkeys(plans[s].skipped.values())) for s in refused}
+        lines = [f"  {cv}: {' '.join(own[:3])}" for cv, own in reasons.items()]
         raise InputError("\n".join(["No patient can be evaluated under:", *lines]))
-
-
-def _reasons(plan: Plan) -> str:
-    return " ".join(list(dict.fromkeys(plan.skipped.values()))[:3])
 
 
 def _shuffled(cv: str, honest: Plan, table: pd.DataFrame) -> Plan:

@@ -45,10 +45,6 @@ def train_experiment(
     compact, jobs, progress, notify
         As for `train`.
 
-    Returns
-    -------
-    Detector
-
     Examples
     --------
     >>> from eegclf import Experiment

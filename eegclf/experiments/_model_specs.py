@@ -4,7 +4,7 @@ import inspect
 import math
 import traceback
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
@@ -100,7 +100,9 @@ def expand_models(
         with _in_key(f"models[{number}]" if isinstance(entry, ModelTable) else None):
             for (model, point), seed in product(_grid_points(entry), seeds):
                 shown = {**point, "seed": seed} if len(seeds) > 1 else point
-                variants.append((replace(model, name=_name(model.name, shown)), seed))
+                settings = ", ".join(f"{key}={value}" for key, value in shown.items())
+                name = f"{model.name}[{settings}]" if settings else model.name
+                variants.append((replace(model, name=name), seed))
     for name, uses in Counter(model.name for model, _ in variants).items():
         if uses > 1:
             raise InputError(f"Two models are named {name!r}. Drop one, or give it another name.")
@@ -117,8 +119,6 @@ def _grid_points(entry: str | ModelTable | Model) -> Iterator[tuple[Model, dict[
         base = _with_parameters(base, entry.set)
     with _in_key("tune"):
         base = _with_tuning(base, entry.tune)
-    with _in_key("grid"):
-        _require_untuned(base, entry.grid)
     _require_effect(base, entry)
     for values in product(*entry.grid.values()):
         point = dict(zip(entry.grid, values, strict=True))
@@ -191,15 +191,8 @@ def _with_grid(model: Model, choices: Mapping[str, Sequence[Any]]) -> Model:
     return replace(model, grid=grid)
 
 
-def _require_untuned(model: Model, keys: Iterable[str]) -> None:
-    """Tuning would undo the grid's value, and leave equal models under different names."""
-    for key in keys:
-        if not key.startswith(_OF_FEATURES) and parameter_path(model.classifier, key) in model.grid:
-            raise InputError(f"{key} is also in `tune`. Keep it in one of the two.")
-
-
 def _require_effect(model: Model, table: ModelTable) -> None:
-    """Refuse a value in `set` that `grid` or tuning replaces, since the report would show it."""
+    """Refuse a value that `grid` or tuning replaces, since the report would show it."""
 
     def path(key: str) -> str:
         if key.startswith(_OF_FEATURES):
@@ -208,6 +201,9 @@ def _require_effect(model: Model, table: ModelTable) -> None:
 
     with _in_key("grid"):
         varied = {path(key): values for key, values in table.grid.items()}
+        # Tuning would undo the grid's value, and leave equal models under different names.
+        if tuned := [key for key in table.grid if path(key) in model.grid]:
+            raise InputError(f"{tuned[0]} is also in `tune`. Keep it in one of the two.")
     for key, value in table.set.items():
         if any(other != value for other in varied.get(path(key), ())):
             raise InputError(f"set: {key} is also in `grid`, which replaces it. Keep it in one.")
@@ -259,7 +255,8 @@ def _build(description: Description, types: Mapping[str, type]) -> BaseEstimator
             if key not in valid:
                 raise InputError(unknown_name(f"{name} parameter", key, valid))
     try:
-        built = kind(**{key: _value(value, types) for key, value in parameters.items()})
+        inner = {k: v for k, v in parameters.items() if isinstance(v, dict) and "type" in v}
+        built = kind(**parameters | {key: _build(value, types) for key, value in inner.items()})
     except TypeError as error:
         raise InputError(f"{name} cannot be built: {error}.") from error
     try:
@@ -269,10 +266,6 @@ def _build(description: Description, types: Mapping[str, type]) -> BaseEstimator
             f"{name} cannot be copied for each fold ({error}). Its __init__ must keep each "
             "parameter unchanged, in an attribute of the same name."
         ) from error
-
-
-def _value(value: object, types: Mapping[str, type]) -> object:
-    return _build(value, types) if isinstance(value, dict) and "type" in value else value
 
 
 def _find_type(name: str, types: Mapping[str, type]) -> type:
@@ -308,11 +301,6 @@ def _require(part: BaseEstimator, methods: list[str], fault: str, role: str = "c
         raise InputError(
             f"The {role} {type(part).__name__} {fault}. Choose one with {' or '.join(methods)}."
         )
-
-
-def _name(base: str, point: Mapping[str, Any]) -> str:
-    settings = ", ".join(f"{key}={value}" for key, value in point.items())
-    return f"{base}[{settings}]" if settings else base
 
 
 @contextmanager

@@ -100,10 +100,6 @@ class ResultFolder:
         if not self.holds_a_run():
             require_empty(self.path, ignore=self._lock_paths())
 
-    def _has_folds(self, key: str) -> bool:
-        """Whether the cell with this key has a finished fold."""
-        return any((self.path / _FOLDS / key).glob("*.npz"))
-
     def check_continues(self, wanted: State) -> None:
         """Raise InputError if running `wanted` here would replace, drop or mix in results."""
         found = self.state()
@@ -115,7 +111,8 @@ class ResultFolder:
                 )
             return
         # A finished run's tables are results, even once its folds have been deleted.
-        kept = {n: key for n, key in found.cells.items() if found.finished or self._has_folds(key)}
+        begun = {path.parent.name for path in self.path.glob(f"{_FOLDS}/*/*.npz")}
+        kept = {n: key for n, key in found.cells.items() if found.finished or key in begun}
         if (kept or self.has_tables()) and (conflict := _conflict(found, wanted, kept)):
             raise InputError(f"{self.path} holds the results of {conflict} {_WAY_OUT}")
 

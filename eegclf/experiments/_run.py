@@ -64,10 +64,6 @@ def run(
     notify : callable, default=ignore
         Called with each note on the data, and with the size of the work.
 
-    Returns
-    -------
-    Results
-
     Examples
     --------
     >>> from eegclf import Experiment
@@ -183,49 +179,29 @@ def _load_jobs(
 ) -> dict[str, Job]:
     """Every arm's job. All folders and files are checked before the first one starts."""
     arms = split_into_arms(experiment)
-    places = dict(zip(arms, arm_places(experiment), strict=True))
     if "" not in arms:
         check_study(folder, arms, overwrite=overwrite)
     for name in arms:
         ResultFolder(folder / name).check_is_ours()
     once = lru_cache(None)(notify)  # A note is told once, however many arms it applies to.
-    return {
-        name: _load_job(
-            arm,
-            places[name],
-            ResultFolder(folder / name),
-            cache,
-            overwrite,
-            _named(progress, name),
-            once,
+    jobs = {}
+    for (name, arm), place in zip(arms.items(), arm_places(experiment), strict=True):
+        cohort, windows, tested = load_arm(arm, cache, _named(progress, name), once)
+        windows, notes = with_task(windows, cohort.entries, arm.task)
+        for note in notes:
+            once(f"Note: {note}")
+        provenance = Provenance(
+            task=arm.task,
+            arm=place,
+            simulated=cohort.simulated,
+            grouped=cohort.grouped,
+            layouts=dict(cohort.layouts),
+            notes=[*cohort.notes, *notes],
+            skipped_files=[SkippedFile(one.file, one.message) for one in cohort.problems],
         )
-        for name, arm in arms.items()
-    }
-
-
-def _load_job(
-    arm: Experiment,
-    place: dict[str, str | int],
-    folder: ResultFolder,
-    cache: FeatureCache,
-    overwrite: bool,
-    progress: Progress,
-    notify: Notify,
-) -> Job:
-    cohort, windows, tested = load_arm(arm, cache, progress, notify)
-    windows, notes = with_task(windows, cohort.entries, arm.task)
-    for note in notes:
-        notify(f"Note: {note}")
-    provenance = Provenance(
-        task=arm.task,
-        arm=place,
-        simulated=cohort.simulated,
-        grouped=cohort.grouped,
-        layouts=dict(cohort.layouts),
-        notes=[*cohort.notes, *notes],
-        skipped_files=[SkippedFile(problem.file, problem.message) for problem in cohort.problems],
-    )
-    return Job(arm, windows, provenance, folder, notify, overwrite=overwrite, tested=tested)
+        own = ResultFolder(folder / name)
+        jobs[name] = Job(arm, windows, provenance, own, once, overwrite=overwrite, tested=tested)
+    return jobs
 
 
 def load_arm(

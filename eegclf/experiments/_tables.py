@@ -36,8 +36,8 @@ class Outcome:
         names = pd.Categorical([fold.name for fold in folds])
         tested = table.iloc[rows]
         frame = tested[_WINDOW_COLUMNS].assign(
-            model=_constant(self.cell.model.name, len(rows)),
-            cv=_constant(self.cell.split.cv, len(rows)),
+            model=pd.Categorical([self.cell.model.name]).repeat(len(rows)),
+            cv=pd.Categorical([self.cell.split.cv]).repeat(len(rows)),
             fold=names.repeat([len(fold.test) for fold in folds]),
             **(
                 self._class_columns(tested, windows.classes) if windows.classes else self._columns()
@@ -199,10 +199,6 @@ def _leakage_rows(
 
 def _joined(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
     return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype)
-
-
-def _constant(name: str, n_rows: int) -> "pd.Categorical[str]":
-    return pd.Categorical([name]).repeat(n_rows)
 
 
 def _stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -87,16 +87,17 @@ def export_results(
         runs, settings = [source], read_settings(folder / EXPERIMENT)
         tables, figures = run_tables(source), list(_run_figures(source, notify))
 
-    cautions = " ".join(filter(None, [_data_caution(runs), failed_models(runs)]))
+    marks = cautions(runs).strip(" ()")
+    caution = " ".join(filter(None, [marks and f"Data: {marks}.", failed_models(runs)]))
     texts, figures = {"methods.md": methods_text(source, settings)}, _with_file_names(figures)
     for table in (table for table in tables if table.rows):
         table = replace(
-            table, name=_plain(table.name), caption=f"{table.caption} {cautions}".strip()
+            table, name=_plain(table.name), caption=f"{table.caption} {caution}".strip()
         )
         texts[f"{table.name}.tex"] = latex_table(table)
         texts[f"{table.name}.md"] = markdown_table(table)
     captions = (f"- `{figure.name}`: {markdown(figure.caption)}\n" for figure in figures)
-    texts["captions.md"] = f"# Figures\n\n{''.join(captions)}\n{markdown(cautions)}".strip() + "\n"
+    texts["captions.md"] = f"# Figures\n\n{''.join(captions)}\n{markdown(caution)}".strip() + "\n"
     files = {out / name: text.encode() for name, text in texts.items()}
     _check_free(files, overwrite)  # Before the slow part, too.
     for done, figure in enumerate(figures, 1):
@@ -112,11 +113,6 @@ def export_results(
             scratch.write_bytes(content)
     _remark_on_letters(texts, notify)
     return list(files)
-
-
-def _data_caution(runs: list[Results]) -> str:
-    marks = cautions(runs).strip(" ()")
-    return f"Data: {marks}." if marks else ""
 
 
 def _check_free(files: dict[Path, bytes], overwrite: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -132,10 +133,7 @@ def _mean(row: Row, name: str, metrics: Metrics) -> str:
 
 
 def _means(metrics: Metrics, names: Sequence[str], body: list[Row]) -> Columns:
-    def column(name: str) -> Callable[[Row], str]:
-        return lambda row: _mean(row, name, metrics)
-
-    return {metrics[name].label: column(name) for name in defined(names, body)}
+    return {metrics[n].label: partial(_mean, name=n, metrics=metrics) for n in defined(names, body)}
 
 
 def _values(metrics: Metrics, names: Sequence[str], body: list[Row]) -> Columns:

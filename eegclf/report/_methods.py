@@ -229,13 +229,8 @@ def _alarm_rule(runs: Runs, settings: RunSettings) -> Iterator[str]:
     elif settings.background is None:
         # Without smoothing, only a model's own background sets the two columns apart.
         tables = [run.predictions for run in runs if "judged" in run.predictions]
-        models = [
-            model
-            for table in tables
-            for model in table.loc[
-                (table["judged"] - table["score"]).abs() > 1e-6, "model"
-            ].unique()
-        ]
+        moved = (table[(table["judged"] - table["score"]).abs() > 1e-6] for table in tables)
+        models = [model for table in moved for model in table["model"].unique()]
         if models:
             yield f"For {_listed(models)}, {corrected} past."
 

@@ -118,10 +118,6 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     folder : path-like
         What a run, or `write_results`, wrote.
 
-    Returns
-    -------
-    Results
-
     Raises
     ------
     InputError

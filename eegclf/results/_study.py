@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -96,7 +96,16 @@ class Study(dict[str, Results]):
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        tables = list(self._comparisons())
+        tables = []
+        # Two cohorts share no patients to pair.
+        for axis in (name for name in self.axes if name != "cohort"):
+            fixed = ["model", *(name for name in self.axes if name != axis)]
+            for key, own in self._patients.groupby(fixed, sort=False):
+                values = own[axis].map(lambda v: f"{v:g}" if isinstance(v, float) else str(v))
+                tests = compare_models(own.assign(model=values))
+                tests = tests.rename(columns={"model_a": "a", "model_b": "b"})
+                front: dict[str, Any] = {"axis": axis, **dict(zip(fixed, key, strict=True))}
+                tables.append(tests.assign(**front)[[*front, *tests.columns]])
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["axis"])
 
     def plot(self, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
@@ -146,17 +155,6 @@ class Study(dict[str, Results]):
             shared[metric] = table[metric].where(everywhere)
         return table.assign(**shared)
 
-    def _comparisons(self) -> Iterator[pd.DataFrame]:
-        # Two cohorts share no patients to pair.
-        for axis in (name for name in self.axes if name != "cohort"):
-            fixed = ["model", *(name for name in self.axes if name != axis)]
-            for key, own in self._patients.groupby(fixed, sort=False):
-                values = own[axis].map(lambda v: f"{v:g}" if isinstance(v, float) else str(v))
-                tests = compare_models(own.assign(model=values))
-                tests = tests.rename(columns={"model_a": "a", "model_b": "b"})
-                front: dict[str, Any] = {"axis": axis, **dict(zip(fixed, key, strict=True))}
-                yield tests.assign(**front)[[*front, *tests.columns]]
-
 
 def _settings(name: str, arm: Results) -> dict[str, Any]:
     """Release 1.0.0 recorded an arm's cohort only in its name, and varied no pairs or size."""
@@ -185,10 +183,6 @@ def read_study(folder: str | os.PathLike[str]) -> Study:
     ----------
     folder : path-like
         What a run with several cohorts, pairs, windows, steps or training sizes wrote.
-
-    Returns
-    -------
-    Study
     """
     table = Path(folder, _ARMS)
     if not table.is_file():

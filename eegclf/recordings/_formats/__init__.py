@@ -44,14 +44,9 @@ class Format:
 
 FORMATS = (
     Format("EDF or BDF", (".edf", ".bdf", ".rec"), is_edf, describe_edf),
-    Format("FIF", (".fif", ".fif.gz"), is_fif, lambda path, _: describe_fif(path)),
+    Format("FIF", (".fif", ".fif.gz"), is_fif, describe_fif),
     Format("Nihon Kohden", (".eeg",), is_nihon_kohden, describe_nihon_kohden),
-    Format(
-        "EEGLAB",
-        (".set",),
-        re.compile(rb"MATLAB|.{512}\x89HDF", re.S).match,
-        lambda path, _: describe_eeglab(path),
-    ),
+    Format("EEGLAB", (".set",), re.compile(rb"MATLAB|.{512}\x89HDF", re.S).match, describe_eeglab),
     Format(
         "BrainVision",
         _BRAINVISION,
@@ -59,12 +54,7 @@ FORMATS = (
         describe_brainvision,
     ),
     Format("Persyst", (".lay",), re.compile(rb"(?i)\[FileInfo]").search, describe_persyst),
-    Format(
-        "Nicolet",
-        (".data",),
-        re.compile(rb"elec_names *=").search,
-        lambda path, _: describe_nicolet(path),
-    ),
+    Format("Nicolet", (".data",), re.compile(rb"elec_names *=").search, describe_nicolet),
 )
 
 # The files beside a header, by suffix, and the suffixes that their header can have.
@@ -145,7 +135,7 @@ def read_header(path: Path, encoding: str | None = None) -> Header:
     path = header_file(path)
     first = _first_bytes(path)
     if path.name.lower().endswith(".fif.gz") and first.startswith(_GZIP):
-        return describe_fif(path)
+        return describe_fif(path, encoding)
     for candidate in FORMATS:
         if candidate.matches(first):
             return candidate.describe(path, encoding)

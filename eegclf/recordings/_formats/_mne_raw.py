@@ -266,7 +266,7 @@ def is_own_recording(path: Path) -> bool:
     return True
 
 
-def describe_fif(path: Path) -> Header:
+def describe_fif(path: Path, encoding: str | None) -> Header:
     """Follow the tags, which MNE would do for ever if they loop, then let MNE read the file."""
     try:
         with _open_bytes(path) as file:
@@ -335,7 +335,7 @@ def _fif_tags(file: io.BufferedIOBase) -> Iterator[int | None]:
     yield None
 
 
-def describe_eeglab(path: Path) -> Header:
+def describe_eeglab(path: Path, encoding: str | None) -> Header:
     """Check the sizes that the file claims, then let MNE read it."""
     from pymatreader import read_mat
 

@@ -9,7 +9,7 @@ from eegclf.recordings._header import Header, clock_of, cut_at_joins, parse_time
 _KIND = "Nicolet"
 
 
-def describe_nicolet(path: Path) -> Header:
+def describe_nicolet(path: Path, encoding: str | None) -> Header:
     """Read the .head file."""
     header = TextHeader(path, _KIND)
     sfreq = header.number("", "sample_freq")
