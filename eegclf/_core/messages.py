@@ -7,7 +7,7 @@ A message names a setting as a Python caller writes it, in backticks and with an
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal, Self
 
 Progress = Callable[[str, int, int], None]
@@ -122,4 +122,9 @@ def time_of_day(time_s: float) -> str:
 
 def dated_clock(start: datetime, time_s: float) -> str:
     """Seconds after `start`, as 2024-03-01 22:33:20."""
-    return f"{start + timedelta(seconds=time_s):%Y-%m-%d %H:%M:%S}"
+    since = timedelta(seconds=time_s)
+    # In a time zone, the clocks may change meanwhile.
+    then = (
+        (start.astimezone(UTC) + since).astimezone(start.tzinfo) if start.tzinfo else start + since
+    )
+    return f"{then:%Y-%m-%d %H:%M:%S}"

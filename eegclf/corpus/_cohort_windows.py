@@ -24,7 +24,7 @@ from eegclf.corpus._stage_input import HasStage, refuse_overridden, resampled, s
 from eegclf.datasets import Cohort, CohortOptions, Entry, load_cohort
 from eegclf.datasets._cohort import short_stretch_notes
 from eegclf.datasets._load import LabelledData
-from eegclf.datasets._stays import labelled_windows, seizures_by_file
+from eegclf.datasets._stays import labelled_windows, seizures_by_file, split_units
 from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.features._base import SHORTEST_WINDOW_S, apply_stage
@@ -148,7 +148,8 @@ class CohortWindows:
         `start` and `end`; its `link` to the one before, and its `position` in the stay; its `label`
         and `phase`; its recording's `origin`, `clip`, `stay` and `offset` in that stay; `source`
         and `place`, its recording's number and its own within it; and `usable`, which is True until
-        `decoded` has looked at the signal. Rows are sorted by source and place.
+        `decoded` has looked at the signal. Splits go by `split_unit` in place of `session`, if
+        it is there. Rows are sorted by source and place.
     recordings, seizures : DataFrame
         A row for each. A subset keeps the recordings that it has windows of, and no seizures.
     sources : mapping
@@ -382,8 +383,9 @@ def cut_cohort(
         entries.append(replace(entry, recording=pinned))
         progress("Fingerprinting files", done, len(cohort.entries))
     contents = [(_content(entry.recording), entry.read or options.read) for entry in entries]
-    files = {}
-    for number, stay in enumerate(find_stays(entries)):
+    files, stays = {}, find_stays(entries)
+    units = split_units(stays, entries)
+    for number, stay in enumerate(stays):
         tables = labelled_windows(stay, entries, **dict(windowing))
         for index, seizures in enumerate(seizures_by_file(stay, entries)):
             at, starts = stay.members[index], tables[index]["start"].to_numpy()
@@ -394,7 +396,7 @@ def cut_cohort(
             source = FileWindows(digest, starts, _PackedRecording(recording), pairs, window)
             row = _recording_row(entries[at], source, tables[index])
             row |= {"stay": number, "offset": stay.offsets[index]}
-            files[at] = row, tables[index], seizures, source
+            files[at] = row, tables[index].assign(split_unit=np.int32(units[at])), seizures, source
     return CohortWindows.join(
         [files[at] for at in range(len(entries))],
         both_classes=both_classes,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import attrgetter
+from pathlib import Path
 from typing import Literal, get_args
 
 import pandas as pd
@@ -105,6 +106,8 @@ class Entry:
         How it was read, if it has options of its own, as a reviewed recording has.
     seizure_types : tuple of (float, float, str)
         The onset, end and type of each seizure whose label gives a type. They may overlap.
+    patient_folder : Path or None
+        The folder whose name is all that names its patient. Two such folders are never one stay.
     """
 
     recording: Recording
@@ -119,6 +122,7 @@ class Entry:
     unlabelled: tuple[tuple[float, float], ...] = ()
     read: ReadOptions | None = None
     seizure_types: tuple[TypedSeizure, ...] = ()
+    patient_folder: Path | None = None
 
     @property
     def labelled(self) -> tuple[tuple[float, float], ...]:

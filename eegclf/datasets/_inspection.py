@@ -99,7 +99,9 @@ def inspect_cohort(
             stay.members, tables, seizures_by_file(stay, entries), strict=True
         ):
             item = _inspect(entries[at], qualities[at], table, window, seizure_pattern)
-            by_place[at] = replace(item, seizures=seizures, stay=number)
+            by_place[at] = replace(
+                item, seizures=seizures, stay=number, notes=item.notes + stay.notes
+            )
     checked = [by_place[at] for at in range(len(entries))]
     labelled = tuple(entry for entry in entries if entry.seizures is not None)
     notes = [*cohort.notes, *unlabelled_notes(entries)]

@@ -32,6 +32,7 @@ from eegclf.datasets._layouts import LAYOUTS, _reviewed
 from eegclf.datasets._layouts._table import unused_tables
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import (
+    naming_folder,
     patient_notes,
     patient_of,
     patients_by_folder,
@@ -295,7 +296,8 @@ def _open_entry(
     session = printable(listing.session or (f"{source.dataset}/{file}" if several else file))
     start = start_of(listing, labels, recording)
     entry = Entry(recording, file, source.dataset, patient, session, None, start, listing.clip)
-    return _Opened(replace(entry, read=read), labels, layout)
+    folder = naming_folder(listing, source, neighbours, patient)
+    return _Opened(replace(entry, read=read, patient_folder=folder), labels, layout)
 
 
 def _read_labels(read: Callable[[Recording], Labels], recording: Recording) -> Read:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from eegclf._core.messages import some
+from eegclf._core.messages import printable, some
 from eegclf.datasets._cohort import UNGROUPED_NOTE, Entry, is_grouped
 from eegclf.datasets._layouts._clips import CLASS_FOLDERS
 from eegclf.datasets._listing import Listing, Source
@@ -117,3 +117,23 @@ def patient_notes(entries: Sequence[Entry]) -> list[str]:
     if not is_grouped(entries):
         notes.append(UNGROUPED_NOTE)
     return notes
+
+
+def naming_folder(
+    listing: Listing, source: Source, neighbours: dict[Path, set[str]], patient: str
+) -> Path | None:
+    """The folder that `patient` is called after, unless labels or a pattern name the patient."""
+    if (
+        patient in neighbours.get(source.root, ())
+        or listing.patient
+        or source.options.patient_pattern
+    ):
+        return None
+    return next(
+        (
+            f
+            for f in reversed(listing.path.parents)
+            if f.parent.is_relative_to(source.root) and printable(f.name) == patient
+        ),
+        None,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import pandas as pd
 
@@ -130,3 +131,19 @@ def labelled_windows(
         labelled = tuple(p for one in labelled for p in subtract_intervals([one], unlabelled))
     table = cut_labelled(stay.segments, labelled, seizures, window=window, step=step)
     return by_file(stay, table.assign(phase=window_phases(table["start"], seizures, window=window)))
+
+
+def split_units(stays: Sequence[Stay], entries: Sequence[Entry]) -> list[int]:
+    """Each entry's side of any split: its session, joined with those that share a seizure."""
+    from scipy.sparse import coo_array, csgraph
+
+    numbers: dict[tuple[str, str], int] = {}
+    session = [numbers.setdefault((one.patient, one.session), len(numbers)) for one in entries]
+    links = [(0, 0)]
+    for stay in stays:
+        for onset, end in stay_seizures(stay, entries):
+            first, last = stay.locate([onset, max(onset, end - 1e-3)])
+            links += pairwise(session[number] for number in stay.members[first : last + 1])
+    graph = coo_array(([1] * len(links), tuple(zip(*links, strict=True))), (len(numbers),) * 2)
+    units: list[int] = csgraph.connected_components(graph, directed=False)[1][session].tolist()
+    return units

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -12,10 +13,10 @@ from eegclf.datasets._cohort import CohortOptions, Entry
 from eegclf.datasets._layouts._bids import other_modalities
 from eegclf.datasets._listing import Listing
 from eegclf.datasets._load import apply_layouts, normal_path, open_source, start_of
-from eegclf.datasets._patients import patient_of, patients_by_folder
+from eegclf.datasets._patients import naming_folder, patient_of, patients_by_folder
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording, open_recording
-from eegclf.recordings._stay import in_order
+from eegclf.recordings._stay import UNGROUPED, in_order
 
 
 class _Found(NamedTuple):
@@ -25,6 +26,7 @@ class _Found(NamedTuple):
     root: Path
     listing: Listing
     patient: str
+    folder: Path | None  # As `Entry.patient_folder`.
     notes: tuple[str, ...]
 
 
@@ -50,9 +52,18 @@ def open_recordings(
         except InputError as error:
             problems.append(str(error))
     names = [path.relative_to(one.root).as_posix() for path, one in found.items()]
-    if len({str(PurePath(name).with_suffix("")).casefold() for name in names}) < len(names):
+    folders = {one.folder for one in found.values() if one.folder}
+    same_folders = len({folder.name for folder in folders}) < len(folders)
+    if same_folders or len({str(PurePath(n).with_suffix("")).casefold() for n in names}) < len(
+        names
+    ):
         above = os.path.commonpath([one.root for one in found.values()])
         names = [path.relative_to(above).as_posix() for path in found]
+        for path, one in found.items():
+            if same_folders and one.folder:
+                found[path] = one._replace(
+                    patient=printable(one.folder.relative_to(above).as_posix())
+                )
 
     opened: dict[frozenset[Path], tuple[str, Entry]] = {}
     for done, (name, one) in enumerate(zip(names, found.values(), strict=True), start=1):
@@ -88,16 +99,23 @@ def _find(argument: PathLike, options: CohortOptions) -> list[_Found]:
         eeg = (path for path in source.recordings if path not in others)
         typed, root = {path: given / path.relative_to(source.path) for path in eeg}, source.root
     neighbours = patients_by_folder(listings.values())
-    own = (listings.get(path) or Listing(path, None) for path in typed)
-    return [
-        _Found(typed[one.path], root, one, printable(patient_of(one, source, neighbours)), notes)
-        for one in own
-    ]
+    found = []
+    for path in typed:
+        listing = listings.get(path) or Listing(path, None)
+        patient = printable(patient_of(listing, source, neighbours))
+        folder = naming_folder(listing, source, neighbours, patient)
+        found.append(_Found(typed[path], root, listing, patient, folder, notes))
+    return found
 
 
 def _open(found: _Found, name: str, options: ReadOptions) -> Entry:
     recording, listing, labels = open_recording(found.typed, options), found.listing, None
     with suppress(InputError):  # A label table may correct the header's start.
         labels = listing.labels and listing.labels(recording)
+    # Labels that cannot be read may name several people, so nameless files are not joined.
+    alone = listing.clip or bool(
+        found.notes and found.patient == UNGROUPED and not recording._person.named
+    )
     start = start_of(listing, labels, recording)
-    return Entry(recording, name, "", found.patient, name, None, start, listing.clip, found.notes)
+    entry = Entry(recording, name, "", found.patient, name, None, start, alone, found.notes)
+    return replace(entry, patient_folder=found.folder)

@@ -1,6 +1,7 @@
 """From a stay's files to their detections: score each file, then judge the stay in order."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +104,7 @@ def detections(
         carried = (a for home, a in alarms if home < index and stay.within(index, [a[:2]]))
         yield detection_of(
             trained,
-            Channels.of(recording),
+            replace(Channels.of(recording), notes=(*recording.notes, *stay.notes)),
             found.tables[index]["start"].to_numpy(),
             found.scored[index],
             found.judged[index],

@@ -5,7 +5,7 @@ import math
 import warnings
 import zipfile
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -29,7 +29,7 @@ from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Channel, reading
 from eegclf.recordings._montage import derive
 from eegclf.recordings._recording import choose_montage
-from eegclf.recordings._units import MICROVOLTS, unit_name
+from eegclf.recordings._units import MICROVOLTS, PLAUSIBLE_SD_UV, unit_name
 from eegclf.windows import Windows
 from eegclf.windows._cutter import Cutter
 from eegclf.windows._cutting import BLOCK_SAMPLES
@@ -38,8 +38,6 @@ from eegclf.windows._usability import SPECTRUM_HERTZ
 
 FORMAT_VERSION = 1
 _NAME = "The stream"
-# A window that varies, but by less than this in µV, is in volts.
-_VOLTS = 0.01
 
 
 @dataclass
@@ -68,7 +66,7 @@ class Stream:
     """
 
     def __init__(self, _trained: Trained, _saved: _Saved) -> None:
-        self._trained, self._saved, self._closed = _trained, _saved, False
+        self._trained, self._saved, self._closed, self._warned = _trained, _saved, False, False
         sfreq, options = _saved.sfreq, _saved.options
         with reading(_NAME):
             channels = [Channel(name, "uV", sfreq) for name in _saved.ch_names]
@@ -115,7 +113,7 @@ class Stream:
         Parameters
         ----------
         seconds : float
-            The length of the gap. 0 changes nothing.
+            The length of the gap. One too short to hold a sample changes nothing.
 
         Returns
         -------
@@ -124,11 +122,11 @@ class Stream:
         """
         self._require_open()
         check_number("seconds", seconds, zero=True)
-        if not seconds:
+        if seconds < 1 / self._saved.sfreq - 1e-9:
             return []
         cutter = self._cutter
         opened = self._take(cutter.finish())
-        self._cutter = Cutter(cutter.sfreq, cutter.window, cutter.step, cutter.end + seconds)
+        self._cutter = Cutter(cutter.sfreq, cutter.window, cutter.step, cutter.end + float(seconds))
         self._saved.link = max(self._saved.link, Link.GAP)
         return opened
 
@@ -203,9 +201,8 @@ class Stream:
         trained, saved, opened = self._trained, self._saved, []
         for starts, windows in blocks:
             scores, spectra = trained._score_block(windows, saved.sfreq, self._pairs)
-            if not self._rows and 0 < np.ptp(np.nan_to_num(windows[0]), axis=1).max() < _VOLTS:
-                text = 'The samples look like volts. Push µV, or give `ReadOptions(unit="V")`.'
-                warnings.warn(text, SuspiciousInputWarning, stacklevel=3)
+            if not (self._spectra or len(spectra) or self._warned):
+                self._check_unit(windows[-1])
             self._spectra.frombytes(spectra.tobytes())
             for start, score, window in zip(starts[:, None], scores[:, None], windows, strict=True):
                 link, saved.link = np.array([saved.link]), Link.FOLLOWS
@@ -214,6 +211,17 @@ class Stream:
                 for alarm in touched:
                     opened += self._update(alarm, window)
         return opened
+
+    def _check_unit(self, window: Windows) -> None:
+        """Warn once if no window has been usable yet, and the unit may be why."""
+        size = float(np.median(np.nan_to_num(window, posinf=0, neginf=0).std(axis=1, dtype=float)))
+        if size and not PLAUSIBLE_SD_UV[0] <= size <= PLAUSIBLE_SD_UV[1]:
+            text = (
+                f"The samples vary by {size:.2g} µV, so none can be scored. Are they volts or "
+                'millivolts? Push µV, or give `options=ReadOptions(unit="V")`.'
+            )
+            self._warned = True
+            warnings.warn(text, SuspiciousInputWarning, stacklevel=4)
 
     def _update(self, alarm: Alarm, window: Windows) -> list[Alarm]:
         """Keep the rule's latest alarm, as this window has left it. Gives it if it is new."""
@@ -248,7 +256,11 @@ def open_stream(
 ) -> Stream:
     """See `Detector.stream`."""
     check_number("sfreq", sfreq)
-    names = () if isinstance(ch_names, str) or not isinstance(ch_names, Iterable) else (*ch_names,)
+    names = (
+        ()
+        if isinstance(ch_names, str | Set) or not isinstance(ch_names, Iterable)
+        else (*ch_names,)
+    )
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError(f"`ch_names=` is a name for each row of the samples, not {ch_names!r}.")
     if not isinstance(start, datetime | None):

@@ -83,7 +83,8 @@ def window_arrays(table: pd.DataFrame) -> WindowArrays:
         raise InputError("A window table needs a column `label`, with 1 for seizure and else 0.")
     patient = group_codes(table, "patient")
     recording = group_codes(table, *RECORDING)
-    session = group_codes(table, "patient", "session") if "session" in table else recording
+    unit = "split_unit" if "split_unit" in table else "session"
+    session = group_codes(table, "patient", unit) if unit in table else recording
     timed = "start" in table
     start = _seconds(table, "start") if timed else np.arange(len(table)) * _FAR_APART_S
     end = _seconds(table, "end") if timed and "end" in table else start + _DEFAULT_WINDOW_S

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Protocol, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,26 +88,31 @@ class Pause:
     length: float | None
 
 
-@dataclass(frozen=True)
-class Person:
-    """Whom a header describes, as a digest that can only be compared. It is never stored.
+class Person(NamedTuple):
+    """Whom a header describes, as digests that can only be compared. They are never stored.
 
-    Unless it is `named` by an id or a name, it holds just a sex or a birth date.
+    A field is empty if the header lacks it, or holds only what anonymisers put there.
     """
 
-    digest: bytes = field(repr=False)
-    named: bool
+    id: bytes = b""
+    name: bytes = b""
+    sex: bytes = b""
+    birth: bytes = b""
 
     @classmethod
-    def of(cls, names: Iterable[object], traits: Iterable[object] = ()) -> Self | None:
-        """From a header's fields, less what anonymisers put there. None if nothing is left."""
-        words = [
-            [w for text in fields for w in re.findall(r"[^\W_]+", str(text or "").casefold())]
-            for fields in (names, traits)
-        ]
-        said, about = ([word for word in own if not _NOBODY.fullmatch(word)] for own in words)
-        digest = hashlib.sha256(" ".join([*said, *about]).encode()).digest()
-        return cls(digest, bool(said)) if said or about else None
+    def of(cls, *fields: object) -> Self:
+        """From the header's texts, in the order of the fields."""
+        found = (re.findall(r"[^\W_]+", str(text or "").casefold()) for text in fields)
+        said = (" ".join(word for word in own if not _NOBODY.fullmatch(word)) for own in found)
+        return cls(*(hashlib.sha256(text.encode()).digest() if text else b"" for text in said))
+
+    @property
+    def named(self) -> bool:
+        return bool(self.id or self.name)
+
+    def differs(self, other: "Person") -> bool:
+        """Whether the two contradict each other. A field that only one has says nothing."""
+        return any(own and its and own != its for own, its in zip(self, other, strict=True))
 
 
 class Decoder(Protocol):
@@ -138,7 +143,7 @@ class Header:
     annotations: tuple[Annotation, ...] = ()
     notes: tuple[str, ...] = ()
     simulated: bool = False
-    person: Person | None = None
+    person: Person = field(default=Person(), repr=False)
     reference: str = ""  # What it names as the reference of channels whose labels name none.
 
 

@@ -211,7 +211,7 @@ class Recording:
         return self._signal.identity
 
     @property
-    def _person(self) -> Person | None:
+    def _person(self) -> Person:
         return self._signal.header.person
 
     def _compared_with(self, known: Identity) -> Sameness:

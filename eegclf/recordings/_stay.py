@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf.recordings._header import Interval
+from eegclf.recordings._header import Interval, Person
 from eegclf.recordings._recording import Recording
 from eegclf.recordings._samples import Continuation
 
@@ -26,8 +27,14 @@ FILE_CHANGE_S = 60.0
 _TOLERANCE_S = 1e-6
 # How far a start may be off: that of a header in whole seconds, and that of a finer one.
 _WHOLE_SECOND_S, _JITTER_S = 1.0 - _TOLERANCE_S, 0.02
+# A recorder's clock drifts from its sampling rate, so a file may seem to start this much too early.
+_SLIP_S = 2.0
 # A resampling filter reaches no further than this beyond a window's end.
 _MARGIN_S = 1.0
+_OVERLAPS = (
+    "It shares time with another of this patient's files, so it is read by itself. If a start is "
+    "wrong, a label table's `start` column can correct it."
+)
 
 
 class Filed(Protocol):
@@ -39,6 +46,8 @@ class Filed(Protocol):
     def file(self) -> str: ...
     @property
     def patient(self) -> str: ...
+    @property
+    def patient_folder(self) -> Path | None: ...
     @property
     def start(self) -> datetime | None: ...
     @property
@@ -60,6 +69,8 @@ class Stay:
         The place of each among the files that `find_stays` was given.
     patient : str
         The labels' name for the patient. Where that is not enough, the first file's is added.
+    notes : tuple of str
+        Why a file stands by itself, if that is unexpected.
     """
 
     recordings: tuple[Recording, ...]
@@ -67,6 +78,7 @@ class Stay:
     starts: tuple[datetime | None, ...]
     members: tuple[int, ...]
     patient: str
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -150,8 +162,8 @@ def find_stays(files: Sequence[Filed]) -> list[Stay]:
     order, stays = in_order(files), []
     for name, members in _people(files, order):
         dated = [n for n in members if files[n].start is not None and not files[n].clip]
-        dated.sort(key=lambda n: files[n].start or datetime.max)
-        overlapping = _overlapping(files, dated)
+        dated.sort(key=lambda n: (files[n].start, -files[n].recording.duration))
+        overlapping = _overlapping(files, dated, known=bool(name))
         runs: list[list[int]] = []
         for number in (n for n in dated if n not in overlapping):
             if not runs or (not name and _gap(files[runs[-1][-1]], files[number]) > FILE_CHANGE_S):
@@ -159,7 +171,11 @@ def find_stays(files: Sequence[Filed]) -> list[Stay]:
             runs[-1].append(number)
         joined = {number for run in runs for number in run}
         runs += [[number] for number in members if number not in joined]
-        stays += [_stay(files, run, name or _after_file("unknown", files[run[0]])) for run in runs]
+        for run in runs:
+            stay = _stay(files, run, name or _after_file("unknown", files[run[0]]))
+            stays.append(
+                replace(stay, notes=(_OVERLAPS,)) if name and run[0] in overlapping else stay
+            )
     place = {number: at for at, number in enumerate(order)}
     return sorted(stays, key=lambda stay: place[stay.members[0]])
 
@@ -184,22 +200,37 @@ def natural_order(name: str) -> str:
 
 def _people(files: Sequence[Filed], order: list[int]) -> Iterator[tuple[str, list[int]]]:
     """The files that may be one person's, and that person's name; "" if nothing names anyone."""
-    groups: dict[str, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[Hashable, list[int]] = defaultdict(list)
     for number in order:
         one, person = files[number], files[number].recording._person
-        known = one.patient != UNGROUPED or (person is not None and person.named)
-        key = person if known else (person, _folder(one), one.recording.pairs)
-        groups[one.patient][key].append(number)
-    for patient, people in groups.items():
-        if patient != UNGROUPED and len(people) == 2 and None in people:
-            # A header that names nobody does not contradict the labels.
-            people = {None: sorted((n for own in people.values() for n in own), key=order.index)}
-        for rank, members in enumerate(people.values()):
-            first, person = files[members[0]], files[members[0]].recording._person
-            if patient != UNGROUPED:
-                yield _after_file(patient, first) if rank else patient, members
+        if one.patient != UNGROUPED:
+            groups[one.patient, one.patient_folder].append(number)
+        else:
+            groups[person.id or person.name or (_folder(one), one.recording.pairs)].append(number)
+    named: set[str] = set()
+    for group in groups.values():
+        for members in _by_header(files, group):
+            first = files[members[0]]
+            if first.patient != UNGROUPED:
+                taken = first.patient in named
+                yield _after_file(first.patient, first) if taken else first.patient, members
+                named.add(first.patient)
             else:
-                yield _after_file("unknown", first) if person and person.named else "", members
+                yield _after_file("unknown", first) * first.recording._person.named, members
+
+
+def _by_header(files: Sequence[Filed], numbers: list[int]) -> Iterable[list[int]]:
+    """The files of each person. A header that says less goes with the one fuller that fits."""
+    persons = [files[number].recording._person for number in numbers]
+    fullest: dict[Person, Person] = {}
+    for person in sorted(dict.fromkeys(persons), key=lambda person: person.count(b"")):
+        fits = {fullest[other] for other in fullest if not other.differs(person)}
+        ruled_out = {fullest[other] for other in fullest if other.differs(person)}
+        fullest[person] = min(fits - ruled_out) if len(fits - ruled_out) == 1 else person
+    people = defaultdict(list)
+    for number, person in zip(numbers, persons, strict=True):
+        people[fullest[person]].append(number)
+    return people.values()
 
 
 def _after_file(patient: str, first: Filed) -> str:
@@ -212,14 +243,17 @@ def _folder(one: Filed) -> Hashable:
     return one.file if path is None else path.absolute().parent
 
 
-def _overlapping(files: Sequence[Filed], dated: list[int]) -> set[int]:
-    """Those of the `dated` files, which are in order of time, that share time with another."""
+def _overlapping(files: Sequence[Filed], dated: list[int], *, known: bool) -> set[int]:
+    """Those of the `dated` files, which are in order of time, that share time with another.
+
+    A `known` patient's file that lies wholly in another is a cut from it, and spoils no stay.
+    """
     found, latest = set(), None
     for number in dated:
+        inside = latest is not None and _end(files[number]) <= _end(files[latest])
         if latest is not None and _gap(files[latest], files[number]) < 0:
-            found |= {latest, number}
-        if latest is None or _end(files[number]) > _end(files[latest]):
-            latest = number
+            found |= {number} if inside and known else {latest, number}
+        latest = latest if inside else number
     return found
 
 
@@ -236,7 +270,7 @@ def _gap(earlier: Filed, later: Filed) -> float:
     assert later.start is not None
     gap = (later.start - _end(earlier)).total_seconds()
     finer = earlier.start.microsecond or later.start.microsecond
-    return 0.0 if abs(gap) < (_JITTER_S if finer else _WHOLE_SECOND_S) else gap
+    return 0.0 if -_SLIP_S <= gap < (_JITTER_S if finer else _WHOLE_SECOND_S) else gap
 
 
 def _stay(files: Sequence[Filed], run: list[int], patient: str) -> Stay:

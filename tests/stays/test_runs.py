@@ -150,3 +150,10 @@ def test_one_unpaired_mark_spoils_only_its_own_file(tmp_path):
     seizures, [problem] = seizures_of(tmp_path)
     assert seizures == [((30, 50),), ((0, 10),)]
     assert f"{last}: the seizure marked at 70 s has no end" in problem
+
+
+def test_a_seizure_that_crosses_a_join_is_never_both_trained_on_and_tested(tmp_path):
+    marks = [(500, 800, "seizure")]
+    write_cut(tmp_path / "eeg/p", eeg(1800, [(500, 1300)]), [900], marks=marks)
+    with pytest.raises(eegclf.InputError, match="One session with one seizure"):
+        run(tmp_path / "eeg", cv="within-patient")

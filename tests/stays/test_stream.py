@@ -3,6 +3,8 @@
 import pickle
 import tracemalloc
 from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import mne
 import numpy as np
@@ -124,8 +126,21 @@ def test_a_closed_stream_takes_no_more_and_an_empty_one_says_that_nothing_was_sc
 
 def test_volts_get_a_warning_unless_the_unit_is_given():
     with pytest.warns(SuspiciousInputWarning, match="volts"):
-        started().push(SIGNAL * 1e-6)
+        started().push(np.hstack([0 * SIGNAL, SIGNAL * 1e-3]))
     assert len(started(options=ReadOptions(unit="V")).push(SIGNAL * 1e-6)) == 1
+
+
+def test_a_gap_too_short_for_a_sample_is_none():
+    stream = started()
+    for chunk in np.split(SIGNAL, 200, axis=1):
+        stream.push(chunk)
+        stream.gap(np.float32(0.0005))
+    assert stream.close().scored_s == 200
+
+
+def test_the_clock_of_a_time_zone_follows_its_change():
+    stream = started(start=datetime(2024, 3, 31, 1, 59, tzinfo=ZoneInfo("Europe/Berlin")))
+    assert stream.push(SIGNAL)[0].clock.startswith("2024-03-31 03:00")
 
 
 def test_the_caller_may_reuse_its_buffer():

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import eegclf
+from eegclf.datasets import load_cohort
 from eegclf.recordings import PAIRS
+from eegclf.recordings._stay import find_stays
 from tests.models.synthetic import eeg, trained
 from tests.stays.ward import detector, write, write_cut
 
@@ -127,3 +129,49 @@ def test_inspect_counts_a_stays_windows_and_its_seizure_once(command, tmp_path):
     assert [one["seizures"] for one in recordings] == [[[70, 85]], [[0, 18]], [[0, 27]]]
     assert [(one["stay"], one["windows"]) for one in recordings] == [(0, 9), (0, 2), (0, 9)]
     assert "1 seizure, 20 windows (6 seizure)" in command("inspect", tmp_path)[1]
+
+
+@pytest.mark.parametrize("early", [1, 2, 0.03])
+def test_a_clock_that_slips_a_little_does_not_part_the_files(early, tmp_path):
+    write(tmp_path / "a.edf", FIRST)
+    write(tmp_path / "b.edf", SECOND, 103 - early)
+    assert [own.scored_s for own in found_in(tmp_path).values()] == [103, 97]
+
+
+def test_a_cut_from_a_patients_file_stands_alone_and_says_so(tmp_path):
+    write_cut(tmp_path / "bed", SIGNAL, [103])
+    write(tmp_path / "bed/clip.edf", SIGNAL[:, 10 * 128 : 40 * 128], 10)
+    found = found_in(tmp_path)
+    assert len(found.alarms) == 1
+    assert [name for name, own in found.items() if "shares time" in str(own.notes)] == [
+        "bed/clip.edf"
+    ]
+
+
+def test_folders_of_one_name_in_different_places_are_different_people(tmp_path):
+    write(tmp_path / "anna/eeg/a.edf", FIRST)
+    write(tmp_path / "bert/eeg/b.edf", SECOND, 103)
+    data = [tmp_path / "anna", tmp_path / "bert"]
+    assert sorted(found_in(data).alarms["patient"]) == ["anna/eeg", "bert/eeg"]
+    assert len(find_stays(load_cohort(data).entries)) == 2
+
+
+def test_nameless_files_are_not_joined_beside_a_table_that_cannot_be_read(tmp_path):
+    write_cut(tmp_path, SIGNAL, [103])
+    (tmp_path / "labels.csv").write_text("who is who")
+    assert len(found_in(tmp_path).alarms) == 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "people"),
+    [
+        (["4711 X X X", "4711 F 02-MAY-1951 X", "4711 F X Doe_Jane"], 1),
+        (["4711 F X Doe_Jane", "4711 M X Doe_John"], 2),
+        (["X F X X", "X M X X"], 2),
+    ],
+)
+def test_headers_part_people_only_where_they_contradict_each_other(fields, people, tmp_path):
+    for number, field in enumerate(fields):
+        with write(tmp_path / f"{number}.edf", FIRST, 103 * number).open("r+b") as file:
+            file.write(f"{0:<8}{field:<80}".encode())
+    assert len({own.patient for own in found_in(tmp_path).values()}) == people

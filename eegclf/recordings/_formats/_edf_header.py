@@ -55,7 +55,7 @@ class EdfHeader:
     day: date | None
     clock: int | None  # Seconds from the day's start; 86400 for 24.00.00.
     simulated: bool
-    person: Person | None
+    person: Person = field(repr=False)
 
     @property
     def data_offset(self) -> int:
@@ -180,13 +180,13 @@ def _declared_records(data: bytes) -> int | None:
     return _count(data, "number of records")
 
 
-def _person(patient_field: str) -> Person | None:
+def _person(patient_field: str) -> Person:
     """EDF+ has a code, sex, birth date and name there. Plain EDF has any text."""
     match patient_field.split():
         case [code, "M" | "F" | "X" as sex, birth, name, *_]:
-            return Person.of([code, name], [sex, birth])
-        case words:
-            return Person.of(words)
+            return Person.of(code, name, sex, birth)
+        case _:
+            return Person.of(patient_field)
 
 
 def _day(recording_field: str, date_field: str) -> date | None:

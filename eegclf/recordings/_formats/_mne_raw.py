@@ -223,6 +223,7 @@ def _describe_raw(raw: BaseRaw, decoder: RawDecoder, unit: str, n_times: int) ->
         start = start.replace(tzinfo=None) + timedelta(seconds=float(raw.first_time))
     bads = ", ".join(raw.info["bads"])
     subject = raw.info["subject_info"] or {}
+    name = " ".join(subject.get(key) or "" for key in ("first_name", "last_name"))
     return Header(
         files=(),
         channels=tuple(channels),
@@ -230,10 +231,7 @@ def _describe_raw(raw: BaseRaw, decoder: RawDecoder, unit: str, n_times: int) ->
         decoder=decoder,
         start=start,
         clock=clock_of(start),
-        person=Person.of(
-            map(subject.get, ("his_id", "first_name", "last_name")),
-            map(subject.get, ("sex", "birthday")),
-        ),
+        person=Person.of(subject.get("his_id"), name, subject.get("sex"), subject.get("birthday")),
         annotations=tuple(_list_annotations(raw.annotations, raw.first_time)),
         notes=(f"Channels marked as bad are read all the same: {bads}.",) if bads else (),
     )

@@ -41,6 +41,7 @@ def describe_persyst(path: Path, encoding: str | None) -> Header:
     notes = damaged_annotations_notes(len(header.lines("comments")) - len(annotations))
     time = parse_time(header.text("patient", "TestTime"), "%H:%M:%S", "%H:%M:%S.%f", "%H.%M.%S")
     day = parse_time(header.text("patient", "TestDate"), *_DATES)
+    code, first_name, last_name = (header.text("patient", key) for key in ("ID", "First", "Last"))
     return Header(
         files=(path, binary.path),
         channels=tuple(binary.channel(label, "uV", sfreq, step) for label in labels),
@@ -49,7 +50,7 @@ def describe_persyst(path: Path, encoding: str | None) -> Header:
         start=datetime.combine(day, time.time()) if day and time else None,
         clock=clock_of(time),
         pauses=pauses,
-        person=Person.of(header.text("patient", key) for key in ("ID", "First", "Last")),
+        person=Person.of(code, f"{first_name} {last_name}"),
         annotations=tuple(annotations),
         notes=tuple(notes),
     )
