@@ -68,6 +68,12 @@ class Detection:
         The recording's file, if known.
     patient : str
         Whose it is, if it was detected as one of many.
+    stay : int
+        A number that the recordings of one stay share.
+    offset : float
+        Where it starts on that stay's clock, in seconds from the stay's start.
+    segments : tuple of (float, float)
+        The start and end of each gapless piece of it.
     carried : tuple of Alarm
         The alarm that goes on from an earlier file of the stay, if one does. Its start is negative.
     """
@@ -85,6 +91,9 @@ class Detection:
     window: float = field(default=10.0, repr=False)
     path: Path | None = None
     patient: str = ""
+    stay: int = field(default=0, repr=False)
+    offset: float = field(default=0.0, repr=False)
+    segments: tuple[Interval, ...] = field(default=(), repr=False)
     carried: tuple[Alarm, ...] = field(default=(), repr=False)
     _identity: Identity | None = field(default=None, repr=False)
 

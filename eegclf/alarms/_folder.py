@@ -56,6 +56,8 @@ class Detections(Mapping[str, Detection]):
         Where the model file lay, if there was one.
     model_digest : str
         The SHA-256 of that file.
+    folder : Path or None
+        The detection folder, which may also hold a review.
     """
 
     recordings: dict[str, Detection]
@@ -65,6 +67,7 @@ class Detections(Mapping[str, Detection]):
     options: ReadOptions = field(default_factory=ReadOptions, repr=False)
     model_file: Path | None = field(default=None, repr=False)
     model_digest: str = field(default="", repr=False)
+    folder: Path | None = field(default=None, repr=False)
 
     def __getitem__(self, name: str) -> Detection:
         return self.recordings[name]
@@ -165,6 +168,9 @@ def write_folder(found: Detections, files: list[str], folder: Path, identity: st
             "alarms": own.alarms.to_dict("records"),
             "carried": [alarm._asdict() for alarm in own.carried],
             "patient": own.patient,
+            "stay": own.stay,
+            "offset": own.offset,
+            "segments": own.segments,
             "identity": own._identity and asdict(own._identity),
             "simulated": own.simulated,
             "notes": own.notes,
@@ -239,6 +245,9 @@ def _read_folder(folder: Path, manifest: dict[str, Any]) -> Detections:
             window=window,
             path=entry.get("path") and Path(entry["path"]),
             patient=entry.get("patient", ""),
+            stay=entry.get("stay", len(recordings)),
+            offset=entry.get("offset", 0.0),
+            segments=tuple(map(tuple, entry.get("segments", [(0.0, entry["duration"])]))),
             carried=tuple(_alarm(row, None) for row in entry.get("carried", ())),
             _identity=_IDENTITY.validate_python(entry.get("identity") or facts),
         )
@@ -250,6 +259,7 @@ def _read_folder(folder: Path, manifest: dict[str, Any]) -> Detections:
         options=ReadOptions(**manifest.get("options", {})),
         model_file=manifest.get("model_file") and Path(manifest["model_file"]),
         model_digest=manifest.get("model_digest", ""),
+        folder=folder,
     )
 
 

@@ -130,6 +130,7 @@ def detect(
         options=options,
         model_file=model_file,
         model_digest=model_digest,
+        folder=folder,
     )
     if folder:
         write_folder(found, list(recordings), folder, identity)
@@ -183,8 +184,9 @@ def _detect_all(
                 else:
                     judged.append(judge_stay(detector, stay, tables, scored))
             for one, channels in zip(judged, _explain(detector, judged, progress), strict=True):
-                files = (names[number] for number in one.stay.members)
-                found |= dict(zip(files, detections(detector, one, channels), strict=True))
+                files, number = (names[at] for at in one.stay.members), len(found)
+                for file, own in zip(files, detections(detector, one, channels), strict=True):
+                    found[file] = replace(own, stay=number)
     return {
         name: replace(found[name], notes=(*entry.notes, *found[name].notes))
         for name, entry in inputs.items()

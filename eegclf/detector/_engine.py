@@ -115,6 +115,8 @@ def detections(
             simulated=trained.simulated or recording.simulated,
             path=recording.path and recording.path.absolute(),
             patient=stay.patient,
+            offset=offset,
+            segments=recording.segments,
             carried=tuple(alarm.moved(-offset) for alarm in carried),
             _identity=recording._identity,
         )
