@@ -217,7 +217,7 @@ def _read_folder(folder: Path, manifest: dict[str, Any]) -> Detections:
     if rule := manifest.get("rule"):
         rule = AlarmRule(**rule | {"threshold": float(rule["threshold"])})
     window = _window_length(table, rows, manifest) if first_version else manifest["window"]
-    recordings = {}
+    recordings: dict[str, Detection] = {}
     for entry in manifest["recordings"]:
         own = np.asarray(rows.get(entry["file"], ()), dtype=np.intp)
         windows = table.iloc[own].reset_index(drop=True)
