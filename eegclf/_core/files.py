@@ -6,7 +6,7 @@ import json
 import os
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,23 +23,43 @@ _NOT_IN_ENCODING = (
 
 
 @contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
-    """A scratch path beside `target`, which replaces it once the block ends without an error."""
+def atomic_path(target: Path, *, private: bool = False) -> Iterator[Path]:
+    """An empty file beside `target`, which replaces it once the block ends without an error.
+
+    It takes the permissions of the file that it replaces. Where there is none, a `private` file is
+    its owner's alone from its first byte.
+    """
     scratch = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     with naming_failed_writes(target, scratch):
         try:
+            scratch.touch(0o600 if private or target.is_file() else 0o666, exist_ok=False)
             yield scratch
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
+            _keep_permissions(target, scratch)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def _keep_permissions(old: Path, new: Path) -> None:
+    """Where there is no `old`, or its group or mode cannot be given, `new` stays as it is."""
+    with suppress(OSError):
+        before = old.stat()
+        if before.st_gid != new.stat().st_gid:
+            os.chown(new, -1, before.st_gid)
+        new.chmod(before.st_mode & 0o777)
+
+
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
     """Write UTF-8 atomically."""
-    with atomic_path(path) as scratch:
+    with atomic_path(path, private=private) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def make_private_folder(folder: Path) -> None:
+    """Make `folder` for its owner alone. One that exists keeps its permissions."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def decode_text(content: bytes, encoding: str | None = None) -> str:

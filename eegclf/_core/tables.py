@@ -22,9 +22,9 @@ _FORMAT: dict[str, Any] = {"index": False, "encoding": "utf-8", "lineterminator"
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__[:4] == "3.0." else {}
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
+def write_csv(frame: pd.DataFrame, path: Path, *, private: bool = False) -> None:
     """Write `frame` atomically and without its index, with formulas in text columns escaped."""
-    with atomic_path(path) as scratch:
+    with atomic_path(path, private=private) as scratch:
         _map_text(frame, _escape).to_csv(scratch, **_FORMAT)
 
 

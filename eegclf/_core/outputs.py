@@ -1,0 +1,134 @@
+"""Files in a folder that the user shares: eegclf replaces or deletes only its own, unchanged.
+
+A hidden ledger holds the digest of each file. While files are being replaced it holds both the old
+and the new ones, so whatever a kill leaves is still known to be ours.
+"""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from eegclf._core.files import atomic_path, make_private_folder, require_writable, write_text
+from eegclf._core.messages import Notify, ignore, some
+from eegclf._core.versions import file_sha256
+from eegclf.errors import InputError
+
+_VERSION = 1
+
+
+class _Ledger(BaseModel):
+    format_version: int = _VERSION
+    sha256: dict[str, list[str]] = {}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files of one `kind`, such as "export", in `folder`. Names are relative, with slashes.
+
+    A file in the way that is the user's, or that they have changed, is refused with `way_out`.
+    With `set_aside` it is renamed instead, and `notify` is told. New files and folders are private.
+    """
+
+    folder: Path
+    kind: str
+    way_out: str = "Move or rename what you want to keep, or choose another folder."
+    set_aside: bool = False
+    notify: Notify = ignore
+
+    def write(self, files: Mapping[str, bytes]) -> list[Path]:
+        """Write `files` in place of the earlier ones, and give their paths."""
+        with self.replacing() as scratch:
+            for name, content in files.items():
+                scratch(name).write_bytes(content)
+        return [self.folder / name for name in files]
+
+    @contextmanager
+    def replacing(self) -> Iterator[Callable[[str], Path]]:
+        """Gives a function from a file's name to the scratch path at which to write it.
+
+        When the block ends, all are checked, and only then put in place, the first one last.
+        Earlier files that were not written again are deleted, unless they have been changed.
+        """
+        require_writable(self.folder)
+        make_private_folder(self.folder)
+        staged: dict[str, Path] = {}
+        with FileLock(self._ledger.with_suffix(".lock")):
+            with ExitStack() as pending:
+
+                def scratch(name: str) -> Path:
+                    path = self._place(name)
+                    make_private_folder(path.parent)
+                    staged[name] = pending.enter_context(atomic_path(path, private=True))
+                    return staged[name]
+
+                yield scratch
+                old = self._digests()
+                new = {name: [file_sha256(path)] for name, path in staged.items()}
+                both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
+                in_the_way = self._in_the_way(new, both)
+                self._record(both)
+                for path in in_the_way:
+                    self._rename(path)
+            for name in old.keys() - new.keys():
+                if self._is_ours(name, old):
+                    (self.folder / name).unlink()
+            self._record(new)
+
+    def check(self, names: Iterable[str]) -> None:
+        """Raise InputError now if files of these names, with new contents, would be refused."""
+        require_writable(self.folder)
+        self._in_the_way(names, self._digests())
+
+    @property
+    def _ledger(self) -> Path:
+        return self.folder / f".eegclf-{self.kind}.json"
+
+    def _digests(self) -> dict[str, list[str]]:
+        """Without a readable ledger, no file is known to be ours."""
+        try:
+            ledger = _Ledger.model_validate_json(self._ledger.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return {}
+        if ledger.format_version > _VERSION:
+            raise InputError(f"{self.folder} was written by a newer eegclf. Upgrade eegclf.")
+        return ledger.sha256
+
+    def _record(self, digests: dict[str, list[str]]) -> None:
+        write_text(self._ledger, _Ledger(sha256=digests).model_dump_json(indent=1), private=True)
+
+    def _is_inside(self, path: Path) -> bool:
+        return path.parent.resolve().is_relative_to(self.folder.resolve())
+
+    def _place(self, name: str) -> Path:
+        path = self.folder / name
+        if path.is_dir() or not self._is_inside(path):
+            cause = "is a folder, where a file is to go" if path.is_dir() else "lies elsewhere"
+            raise InputError(f"{path} {cause}. Choose another folder to write in.")
+        require_writable(path.parent)
+        return path
+
+    def _is_ours(self, name: str, digests: Mapping[str, list[str]]) -> bool:
+        path = self.folder / name
+        plain = name in digests and path.is_file() and not path.is_symlink()
+        return plain and self._is_inside(path) and file_sha256(path) in digests[name]
+
+    def _in_the_way(self, names: Iterable[str], digests: Mapping[str, list[str]]) -> list[Path]:
+        present = [name for name in names if os.path.lexists(self._place(name))]
+        taken = [name for name in present if not self._is_ours(name, digests)]
+        if taken and not self.set_aside:
+            raise InputError(
+                f"{self.folder} already has {some(taken)}, which eegclf did not write or which "
+                f"someone has changed since. Nothing was replaced. {self.way_out}"
+            )
+        return [self.folder / name for name in taken]
+
+    def _rename(self, path: Path) -> None:
+        names = (path.with_name(f"{path.name}.kept-{number}") for number in itertools.count(1))
+        kept = path.rename(next(name for name in names if not os.path.lexists(name)))
+        self.notify(f"Note: {path} was not as eegclf wrote it, and is kept as {kept.name}.")
