@@ -27,8 +27,8 @@ from eegclf.windows._table import (
 _DISCONNECTED_S = 60.0
 # The background is the median of this many scores, taken at even intervals of time.
 _BACKGROUND_SAMPLES = 121
-# High scores are calm EEG, and no seizure, if this share of those in this time are under 0.
-_CALM_SHARE, _RECENT_S = 0.4, 120.0
+# A long seizure waxes and wanes, so EEG is calm only this long after it last looked like one.
+_CALM_AFTER_S = 90.0
 # The alpha of closed eyes can score far under other calm EEG, which must not alarm when they open.
 _LARGEST_FALL = 0.5
 
@@ -60,11 +60,10 @@ class AlarmRule:
     holds the electrodes going on. Smoothing starts afresh after any gap. A detector merges alarms
     across gaps by the clock; the methods here take each of their `segments` for a separate piece.
 
-    With a `background`, a score is first judged against the running median of the stay's
-    earlier scores. One that is then above 0 looks like a seizure, and leaves that level as it is,
-    so a long seizure does not become the background. Only in the first `background` minutes, when
-    the patient's level is not yet known, does it count, if 40% of the last two minutes' scores were
-    under 0. The level never rises above 0, and falls at most 0.5 under `background_level`.
+    With a `background`, a score is first judged against the stay's level: the median score of its
+    latest calm EEG. EEG is calm once nothing has alarmed or been judged above 0 for 90 s, so a
+    seizure never becomes the background, however long it lasts. The level stays between 0.5 under
+    `background_level` and 0.
 
     Parameters
     ----------
@@ -76,7 +75,7 @@ class AlarmRule:
     merge_gap : float, default=90.0
         Alarms under this many seconds apart are one event.
     background : float, default=0.0
-        The minutes of scored EEG that the running level is the median of. It follows a lasting
+        The minutes of calm EEG that the running level is the median of. It follows a lasting
         change in about half that time, stands still over unusable windows and shorter gaps, and
         starts afresh after a gap this long. 0 is off.
     background_level : float, default=0.0
@@ -201,27 +200,27 @@ class _Background:
 
     samples: list[float]  # The oldest first.
     ranked: list[float]
-    scored_s: float = 0.0
-    recent: list[tuple[float, bool]] = field(default_factory=list)  # When, and whether it was low.
+    calm_s: float = 0.0  # How much EEG has been counted.
+    wait_s: float = 0.0  # How much more must be scored before it is calm again.
 
-    def subtracted(self, rule: AlarmRule, score: float, seconds: float) -> float:
-        """A score less the level so far. It stands for `seconds`, and then joins that level."""
+    @property
+    def level(self) -> float:
+        return self.ranked[_BACKGROUND_SAMPLES // 2]
+
+    def update(self, rule: AlarmRule, score: float, judged: float, seconds: float) -> None:
+        """Count a window's score, which stands for `seconds`, if the EEG is calm."""
+        suspect = judged > min(rule.threshold, 0.0)
+        self.wait_s = _CALM_AFTER_S if suspect else max(round(self.wait_s - seconds, 6), 0.0)
+        if self.wait_s:
+            return
         start, size, span_s = rule.background_level, _BACKGROUND_SAMPLES, 60 * rule.background
-        ceiling, level = max(start, 0.0), self.ranked[size // 2]
-        judged = score - rule.background_share * (level - start)
-        taken = math.floor(self.scored_s * size / span_s)
-        now = self.scored_s = round(self.scored_s + seconds, 6)
-        calm = judged <= ceiling
-        if now <= span_s:
-            self.recent = [(at, low) for at, low in self.recent if at > now - _RECENT_S]
-            self.recent.append((now, score <= ceiling))
-            calm |= sum(low for _, low in self.recent) >= _CALM_SHARE * len(self.recent)
-        sample = min(max(score, start - _LARGEST_FALL), ceiling) if calm else level
-        for _ in range(min(math.floor(now * size / span_s) - taken, size)):
+        taken = math.floor(self.calm_s * size / span_s)
+        self.calm_s = round(self.calm_s + seconds, 6)
+        sample = min(max(score, start - _LARGEST_FALL), max(start, 0.0))
+        for _ in range(min(math.floor(self.calm_s * size / span_s) - taken, size)):
             del self.ranked[bisect_left(self.ranked, self.samples.pop(0))]
             self.samples.append(sample)
             insort(self.ranked, sample)
-        return judged
 
 
 @dataclass
@@ -286,13 +285,19 @@ class AlarmState:
         if score == -math.inf or (start <= self.unusable[1] + ROUNDING_S and self._disconnected):
             self.to_smooth = []
             return -math.inf
-        if rule.background:
-            if self.background is None:
-                level = [rule.background_level] * _BACKGROUND_SAMPLES
-                self.background = _Background(level, list(level))
-            seconds = end - (self.last_end if link == Link.FOLLOWS else start)
-            score = self.background.subtracted(rule, score, seconds)
-        self.to_smooth = [score, *self.to_smooth[: rule.smoothing - 1]]
+        if not rule.background:
+            return self._smoothed(score)
+        if self.background is None:
+            level = [rule.background_level] * _BACKGROUND_SAMPLES
+            self.background = _Background(level, list(level))
+        departure = self.background.level - rule.background_level
+        judged = self._smoothed(score - rule.background_share * departure)
+        seconds = end - (self.last_end if link == Link.FOLLOWS else start)
+        self.background.update(rule, score, judged, seconds)
+        return judged
+
+    def _smoothed(self, score: float) -> float:
+        self.to_smooth = [score, *self.to_smooth[: self.rule.smoothing - 1]]
         return sum(self.to_smooth) / len(self.to_smooth)
 
     def _raise(self, start: float, end: float, judged: float) -> None:

@@ -120,17 +120,29 @@ def test_half_of_a_lasting_change_is_subtracted_after_half_the_background(step, 
     assert scores[minutes > 5.5] == pytest.approx((calm - 1.5) / 2)
 
 
-def test_a_recording_whose_calm_eeg_mostly_scores_above_0_is_followed():
-    calm = np.tile([0.3, -0.2, 0.6, 0.2, -0.4], 72)
-    assert judged(calm)[48:] == pytest.approx(calm[48:] - 0.75, abs=0.2)
+def test_high_calm_eeg_is_followed_although_it_passes_0_every_three_minutes():
+    calm = np.tile([0.3, *[-0.3] * 17], 20)
+    assert judged(calm)[180:] == pytest.approx(calm[180:] - 0.6)
 
 
 @pytest.mark.parametrize("calm_windows", [0, 12, 24, 60])
-@pytest.mark.parametrize("weakest", [0.1, -0.2])
-def test_an_hour_long_seizure_does_not_become_the_background(calm_windows, weakest):
-    seizure = np.tile([0.3, 0.8, weakest], 120)
+@pytest.mark.parametrize(
+    "cycle", [[0.3, 0.8, 0.1], [0.3, 0.8, -0.2], [-0.4, -0.2, 0.9, -0.3, -0.9, -0.5, -0.1, -0.6]]
+)
+def test_an_hour_long_seizure_does_not_become_the_background(calm_windows, cycle):
+    seizure = np.resize(cycle, 360)
     scores = judged(np.append(np.full(calm_windows, -1.5), seizure))
     assert scores[calm_windows:] == pytest.approx(seizure)
+
+
+def test_a_seizure_that_alarms_only_at_a_low_threshold_does_not_become_the_background():
+    rule = AlarmRule(threshold=-0.5, background=10, background_level=-1.5)
+    assert judged(np.full(360, -0.4), rule=rule) == pytest.approx(-0.4)
+
+
+def test_the_level_follows_again_after_a_long_seizure():
+    scores = judged(np.concatenate([np.full(360, 1.0), np.full(60, -0.5)]))
+    assert scores[-10:] == pytest.approx(-1.0)
 
 
 def test_a_faint_long_seizure_stays_above_a_low_background():
@@ -148,9 +160,9 @@ def test_a_slow_climb_lifts_the_level_to_zero_at_most():
     assert (climb - judged(climb)).max() == pytest.approx(0.75)
 
 
-def test_the_background_uses_nothing_later_and_not_the_threshold():
+def test_the_background_uses_nothing_later_and_no_threshold_above_0():
     scores = np.random.default_rng(0).normal(-0.8, 0.6, 300)
-    other = AlarmRule(threshold=-1, background=10, background_level=-1.5)
+    other = AlarmRule(threshold=1, background=10, background_level=-1.5)
     assert judged(scores)[:200].tolist() == judged(scores[:200], rule=other).tolist()
 
 
