@@ -99,8 +99,8 @@ class FeatureCache:
         self._make_folder()
         with (
             suppress(FileNotFoundError, EOFError),
-            atomic_path(self._path(key)) as scratch,
-            open(scratch, "wb", opener=_owner_only) as stream,
+            atomic_path(self._path(key), private=True) as scratch,
+            scratch.open("wb") as stream,
         ):
             entry = _EntryWriter(stream, n_rows)
             yield entry.append
@@ -193,10 +193,6 @@ class _HeldEntries(dict[str, NDArray[Any]]):
 def _held_entries(run_id: str) -> _HeldEntries:
     """Those of this process for its latest run."""
     return _HeldEntries()
-
-
-def _owner_only(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _evict(path: Path) -> None:

@@ -338,16 +338,17 @@ def _write_archive(
     """Write atomically, if `private` for the owner alone. Equal parts give equal bytes."""
     text = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
     _check_sizes(len(text), len(text) + len(foreign) + sum(array.nbytes for array in arrays))
-    with atomic_path(path) as scratch:
-        scratch.touch(mode=0o600 if private else 0o666)
-        with zipfile.ZipFile(scratch, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
-            if foreign:
-                archive.writestr(zipfile.ZipInfo(_FOREIGN), foreign)
-            for number, array in enumerate(arrays):
-                entry = zipfile.ZipInfo(_ARRAY.format(number))
-                with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
-                    np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+    with (
+        atomic_path(path, private=private) as scratch,
+        zipfile.ZipFile(scratch, "w") as archive,
+    ):
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+        if foreign:
+            archive.writestr(zipfile.ZipInfo(_FOREIGN), foreign)
+        for number, array in enumerate(arrays):
+            entry = zipfile.ZipInfo(_ARRAY.format(number))
+            with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as member:
+                np.save(member, np.ascontiguousarray(array), allow_pickle=False)
 
 
 def _read_document(archive: zipfile.ZipFile, size: int) -> Any:

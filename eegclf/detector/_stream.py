@@ -170,10 +170,8 @@ class Stream:
         }
         held = np.hstack([np.empty((len(self._pairs), 0), np.float32), *cutter.held])
         arrays: dict[str, Any] = {"rows": self._rows, "spectra": self._spectra, "peak": self._peak}
-        with atomic_path(Path(path)) as scratch:
-            scratch.touch(mode=0o600)
-            with scratch.open("wb") as file:
-                np.savez(file, facts=json.dumps(facts), held=held, **arrays)
+        with atomic_path(Path(path), private=True) as scratch, scratch.open("wb") as file:
+            np.savez(file, facts=json.dumps(facts), held=held, **arrays)
 
     def _require_open(self) -> None:
         if self._closed:
