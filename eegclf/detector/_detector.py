@@ -23,7 +23,14 @@ from eegclf.datasets import CohortOptions
 from eegclf.datasets._load import LabelledData
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._adaptation import adapt
-from eegclf.detector._engine import detections, judge_stay, peak_channels, score_file, stay_windows
+from eegclf.detector._engine import (
+    alarms_at,
+    detections,
+    judge_stay,
+    peak_channels,
+    score_file,
+    stay_windows,
+)
 from eegclf.detector._foreign import Trust
 from eegclf.detector._model_file import read_model_file, write_model_file
 from eegclf.detector._stream import Stream, load_stream, open_stream
@@ -258,9 +265,16 @@ class Detector(Trained):
         return scores
 
     def explain(
-        self, source: RecordingLike, start: float, *, options: ReadOptions | None = None
+        self,
+        source: RecordingLike,
+        start: float,
+        *,
+        options: ReadOptions | None = None,
+        alarmed: bool | None = None,
     ) -> Explanation:
         """Why one window of a recording gets its score.
+
+        Its sources are seizure windows if it alarmed, or scores above the threshold.
 
         Parameters
         ----------
@@ -268,6 +282,9 @@ class Detector(Trained):
             As for `detect`.
         start : float
             The window's start, in seconds.
+        alarmed : bool, default=None
+            Whether it did, as in a stay. With None, the recording is scored up to this window if
+            smoothing or the background could have lifted it over the threshold.
 
         Returns
         -------
@@ -281,7 +298,12 @@ class Detector(Trained):
                 f"{recording.name}: the window at {start:g} s is {UNUSABLE}, so it has no score "
                 "to explain. Choose a usable window."
             )
-        return self._explain(windows[0], recording.sfreq, pairs)
+        found = self._explain(windows[0], recording.sfreq, pairs, alarmed=bool(alarmed))
+        lifts = self.rule.smoothing > 1 or self.rule.background
+        unsure = alarmed is None and lifts and found.score <= self.rule.threshold
+        if unsure and alarms_at(self, recording, start):
+            return self._explain(windows[0], recording.sfreq, pairs)
+        return found
 
     def adapt(
         self,

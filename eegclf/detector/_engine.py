@@ -20,7 +20,7 @@ from eegclf.recordings._stay import Stay
 from eegclf.windows import iter_windows, read_windows
 from eegclf.windows._cutting import by_file, cut_segments
 from eegclf.windows._labels import merge_intervals
-from eegclf.windows._table import Floats, join_windows
+from eegclf.windows._table import ROUNDING_S, Floats, join_windows
 from eegclf.windows._usability import UNUSABLE
 
 
@@ -67,6 +67,16 @@ def score_file(
         spectra.append(usable)
         progress("Scoring windows", done, len(starts))
     return Scored(scores, SignalProfile.from_spectra(spectra))
+
+
+def alarms_at(trained: Trained, recording: Recording, start: float) -> bool:
+    """Whether the last window that starts by `start` alarms, in a recording taken by itself."""
+    [table] = stay_windows(trained, Stay.of(recording))
+    past = table[table["start"] <= start + ROUNDING_S]
+    starts, ends, links = (past[name].to_numpy() for name in ("start", "end", "link"))
+    scores = score_file(trained, recording, starts).scores
+    judged, _ = AlarmState(trained.rule).push(starts, ends, links, scores)
+    return bool((judged[-1:] > trained.rule.threshold).any())
 
 
 def judge_stay(

@@ -70,10 +70,13 @@ class Trained:
             scores[usable] = window_scores(self.classifier, features)
         return scores, spectra[usable]
 
-    def _explain(self, window: Windows, sfreq: float, pairs: tuple[str, ...]) -> Explanation:
-        """Why one window, (n_channels, n_times) in µV, gets its score."""
+    def _explain(
+        self, window: Windows, sfreq: float, pairs: tuple[str, ...], *, alarmed: bool = True
+    ) -> Explanation:
+        """Why one window, (n_channels, n_times) in µV, gets its score, or has `alarmed`."""
         [window], sfreq = resampled(window[None], sfreq, self.sfreq, self.window)
-        about: dict[str, Any] = {"training": self.training, "threshold": self.rule.threshold}
+        threshold = -np.inf if alarmed else self.rule.threshold
+        about: dict[str, Any] = {"training": self.training, "threshold": threshold}
         return explain(self.model, self.classifier, window, sfreq=sfreq, pairs=pairs, **about)
 
     def _leading_channels(

@@ -69,10 +69,10 @@ def open_detection(
                 "The model file is not found, or has changed. Name it with `model=` to see why "
                 "it fired."
             )
-        explanation = loaded.explain(shown.recording, start)
         windows = detections[shown.name].windows
-        stored = windows["score"][np.isclose(windows["start"], start, rtol=0)]
-        if not np.allclose(stored, explanation.score, _SAME_SCORE, _SAME_SCORE):
+        stored = windows[np.isclose(windows["start"], start, rtol=0)]
+        explanation = loaded.explain(shown.recording, start, alarmed=bool(stored["alarm"].any()))
+        if not np.allclose(stored["score"], explanation.score, _SAME_SCORE, _SAME_SCORE):
             raise InputError(
                 "The model now gives this window another score, so the model or the recording is "
                 "not the one that was used. Check `model=` and `data=`."

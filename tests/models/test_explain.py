@@ -12,6 +12,7 @@ import eegclf
 from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
 from eegclf.datasets import load_cohort
 from eegclf.detector._explain import explain
+from eegclf.evaluation import AlarmRule
 from eegclf.features import BandEnergies, BandTrajectories
 from eegclf.features._base import apply_stage
 from eegclf.models import PRESETS, Detector, Model
@@ -164,3 +165,12 @@ def test_a_flat_and_a_broken_channel_are_no_evidence():
     window[8], window[9, :20] = 0, np.nan
     shares = dict(zip(PAIRS, explained("default", window).contributions, strict=True))
     assert sum(shares[pair] for pair in FOCUS) > 0.9
+
+
+def test_an_alarm_whose_own_score_is_under_the_threshold_is_explained_by_seizures(tmp_path):
+    write_edf(path := tmp_path / "a.edf", eeg(60, [(10, 30)], seed=1))
+    detector = trained("svm-rbf", rule=AlarmRule(threshold=-0.5, smoothing=2))
+    windows = detector.detect(path).windows.query("score < -0.5")
+    assert set(windows["alarm"]) == {False, True}
+    for start, alarm in zip(windows["start"], windows["alarm"], strict=True):
+        assert {source.label for source in detector.explain(path, start).sources} == {int(alarm)}
