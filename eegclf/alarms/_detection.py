@@ -54,10 +54,9 @@ class Detection:
         Whether the recording, or any training recording, was simulated.
     alarms : DataFrame
         The events again, strongest first: `start` and `end`; `strength`, the highest score as the
-        rule judged it, and `peak`, the start of that window; `confidence`, from 0.5 at the
-        threshold towards 1, which is no probability; `clock`, the date and time at `start`, as far
-        as they are known; the leading `channels`; the `patient`; and whether it runs into a time in
-        which the electrodes are `disconnected`.
+        rule judged it, and `peak`, the start of that window; `clock`, the date and time at `start`,
+        as far as they are known; the leading `channels`; the `patient`; and whether it runs into a
+        time in which the electrodes are `disconnected`.
     judged : ndarray of shape (n_windows,)
         The scores that the rule compared with its threshold.
     rule : AlarmRule or None
@@ -144,7 +143,6 @@ class Detection:
             self.in_alarm,
             self.duration,
             start=self.start,
-            confidences=[alarm.confidence for alarm in alarms],
             channels=[alarm.channels for alarm in alarms],
         )
 

@@ -264,6 +264,7 @@ def _read_folder(folder: Path, manifest: dict[str, Any]) -> Detections:
 
 
 def _alarm(row: dict[str, Any], start: datetime | None) -> Alarm:
+    row.pop("confidence", None)  # Version 2 has this function of the strength.
     alarm = Alarm(**row)._replace(channels=tuple(row["channels"]))
     if "patient" in row or not (start and alarm.clock):
         return alarm

@@ -40,7 +40,6 @@ class Alarm(NamedTuple):
     end: float
     peak: float
     strength: float
-    confidence: float = math.nan
     clock: str = ""
     channels: tuple[str, ...] = ()
     patient: str = ""
@@ -301,13 +300,10 @@ class AlarmState:
         return sum(self.to_smooth) / len(self.to_smooth)
 
     def _raise(self, start: float, end: float, judged: float) -> None:
-        confidence = (1 + math.tanh(judged - self.rule.threshold)) / 2
         if self.latest is None or not merges(start - self.latest.end, self.rule.merge_gap):
-            self.latest = Alarm(start, end, start, judged, confidence)
+            self.latest = Alarm(start, end, start, judged)
         elif judged > self.latest.strength:
-            self.latest = self.latest._replace(
-                end=end, peak=start, strength=judged, confidence=confidence
-            )
+            self.latest = self.latest._replace(end=end, peak=start, strength=judged)
         else:
             self.latest = self.latest._replace(end=end)
 

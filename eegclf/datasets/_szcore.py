@@ -1,6 +1,5 @@
 """Writing SzCORE `*_events.tsv` tables."""
 
-import math
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -27,21 +26,20 @@ def write_events(
     duration: float,
     *,
     start: datetime | None = None,
-    confidences: Sequence[float] | None = None,
     channels: Sequence[Sequence[str]] | None = None,
 ) -> None:
-    """Write seizures, as (onset, end) in seconds, or one `bckg` row if there are none."""
+    """Write seizures, as (onset, end) in seconds, or one `bckg` row if there are none.
+
+    `confidence` is left out: a reader takes it for a probability, which no score is.
+    """
     when = _MISSING if start is None else f"{start:%Y-%m-%d %H:%M:%S}"
     # SzCORE's evaluator discards a table whose length is another whole second than its reference's,
     # and the references are written to two decimals: 3599.996 s is 3600.00 there.
     duration = round(duration, 2)
-    sure = [
-        _MISSING if math.isnan(c) else f"{c:.2f}" for c in confidences or [math.nan] * len(events)
-    ]
     where = [_names(own) for own in channels or [()] * len(events)]
     rows = [
-        (_format(onset), _format(round(end, 3) - round(onset, 3)), "sz", *facts)
-        for (onset, end), *facts in zip(events, sure, where, strict=True)
+        (_format(onset), _format(round(end, 3) - round(onset, 3)), "sz", _MISSING, names)
+        for (onset, end), names in zip(events, where, strict=True)
     ] or [(_format(0), _format(duration), "bckg", _MISSING, _MISSING)]
     lines = [COLUMNS, *((*row, when, _format(duration)) for row in rows)]
     with atomic_path(Path(path)) as scratch:

@@ -12,8 +12,8 @@ HEADER = "onset\tduration\teventType\tconfidence\tchannels\tdateTime\trecordingD
 
 def test_seizures_are_written_in_szcores_columns(tmp_path):
     path, start = tmp_path / "a_events.tsv", datetime(2020, 5, 6, 7, 8, 9)
-    write_events(path, [(10, 40.5)], 3600, start=start, confidences=[0.9])
-    row = "10.00\t30.50\tsz\t0.90\tn/a\t2020-05-06 07:08:09\t3600.00\n"
+    write_events(path, [(10, 40.5)], 3600, start=start)
+    row = "10.00\t30.50\tsz\tn/a\tn/a\t2020-05-06 07:08:09\t3600.00\n"
     assert path.read_text() == HEADER + row
     table = read_events(path)
     assert (table.seizures, table.duration, table.start) == (((10, 40.5),), 3600, start)

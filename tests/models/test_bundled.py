@@ -24,7 +24,6 @@ def assert_is_the_seizure(table):
     [row] = pd.read_csv(table, sep="\t").to_dict("records")
     assert row["eventType"] == "sz"
     assert (row["onset"], row["onset"] + row["duration"]) == pytest.approx(SEIZURE, abs=10)
-    assert 0.5 < row["confidence"] <= 1
     assert set(row["channels"].split(",")) <= set(FOCUS)
 
 

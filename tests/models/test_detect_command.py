@@ -45,9 +45,8 @@ def record(*names):
 
 def assert_has_the_seizure(path):
     [row] = pd.read_csv(path, sep="\t").to_dict("records")
-    assert path.read_text().startswith(HEADER + "10.00\t20.00\tsz\t")
+    assert path.read_text().startswith(HEADER + "10.00\t20.00\tsz\tn/a\t")
     assert (set(row["channels"].split(",")), row["recordingDuration"]) == (set(FOCUS), 45)
-    assert 0.5 < row["confidence"] <= 1
 
 
 def tables(folder="out"):
@@ -239,8 +238,6 @@ def test_alarms_are_printed_strongest_first_with_their_times_and_channels(detect
     assert "0:03:20 00:01:20 30 s" in " ".join(lines[3].split())
     assert "0:00:20 23:58:20 20 s" in " ".join(lines[4].split())
     assert all(pair in lines[3] for pair in FOCUS)
-    table = pd.read_csv("out/a_events.tsv", sep="\t")
-    assert 0.5 < table["confidence"][0] < table["confidence"][1] <= 1
 
 
 def test_a_model_file_is_told_from_data_by_its_content_and_must_come_first(detect, model_file):

@@ -57,7 +57,7 @@ def test_an_alarm_is_given_with_the_sample_that_completes_its_first_window():
     stream, due = started(start=ADMITTED, patient="bed 3"), round(alarm.start + 10) * 128
     assert stream.push(SIGNAL[:, : due - 1]) == []
     [same] = stream.push(SIGNAL[:, due - 1 : due])
-    assert same._replace(strength=0, confidence=0) == alarm._replace(strength=0, confidence=0)
+    assert same._replace(strength=0) == alarm._replace(strength=0)
     assert (alarm.patient, alarm.clock[:16]) == ("bed 3", "2024-03-01 23:58")
 
 
