@@ -32,10 +32,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from eegclf._core.messages import printable
 from eegclf._core.settings import Finite, Settings
-from eegclf.datasets._review import Review, Verdict
+from eegclf.datasets._review import Review
+from eegclf.datasets._verdicts import Verdict
 from eegclf.errors import InputError
 from eegclf.recordings._recording import known_clock
 from eegclf.review import _signals as signals
+from eegclf.review._editing import Edit
 from eegclf.review._export import export_review
 from eegclf.review._queue import Scores, build_queue
 from eegclf.review._session import Session, Shown
@@ -191,20 +193,19 @@ class _Api:
 
     def change(self, place: _Place, change: _Change) -> object:
         store, name = self.session.store, self._shown(place).name
-        with self._saving:
-            if change.verdict is None:
-                return self._verdicts(store.remove(name, change.id))
-            fields = dict(change.verdict)
-            for stored in store.read().recordings[name].verdicts:
-                if stored.id == change.id:
-                    fields = dict(stored) | {k: v for k, v in fields.items() if k in change.changed}
-            return self._verdicts(store.put(name, Verdict(**fields)))
+        own = change.verdict
+        fields = {key: getattr(own, key) for key in change.changed}
+        stretch = own.stretch if own else (0, 1)
+        edit = Edit(stretch=stretch, id=change.id, remove=not own, **fields)
+        store.edit({name: 0.0}, [edit])
+        return self._verdicts(store.read())
 
     def finish(self, place: _Place, body: _Finished) -> object:
         with self._saving:
             self.session.register(place.scoring, [place.index])
             name = self._shown(place).name
-            return self._verdicts(self.session.store.set_finished(name, body.finished))
+            self.session.store.finish({name: 0.0}, (0, np.inf), body.finished)
+            return self._verdicts(self.session.store.read())
 
     def export(self, _: _Place) -> object:
         folder = self.session.store.folder
@@ -227,7 +228,9 @@ class _Api:
         recordings = [review.recordings[shown.name] for shown in self.session.recordings]
         return {
             "revision": review.revision,
-            "recordings": [own.model_dump(include={"finished", "verdicts"}) for own in recordings],
+            "recordings": [
+                {"verdicts": own.verdicts, "finished": bool(own.finished)} for own in recordings
+            ],
         }
 
 

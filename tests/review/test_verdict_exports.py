@@ -12,7 +12,7 @@ from eegclf.datasets._events import read_events
 from eegclf.recordings import find_recordings
 from eegclf.review import export_review
 from tests.datasets.files import entries
-from tests.review.verdicts import NIGHT, judge, register
+from tests.review.verdicts import NIGHT, finish, judge, register
 
 
 def annotations(path):
@@ -35,7 +35,7 @@ def test_only_a_wholly_labelled_recording_has_an_szcore_table(tmp_path):
     store = register(tmp_path)
     judge(store, 100, 140, "seizure")
     for finished, name in [(True, "night_events.tsv"), (False, "night_incomplete.tsv")]:
-        store.set_finished(NIGHT, finished)
+        finish(store, finished)
         export_review(store.folder)
         (table,) = store.folder.rglob("*.tsv")
         assert (table.name, read_events(table).seizures) == (name, ((100, 140),))
@@ -47,7 +47,7 @@ def test_only_a_wholly_labelled_recording_has_an_szcore_table(tmp_path):
 def test_mne_opens_the_annotations_with_or_without_verdicts(tmp_path):
     store = register(tmp_path)
     assert annotations(export_review(store.folder)[-1]) == [(0, 600, "unlabelled")]
-    store.set_finished(NIGHT, True)
+    finish(store)
     judge(store, 100.25, 140, "seizure")
     assert annotations(export_review(store.folder)[-1]) == [
         (0, 100.25, "normal"),

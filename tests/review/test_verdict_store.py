@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from eegclf import InputError
-from eegclf.datasets._review import Verdict
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._identity import Identity
 from eegclf.review._decisions import Registration, VerdictStore
-from tests.review.verdicts import NIGHT, SECONDS, judge, register
+from eegclf.review._editing import Edit
+from tests.review.verdicts import NIGHT, SECONDS, finish, judge, register
 
 
 def onsets(review, name=NIGHT):
@@ -27,7 +27,7 @@ def test_a_version_1_file_opens_whole_and_knows_its_recording(tmp_path):
     path.write_bytes(bytes(i % 251 for i in range(1_000_000)))
     review = VerdictStore(tmp_path / "found").read()
     night = review.recordings[NIGHT]
-    assert (review.revision, night.patient, night.finished) == (7, "p01", True)
+    assert (review.revision, night.patient, night.finished) == (7, "p01", ((0, 400), (410, 600)))
     assert night.options == ReadOptions(rename={"T3": "T7"}, unit="uV")
     assert [verdict.note for verdict in night.verdicts] == ["chewing", "", "", "lights on"]
     assert night.seizures() == ((104.5, 140), (500, 520))
@@ -45,8 +45,9 @@ def test_each_change_is_on_disk_when_it_returns(tmp_path):
         (25, "seizure"),
         (60, "normal"),
     ]
-    assert onsets(store.remove(NIGHT, "at 10")) == [50]
-    assert store.remove(NIGHT, "at 10").revision == 5
+    for _ in range(2):
+        store.edit({NIGHT: 0}, [Edit(stretch=(10, 25), id="at 10", remove=True)])
+        assert (onsets(store.read()), store.read().revision) == ([50], 5)
 
 
 def test_writers_at_the_same_time_lose_nothing(tmp_path):
@@ -76,7 +77,7 @@ def test_a_save_that_fails_halfway_raises_and_keeps_the_file(tmp_path, monkeypat
         ("", "not valid JSON"),
         ('{"format_version": 1, "revis', "not valid JSON"),
         ("[]", "no format_version"),
-        ('{"format_version": 2}', "Upgrade eegclf"),
+        ('{"format_version": 3}', "Upgrade eegclf"),
         ('{"format_version": 1, "revision": 1}', "is damaged"),
         ('{"format_version": 1, "revision": 1, "recordings": {"a": {"path": 3}}}', "is damaged"),
     ],
@@ -95,19 +96,17 @@ def test_a_damaged_or_newer_file_is_refused_and_left_alone(tmp_path, content, ca
         ({"onset": -1}, "onset"),
         ({"end": float("nan")}, "finite"),
         ({"end": 10}, "must lie after"),
-        ({"end": 601}, "after p01/night.edf ends"),
+        ({"end": 601}, "beyond the end"),
         ({"verdict": "maybe"}, "maybe"),
         ({"note": "x" * 2001}, "2000"),
-        ({"alarm": (5, 2)}, "must lie after"),
-        ({"id": ""}, "id"),
+        ({"stretch": (5, 2)}, "must lie after"),
+        ({"type": "focal"}, "Only a seizure"),
     ],
 )
 def test_an_invalid_verdict_is_refused(tmp_path, wrong, cause):
     store = register(tmp_path)
     with pytest.raises(InputError, match=cause):
-        store.put(
-            NIGHT, Verdict(**{"id": "a", "onset": 10, "end": 20, "verdict": "normal"} | wrong)
-        )
+        store.edit({NIGHT: 0}, [Edit(**{"stretch": (10, 20), "verdict": "normal"} | wrong)])
     assert onsets(store.read()) == []
 
 
@@ -144,7 +143,7 @@ def test_two_recordings_that_swap_names_keep_their_own_verdicts(tmp_path):
 
 
 def test_an_undecided_alarm_stays_unlabelled_when_a_later_model_drops_it(tmp_path):
-    register(tmp_path, alarms=[(10, 20)]).set_finished(NIGHT, True)
+    finish(register(tmp_path, alarms=[(10, 20)]))
     store = register(tmp_path, alarms=[(50, 60)])
     assert store.read().recordings[NIGHT].unlabelled() == ((10, 20), (50, 60))
-    assert store.set_finished(NIGHT, True).recordings[NIGHT].unlabelled() == ((50, 60),)
+    assert finish(store).unlabelled() == ((50, 60),)

@@ -16,7 +16,7 @@ from eegclf.evaluation import score_folders
 from eegclf.recordings import ReadOptions, open_recording
 from eegclf.review import export_review
 from tests.datasets.files import entries, problem, write_edf, write_text
-from tests.review.verdicts import NIGHT, judge, register
+from tests.review.verdicts import NIGHT, finish, judge, register
 
 
 def prepared(data, notes=None):
@@ -54,7 +54,7 @@ def test_a_finished_recording_is_normal_but_for_unsure_and_undecided_stretches(t
     judge(store, 100, 120, "seizure", alarm=(100, 120))
     judge(store, 200, 230, "unsure")
     judge(store, 300, 310, None, note="look again", alarm=(300, 310))
-    store.set_finished(NIGHT, True)
+    finish(store)
     starts = set(range(0, 600, 10)) - {200, 210, 220, 300}
     assert labels(store.folder) == {start: start in (100, 110) for start in starts}
 
@@ -71,13 +71,13 @@ def test_a_verdict_that_the_grid_would_miss_still_gives_a_window(tmp_path):
     assert "too short for a window of 10 s: at 200 s, 300 s." in " ".join(notes)
 
 
-def test_known_seizures_count_unless_the_reader_overruled_them(tmp_path):
+def test_known_seizures_count_until_a_verdict_answers_them(tmp_path):
     store = register(tmp_path, known=[(at, at + 40) for at in (0, 100, 200, 300, 400)])
     judge(store, 100, 140, "normal", alarm=(100, 140))
     judge(store, 210, 250, "seizure", alarm=(200, 240))
     judge(store, 310, 320, "seizure", alarm=(310, 320))
     judge(store, 400, 440, "unsure", alarm=(400, 440))
-    assert entries(store.folder)[NIGHT].seizures == ((0, 40), (210, 250), (300, 340))
+    assert entries(store.folder)[NIGHT].seizures == ((0, 40), (210, 250), (310, 320))
 
 
 def test_the_verdicts_of_two_folders_on_one_recording_add_up(tmp_path):

@@ -3,6 +3,7 @@
 Its recordings lie elsewhere, so it takes the place of the other layouts and is not in their table.
 """
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,15 +12,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from eegclf._core.messages import some
+from eegclf._core.messages import seconds, some
 from eegclf.datasets._cohort import CohortOptions
 from eegclf.datasets._layouts import LAYOUTS
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import patient_of
 from eegclf.datasets._review import EXPORTS, REVIEW_FILE, ReviewedRecording, read_review
+from eegclf.datasets._verdicts import overlaps
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.recordings._stay import UNGROUPED
+from eegclf.windows._labels import subtract_intervals
 
 LAYOUT = "reviewed"
 
@@ -41,7 +44,7 @@ def is_output(folder: Path) -> bool:
 
 
 def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
-    """The judged recordings of output folders. The verdicts of several on one recording add up."""
+    """The judged recordings of output folders. Several may have judged the same one."""
     listed = []
     reviews: dict[Path, list[tuple[str, ReviewedRecording, Source]]] = defaultdict(list)
     for source in sources:
@@ -50,7 +53,7 @@ def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
                 reviews[reviewed.locate(source.root)].append((name, reviewed, source))
             except InputError as error:
                 if required:
-                    gone = Listing(reviewed.path, partial(_labels, reviewed, None, ""))
+                    gone = Listing(reviewed.path, partial(_labels, [reviewed], None, ""))
                     gone = replace(gone, file=name, patient=reviewed.patient, fault=str(error))
                     listed.append((gone, source))
                 else:
@@ -60,8 +63,7 @@ def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
                     )
     for path, own in reviews.items():
         name, _, source = own[0]
-        reviewed = _combined([reviewed for _, reviewed, _ in own])
-        listed.append((_listing(name, reviewed, path, source), source))
+        listed.append((_listing(name, [one for _, one, _ in own], path, source), source))
     return sorted(listed, key=lambda item: item[0].path)
 
 
@@ -93,15 +95,11 @@ def _judged_recordings(source: Source) -> Iterator[tuple[str, ReviewedRecording,
     return ((name, one, name in review.recordings) for name, one in judged.items())
 
 
-def _combined(reviews: Sequence[ReviewedRecording]) -> ReviewedRecording:
-    """One recording's reviews as one, read as in the first."""
-    fields = ("verdicts", "alarms", "earlier_alarms", "known")
-    joined = {name: tuple(x for one in reviews for x in getattr(one, name)) for name in fields}
-    return reviews[0].model_copy(update={**joined, "finished": any(r.finished for r in reviews)})
-
-
-def _listing(name: str, reviewed: ReviewedRecording, path: Path, source: Source) -> Listing:
-    asked = source.options.read
+def _listing(
+    name: str, reviews: Sequence[ReviewedRecording], path: Path, source: Source
+) -> Listing:
+    """The recording is read as in the first of its reviews."""
+    asked, reviewed = source.options.read, reviews[0]
     # The montage is a choice of the model's, and no part of what the reader took the file to mean.
     read = reviewed.options
     if asked.channels == "as-is":
@@ -112,7 +110,7 @@ def _listing(name: str, reviewed: ReviewedRecording, path: Path, source: Source)
             "`rename=`, `unit=` and `encoding=` say."
         )
     original, around = _in_its_own_folder(name, path, replace(source.options, read=read))
-    labels = partial(_labels, reviewed, original, str(source.root / REVIEW_FILE))
+    labels = partial(_labels, reviews, original, str(source.root / REVIEW_FILE))
     listing = replace(original, path=path, labels=labels, file=name, where=None, read=read)
     try:
         return replace(listing, patient=_patient(reviewed, original, around))
@@ -143,14 +141,34 @@ def _patient(reviewed: ReviewedRecording, original: Listing, source: Source) -> 
 
 
 def _labels(
-    reviewed: ReviewedRecording, original: Listing | None, where: str, recording: Recording
+    reviews: Sequence[ReviewedRecording], original: Listing | None, where: str, recording: Recording
 ) -> Labels:
+    """What the reviews say together. Time on which they disagree is unlabelled."""
     start = None
     with suppress(InputError):  # A label table may correct the header's start.
         start = original.labels(recording).start if original and original.labels else None
-    reviewed = reviewed.model_copy(update={"duration": recording.duration})
+    said = [
+        [stretch for one in reviews for stretch in one.seizures()],
+        [stretch for one in reviews for stretch in one.normal()],
+        [stretch for one in reviews for stretch in one.judged("unsure")],
+    ]
+    beyond = (recording.duration, math.inf)
+    seizures = subtract_intervals(said[0], [*said[1], *said[2], beyond])
+    labelled = [*seizures, *subtract_intervals(said[1], [*said[0], *said[2]])]
+    unlabelled = subtract_intervals([(0.0, recording.duration)], labelled)
+    disputed = sum(b - a for a, b in subtract_intervals([*said[0], *said[1]], [*labelled, beyond]))
+    note = f"Its reviews disagree on {seconds(disputed)}, which are unlabelled."
+    typed = [one for review in reviews for one in review.verdicts if one.type]
+    types = {
+        seizure: {one.type for one in typed if overlaps(one.stretch, seizure)}
+        for seizure in seizures
+    }
     return Labels(
-        seizures=tuple(Seizure(*stretch, where) for stretch in reviewed.seizures()),
+        seizures=tuple(Seizure(*stretch, where) for stretch in seizures),
+        notes=(note,) if disputed else (),
         start=start,
-        unlabelled=tuple(Seizure(*stretch, where) for stretch in reviewed.unlabelled()),
+        unlabelled=tuple(
+            Seizure(*stretch, where) for stretch in unlabelled if overlaps(stretch, stretch)
+        ),
+        types=tuple((*seizure, min(own)) for seizure, own in types.items() if len(own) == 1),
     )
