@@ -112,9 +112,9 @@ def read_events(
 
 
 def iso_time(text: str) -> datetime | None:
-    """A date and time as BIDS writes it, without its zone; None if it is not one."""
+    """A date and time as BIDS writes it, with any offset from UTC; None if it is not one."""
     try:
-        return datetime.fromisoformat(text).replace(tzinfo=None)
+        return datetime.fromisoformat(text)
     except ValueError:
         return None
 

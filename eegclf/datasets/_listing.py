@@ -51,7 +51,7 @@ class Labels:
 
     `start` overrides the header's date and time. The `unlabelled` stretches are not normal either.
     `types` has the onset, the end and the type of each seizure that has one. `marked` labels come
-    from the recording's own annotations.
+    from the recording's own annotations. The `normal` stretches are expressly no seizure.
     """
 
     seizures: tuple[Seizure, ...] | None
@@ -60,6 +60,7 @@ class Labels:
     unlabelled: tuple[Seizure, ...] = ()
     types: tuple[TypedSeizure, ...] = ()
     marked: bool = False
+    normal: tuple[Seizure, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Listing:
     dated: bool = True  # False if the database falsifies the dates in its headers.
     where: str | None = None  # The line that names the recording, in case it is missing.
     read: ReadOptions | None = None  # Default: the cohort's.
+    names_only: bool = False  # It gives the patient and the start; a later layout, the labels.
     fault: str | None = None  # Why the file must not be opened.
 
 

@@ -33,6 +33,7 @@ from eegclf.datasets._layouts._table import unused_tables
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import (
     naming_folder,
+    on_one_clock,
     patient_notes,
     patient_of,
     patients_by_folder,
@@ -129,7 +130,7 @@ def load_cohort(
     layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
     layouts |= {_RAW: {"annotations": None}} if raws else {}
     good = [one for one in opened if isinstance(one, _Opened)]
-    dated = without_false_starts([one.entry for one in good], notes)
+    dated = without_false_starts(on_one_clock([one.entry for one in good]), notes)
     labels = across_files(dated, [one.labels for one in good], options.seizure_pattern)
     entries, problems = [], [one for one in opened if isinstance(one, Problem)]
     datasets = list(layouts)
@@ -247,12 +248,18 @@ def apply_layouts(source: Source) -> list[tuple[Listing, str]]:
     """The listings of a source by path, each from the first layout that recognises the file."""
     found: list[tuple[Listing, str]] = []
     identity = cache(_identity)
+    named: dict[Path, Listing] = {}
     for name, layout in LAYOUTS.items():
         listings = list(layout(source))
-        found += [(listing, name) for listing in listings if listing.labels]
+        found += [
+            (_as_named(one, named.get(one.path)), name)
+            for one in listings
+            if one.labels and not one.names_only
+        ]
+        named |= {one.path: one for one in listings if one.names_only}
         taken = {identity(listing.path) for listing in listings}
-        left = tuple(path for path in source.recordings if identity(path) not in taken)
-        source = replace(source, recordings=left)
+        left = [path for path in source.recordings if identity(path) not in taken]
+        source = replace(source, recordings=(*left, *(o.path for o in listings if o.names_only)))
     if not found:
         raise InputError(
             f"{source.path} holds no recordings. eegclf reads EDF, BDF, FIF, BrainVision, "
@@ -260,6 +267,23 @@ def apply_layouts(source: Source) -> list[tuple[Listing, str]]:
             + "".join(f" {note}" for note in _reviewed.unused_review_notes(source, ()))
         )
     return sorted(found, key=lambda item: item[0].path)
+
+
+def _as_named(listing: Listing, named: Listing | None) -> Listing:
+    """A listing with the patient, the session and the start that a table gives its file."""
+    if named is None:
+        return listing
+
+    def labels(recording: Recording) -> Labels:
+        assert named.labels is not None
+        assert listing.labels is not None
+        start, own = named.labels(recording).start, listing.labels(recording)
+        return replace(own, start=start or own.start)
+
+    patient, session = named.patient or listing.patient, named.session or listing.session
+    return replace(
+        listing, labels=labels, patient=patient, session=session, file=named.file, where=named.where
+    )
 
 
 def _identity(path: Path) -> str:
@@ -337,7 +361,7 @@ def _labelled(entry: Entry, labels: Read, pattern: str | None) -> Entry:
     entry = replace(
         entry,
         seizures=None if labels.seizures is None else seizures,
-        notes=tuple(map(printable, (*labels.notes, *notes))),
+        notes=tuple(map(printable, (*entry.notes, *labels.notes, *notes))),
         unlabelled=unlabelled,
         seizure_types=tuple((a, b, printable(name)) for a, b, name in labels.types),
     )

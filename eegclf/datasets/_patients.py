@@ -4,12 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
 from eegclf._core.messages import printable, some
 from eegclf.datasets._cohort import UNGROUPED_NOTE, Entry, is_grouped
+from eegclf.datasets._layouts import _bids, _chbmit, _siena, _tuh
 from eegclf.datasets._layouts._clips import CLASS_FOLDERS
 from eegclf.datasets._listing import Listing, Source
 from eegclf.errors import InputError
@@ -27,12 +28,15 @@ def patients_by_folder(listings: Iterable[Listing]) -> dict[Path, set[str]]:
 
 
 def patient_of(listing: Listing, source: Source, neighbours: dict[Path, set[str]]) -> str:
-    """The layout's patient, else the pattern's, else that of its neighbours or first folder."""
+    """The patient by the layout, the pattern, the file's name, its neighbours or its folder."""
     if listing.patient is not None:
         return listing.patient
     file = source.relative(listing.path)
     if source.options.patient_pattern is not None:
         return _matched(source.options.patient_pattern, file)
+    for layout in (_bids, _chbmit, _siena, _tuh):
+        if patient := layout.patient_in_name(listing.path):
+            return str(patient)
     if not listing.path.is_relative_to(source.root):
         return UNGROUPED
     inside = listing.path.parents[: file.count("/")]
@@ -52,6 +56,26 @@ def _matched(pattern: str, file: str) -> str:
             "Widen the pattern."
         )
     return match[group]
+
+
+def on_one_clock(entries: Sequence[Entry]) -> list[Entry]:
+    """The entries with plain starts, which keep their true distances when the clocks change.
+
+    A start with an offset from UTC takes that of its patient's file before it, unless a day lies
+    between them.
+    """
+    placed = list(entries)
+    stated = [(e.start, at) for at, e in enumerate(entries) if e.start and e.start.tzinfo]
+    ends: dict[str, datetime] = {}
+    for own, at in sorted(stated):
+        entry, start = entries[at], own
+        if (end := ends.get(entry.patient)) and own - end < timedelta(days=1):
+            start = own.astimezone(end.tzinfo)
+        ends[entry.patient] = start + timedelta(seconds=entry.recording.duration)
+        note = f"Its clock times are in {start.tzname()}, like those of the file before it."
+        notes = (*entry.notes, note) if start.utcoffset() != own.utcoffset() else entry.notes
+        placed[at] = replace(entry, start=start.replace(tzinfo=None), notes=notes)
+    return placed
 
 
 def without_false_starts(entries: Sequence[Entry], notes: list[str]) -> list[Entry]:

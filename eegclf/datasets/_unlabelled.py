@@ -13,7 +13,7 @@ from eegclf.datasets._cohort import CohortOptions, Entry
 from eegclf.datasets._layouts._bids import other_modalities
 from eegclf.datasets._listing import Listing
 from eegclf.datasets._load import apply_layouts, normal_path, open_source, start_of
-from eegclf.datasets._patients import naming_folder, patient_of, patients_by_folder
+from eegclf.datasets._patients import naming_folder, on_one_clock, patient_of, patients_by_folder
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording, open_recording
 from eegclf.recordings._stay import UNGROUPED, in_order
@@ -75,7 +75,8 @@ def open_recordings(
         except InputError as error:
             problems.append(str(error))
         progress("Checking files", done, len(found))
-    named = list(opened.values())
+    entries = on_one_clock([entry for _, entry in opened.values()])
+    named = [(name, entry) for (name, _), entry in zip(opened.values(), entries, strict=True)]
     return dict(named[at] for at in in_order([entry for _, entry in named])), problems
 
 

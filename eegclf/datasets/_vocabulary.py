@@ -34,6 +34,15 @@ _COUNTED_NONE = re.compile(r"(?i)(?<![\w.:])(?:0|zero) (?:seizures|szs)\b|(?:sei
 _OTHER = re.compile(
     r"bckg|background|normal|baseline|art[ei]facts?|(?:pre|post|inter)ictal|nonseizure"
 )
+# The words of marks that a technician makes in any recording, such as "eyes open".
+_ROUTINE = re.compile(
+    r"(?:(?:art[ei]facts?|noise|noisy|bad|muscle|emg|ecg|movements?|moving|chewing|electrodes?|pop"
+    r"|eyes?|open(?:ed)?|closed?|blink(?:s|ing)?|photic|stim\w*|hz|hv|hyperventilation|impedances?"
+    r"|calibration|check|sleep|asleep|stage|n|rem|awake|wake|drowsy|arousal|spindles?|spikes?|ieds?"
+    r"|sharp|waves?|slowing|normal|background|baseline|eeg|recording|start|end|on|off)(?: |$))+"
+    rf"|{_NOT_EPILEPTIC}(?: \w+)?"
+)
+_ROUTINE_TOPIC = re.compile(r"\b(?!(?:eeg|n|hz|start|end|on|off|waves?)\b)\w")
 # What a detection program says about itself, such as Persyst's "@SeizuresProcessed".
 _STATUS = re.compile(
     rf"\b{_WORD} (?:processed|processing|analy[sz](?:is|ed|er)|algorithm|monitor(?:ing)?|trends?"
@@ -60,6 +69,10 @@ _SUGGESTIVE = re.compile(
     r"|\w*anf[aä]ll\w*|krampf\w*|crises?|crisis?|aanval\w*|napad\w*|záchvat\w*|nöbet\w*|kohtaus)\b"
     r"|^(?:(?:epi )?event|e?se|cps|sps|fas|ncs|t ?c|[fg]s|epilepsy)(?: (?:onset|start))?$"
     r"|发作|發作|発作|抽搐|痙攣|けいれん|발작|경련|приступ|судорог"
+)
+_ORIGIN = re.compile(
+    r"(?:(?:left|right|bilateral|focal|partial|generali[sz]ed|unknown|(?:non ?)?motor|temporal"
+    r"|frontal|parietal|occipital|central|lobe)(?: |$))+"
 )
 _NEGATION = re.compile(rf"\b(?:no|not|without|{_NOT_EPILEPTIC})\b")
 
@@ -149,6 +162,23 @@ def denies_seizure(text: str) -> bool:
     """Whether a text says that its stretch is not a seizure: "interictal", "bckg", "artefact"."""
     words = _words(text)
     return bool(_SEIZURE.search(words) or _OTHER.fullmatch(words)) and not _mentions(text, words)
+
+
+def is_routine(text: str) -> bool:
+    """Whether all of a text is about something else: "muscle artefact", "eyes closed"."""
+    words = _words(text)
+    rhythmic = re.search(r"spikes? waves?", words)  # Spike-wave may be an absence.
+    return bool(_ROUTINE.fullmatch(words) and _ROUTINE_TOPIC.search(words) and not rhythmic)
+
+
+def describes_seizure(text: str) -> bool:
+    """Whether a text gives a seizure's kind or signs without the word: "focal", "tonic-clonic"."""
+    return bool(_ORIGIN.fullmatch(_words(text))) or suggests_seizure(text)
+
+
+def doubts_seizure(text: str) -> bool:
+    """Whether a text only suspects a seizure: "sz?", "possible", "seizure button"."""
+    return bool(_DOUBTFUL.search(_words(text))) and not denies_seizure(text)
 
 
 @lru_cache(maxsize=4096)

@@ -80,6 +80,11 @@ def _is_derived(path: Path, source: Source) -> bool:
     )
 
 
+def patient_in_name(path: Path) -> str | None:
+    """The person whom a BIDS file name gives."""
+    return bids_patient(named[1]) if (named := _SUBJECT.match(path.stem)) else None
+
+
 def bids_patient(subject: str) -> str:
     """The person that a subject is: in a copy of CHB-MIT, sub-chb21 is sub-chb01."""
     case = subject.removeprefix("sub-").lower()
@@ -156,7 +161,8 @@ def _labels(
         sidecars=bids_sidecars(path, "events.json") or None,
     )
     if start is None and dated:
-        start = recording.start or real_start(table.start)
+        stated = table.start and real_start(table.start.replace(tzinfo=None)) and table.start
+        start = recording.start or stated
     if table.unnamed:
         note = (
             f"{file.name} does not say what its events are, so it labels nothing. If they are "

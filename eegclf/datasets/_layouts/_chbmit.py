@@ -58,6 +58,11 @@ def case_of(record: str) -> str | None:
     return match[1].lower() if match else None
 
 
+def patient_in_name(path: Path) -> str | None:
+    """The person whom a record's name gives."""
+    return patient_of(case) if (case := case_of(path.stem)) else None
+
+
 def summary_file(path: Path) -> Path | None:
     """The summary of a record's case, beside or just above it."""
     near = (folder / f"{case_of(path.stem)}-summary.txt" for folder in path.parents[:2])

@@ -134,6 +134,11 @@ def _origin(record: Record, header_clock: float | None) -> tuple[float, list[str
     return header_clock, [note] if apart >= 1 else []
 
 
+def patient_in_name(path: Path) -> str | None:
+    """The person whom a record's name gives."""
+    return match[1].upper() if (match := _RECORD.fullmatch(path.stem)) else None
+
+
 def _labels(
     list_path: Path, present: set[str], encoding: str | None, recording: Recording
 ) -> Labels:

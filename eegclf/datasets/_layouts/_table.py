@@ -41,7 +41,7 @@ def unused_tables(folder: Path) -> list[Path]:
     tables = []
     for path in _tables(folder)[:_MOST_TRIED]:
         with suppress(InputError):
-            if path.stem.lower() != "labels" and read_table(path):
+            if path.stem.lower() != "labels" and read_table(path).has_onsets:
                 tables.append(path)
     return tables
 
@@ -76,7 +76,7 @@ def _from_nearby_table(source: Source) -> list[Listing]:
 
 
 def _listings(table_path: Path, source: Source) -> list[Listing]:
-    table = read_table(table_path, source.options.read.encoding)
+    table = read_table(table_path, source.options.read.encoding, source.options.seizure_pattern)
     rows: dict[Path, list[Row]] = defaultdict(list)
     names_in = cache(_names_in)
     for row in table.rows:
@@ -90,6 +90,7 @@ def _listings(table_path: Path, source: Source) -> list[Listing]:
             session=next((row.session for row in its if row.session), None),
             file=None if nested else its[0].file.replace("\\", "/"),
             where=its[0].where,
+            names_only=not table.has_onsets,
         )
         for path, its in rows.items()
     ]

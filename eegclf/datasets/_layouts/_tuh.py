@@ -17,7 +17,8 @@ from eegclf.recordings import Recording
 from eegclf.windows._labels import merge_intervals
 
 _RECORD = re.compile(r"(.+)_(s\d{3,})_t\d{3,}")
-_SUFFIXES = (".csv_bi", ".tse_bi", ".csv", ".tse")
+# The artifact corpus keeps its seizures in a twin of the .csv file.
+_ENDINGS = (".csv_bi", ".tse_bi", "_seiz.csv", ".csv", ".tse")
 _TSE_COLUMNS = ["start_time", "stop_time", "label"]
 
 
@@ -36,10 +37,15 @@ def list_recordings(source: Source) -> Iterator[Listing]:
         yield Listing(path, labels, patient, session, dated=not named)
 
 
+def patient_in_name(path: Path) -> str | None:
+    """The person whom a record's name gives."""
+    return named[1] if (named := _RECORD.fullmatch(path.stem)) else None
+
+
 def label_file(path: Path) -> Path | None:
     """The corpus's label file beside a recording, if there is one."""
     named = _RECORD.fullmatch(path.stem)
-    beside = (path.with_suffix(suffix) for suffix in _SUFFIXES)
+    beside = (path.with_name(path.stem + ending) for ending in _ENDINGS)
     return next((f for f in beside if f.is_file() and (named or _is_tuh(f))), None)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from typing import Literal
 
 from eegclf._core.messages import first_few, seconds, some
 from eegclf.datasets._listing import Labels, Seizure
@@ -14,8 +14,16 @@ from eegclf.datasets._tables._times import (
     date_readings,
     parse_elapsed,
     split_date_time,
+    stated_zone,
 )
-from eegclf.datasets._vocabulary import denies_seizure, names_seizure, seizure_type
+from eegclf.datasets._vocabulary import (
+    denies_seizure,
+    describes_seizure,
+    doubts_seizure,
+    is_routine,
+    names_seizure,
+    seizure_type,
+)
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.recordings._recording import known_clock
@@ -29,18 +37,28 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
     """The seizures in the rows of one recording. The error lists every row that is at fault."""
     _check_ids(table, rows)
     start, clock = _recording_clock(table, rows, recording)
-    blank = [row for row in rows if _is_unlabelled(row)]
-    unlabelled = tuple(_unlabelled(table, row, clock) for row in blank)
-    rows = [row for row in rows if not _is_unlabelled(row)]
-    seizures, types, faults = [], [], []
+    if not table.has_onsets:
+        return Labels(None, start=start)
+    normal: list[Seizure] = []
+    seizures, unlabelled, types, faults, empty = [], [], [], [], []
     for row in rows:
         try:
-            if seizure := _seizure(table, row, clock):
+            kind = _kind(table, row)
+            if kind == "normal":
+                with suppress(InputError):
+                    normal += filter(None, [_stretch(table, row, clock)])
+            elif kind == "unlabelled":
+                whole = Seizure(0.0, recording.duration, row.where)
+                unlabelled.append(_stretch(table, row, clock) or whole)
+            elif seizure := _stretch(table, row, clock):
                 seizures.append(seizure)
                 types += [(seizure.onset, seizure.end, name) for name in _types(row)[:1]]
+            elif any(map(_affirms, _texts(row))):
+                raise InputError(f"{row.where}: the row is labelled as a seizure. Give its onset.")
+            else:
+                empty.append(row)
         except InputError as error:
             faults.append(str(error))
-    empty = [row for row in rows if not (row.onset or row.onset_clock or _is_denied(row))]
     if empty and seizures and not faults:
         faults.append(
             f"{empty[0].where}: a row with no onset declares {empty[0].file} seizure-free, but "
@@ -51,9 +69,11 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
     notes = (
         *_clock_notes(table, rows, clock),
         *_two_onset_notes(table, rows, clock),
-        *_label_notes(rows),
+        *_label_notes(table, rows),
     )
-    return Labels(tuple(seizures), notes, start, unlabelled, tuple(types))
+    return Labels(
+        tuple(seizures), notes, start, tuple(unlabelled), tuple(types), normal=tuple(normal)
+    )
 
 
 @contextmanager
@@ -93,10 +113,11 @@ def _recording_clock(
         )
     header_day = recording.start.date() if recording.start else None
     if not given:
-        return None, RecordingClock(header_day, known_clock(recording), recording)
-    day, start_s = next(iter(given))
-    start = datetime.combine(day, time()) + timedelta(seconds=start_s or 0) if day else None
-    return start, RecordingClock(day or header_day, start_s, recording)
+        return None, RecordingClock(header_day, known_clock(recording), recording, table.local_zone)
+    (day, start_s), row = next(iter(given.items()))
+    zone = stated_zone(row.start)
+    start = datetime.combine(day, time(), zone) + timedelta(seconds=start_s or 0) if day else None
+    return start, RecordingClock(day or header_day, start_s, recording, zone or table.local_zone)
 
 
 def _start(table: Table, row: Row, recording: Recording) -> tuple[date | None, float | None]:
@@ -115,18 +136,35 @@ def _start(table: Table, row: Row, recording: Recording) -> tuple[date | None, f
         return days.pop(), (recording.clock or None) if clock is None else clock
 
 
-def _is_denied(row: Row) -> bool:
-    return any(denies_seizure(label) or label.lower() in _NO for label in row.labels)
+def _texts(row: Row) -> tuple[str, ...]:
+    return row.labels or ((row.text,) if row.text else ())
 
 
-def _is_unlabelled(row: Row) -> bool:
-    return any(label.lower() in _UNLABELLED for label in row.labels)
-
-
-def _unlabelled(table: Table, row: Row, clock: RecordingClock) -> Seizure:
-    """The stretch of a row that is marked unlabelled: the whole recording if it has no times."""
-    stretch = _seizure(table, replace(row, labels=()), clock)
-    return stretch or Seizure(0.0, clock.recording.duration, row.where)
+def _kind(table: Table, row: Row) -> Literal["seizure", "normal", "unlabelled"]:
+    """What a row's labels make of its stretch. A row without any is a seizure."""
+    texts = _texts(row)
+    if any(text.lower() in _UNLABELLED for text in texts):
+        return "unlabelled"
+    if table.fits_pattern and any(names_seizure(text, table.pattern) for text in texts):
+        return "seizure"
+    if any(denies_seizure(text) or text.lower() in _NO for text in texts):
+        return "normal"
+    if not texts or any(map(_affirms, texts)):
+        return "seizure"
+    if any(map(doubts_seizure, texts)):
+        return "unlabelled"
+    if any(map(describes_seizure, texts)):
+        return "seizure"
+    if table.fits_pattern or all(map(is_routine, texts)):
+        return "normal"
+    timed = row.onset or row.onset_clock
+    if timed and not row.seizure_type and (table.names_seizures or not row.labels):
+        raise InputError(
+            f"{row.where}: {texts[0][:30]!r} does not say whether the row is a seizure, as other "
+            "rows do. Add a column `seizure` of 1 and 0, or match the seizures' texts with "
+            "`seizure_pattern=`."
+        )
+    return "seizure"
 
 
 def _types(row: Row) -> list[str]:
@@ -139,12 +177,8 @@ def _affirms(label: str) -> bool:
     return names_seizure(label) or label.lower() in _YES
 
 
-def _seizure(table: Table, row: Row, clock: RecordingClock) -> Seizure | None:
-    if _is_denied(row):
-        return None
+def _stretch(table: Table, row: Row, clock: RecordingClock) -> Seizure | None:
     if not row.onset and not row.onset_clock:
-        if any(map(_affirms, row.labels)):
-            raise InputError(f"{row.where}: the row is labelled as a seizure. Give its onset.")
         if row.end_clock or any(_elapsed(table, row, column) for column in ("duration", "end")):
             raise InputError(
                 f"{row.where}: the row has a duration or an end, but no onset. Give the onset, "
@@ -225,16 +259,18 @@ def _ends(table: Table, row: Row, onset: float, clock: RecordingClock) -> dict[s
     return ends
 
 
-def _label_notes(rows: Sequence[Row]) -> list[str]:
+def _label_notes(table: Table, rows: Sequence[Row]) -> list[str]:
     """Notes on the timed rows that are not plainly labelled as seizures."""
-    timed = [row for row in rows if row.labels and (row.onset or row.onset_clock)]
-    denied = [row for row in timed if _is_denied(row)]
-    unclear = [row for row in timed if not (_is_denied(row) or any(map(_affirms, row.labels)))]
-    return [
-        f"Rows labelled {some(sorted({repr(' '.join(row.labels)[:30]) for row in these}))} {fate}."
-        for these, fate in [(denied, "are not seizures"), (unclear, "count as seizures")]
-        if these
-    ]
+    fates = {"normal": "are not seizures", "seizure": "count as seizures"}
+    labels: dict[str, set[str]] = {}
+    for row in rows:
+        kind, text = _kind(table, row), " ".join(_texts(row))
+        plain = kind == "seizure" and any(map(_affirms, _texts(row)))
+        if text and kind in fates and (row.onset or row.onset_clock) and not plain:
+            # Free text can hold a name, and notes reach the report.
+            shown = repr(text[:30]) if row.labels or is_routine(text) else "in free text"
+            labels.setdefault(kind, set()).add(shown)
+    return [f"Rows labelled {some(sorted(labels[k]))} {fates[k]}." for k in fates if k in labels]
 
 
 def _two_onset_notes(table: Table, rows: Sequence[Row], clock: RecordingClock) -> list[str]:

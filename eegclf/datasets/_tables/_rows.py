@@ -4,14 +4,23 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timezone
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from eegclf._core.delimited import fill_ditto_marks, split_rows
 from eegclf._core.messages import some
 from eegclf.datasets._listing import read_bytes, read_text
-from eegclf.datasets._tables._times import UNITS, date_readings, decimal_mark, split_date_time
+from eegclf.datasets._tables._times import (
+    UNITS,
+    date_readings,
+    decimal_mark,
+    split_date_time,
+    stated_zone,
+)
+from eegclf.datasets._vocabulary import denies_seizure, is_routine, names_seizure, seizure_type
 from eegclf.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".txt")  # In order of preference.
@@ -34,7 +43,13 @@ _NAMES = {
     "start": "start|recording ?start",
     "label": "label|class|(?:event ?|trial )?type|event|(?:is ?)?seizure",
     "seizure_type": "(?:seizure|sz) ?(?:type|class)",
+    "text": "(?:event )?(?:descriptions?|annotations?(?: text)?|text|name)|markers?|findings?",
 }
+# The columns that a row may repeat with a number, once for each seizure.
+_REPEATED = ("onset", "duration", "end", "onset_clock", "end_clock", "date", "day", "seizure_type")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_NUMBER = re.compile(rf"(?i)(\d+)(?:st|nd|rd|th)?|^({'|'.join(_ORDINALS)})(?=[ _])")
+_ABOUT_SEIZURES = re.compile(r"start|begin|onset|time|sec|seiz|sz|ictal|from")
 _ELAPSED = ("onset", "duration", "end")
 _EMPTY = frozenset({"-", "–", "—", "n/a", "nan", "null"})
 _NO_TIME = _EMPTY | {"na", "none"}  # As an id, these could be meant.
@@ -61,6 +76,7 @@ class Row:
     day: str = ""
     start: str = ""
     seizure_type: str = ""
+    text: str = ""  # What the row is in free words, where the table lists other events too.
 
 
 @dataclass(frozen=True)
@@ -71,6 +87,30 @@ class Table:
     rows: tuple[Row, ...]
     units: Mapping[str, str]  # Each column's unit, as in the heading `onset (min)`, or "".
     decimal: Mapping[str, str]  # From `decimal_mark`.
+    pattern: str | None = None  # The user's words for a seizure.
+
+    @property
+    def has_onsets(self) -> bool:
+        """False if it only says whose the files are, and when they start."""
+        return bool(self.units.keys() & {"onset", "onset_clock"})
+
+    @cached_property
+    def names_seizures(self) -> bool:
+        """Whether a row is labelled as just "seizure", so that other labels need not be types."""
+        return any(_is_plain_seizure(label) for row in self.rows for label in row.labels)
+
+    @cached_property
+    def fits_pattern(self) -> bool:
+        """Whether `pattern` finds a seizure in it, and so says which rows are none."""
+        texts = {text for row in self.rows for text in (*row.labels, row.text)}
+        return bool(self.pattern) and any(names_seizure(text, self.pattern) for text in texts)
+
+    @cached_property
+    def local_zone(self) -> timezone | None:
+        """The one offset that its clock times state, taken for the recorder's. UTC seldom is."""
+        zones = {stated_zone(t) for row in self.rows for t in (row.onset_clock, row.end_clock)}
+        stated = [zone for zone in zones if zone]
+        return stated[0] if len(stated) == 1 and stated[0].utcoffset(None) else None
 
     @cached_property
     def names_patients(self) -> bool:
@@ -88,31 +128,84 @@ class Table:
         return orders
 
 
-def read_table(path: Path, encoding: str | None = None) -> Table:
-    """The rows under the first line that names a file column and an onset column."""
+def read_table(path: Path, encoding: str | None = None, pattern: str | None = None) -> Table:
+    """The rows under the first line that names a file column and an onset column.
+
+    Failing that, under one that only names files and their patients or starts.
+    """
     grids = list(_read_grids(path, encoding))
-    headed = [
-        (mark, lines[at:]) for mark, lines in grids if (at := _header_line(lines)) is not None
-    ]
+    for is_header in (_heads_seizures, _heads_patients):
+        found = (
+            (mark, lines, (at for at, (_, c) in enumerate(lines[:_HEADER_WITHIN]) if is_header(c)))
+            for mark, lines in grids
+        )
+        headed = [(mark, lines[at:]) for mark, lines, ats in found for at in islice(ats, 1)]
+        if headed:
+            break
     if not headed:
         raise _no_header(path, [line for _, lines in grids for line in lines[:_HEADER_WITHIN]])
     delimiter, ((where, header), *body) = headed[0]
     if len(headed) > 1 and not delimiter:
         places = " and ".join(lines[0][0] for _, lines in headed[:2])
         raise InputError(f"Several sheets hold labels ({places}). Put all rows on one sheet.")
-    columns = _columns(header, where)
+    groups = [_columns(own, where) for own in _headers_by_seizure(header)]
     body = [(place, cells) for place, cells in body if cells != header]
     filled = fill_ditto_marks(cells for _, cells in body)
     body = [(place, cells) for (place, _), cells in zip(body, filled, strict=True)]
     labels = _label_columns(header, [cells for _, cells in body])
     rows = tuple(
-        row for place, cells in body if (row := _row(cells, len(header), columns, labels, place))
+        row
+        for place, cells in body
+        for row in _filled([_row(cells, len(header), own, labels, place) for own in groups])
     )
+    if not any(_names_event(row.text, pattern) for row in rows if not row.labels):
+        rows = tuple(replace(row, text="") if row.text else row for row in rows)  # Mere remarks.
     if not rows:
         raise InputError(f"{path} has no rows under its header. Add one for each seizure.")
     numbers = [getattr(row, column) for row in rows for column in _ELAPSED]
-    units = {name: _heading(header[index])[1] for name, index in columns.items()}
-    return Table(path, rows, units, decimal_mark(numbers, delimiter))
+    units: dict[str, str] = {}
+    for name, index in (item for columns in groups for item in columns.items()):
+        unit = _heading(_numbered(header[index])[1])[1]
+        if units.setdefault(name, unit) != unit and name in _ELAPSED:
+            raise InputError(f"{where}: {header[index]!r} has another unit than the first {name}.")
+    return Table(path, rows, units, decimal_mark(numbers, delimiter), pattern)
+
+
+def _is_plain_seizure(text: str) -> bool:
+    return names_seizure(text) and not seizure_type(text)
+
+
+def _names_event(text: str, pattern: str | None) -> bool:
+    """Whether a text is an event's name, as in exported annotations, and no mere remark."""
+    named = names_seizure(text, pattern) if pattern else _is_plain_seizure(text)
+    return named or (len(text.split()) < 4 and (denies_seizure(text) or is_routine(text)))
+
+
+def _numbered(heading: str) -> tuple[int, str]:
+    """The seizure that a column is for, or 0, and the rest: "onset_2" gives (2, "onset_")."""
+    match, rest = _NUMBER.search(heading[:100]), _NUMBER.sub(" ", heading[:100], count=1)
+    if match is None or _heading(heading)[0] or _heading(rest)[0] not in _REPEATED:
+        return 0, heading
+    return int(match[1]) + 1 if match[1] else _ORDINALS.index(match[2].lower()) + 2, rest
+
+
+def _headers_by_seizure(header: list[str]) -> list[list[str]]:
+    """The header once for each seizure that a row can hold, without the others' columns."""
+    parts = [(*_numbered(text), _heading(_numbered(text)[1])[0]) for text in header]
+    times = _REPEATED[:5]
+    headers = []
+    for own in sorted({number for number, _, column in parts if column in times}) or [0]:
+        taken = {*times, *(column for number, _, column in parts if number == own)}
+        headers.append(
+            [t if n == own or not (n or column in taken) else "" for n, t, column in parts]
+        )
+    return headers
+
+
+def _filled(rows: list[Row | None]) -> list[Row]:
+    """Those of a line's seizures that have a time; if none has, the line says so once."""
+    found = [row for row in rows if row]
+    return [row for row in found if any(getattr(row, c) for c in _REPEATED[:5])] or found[:1]
 
 
 def _read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]]:
@@ -157,12 +250,18 @@ def _column(words: str) -> str | None:
     return next((column for column, names in _NAMES.items() if re.fullmatch(names, words)), None)
 
 
-def _header_line(lines: _Lines) -> int | None:
-    for line, (_, cells) in enumerate(lines[:_HEADER_WITHIN]):
-        named = {_heading(cell)[0] for cell in cells}
-        if "file" in named and named & {"onset", "onset_clock"}:
-            return line
-    return None
+def _heads_seizures(cells: list[str]) -> bool:
+    named = {_heading(_numbered(cell)[1])[0] for cell in cells}
+    return "file" in named and bool(named & {"onset", "onset_clock"})
+
+
+def _heads_patients(cells: list[str]) -> bool:
+    """A column that may hold seizures under an unknown heading must not be passed over."""
+    named = {cell: _heading(cell)[0] for cell in cells}
+    known = set(named.values()) - {None, "session", "text", "date"}
+    return {"file"} < known <= {"file", "patient", "start"} and not any(
+        _ABOUT_SEIZURES.search(cell.lower()) for cell, column in named.items() if not column
+    )
 
 
 def _no_header(path: Path, lines: _Lines) -> InputError:
@@ -185,7 +284,7 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
     for column in (name for name in _NAMES if name != "label"):
         found = [index for index, text in enumerate(header) if _heading(text)[0] == column]
         found = [index for index in found if header[index].lower() == column] or found
-        if len(found) > 1 and column != "seizure_type":
+        if len(found) > 1 and column not in ("seizure_type", "text"):
             both = " and ".join(repr(header[index]) for index in found)
             raise InputError(f"{where}: {both} each give `{column}`. Keep one of them.")
         if found:
@@ -228,7 +327,8 @@ def _row(
     row = Row(where, tuple(cell for i, cell in enumerate(cells) if cell and i in labels), **values)
     # A remark may run over several lines, but one that goes on to name a file has swallowed rows.
     extension = row.file[row.file.rfind(".") :] if "." in row.file else ""
-    if extension and any(extension in cell.partition("\n")[2] for cell in cells if "\n" in cell):
+    broken = (c for c in cells if "\n" in c and (c != row.file or c.count(extension) > 1))
+    if extension and any(extension in cell.partition("\n")[2] for cell in broken):
         raise InputError(f"{where}: a cell runs over several rows. Look for an unclosed quote.")
     if not row.file and (row.onset or row.onset_clock):
         raise InputError(f"{where}: the seizure has no file. Name the file in every row.")

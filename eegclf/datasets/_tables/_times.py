@@ -8,7 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 
 from dateutil import parser
 
@@ -31,7 +31,7 @@ _COLONS = re.compile(r"(?:(\d{1,3}) days?,? )?(?:(\d{1,5}):)?(\d{1,5}):([0-5]\d(
 _QUANTITY = re.compile(r"([+-]?[\d.,][\d.,'\u2019 ]*(?:e[+-]?\d{1,2})?) ?([a-z]*)")
 _TIME = re.compile(
     r"(?:^|[ t,_]+)(\d{1,2})(?:[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?|\.(\d\d)\.(\d\d))"
-    r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|[+-]\d\d:?\d\d)?$"
+    r" ?(?:([ap])\.?m\.?)? ?(?:(z|utc|gmt)? ?([+-](?:[01]\d|2[0-3]))(?::?([0-5]\d))?|(z|utc|gmt))?$"
 )
 
 
@@ -123,6 +123,15 @@ def split_date_time(cell: str) -> tuple[str, float | None]:
     return text[: match.start()], 3600 * hour + 60 * minute + second
 
 
+def stated_zone(cell: str) -> timezone | None:
+    """The offset from UTC that follows a cell's time of day, if any."""
+    match = _TIME.search(" ".join(cell.lower().split()))
+    if match is None or not (match[8] or match[10]):
+        return None
+    hours = match[8] or "+00"
+    return timezone(timedelta(hours=int(hours), minutes=int(hours[0] + (match[9] or "0"))))
+
+
 def date_readings(text: str) -> dict[str, date]:
     """The dates that a text can mean, by order: "day-first", "month-first" or "fixed"."""
     if re.match(r"\d{4}", text):
@@ -164,6 +173,7 @@ class RecordingClock:
     day: date | None
     start_s: float | None
     recording: Recording
+    zone: timezone | None = None  # The offset from UTC of that start, if known.
 
     @property
     def span(self) -> float:
@@ -199,8 +209,15 @@ class RecordingClock:
                 "cannot be placed: the recording's header has no start time, or a blanked one. "
                 "Add a `start` column with the recording's date and time"
             )
+        if zone := stated_zone(text):
+            if self.zone is None:
+                raise InputError(
+                    "has an offset from UTC, but the recording's start has none. Add a `start` "
+                    "column, as in 2024-03-31T01:59:58+01:00, or write the recorder's own time"
+                )
+            clock += (self.zone.utcoffset(None) - zone.utcoffset(None)).total_seconds()
         days = self.days_of(written) if written else days
-        every = range(int(self.span // DAY_S) + 2) if days is None else sorted(days)
+        every = range(-1, int(self.span // DAY_S) + 3) if days is None else sorted(days)
         moved = (day * DAY_S + clock - self.start_s for day in every)
         # A header's start can have a fraction of a second that the viewer's clock does not show.
         placed = (self._elapsed(max(time, 0.0)) for time in moved if time > -1)

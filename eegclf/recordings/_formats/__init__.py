@@ -124,6 +124,9 @@ def _stands_for_recording(path: Path) -> bool:
     if name.endswith("_annotations.edf"):  # As a review exports them: one signal, all text.
         with suppress(InputError, OSError):
             return not _first_bytes(path).startswith(b"1   EDF Annotations", 252)
+    if name.endswith(".rec") and sibling(path, f"{path.stem}.edf"):  # TUH keeps labels in one.
+        with suppress(InputError, OSError):
+            return is_edf(_first_bytes(path))
     if name.endswith(".eeg"):
         with suppress(InputError, OSError):
             return header_file(path) == path

@@ -39,6 +39,7 @@ from eegclf.recordings._header import (
 _STAMP_JITTER_S = 0.02
 _NOTABLE_DRIFT_S = 1.0
 _DAY_S = 86400
+_RECORDS_AT_ONCE = 1024
 # SciPy's polyphase filter reaches this many samples of the slower rate to each side.
 _FILTER_REACH = 10
 
@@ -63,6 +64,9 @@ def describe_edf(path: Path, encoding: str | None) -> Header:
         )
     signals = tuple(s for s in edf.signals if not s.holds_annotations)
     seconds = edf.record_seconds
+    annotations += [
+        Annotation(origin + at, 0.0, "boundary") for at in _resumptions(path, edf, n_records)
+    ]
     return Header(
         files=(path,),
         channels=tuple(_channel(signal, seconds) for signal in signals),
@@ -82,6 +86,24 @@ def describe_edf(path: Path, encoding: str | None) -> Header:
         simulated=edf.simulated,
         person=edf.person,
     )
+
+
+def _resumptions(path: Path, edf: EdfHeader, n_records: int) -> list[float]:
+    """The seconds at which BioSemi went on saving after a pause: bit 16 of Status rises there."""
+    status = next((s for s in edf.signals if s.label.lower() == "status" and s.samples), None)
+    if status is None or edf.sample_bytes != 3 or edf.discontinuous:
+        return []
+    if status.unit.lower() != "boolean" and status.calibration[:2] != status.calibration[2:]:
+        return []  # Another program has scaled it, so its bits mean nothing.
+    records = np.memmap(str(path), np.uint8, "r", edf.data_offset, (n_records, edf.record_bytes))
+    top = records[:, status.offset + 2 : status.offset + 3 * status.samples : 3]
+    rises: list[float] = []
+    for first in range(0, n_records, _RECORDS_AT_ONCE):
+        begin = max(first - 1, 0)
+        own = top[begin : first + _RECORDS_AT_ONCE].ravel()
+        high = (own & 1 == 1) & (own != 0xFF)  # A negative number has all its top bits set.
+        rises += (begin + (np.flatnonzero(high[1:] & ~high[:-1]) + 1) / status.samples).tolist()
+    return [record * edf.record_seconds for record in rises]
 
 
 def _channel(signal: EdfSignal, record_seconds: float) -> Channel:
