@@ -20,6 +20,7 @@ Notify = Callable[[str], None]
 NoteKind = Literal[
     "remark",
     "skipped",
+    "waiting",  # A file that has no signal yet.
     "ungrouped",
     # On a recording.
     "missing-pairs",

@@ -4,6 +4,7 @@ A hidden ledger holds the digest of each file. While files are being replaced it
 and the new ones, so whatever a kill leaves is still known to be ours.
 """
 
+import hashlib
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,6 +21,9 @@ from eegclf._core.versions import file_sha256
 from eegclf.errors import InputError
 
 _VERSION = 1
+
+Content = Callable[[], Iterable[bytes]]
+"""Gives a file's bytes in pieces, as often as it is called."""
 
 
 class _Ledger(BaseModel):
@@ -80,6 +84,38 @@ class Outputs:
                     (self.folder / name).unlink()
             self._record(new)
 
+    def update(self, contents: Mapping[str, Content], others: Iterable[str] = ()) -> list[Path]:
+        """Write only the files that differ, and delete our earlier ones but for `others`.
+
+        For a folder that goes on growing. A file in the way stays as it is, and is given back.
+        """
+        old = self._digests()
+        outdated = old.keys() - contents.keys() - {*others}
+        present = {name: self._digest(name) for name in contents}
+        wanted = {name: _sha256(content()) for name, content in contents.items()}
+        due = [name for name in contents if wanted[name] != present[name]]
+        kept = [name for name in due if present[name] not in ("", *old.get(name, ()))]
+        ours = {name: [wanted[name], present[name]] for name in contents if name not in kept}
+        self._record(old | ours)
+        for name in (name for name in due if name not in kept):
+            make_private_folder((path := self._place(name)).parent)
+            with atomic_path(path, private=True) as scratch, scratch.open("wb") as file:
+                file.writelines(contents[name]())
+        for name in (name for name in outdated if self._is_ours(name, old)):
+            (self.folder / name).unlink()
+        new = old | {name: [wanted[name]] for name in ours}
+        self._record({name: own for name, own in new.items() if name not in outdated})
+        return [self.folder / name for name in kept]
+
+    def adopt(self, names: Iterable[str]) -> None:
+        """Take these files, as they are, for ours."""
+        self._record(self._digests() | {name: [self._digest(name)] for name in names})
+
+    def edited(self) -> list[Path]:
+        """The files that were ours, and that someone has changed."""
+        own = self._digests()
+        return [self.folder / name for name in own if self._digest(name) not in ("", *own[name])]
+
     def check(self, names: Iterable[str]) -> None:
         """Raise InputError now if files of these names, with new contents, would be refused."""
         require_writable(self.folder)
@@ -98,6 +134,12 @@ class Outputs:
         if ledger.format_version > _VERSION:
             raise InputError(f"{self.folder} was written by a newer eegclf. Upgrade eegclf.")
         return ledger.sha256
+
+    def _digest(self, name: str) -> str:
+        """Empty if nothing has that name."""
+        path = self.folder / name
+        plain = path.is_file() and not path.is_symlink()
+        return file_sha256(path) if plain else "no file" * os.path.lexists(path)
 
     def _record(self, digests: dict[str, list[str]]) -> None:
         write_text(self._ledger, _Ledger(sha256=digests).model_dump_json(indent=1), private=True)
@@ -132,3 +174,10 @@ class Outputs:
         names = (path.with_name(f"{path.name}.kept-{number}") for number in itertools.count(1))
         kept = path.rename(next(name for name in names if not os.path.lexists(name)))
         self.notify(f"Note: {path} was not as eegclf wrote it, and is kept as {kept.name}.")
+
+
+def _sha256(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()

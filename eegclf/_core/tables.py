@@ -1,5 +1,7 @@
 """CSV files whose text stays text, in a spreadsheet and on the way back."""
 
+import csv
+import io
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -31,6 +33,13 @@ def write_csv(frame: pd.DataFrame, path: Path, *, private: bool = False) -> None
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """What `write_csv` would write."""
     return str(_map_text(frame, _escape).to_csv(**_FORMAT)).encode()
+
+
+def csv_cell(text: str) -> str:
+    """One text cell, as `write_csv` would write it."""
+    line = io.StringIO()
+    csv.writer(line).writerow([_escape(text)])
+    return line.getvalue().removesuffix("\r\n")
 
 
 def read_csv(path: Path, *, text: Collection[str] = TEXT_COLUMNS) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf._core.files import PathLike
+from eegclf._core.files import PathLike, atomic_path
 from eegclf._core.messages import count, elapsed
 from eegclf._core.notebook import summary_html
 from eegclf.alarms._rule import Alarm, AlarmRule
-from eegclf.datasets._szcore import write_events
+from eegclf.datasets._szcore import events_text
 from eegclf.recordings import Interval
 from eegclf.recordings._identity import Identity
 
@@ -105,10 +105,7 @@ class Detection:
         """The part of each alarm that lies in this recording, in order of time."""
         rows = {row[:2]: Alarm(*row) for row in self.alarms.itertuples(index=False, name=None)}
         own = (rows.get(event) or Alarm(*event, np.nan, np.nan) for event in self.events)
-        return [
-            alarm._replace(start=max(alarm.start, 0.0), end=min(alarm.end, self.duration))
-            for alarm in (*self.carried, *own)
-        ]
+        return alarms_inside((*self.carried, *own), self.duration)
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the scores and alarms over time, as `eegclf.viz.plot_timeline` does.
@@ -137,14 +134,9 @@ class Detection:
         path : path
             The file to write, by convention `NAME_events.tsv`.
         """
-        alarms = self._alarms_inside()
-        write_events(
-            path,
-            self.in_alarm,
-            self.duration,
-            start=self.start,
-            channels=[alarm.channels for alarm in alarms],
-        )
+        with atomic_path(Path(path)) as scratch:
+            text = events_table(self._alarms_inside(), self.duration, self.start)
+            scratch.write_bytes(text.encode())
 
     def _repr_html_(self) -> str:
         facts = {
@@ -164,3 +156,18 @@ class Detection:
         )
         title = f"Detection: {count(len(self.events), 'alarm')}"
         return summary_html(title, facts, table, self.notes, simulated=self.simulated)
+
+
+def alarms_inside(alarms: Iterable[Alarm], duration: float) -> list[Alarm]:
+    """The part of each alarm that lies in a file of this length."""
+    return [one._replace(start=max(one.start, 0.0), end=min(one.end, duration)) for one in alarms]
+
+
+def events_table(alarms: Sequence[Alarm], duration: float, start: datetime | None) -> str:
+    """The SzCORE table of a file with these alarms inside it."""
+    return events_text(
+        [alarm[:2] for alarm in alarms],
+        duration,
+        start=start,
+        channels=[alarm.channels for alarm in alarms],
+    )

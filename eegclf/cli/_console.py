@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
+from typing import Any
 
 from eegclf._core.messages import Progress
 
@@ -37,8 +38,17 @@ def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1
 ) -> None:
     """Print a table whose first `text_columns` are left-aligned. No cell is read as markup."""
-    from rich import box
     from rich.console import Console
+
+    table = make_table(header, rows, text_columns=text_columns)
+    Console(width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE).print(table)
+
+
+def make_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int
+) -> Any:
+    """What `print_table` prints."""
+    from rich import box
     from rich.table import Table
     from rich.text import Text
 
@@ -48,7 +58,7 @@ def print_table(
         table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(with_flags(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE).print(table)
+    return table
 
 
 @contextmanager

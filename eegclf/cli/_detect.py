@@ -3,7 +3,8 @@
 import gc
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from operator import contains
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,8 @@ from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
 if TYPE_CHECKING:
-    from eegclf.alarms._folder import Detections
+    from eegclf.alarms._record import Record
+    from eegclf.detector._job import Job
 
 _MOST_ALARMS_SHOWN = 40
 _DILUTED = (
@@ -26,7 +28,17 @@ _DILUTED = (
 def detect(
     paths: flags.ModelAndData,
     *,
-    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the tables.")],
+    out: Annotated[
+        Path,
+        Option(metavar="DIR", help="A new folder for the tables, or this command's earlier one."),
+    ],
+    watch: Annotated[
+        bool, Option("--watch", help="Follow growing and new files until Ctrl-C.")
+    ] = False,
+    on_alarm: Annotated[
+        str | None,
+        Option(metavar="COMMAND", help="Run for each new alarm, which it gets as JSON on stdin."),
+    ] = None,
     threshold: Annotated[
         float | None, Option(metavar="T", help="Alarm above this score.  [default: the model's]")
     ] = None,
@@ -42,7 +54,9 @@ def detect(
     """Find seizures in recordings, with the bundled model or one of your own."""
     # Imports leave no garbage worth the search, which would be a tenth of a short file's time.
     gc.disable()
-    from eegclf.detector import BUNDLED_FILE, _batch
+    from eegclf._core.parallel import count_jobs
+    from eegclf.detector._batch import run_once
+    from eegclf.detector._job import Job
     from eegclf.recordings import ReadOptions
 
     gc.freeze()
@@ -51,78 +65,95 @@ def detect(
     model_file, data = flags.split_model(paths)
     renames = flags.parse_renames(rename)
     options = ReadOptions(rename=renames, unit=unit, encoding=encoding, pairs=pairs or ())
-    with progress_bars() as progress:
-        found = _batch.detect(
-            data,
-            model_file or BUNDLED_FILE,
-            out=out,
-            trust=trust or (),
-            threshold=threshold,
-            options=options,
-            overwrite=overwrite,
-            skip_bad=skip_bad,
-            jobs=jobs,
-            progress=progress,
-        )
-    _show_notes(found, model_file)
-    _show_recordings(found)
-    _show_alarms(found)
-    if any(own.simulated for own in found.values()):
+    cores = count_jobs(jobs)
+    job = Job(
+        data, model_file, out, trust or (), threshold, options, on_alarm, note, overwrite=overwrite
+    )
+    with job.claimed():
+        if watch:
+            from eegclf.cli._watch import follow
+
+            _show_model(job, model_file)
+            follow(job)
+        else:
+            with progress_bars() as progress:
+                scored = set(run_once(job, cores, progress, skip_bad=skip_bad))
+            records = job.store.ordered()
+            shown = [
+                record for record in records if record.name in scored or job.store.revision == 1
+            ]
+            _show_model(job, model_file)
+            _show_notes(job, shown)
+            _show_recordings(shown, len(records))
+            _show_alarms(records)
+    records = list(job.store.records.values())
+    if not records:
+        return
+    if any(record.simulated for record in records):
         say("SIMULATED: the model was trained on simulated EEG, or a recording is simulated.")
     say(f"Tables: {out}")
     review = shlex.join([str(out), *(["--trust", ",".join(trust)] if trust else [])])
-    what = "the EEG" if found.alarms.empty else "the EEG behind the alarms"
+    what = "the EEG behind the alarms" if any(one.alarms for one in records) else "the EEG"
     say(f"Next, look at {what}: eegclf review {review}")
 
 
-def _show_notes(found: "Detections", model_file: Path | None) -> None:
-    """The model's remarks, and then each kind of remark on recordings once, with its files."""
-    if rule := next(iter(found.values())).rule:
-        model = f"{model_file} ({found.model})" if model_file else f"{found.model} (bundled)"
-        note(f"Model: {model}, which alarms above {rule.threshold:.3g}.")
-    for text in found.model_notes:
+def _show_model(job: "Job", model_file: Path | None) -> None:
+    settings = job.settings
+    model = f"{model_file} ({settings.model})" if model_file else f"{settings.model} (bundled)"
+    note(f"Model: {model}, which alarms above {settings.rule.threshold:.3g}.")
+    for text in settings.model_notes:
         note(text)
+
+
+def _show_notes(job: "Job", records: "list[Record]") -> None:
+    """Each kind of remark on recordings once, with its files."""
     kinds: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    for file, own in found.items():
+    for own in records:
         missing_s = own.duration - own.scored_s
-        diluted = own.scored_s > 0 and missing_s > max(0.1 * own.duration, own.window)
+        diluted = own.scored_s > 0 and missing_s > max(0.1 * own.duration, job.settings.window)
         for text in (*own.notes, *[_DILUTED] * diluted):
-            if text not in found.model_notes:
-                key = text if kind_of(text) == "remark" else kind_of(text)
-                kinds[key].setdefault(text, []).append(file)
-    for kind in kinds.values():
-        (text, files), *rest = kind.items()
-        alike = some((file for _, others in rest for file in others), most=2)
-        note(f"{some(files, most=2)}: {text}" + f" Likewise {alike}." * bool(rest))
-    for message in first_few([f"Skipped {problem}" for problem in found.skipped], most=20):
+            if text not in job.settings.model_notes:
+                kind = text if kind_of(text) == "remark" else kind_of(text)
+                kinds[kind].setdefault(text, []).append(own.name)
+    for alike in kinds.values():
+        (text, files), *rest = alike.items()
+        others = some((file for _, names in rest for file in names), most=2)
+        note(f"{some(files, most=2)}: {text}" + f" Likewise {others}." * bool(rest))
+    for message in first_few([f"Skipped {problem}" for problem in job.skipped], most=20):
         note(message)
 
 
-def _show_recordings(found: "Detections") -> None:
-    rows = []
-    for file, own in found.items():
-        counts = (len(own.windows), (~own.windows["usable"]).sum(), len(own.events))
-        rows.append((file, f"{own.scored_s / 3600:.2f}", *counts))
-    print_table(("file", "hours scored", "windows", "unusable", "alarms"), rows)
+def _show_recordings(records: "list[Record]", total: int) -> None:
+    rows = [
+        (own.name, f"{own.scored_s / 3600:.2f}", own.windows, own.unusable, len(own.alarms))
+        for own in records
+    ]
+    if rows:
+        print_table(("file", "hours scored", "windows", "unusable", "alarms"), rows)
+    if total > len(rows):
+        say(f"{count(total - len(rows), 'file')} had nothing new to score.")
 
 
-def _show_alarms(found: "Detections") -> None:
-    alarms = found.alarms
-    if alarms.empty:
-        scored = any(own.scored_s for own in found.values())
+def _show_alarms(records: "list[Record]") -> None:
+    alarms = [(record.name, alarm) for record in records for alarm in record.alarms]
+    if not alarms:
+        scored = any(record.scored_s for record in records)
         say("\nNo alarms." if scored else "\nNothing could be scored.")
         return
-    shown = alarms.head(_MOST_ALARMS_SHOWN)
+    files, shown = zip(
+        *sorted(alarms, key=lambda one: -one[1].strength)[:_MOST_ALARMS_SHOWN], strict=True
+    )
+    patients = [alarm.patient for alarm in shown]
     # A patient whom the file's name shows needs no column.
-    by_folder = all(patient in file for patient, file in shown[["patient", "file"]].to_numpy())
-    columns: dict[str, Iterable[str]] = {
-        "file": shown["file"] if len(found) > 1 else [],
-        "patient": shown["patient"] if alarms["patient"].nunique() > 1 and not by_folder else [],
-        "leading channels": shown["channels"].map(", ".join),
-        "elapsed": shown["start"].map(elapsed),
-        "clock": shown["clock"],
-        "length": (shown["end"] - shown["start"]).map("{:.0f} s".format),
-        "strength": shown["strength"].map("{:.2f}".format),
+    obvious = len(set(patients)) == 1 or all(map(contains, files, patients))
+    columns: dict[str, Sequence[str]] = {
+        "file": files if len(records) > 1 else [],
+        "patient": [] if obvious else patients,
+        "leading channels": [", ".join(alarm.channels) for alarm in shown],
+        "elapsed": [elapsed(alarm.start) for alarm in shown],
+        "clock": [alarm.clock for alarm in shown],
+        "length": [f"{alarm.end - alarm.start:.0f} s" for alarm in shown],
+        "strength": [f"{alarm.strength:.2f}" for alarm in shown],
     }
     filled = {name: cells for name, cells in columns.items() if any(cells)}
     say(f"\n{count(len(alarms), 'alarm')}, strongest first:")

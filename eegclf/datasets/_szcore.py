@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path, PurePath
+from typing import Any
 
 from eegclf._core.files import PathLike, atomic_path
 
@@ -20,15 +21,20 @@ def events_path(recording: PathLike) -> PurePath:
     return path.with_name(f"{stem.removesuffix('_eeg')}_events.tsv")
 
 
-def write_events(
-    path: PathLike,
+def write_events(path: PathLike, *arguments: Any, **facts: Any) -> None:
+    """Write the table that `events_text` gives."""
+    with atomic_path(Path(path)) as scratch:
+        scratch.write_bytes(events_text(*arguments, **facts).encode())
+
+
+def events_text(
     events: Sequence[tuple[float, float]],
     duration: float,
     *,
     start: datetime | None = None,
     channels: Sequence[Sequence[str]] | None = None,
-) -> None:
-    """Write seizures, as (onset, end) in seconds, or one `bckg` row if there are none.
+) -> str:
+    """A table of seizures, as (onset, end) in seconds, or one `bckg` row if there are none.
 
     `confidence` is left out: a reader takes it for a probability, which no score is.
     """
@@ -42,9 +48,7 @@ def write_events(
         for (onset, end), names in zip(events, where, strict=True)
     ] or [(_format(0), _format(duration), "bckg", _MISSING, _MISSING)]
     lines = [COLUMNS, *((*row, when, _format(duration)) for row in rows)]
-    with atomic_path(Path(path)) as scratch:
-        text = "".join("\t".join(line) + "\n" for line in lines)
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+    return "".join("\t".join(line) + "\n" for line in lines)
 
 
 def _names(channels: Sequence[str]) -> str:

@@ -1,21 +1,22 @@
 """DATA arguments -> recordings for detection, of which labels say only whose they are, and when."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from eegclf._core.files import PathLike
-from eegclf._core.messages import Progress, printable, silent
-from eegclf.datasets._cohort import CohortOptions, Entry
+from eegclf._core.messages import Note, NoteKind, Progress, printable, silent
+from eegclf.datasets._cohort import CohortOptions, Entry, Problem
 from eegclf.datasets._layouts._bids import other_modalities
 from eegclf.datasets._listing import Listing
 from eegclf.datasets._load import apply_layouts, normal_path, open_source, start_of
 from eegclf.datasets._patients import naming_folder, on_one_clock, patient_of, patients_by_folder
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording, open_recording
+from eegclf.recordings._header import NoSignalYet
 from eegclf.recordings._stay import UNGROUPED, in_order
 
 
@@ -35,22 +36,26 @@ def open_recordings(
     read_options: ReadOptions,
     check: Callable[[Recording], object],
     progress: Progress = silent,
-) -> tuple[dict[str, Entry], list[str]]:
+    *,
+    only: Collection[Path] | None = None,
+    known: Callable[[Path, str], Recording | None] = lambda path, name: None,
+) -> tuple[dict[str, Entry], list[Problem]]:
     """The recordings in `data` by name, in order of time, and a message for each unusable one.
 
     A recording is unusable if it does not open, or if `check` raises `InputError` for it; faulty
     labels stop nothing. Names are relative to each one's own DATA or, if two would then be alike,
-    to the folder above them all.
+    to the folder above them all. `only` limits the work to some files, and `known` gives the
+    recording of a path and name that need not be opened again.
     """
-    problems: list[str] = []
+    problems: list[Problem] = []
     found: dict[Path, _Found] = {}
     options = CohortOptions(read=read_options)
     for argument in data:
         try:
-            for one in _find(argument, options):
+            for one in _find(argument, options, only):
                 found.setdefault(normal_path(one.typed), one)
         except InputError as error:
-            problems.append(str(error))
+            problems.append(Problem(str(argument), str(error)))
     names = [path.relative_to(one.root).as_posix() for path, one in found.items()]
     folders = {one.folder for one in found.values() if one.folder}
     same_folders = len({folder.name for folder in folders}) < len(folders)
@@ -67,26 +72,40 @@ def open_recordings(
 
     opened: dict[frozenset[Path], tuple[str, Entry]] = {}
     for done, (name, one) in enumerate(zip(names, found.values(), strict=True), start=1):
+        if only is not None and one.listing.path not in only:
+            continue
         try:
-            entry = _open(one, printable(name), read_options)
+            recording = known(one.listing.path, printable(name))
+            entry = _entry(
+                one, printable(name), recording or open_recording(one.typed, read_options)
+            )
             check(entry.recording)
             # A shell pattern may name both the header and the data of one recording.
             opened.setdefault(frozenset(map(normal_path, entry.recording.files)), (name, entry))
         except InputError as error:
-            problems.append(str(error))
+            kind: NoteKind = "waiting" if isinstance(error, NoSignalYet) else "skipped"
+            problems.append(Problem(str(one.listing.path), Note(kind, str(error))))
         progress("Checking files", done, len(found))
     entries = on_one_clock([entry for _, entry in opened.values()])
     named = [(name, entry) for (name, _), entry in zip(opened.values(), entries, strict=True)]
     return dict(named[at] for at in in_order([entry for _, entry in named])), problems
 
 
-def _find(argument: PathLike, options: CohortOptions) -> list[_Found]:
+def _find(
+    argument: PathLike, options: CohortOptions, only: Collection[Path] | None
+) -> list[_Found]:
     source = open_source(argument, options)
     notes: tuple[str, ...] = ()
     if source.kind != "table" and not source.recordings:
         raise InputError(f"{argument} holds no recording in a format that eegclf reads.")
+    wanted = tuple(path for path in source.recordings if only is None or path in only)
     try:
-        listings = {listing.path: listing for listing, _ in apply_layouts(source)}
+        listed = (
+            apply_layouts(replace(source, recordings=wanted))
+            if wanted or source.kind == "table"
+            else []
+        )
+        listings = {listing.path: listing for listing, _ in listed}
     except InputError as error:
         if source.kind == "table":
             raise
@@ -109,8 +128,8 @@ def _find(argument: PathLike, options: CohortOptions) -> list[_Found]:
     return found
 
 
-def _open(found: _Found, name: str, options: ReadOptions) -> Entry:
-    recording, listing, labels = open_recording(found.typed, options), found.listing, None
+def _entry(found: _Found, name: str, recording: Recording) -> Entry:
+    listing, labels = found.listing, None
     with suppress(InputError):  # A label table may correct the header's start.
         labels = listing.labels and listing.labels(recording)
     # Labels that cannot be read may name several people, so nameless files are not joined.

@@ -18,19 +18,13 @@ from eegclf._core.messages import Notify, Progress, ignore, silent, some
 from eegclf._core.notebook import summary_html
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._explanation import Explanation
+from eegclf.alarms._record import Record
 from eegclf.corpus._array_windows import as_raw, checked_batch, is_cut
-from eegclf.datasets import CohortOptions
+from eegclf.datasets import CohortOptions, Entry
 from eegclf.datasets._load import LabelledData
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._adaptation import adapt
-from eegclf.detector._engine import (
-    alarms_at,
-    detections,
-    judge_stay,
-    peak_channels,
-    score_file,
-    stay_windows,
-)
+from eegclf.detector._engine import Update, alarms_at
 from eegclf.detector._foreign import Trust
 from eegclf.detector._model_file import read_model_file, write_model_file
 from eegclf.detector._stream import Stream, load_stream, open_stream
@@ -146,12 +140,12 @@ class Detector(Trained):
         -------
         Detection
         """
-        stay = Stay.of(self._open(source, options))
-        [table] = stay_windows(self, stay)
-        scored = score_file(self, stay.recordings[0], table["start"].to_numpy(), progress)
-        found = judge_stay(self, stay, [table], [scored])
-        channels = peak_channels(self, [found.peak(alarm, self.window) for alarm in found.alarms])
-        return next(detections(self, found, channels))
+        recording = self._open(source, options)
+        self._pairs_of(recording)
+        record = Record(entry=Entry(recording, "", "", "", "", None, recording.start), table="")
+        [(found, own)] = Update(self, Stay.of(recording), [record], [None]).run(progress)
+        assert own is not None
+        return found.detection(np.array(own[:3]), self.rule, self.window, 0)
 
     def stream(
         self,

@@ -1,197 +1,354 @@
-"""From a stay's files to their detections: score each file, then judge the stay in order."""
+"""A stay's detection, brought up to date: plan what is new, score it, judge it, explain it.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+Scoring and explaining have no state, so callers may spread them over processes.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from eegclf._core.messages import Note, Progress, elapsed, silent, some
-from eegclf.alarms._detection import Detection, alarm_table
+from eegclf._core.messages import Note, Progress, elapsed, kind_of, silent, some
+from eegclf.alarms._record import Record, Scores
 from eegclf.alarms._rule import Alarm, AlarmState
 from eegclf.corpus._cohort_windows import Features
 from eegclf.detector._profile import SignalProfile
 from eegclf.detector._trained import Channels, Trained
 from eegclf.errors import InputError
-from eegclf.recordings import Interval, Recording
+from eegclf.recordings import Recording
 from eegclf.recordings._recording import clock_time
-from eegclf.recordings._stay import Stay
+from eegclf.recordings._stay import MARGIN_S, Stay
 from eegclf.windows import iter_windows, read_windows
-from eegclf.windows._cutting import by_file, cut_segments
-from eegclf.windows._labels import merge_intervals
-from eegclf.windows._table import ROUNDING_S, Floats, join_windows
-from eegclf.windows._usability import UNUSABLE
+from eegclf.windows._cutting import file_windows
+from eegclf.windows._table import ROUNDING_S, Flags, Floats, Indices, added_seconds
+from eegclf.windows._usability import SPECTRUM_HERTZ, UNUSABLE
+
+# A file is compared with the training data on its first windows, and then on one in so many.
+_PROFILED_FIRST, _PROFILED_EVERY = 120, 12
+_NO_SPECTRA = np.empty((0, len(SPECTRUM_HERTZ)), np.float32)
 
 
 class Scored(NamedTuple):
-    """Each window's score, NaN if it is unusable, and what the usable ones look like."""
+    """Some windows' scores, NaN if unusable, and the spectra of those that are `profiled`."""
 
     scores: Floats
-    profile: SignalProfile
+    spectra: Features
 
 
-class JudgedStay(NamedTuple):
-    """A stay once the rule has run: three things for each file, and two on the stay's clock."""
+@dataclass
+class _File:
+    """A file's windows. The scores of the first `kept` stand, and are in `earlier`."""
 
-    stay: Stay
-    tables: Sequence[pd.DataFrame]
-    scored: Sequence[Scored]
-    judged: Sequence[Floats]
-    alarms: Sequence[Alarm]
-    covered: Sequence[Interval]
-
-    def peak(self, alarm: Alarm, window: float) -> tuple[Recording, float]:
-        """Where an alarm's strongest window can be read."""
-        index = int(self.stay.locate(alarm.peak))
-        return self.stay.continued(index, window), alarm.peak - self.stay.offsets[index]
+    starts: Floats
+    links: Indices
+    earlier: Scores | None
+    kept: int
+    added: Scored = field(default_factory=lambda: Scored(np.empty(0), _NO_SPECTRA))
 
 
-def stay_windows(trained: Trained, stay: Stay) -> list[pd.DataFrame]:
-    """The window table of each of a stay's files. Windows run across the joins."""
-    return by_file(stay, cut_segments(stay.segments, window=trained.window, step=trained.step))
+class Update:
+    """One stay, from the first of its files on which anything has changed.
+
+    `records` are its files as they are now, and `earlier` what was found in each, or None where
+    that does not hold for its samples. `load` gives an earlier record's windows.
+    """
+
+    def __init__(
+        self,
+        trained: Trained,
+        stay: Stay,
+        records: Sequence[Record],
+        earlier: Sequence[Record | None],
+        load: Callable[[str], Scores] | None = None,
+    ) -> None:
+        self.trained, self.stay, self.earlier = trained, stay, earlier
+        self.names: list[str | None] = [*(record.name for record in records), None]
+        self.records = list(records)
+        self.first = self._first_changed()
+        self.files: dict[int, _File] = {}
+        for index in range(self.first, len(records)):
+            starts, links = file_windows(stay, index, window=trained.window, step=trained.step)
+            scores = load(records[index].name) if load and earlier[index] else None
+            self.files[index] = _File(starts, links, scores, self._kept(index, starts, scores))
+        self._state = AlarmState(trained.rule)
+        if self.first and self.files and load:
+            self._state = load(records[self.first - 1].name).state
+        self._scores: dict[int, Scores] = {}
+        self._alarms: list[Alarm] = []
+
+    def to_score(self) -> dict[int, int]:
+        """The number of windows that each file needs scored, if it needs any."""
+        needed = {index: len(file.starts) - file.kept for index, file in self.files.items()}
+        return {index: number for index, number in needed.items() if number}
+
+    def scoring(self, index: int) -> tuple[Recording, Floats, int]:
+        """The arguments of `score_windows` for one file. Its result goes to `scored`."""
+        file = self.files[index]
+        return self.stay.continued(index, self.trained.window), file.starts[file.kept :], file.kept
+
+    def scored(self, index: int, added: Scored) -> None:
+        self.files[index].added = added
+
+    def judge(self) -> list[int]:
+        """Run the rule from where it stood. Gives the alarms that need `explained`, by number."""
+        state, found = deepcopy(self._state), {}
+        for index, file in self.files.items():
+            old, skip = file.earlier, 0
+            if (
+                index == self.first
+                and old
+                and file.kept == len(old.starts)
+                and self._in_place(index)
+            ):
+                state, skip = deepcopy(old.state), file.kept
+            if index == self.first:
+                found = {a.start: a for a in self._standing(index + bool(skip), state.latest)}
+            scores, spectra = _joined(file)
+            starts = self.stay.offsets[index] + file.starts[skip:]
+            ends = starts + self.trained.window
+            judged, touched = state.push(starts, ends, file.links[skip:], scores[skip:])
+            judged = np.append(old.judged[:skip] if old else [], judged)
+            self._scores[index] = Scores(file.starts, scores, judged, spectra, deepcopy(state))
+            found |= {alarm.start: alarm for alarm in touched}
+        explained = {(alarm.start, alarm.peak, alarm.strength): alarm for alarm in self._earlier()}
+        self._alarms, unexplained = sorted(found.values()), []
+        for number, alarm in enumerate(self._alarms):
+            if same := explained.get((alarm.start, alarm.peak, alarm.strength)):
+                self._alarms[number] = same._replace(end=alarm.end, disconnected=alarm.disconnected)
+            else:
+                unexplained.append(number)
+        return unexplained
+
+    def explaining(self, number: int) -> tuple[Recording, Alarm]:
+        """The arguments of `explain_alarm` for one alarm. Its result goes to `explained`."""
+        index = int(self.stay.locate(self._alarms[number].peak))
+        alarm = self._alarms[number].moved(-self.stay.offsets[index])
+        return self.stay.continued(index, self.trained.window), alarm
+
+    def explained(self, number: int, alarm: Alarm) -> None:
+        self._alarms[number] = alarm.moved(self._alarms[number].start - alarm.start)
+
+    def results(self) -> Iterator[tuple[Record, Scores | None]]:
+        """The records that have changed, with their windows unless those have not."""
+        stay, homes = self.stay, self.stay.locate([alarm.start for alarm in self._alarms]).tolist()
+        placed = [
+            (home, self._placed(home, a)) for home, a in zip(homes, self._alarms, strict=True)
+        ]
+        until = 0.0
+        if self.first and self.files and (before := self.earlier[self.first - 1]):
+            until = before.offset + before.scored_until
+        for index in range(min([self.first, *homes]), len(self.records)):
+            offset, old = stay.offsets[index], self.earlier[index]
+            alarms = tuple(alarm.moved(-offset) for home, alarm in placed if home == index)
+            reaching = (a for home, a in placed if home < index and stay.within(index, [a[:2]]))
+            carried = tuple(alarm.moved(-offset) for alarm in reaching)
+            if index < self.first:
+                assert old is not None
+                starts = {alarm.start for alarm in alarms}
+                alarms = (*(alarm for alarm in old.alarms if alarm.start not in starts), *alarms)
+                carried = old.carried if index == min(homes) else carried
+                notes = (
+                    *(n for n in old.notes if kind_of(n) != "disconnected"),
+                    *_cut_off_notes(alarms),
+                )
+                if (alarms, carried) != (old.alarms, old.carried):
+                    yield replace(old, alarms=alarms, carried=carried, notes=notes), None
+                continue
+            record = replace(
+                self.records[index],
+                patient=stay.patient,
+                previous=self.names[index - 1],
+                following=self.names[index + 1],
+                offset=offset,
+                alarms=alarms,
+                carried=carried,
+            )
+            source = Channels.of(record.entry.recording)
+            source = replace(source, notes=(*record.entry.notes, *source.notes, *stay.notes))
+            record = summed_up(self.trained, source, record, self._scores[index], until - offset)
+            until = offset + record.scored_until
+            yield record, self._scores[index]
+
+    def run(self, progress: Progress = silent) -> list[tuple[Record, Scores | None]]:
+        """All the steps, here."""
+        for index in self.to_score():
+            self.scored(index, score_windows(self.trained, *self.scoring(index), progress))
+        return self.finish()
+
+    def finish(self) -> list[tuple[Record, Scores | None]]:
+        """The steps after scoring, here. An alarm whose file has gone stays unexplained."""
+        for number in self.judge():
+            with suppress(InputError):
+                self.explained(number, explain_alarm(self.trained, *self.explaining(number)))
+        return list(self.results())
+
+    def _first_changed(self) -> int:
+        """A file's last windows reach into the files after it, and so change with their starts."""
+        for index, (record, old) in enumerate(zip(self.records, self.earlier, strict=True)):
+            if (
+                record is not old
+                or not self._in_place(index)
+                or old.following != self.names[index + 1]
+            ):
+                known_until = self.stay.offsets[index] + (old.duration if old else 0.0)
+                moved = not self._in_place(index)
+                while index and (moved or self._reach(index - 1) > known_until):
+                    index, moved = index - 1, False
+                return index
+        return len(self.records)
+
+    def _in_place(self, index: int) -> bool:
+        old, stay = self.earlier[index], self.stay
+        place = (stay.patient, self.names[index - 1], stay.offsets[index])
+        return old is not None and (old.patient, old.previous, old.offset) == place
+
+    def _reach(self, index: int) -> float:
+        """The time on the stay's clock up to which a file's windows depend on the signal."""
+        end = self.stay.offsets[index] + self.stay.recordings[index].duration
+        return end + self.trained.window + MARGIN_S
+
+    def _kept(self, index: int, starts: Floats, scores: Scores | None) -> int:
+        """How many of a file's first windows start where they did, and hold the same samples."""
+        old, stay = self.earlier[index], self.stay
+        if old is None or scores is None:
+            return 0
+        shared = min(len(starts), len(scores.starts))
+        holds = np.abs(starts[:shared] - scores.starts[:shared]) < 1e-6
+        after = range(index + 1, int(stay.locate(self._reach(index))) + 1)
+        same_after = old.following == self.names[index + 1] and all(self.earlier[n] for n in after)
+        if old.resampled:  # The filter reaches beyond a window, and beyond the file.
+            if old.previous != self.names[index - 1] or (index and not self.earlier[index - 1]):
+                return 0
+            same_after &= all(self.records[n] is self.earlier[n] for n in (index, *after))
+        if not same_after:
+            own_s = old.duration - MARGIN_S * old.resampled
+            holds &= starts[:shared] + self.trained.window <= own_s + 1e-6
+        return int(np.append(holds, False).argmin())
+
+    def _earlier(self) -> Iterator[Alarm]:
+        """The earlier alarms that may still change, on the stay's clock."""
+        for index in range(self.first, -1, -1):
+            if index < self.first and (old := self.earlier[index]) and old.alarms:
+                yield old.alarms[-1].moved(self.stay.offsets[index])
+                break
+        for index in self.files:
+            if old := self.earlier[index]:
+                yield from (alarm.moved(self.stay.offsets[index]) for alarm in old.alarms)
+
+    def _standing(self, resumed_at: int, latest: Alarm | None) -> Iterator[Alarm]:
+        """The alarms that the rule had raised when it came to the file `resumed_at`."""
+        for alarm in self._earlier():
+            is_latest = latest is not None and abs(alarm.start - latest.start) < 1e-6
+            if self.stay.locate(alarm.start) < resumed_at and not is_latest:
+                yield alarm
+        if latest is not None:
+            yield latest
+
+    def _placed(self, home: int, alarm: Alarm) -> Alarm:
+        stay = self.stay
+        clock = clock_time(
+            stay.recordings[home], stay.starts[home], alarm.start - stay.offsets[home]
+        )
+        return alarm._replace(clock=clock, patient=stay.patient)
 
 
-def score_file(
-    trained: Trained, recording: Recording, starts: Floats, progress: Progress = silent
+def profiled(scores: Floats, first: int = 0) -> Flags:
+    """Which of a file's windows, from number `first` on, have their spectra kept."""
+    numbers = first + np.arange(len(scores))
+    sampled: Flags = (numbers < _PROFILED_FIRST) | (numbers % _PROFILED_EVERY == 0)
+    return sampled & ~np.isnan(scores)
+
+
+def _joined(file: _File) -> Scored:
+    if file.earlier is None:
+        return file.added
+    scores = file.earlier.scores[: file.kept]
+    spectra = file.earlier.spectra[: profiled(scores).sum()]
+    return Scored(np.append(scores, file.added.scores), np.vstack([spectra, file.added.spectra]))
+
+
+def score_windows(
+    trained: Trained, recording: Recording, starts: Floats, first: int, progress: Progress = silent
 ) -> Scored:
-    """A window's score depends on its samples alone, so files can be scored in any order."""
+    """Score a file's windows from number `first` on, which have these `starts`."""
     pairs, scores, done = trained._pairs_of(recording), np.empty(len(starts)), 0
-    spectra: list[Features] = []
+    spectra = [_NO_SPECTRA]
     for block in iter_windows(recording, starts, window=trained.window, pairs=pairs):
-        rows = slice(done, done := done + len(block))
         try:
-            scores[rows], usable = trained._score_block(block, recording.sfreq, pairs)
+            own, usable = trained._score_block(block, recording.sfreq, pairs)
         except InputError as error:
             raise InputError(f"{recording.name}: {error}") from error
-        spectra.append(usable)
+        spectra.append(usable[profiled(own, first + done)[~np.isnan(own)]])
+        scores[done : (done := done + len(block))] = own
         progress("Scoring windows", done, len(starts))
-    return Scored(scores, SignalProfile.from_spectra(spectra))
+    return Scored(scores, np.vstack(spectra))
 
 
 def alarms_at(trained: Trained, recording: Recording, start: float) -> bool:
     """Whether the last window that starts by `start` alarms, in a recording taken by itself."""
-    [table] = stay_windows(trained, Stay.of(recording))
-    past = table[table["start"] <= start + ROUNDING_S]
-    starts, ends, links = (past[name].to_numpy() for name in ("start", "end", "link"))
-    scores = score_file(trained, recording, starts).scores
-    judged, _ = AlarmState(trained.rule).push(starts, ends, links, scores)
-    return bool((judged[-1:] > trained.rule.threshold).any())
+    starts, links = file_windows(Stay.of(recording), 0, window=trained.window, step=trained.step)
+    starts = starts[starts <= start + ROUNDING_S]
+    scores = score_windows(trained, recording, starts, 0).scores
+    past = starts, starts + trained.window, links[: len(starts)], scores
+    return bool((AlarmState(trained.rule).push(*past)[0][-1:] > trained.rule.threshold).any())
 
 
-def judge_stay(
-    trained: Trained,
-    stay: Stay,
-    tables: Sequence[pd.DataFrame],
-    scored: Sequence[Scored],
-) -> JudgedStay:
-    """Run the rule once, through all of a stay's files."""
-    state, judged = AlarmState(trained.rule), []
-    found: dict[float, Alarm] = {}
-    covered: list[Interval] = []
-    for offset, table, (scores, _) in zip(stay.offsets, tables, scored, strict=True):
-        starts, ends = (offset + table[name].to_numpy() for name in ("start", "end"))
-        own, touched = state.push(starts, ends, table["link"].to_numpy(), scores)
-        judged.append(own)
-        found |= {alarm.start: alarm for alarm in touched}
-        covered += usable_time(starts, ends, scores)
-    return JudgedStay(stay, tables, scored, judged, list(found.values()), covered)
+def explain_alarm(trained: Trained, recording: Recording, alarm: Alarm) -> Alarm:
+    """The alarm with the leading channels of its strongest window, which lies in `recording`."""
+    pairs = trained._pairs_of(recording)
+    [window] = read_windows(recording, [alarm.peak], window=trained.window, pairs=pairs)
+    return alarm._replace(channels=trained._leading_channels(window, recording.sfreq, pairs))
 
 
-def detections(
-    trained: Trained, found: JudgedStay, channels: Sequence[tuple[str, ...]]
-) -> Iterator[Detection]:
-    """Each file's detection, given the leading `channels` of each alarm."""
-    stay = found.stay
-    alarms = []
-    for alarm, leading in zip(found.alarms, channels, strict=True):
-        home = int(stay.locate(alarm.start))
-        clock = clock_time(
-            stay.recordings[home], stay.starts[home], alarm.start - stay.offsets[home]
-        )
-        alarms.append((home, alarm._replace(clock=clock, channels=leading, patient=stay.patient)))
-    for index, (recording, offset) in enumerate(zip(stay.recordings, stay.offsets, strict=True)):
-        carried = (a for home, a in alarms if home < index and stay.within(index, [a[:2]]))
-        yield detection_of(
-            trained,
-            replace(Channels.of(recording), notes=(*recording.notes, *stay.notes)),
-            found.tables[index]["start"].to_numpy(),
-            found.scored[index],
-            found.judged[index],
-            [alarm.moved(-offset) for home, alarm in alarms if home == index],
-            covered=stay.within(index, found.covered),
-            duration=recording.duration,
-            start=stay.starts[index],
-            simulated=trained.simulated or recording.simulated,
-            path=recording.path and recording.path.absolute(),
-            patient=stay.patient,
-            offset=offset,
-            segments=recording.segments,
-            carried=tuple(alarm.moved(-offset) for alarm in carried),
-            _identity=recording._identity,
-        )
-
-
-def usable_time(starts: Floats, ends: Floats, scores: Floats) -> tuple[Interval, ...]:
-    """The stretches that windows with a score cover."""
-    usable = ~np.isnan(scores)
-    return join_windows(starts[usable], ends[usable], np.zeros(usable.sum(), np.intp), 0)
-
-
-def detection_of(
-    trained: Trained,
-    source: Channels,
-    starts: Floats,
-    scored: Scored,
-    judged: Floats,
-    alarms: Sequence[Alarm],
-    *,
-    covered: Sequence[Interval],
-    **facts: Any,
-) -> Detection:
-    """What was found in a file or a stream. `alarms` are in order; `facts` are further fields."""
-    scores, notes = scored.scores, trained._notes_on(source)
-    if not len(scores) and not covered:
-        notes.append(f"It holds no whole window of {trained.window:g} s, so nothing was scored.")
-    if unusable := int(np.isnan(scores).sum()):
-        text = (
-            f"{unusable} of {len(scores)} windows are {UNUSABLE}. They were not scored, and "
-            "a seizure in them raises no alarm."
-        )
-        notes.append(Note("unusable", text))
-    if cut_off := [elapsed(alarm.start) for alarm in alarms if alarm.disconnected]:
-        text = (
-            f"The alarm at {some(cut_off)} runs into a disconnection. It may be the electrodes "
-            "coming off, or a seizure that tore them off."
-        )
-        notes.append(Note("disconnected", text))
-    windows = {
-        "start": starts,
-        "score": scores,
-        "predicted": (scores > 0).astype(np.int8),
-        "alarm": judged > trained.rule.threshold,
-        "usable": ~np.isnan(scores),
-    }
-    return Detection(
-        windows=pd.DataFrame(windows),
-        events=tuple(alarm[:2] for alarm in alarms),
-        notes=(*notes, *trained.profile.departures(scored.profile)),
-        scored_s=float(sum(end - start for start, end in merge_intervals(covered))),
-        alarms=alarm_table(alarms),
-        judged=judged,
-        rule=trained.rule,
-        window=trained.window,
-        **facts,
+def summed_up(
+    trained: Trained, source: Channels, record: Record, own: Scores, scored_until: float
+) -> Record:
+    """The record with its counts and notes. Earlier windows cover it up to `scored_until`."""
+    usable, window = ~np.isnan(own.scores), trained.window
+    ends = np.append(scored_until, own.starts[usable] + window)
+    inside = np.clip([np.append(0.0, own.starts[usable]), ends], 0, record.duration)
+    scored_s = round(float(added_seconds(*inside).clip(min=0).sum()), 6)
+    return replace(
+        record,
+        notes=notes_on(trained, source, own, record.alarms, scored_s),
+        simulated=trained.simulated or record.entry.recording.simulated,
+        windows=len(usable),
+        unusable=int((~usable).sum()),
+        scored_s=scored_s,
+        scored_until=round(float(ends.max()), 6),
+        last_start=float(own.starts[-1]) if len(usable) else None,
     )
 
 
-def peak_channels(
-    trained: Trained, peaks: Sequence[tuple[Recording, float]]
-) -> list[tuple[str, ...]]:
-    """The leading channels of the windows that start at these places."""
-    found = []
-    for recording, start in peaks:
-        pairs = trained._pairs_of(recording)
-        [window] = read_windows(recording, [start], window=trained.window, pairs=pairs)
-        found.append(trained._leading_channels(window, recording.sfreq, pairs))
-    return found
+def notes_on(
+    trained: Trained, source: Channels, own: Scores, alarms: Sequence[Alarm], scored_s: float
+) -> tuple[str, ...]:
+    """All the notes on a file or a stream."""
+    notes = trained._notes_on(source)
+    if not len(own.scores) and not scored_s:
+        notes.append(f"It holds no whole window of {trained.window:g} s, so nothing was scored.")
+    if unusable := int(np.isnan(own.scores).sum()):
+        text = (
+            f"{unusable} of {len(own.scores)} windows are {UNUSABLE}. They were not scored, and "
+            "a seizure in them raises no alarm."
+        )
+        notes.append(Note("unusable", text))
+    departures = trained.profile.departures(SignalProfile.from_spectra([own.spectra]))
+    return (*notes, *departures, *_cut_off_notes(alarms))
+
+
+def _cut_off_notes(alarms: Sequence[Alarm]) -> list[str]:
+    cut_off = [elapsed(alarm.start) for alarm in alarms if alarm.disconnected]
+    text = (
+        f"The alarm at {some(cut_off)} runs into a disconnection. It may be the electrodes "
+        "coming off, or a seizure that tore them off."
+    )
+    return [Note("disconnected", text)] if cut_off else []
+
+
+def unreadable(stay: Stay, failed: Collection[int]) -> list[int]:
+    """The files that failed, but for those that may only have failed to read on into the next."""
+    return [index for index in failed if not (index + 1 in failed and stay.touches(index + 1))]

@@ -18,11 +18,11 @@ from pydantic import ConfigDict, TypeAdapter
 from eegclf._core.checks import check_number
 from eegclf._core.files import PathLike, atomic_path
 from eegclf._core.messages import dated_clock
-from eegclf.alarms._detection import Detection
+from eegclf.alarms._detection import Detection, alarm_table
+from eegclf.alarms._record import Scores, window_frame
 from eegclf.alarms._rule import Alarm, AlarmState
-from eegclf.detector._engine import Scored, detection_of, usable_time
+from eegclf.detector._engine import notes_on, profiled
 from eegclf.detector._model_file import check_score
-from eegclf.detector._profile import SignalProfile
 from eegclf.detector._trained import Channels, Trained
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.recordings import ReadOptions
@@ -33,7 +33,7 @@ from eegclf.recordings._units import MICROVOLTS, PLAUSIBLE_SD_UV, unit_name
 from eegclf.windows import Windows
 from eegclf.windows._cutter import Cutter
 from eegclf.windows._cutting import BLOCK_SAMPLES
-from eegclf.windows._table import Floats, Link
+from eegclf.windows._table import Floats, Link, added_seconds
 from eegclf.windows._usability import SPECTRUM_HERTZ
 
 FORMAT_VERSION = 1
@@ -136,19 +136,24 @@ class Stream:
         self._take(self._cutter.finish())
         self._explain_peak()
         self._closed = True
-        starts, scores, judged = np.array(self._rows).reshape(-1, 3).T
+        windows = np.array(self._rows).reshape(-1, 3).T
+        starts, scores, judged = windows
         spectra = np.array(self._spectra).reshape(-1, len(SPECTRUM_HERTZ))
-        return detection_of(
-            trained,
-            self._source,
-            starts,
-            Scored(scores, SignalProfile.from_spectra([spectra])),
-            judged,
-            saved.alarms,
-            covered=usable_time(starts, starts + trained.window, scores),
+        usable = ~np.isnan(scores)
+        own = Scores(starts, scores, judged, spectra[profiled(scores)[usable]], saved.state)
+        scored_s = float(added_seconds(starts[usable], starts[usable] + trained.window).sum())
+        return Detection(
+            windows=window_frame(windows, trained.rule),
+            events=tuple(alarm[:2] for alarm in saved.alarms),
+            notes=notes_on(trained, self._source, own, saved.alarms, scored_s),
             duration=self._cutter.end,
+            scored_s=round(scored_s, 6),
             start=saved.start,
             simulated=trained.simulated,
+            alarms=alarm_table(saved.alarms),
+            judged=judged,
+            rule=trained.rule,
+            window=trained.window,
             patient=saved.patient,
         )
 

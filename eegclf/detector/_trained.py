@@ -35,7 +35,7 @@ class Channels:
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
-        unbuilt = recording._signal.montage.unbuilt
+        unbuilt = recording._unbuilt
         return cls(recording.name, recording.sfreq, recording.pairs, unbuilt, recording.notes)
 
 

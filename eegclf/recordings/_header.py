@@ -39,6 +39,10 @@ _NOBODY = re.compile(
 _WARNINGS_LOCK = threading.RLock()
 
 
+class NoSignalYet(InputError):
+    """A recorder has written a file's header, and not yet its first samples."""
+
+
 @dataclass(frozen=True, order=True)
 class Annotation:
     """A text in the recording.
@@ -142,6 +146,7 @@ class Header:
     open_ended: bool = False  # Truncated, and nothing says by how much.
     annotations: tuple[Annotation, ...] = ()
     notes: tuple[str, ...] = ()
+    unfinished: bool = False  # Its recorder has yet to write down how long it is.
     simulated: bool = False
     person: Person = field(default=Person(), repr=False)
     reference: str = ""  # What it names as the reference of channels whose labels name none.
@@ -228,7 +233,7 @@ def reading(name: str) -> Iterator[None]:
         with np.errstate(invalid="ignore", over="ignore"):
             yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise type(error)(f"{name}: {error}") from None
     except FileNotFoundError:
         raise InputError(f"{name}: no such file. Check the path.") from None
     except OSError as error:

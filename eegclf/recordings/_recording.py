@@ -165,6 +165,9 @@ class Recording:
     annotations: tuple[Annotation, ...] = field(repr=False)
     notes: tuple[str, ...]
     simulated: bool
+    _identity: Identity = field(repr=False)
+    _person: Person = field(repr=False)
+    _unbuilt: tuple[str, ...] = field(repr=False)  # As `Montage.unbuilt`.
     _signal: SampleReader = field(repr=False, hash=False)
 
     @property
@@ -205,14 +208,6 @@ class Recording:
         n_times = round((stop - start) * self.sfreq)
         first = int(self._signal.locate(start, n_times)[0])
         return self._signal.read(first, first + n_times, pairs)
-
-    @property
-    def _identity(self) -> Identity:
-        return self._signal.identity
-
-    @property
-    def _person(self) -> Person:
-        return self._signal.header.person
 
     def _compared_with(self, known: Identity) -> Sameness:
         """Whether it is the recording that had this identity, has grown from it, or is another."""
@@ -325,6 +320,9 @@ def _assemble(
         annotations=tuple(sorted(set(header.annotations))),
         notes=(*header.notes, *_pause_notes(header.pauses), *montage.notes, *unit_notes),
         simulated=header.simulated,
+        _identity=identity,
+        _person=header.person,
+        _unbuilt=montage.unbuilt,
         _signal=SampleReader(name, header, montage, scales, identity, stamps),
     )
 

@@ -88,6 +88,11 @@ class SampleReader:
         """The sampling rate in Hz."""
         return self.montage.sfreq
 
+    @property
+    def resamples(self) -> bool:
+        """Whether some of its channels are stored at another rate."""
+        return any(self.header.channels[index].sfreq != self.sfreq for index in self.scales)
+
     @cached_property
     def onsets(self) -> NDArray[np.float64]:
         """Each segment's start in seconds: (n_segments,)."""
@@ -174,8 +179,7 @@ class SampleReader:
     def between(self, before: SampleReader | None, after: SampleReader | None) -> SampleReader:
         """With the files that touch it, if it has channels to resample, as only EDF can."""
         decoder = self.header.decoder
-        rates = {self.header.channels[index].sfreq for index in self.scales}
-        if len(rates) == 1 or not isinstance(decoder, EdfDecoder):
+        if not self.resamples or not isinstance(decoder, EdfDecoder):
             return self
         earlier, later = (
             one.header.decoder if one and isinstance(one.header.decoder, EdfDecoder) else None

@@ -30,7 +30,7 @@ _WHOLE_SECOND_S, _JITTER_S = 1.0 - _TOLERANCE_S, 0.02
 # A recorder's clock drifts from its sampling rate, so a file may seem to start this much too early.
 _SLIP_S = 2.0
 # A resampling filter reaches no further than this beyond a window's end.
-_MARGIN_S = 1.0
+MARGIN_S = 1.0
 _OVERLAPS = (
     "It shares time with another of this patient's files, so it is read by itself. If a start is "
     "wrong, a label table's `start` column can correct it."
@@ -134,7 +134,7 @@ class Stay:
 
     def continued(self, index: int, seconds: float) -> Recording:
         """A recording that can be read for `seconds` beyond its end, where the signal goes on."""
-        following, reach = [], seconds + _MARGIN_S
+        following, reach = [], seconds + MARGIN_S
         for later in range(index + 1, len(self.recordings)):
             if reach <= 0 or not self.touches(later):
                 break
@@ -146,7 +146,7 @@ class Stay:
         if self.touches(index):
             began = self.segments[bisect_left(self.segments, (offset,)) - 1][0]
             lead = round((offset - began) * own.sfreq)
-        continuation = Continuation(lead, tuple(following), seconds + _MARGIN_S)
+        continuation = Continuation(lead, tuple(following), seconds + MARGIN_S)
         return replace(own, _signal=replace(own._signal, continuation=continuation))
 
     def _between_neighbours(self, index: int) -> Recording:

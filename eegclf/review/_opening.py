@@ -7,7 +7,7 @@ from typing import Any
 
 from eegclf._core.files import require_writable
 from eegclf._core.messages import Progress, silent, some
-from eegclf.alarms._folder import MANIFEST
+from eegclf.alarms._tables import MANIFEST
 from eegclf.errors import InputError
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._detection_session import open_detection

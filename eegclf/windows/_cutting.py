@@ -1,6 +1,7 @@
 """Cutting a recording into windows, a block at a time."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TypeAlias
@@ -111,6 +112,37 @@ def by_file(stay: Stay, table: pd.DataFrame) -> list[pd.DataFrame]:
         else own
         for own, offset in zip(parts, stay.offsets, strict=True)
     ]
+
+
+def file_windows(
+    stay: Stay, index: int, *, window: float, step: float
+) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
+    """The `start` and `link` of one file's rows in `by_file`, without cutting the whole stay."""
+    segments, offset = stay.segments, stay.offsets[index]
+    stop = (*stay.offsets[index + 1 : index + 2], segments[-1][1])[0]
+    starts, links = [np.empty(0)], [np.empty(0, np.int8)]
+    for number in range(
+        max(bisect_left(segments, (offset,)) - 1, 0), bisect_left(segments, (stop,))
+    ):
+        onset, end = segments[number]
+        first, last = (max(math.ceil((t - onset - TOLERANCE) / step), 0) for t in (offset, stop))
+        own = np.arange(first, min(last, n_windows(end - onset, window, step)))
+        starts.append(((onset + step * own).round(9) - offset).round(9))
+        links.append(
+            np.where(own, Link.FOLLOWS, _link_to(segments, number, window)).astype(np.int8)
+        )
+    return np.concatenate(starts), np.concatenate(links)
+
+
+def _link_to(segments: Sequence[Interval], number: int, window: float) -> Link:
+    """How a segment comes after the last one that holds a window."""
+    for earlier in range(number - 1, -1, -1):
+        onset, end = segments[earlier]
+        if segments[earlier + 1][0] - end <= TOLERANCE:
+            break
+        if end - onset >= window - TOLERANCE:
+            return Link.GAP
+    return Link.BREAK
 
 
 def iter_windows(

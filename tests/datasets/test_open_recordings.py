@@ -8,7 +8,7 @@ from tests.datasets.files import write_edf, write_text
 
 def opened(*data, check=lambda recording: None):
     recordings, problems = open_recordings(data, ReadOptions(), check)
-    return list(recordings), problems
+    return list(recordings), [problem.message for problem in problems]
 
 
 def test_bad_labels_in_a_folder_stop_nothing(tmp_path):

@@ -3,7 +3,9 @@
 import json
 import runpy
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from datetime import time
 from pathlib import Path
 
@@ -200,8 +202,8 @@ def test_a_used_folder_takes_only_the_same_detection_again(detect):
     Path("out/a_events.tsv").unlink()
     assert detect("a.edf")[0] == 0
     assert detect("a.edf", model="other.eegclf")[0] == 2
-    write_edf(Path("a.edf"), eeg(45))
-    status, _, stderr = detect("a.edf")
+    record("b.edf")
+    status, _, stderr = detect("b.edf")
     assert status == 2
     assert_has_the_seizure(Path("out/a_events.tsv"))
     assert "another model or data" in stderr
@@ -263,22 +265,17 @@ def test_a_folder_reads_back_as_it_was_detected(model_file, tmp_path):
     assert Detector.load(read.model_file).model.name == "svm-rbf"
 
 
-@pytest.mark.parametrize(
-    ("name", "old", "new", "message"),
-    [
-        ("detection.json", '"format_version": 3', '"format_version": 9', "Upgrade"),
-        ("detection.json", '"finished": true', '"finished": false', "did not finish"),
-        ("detection.json", "{", "", "damaged"),
-        ("windows.csv", "a.edf", "1", "damaged"),
-        ("windows.csv", ",", ";", "damaged"),
-    ],
-)
-def test_a_folder_that_cannot_be_read_says_why(detect, name, old, new, message):
+def test_a_folder_that_cannot_be_read_says_why(detect):
     record("a.edf")
     detect("a.edf")
-    Path("out", name).write_text(Path("out", name).read_text().replace(old, new))
-    with pytest.raises(eegclf.InputError, match=message):
+    with closing(sqlite3.connect("out/detection.sqlite")) as db:
+        db.execute("PRAGMA user_version = 9")
+    with pytest.raises(eegclf.InputError, match="Upgrade"):
         read_detections("out")
+    Path("out/detection.sqlite").write_bytes(b"Saved by a text editor." * 100)
+    with pytest.raises(eegclf.InputError, match="sqlite is damaged"):
+        read_detections("out")
+    assert "damaged" in detect("a.edf")[2]
 
 
 @pytest.mark.parametrize("out", [".", "a.edf", "a.edf/below"])

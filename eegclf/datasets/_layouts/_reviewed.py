@@ -26,7 +26,7 @@ from eegclf.windows._labels import subtract_intervals
 
 LAYOUT = "reviewed"
 
-_OUTPUT_MARKS = (("detection.json",), ("provenance.json", "predictions.csv"))
+_OUTPUT_MARKS = (("detection.json",), ("detection.sqlite",), ("provenance.json", "predictions.csv"))
 _MEANING = ("rename", "unit", "encoding")
 
 

@@ -7,7 +7,7 @@ every channel to the fastest; edfio loads a BDF file whole, and parses the heade
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -83,12 +83,13 @@ def describe_edf(path: Path, encoding: str | None) -> Header:
             Annotation(round(a.onset - origin, 9), a.duration, a.text) for a in annotations
         ),
         notes=tuple(notes),
+        unfinished=(edf.declared_records or 0) < n_records,
         simulated=edf.simulated,
         person=edf.person,
     )
 
 
-def _resumptions(path: Path, edf: EdfHeader, n_records: int) -> list[float]:
+def _resumptions(path: Path, edf: EdfHeader, n_records: int, known: int = 0) -> list[float]:
     """The seconds at which BioSemi went on saving after a pause: bit 16 of Status rises there."""
     status = next((s for s in edf.signals if s.label.lower() == "status" and s.samples), None)
     if status is None or edf.sample_bytes != 3 or edf.discontinuous:
@@ -98,12 +99,38 @@ def _resumptions(path: Path, edf: EdfHeader, n_records: int) -> list[float]:
     records = np.memmap(str(path), np.uint8, "r", edf.data_offset, (n_records, edf.record_bytes))
     top = records[:, status.offset + 2 : status.offset + 3 * status.samples : 3]
     rises: list[float] = []
-    for first in range(0, n_records, _RECORDS_AT_ONCE):
+    for first in range(known, n_records, _RECORDS_AT_ONCE):
         begin = max(first - 1, 0)
         own = top[begin : first + _RECORDS_AT_ONCE].ravel()
         high = (own & 1 == 1) & (own != 0xFF)  # A negative number has all its top bits set.
         rises += (begin + (np.flatnonzero(high[1:] & ~high[:-1]) + 1) / status.samples).tolist()
     return [record * edf.record_seconds for record in rises]
+
+
+def grown_edf(header: Header) -> Header | None:
+    """An unfinished file's header with the records added since, of which only those are read.
+
+    None if that will not do: it is no such file, or they hold an annotation or follow a gap.
+    """
+    decoder, last = header.decoder, header.segments[-1]
+    if not (header.unfinished and isinstance(decoder, EdfDecoder)):
+        return None
+    edf, known = decoder.header, decoder.n_records
+    edf = replace(edf, data_bytes=decoder.path.stat().st_size - edf.data_offset)
+    with decoder.path.open("rb", buffering=0) as file:
+        stamps, annotations, unreadable = _read_annotations(file, edf, None, first=known - 1)
+    seconds = edf.record_seconds
+    steady = np.abs(np.diff(stamps) - seconds) <= min(_STAMP_JITTER_S, seconds / 2)
+    if annotations or unreadable or not len(stamps) or not (steady.all() or np.isnan(stamps).all()):
+        return None
+    n_records = known - 1 + len(stamps)
+    if abs(last.stored_before + last.length - known * seconds) > 1e-6:  # It ends in filler.
+        return None
+    if _resumptions(decoder.path, edf, n_records, known):
+        return None
+    longer = replace(last, length=n_records * seconds - last.stored_before)
+    decoder = replace(decoder, header=edf, n_records=n_records)
+    return replace(header, segments=(*header.segments[:-1], longer), decoder=decoder)
 
 
 def _channel(signal: EdfSignal, record_seconds: float) -> Channel:
@@ -186,19 +213,20 @@ def _start(edf: EdfHeader, origin: float) -> datetime | None:
 
 
 def _read_annotations(
-    file: BinaryIO, edf: EdfHeader, encoding: str | None
+    file: BinaryIO, edf: EdfHeader, encoding: str | None, first: int = 0
 ) -> tuple[NDArray[np.float64], list[Annotation], int]:
-    """Each record's time stamp or NaN, the annotations, and how many more are unreadable."""
-    stamps = np.full(edf.data_bytes // edf.record_bytes, np.nan)
+    """From record `first` on: each time stamp or NaN, the annotations, and the unreadable ones."""
+    stamps = np.full(max(edf.data_bytes // edf.record_bytes - first, 0), np.nan)
     annotations: list[Annotation] = []
     unreadable = 0
     signals = [signal for signal in edf.signals if signal.holds_annotations and signal.samples]
     record_bytes = edf.record_bytes
     for signal in signals:
-        first, size = edf.data_offset + signal.offset, signal.samples * edf.sample_bytes
+        at = edf.data_offset + first * record_bytes + signal.offset
+        size = signal.samples * edf.sample_bytes
         keeps_time = signal is signals[0]
         for record in range(len(stamps)):
-            file.seek(first + record * record_bytes)
+            file.seek(at + record * record_bytes)
             data = file.read(size)
             # Nearly every record holds its time stamp and nothing else.
             if alone := _STAMP_ALONE.fullmatch(data):

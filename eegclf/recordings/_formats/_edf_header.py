@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from eegclf._core.files import decode_field
 from eegclf.errors import InputError
-from eegclf.recordings._header import MOST_CHANNELS, Person, whole_if_close
+from eegclf.recordings._header import MOST_CHANNELS, NoSignalYet, Person, whole_if_close
 
 _BLOCK = 256
 _LARGEST_RECORD_BYTES = 2**28
@@ -124,6 +124,8 @@ def _check_records(header: EdfHeader) -> None:
             f"it claims records of {header.record_bytes} bytes, where 1 byte to "
             f"{_LARGEST_RECORD_BYTES >> 20} MiB can be read"
         )
+    if header.record_bytes > header.data_bytes and header.declared_records is None:
+        raise NoSignalYet("it has a header, but no signal yet. Wait for its recorder.")
     if header.record_bytes > header.data_bytes:
         raise InputError(
             f"the EDF header claims records of {header.record_bytes} bytes, but only "
