@@ -9,7 +9,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -120,6 +120,16 @@ class Outputs:
         """Raise InputError now if files of these names, with new contents, would be refused."""
         require_writable(self.folder)
         self._in_the_way(names, self._digests())
+
+    def rename(self, names: Iterable[str]) -> None:
+        """Set aside those of these files that exist and are not known to be ours."""
+        for path in replace(self, set_aside=True)._in_the_way(names, self._digests()):
+            self._rename(path)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the folder has no ledger of this kind yet."""
+        return not self._ledger.exists()
 
     @property
     def _ledger(self) -> Path:

@@ -13,6 +13,9 @@ from eegclf._core.files import atomic_path
 
 TEXT_COLUMNS = ("model", "cv", "fold", "dataset", "patient", "session", "file", "note", "notes")
 
+# In a label table, a control character of a file's name is written as its picture: ␊ for a newline.
+CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)}
+
 # A spreadsheet runs a cell that starts like a formula, and shows it as text behind an apostrophe.
 # Text that already starts with apostrophes before such a sign gets one more, so reading is exact.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")

@@ -6,18 +6,21 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from eegclf._core.files import PathLike
+from eegclf.alarms._burden import burden_table
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._earlier_folders import read_recordings
 from eegclf.alarms._record import Record
 from eegclf.alarms._rule import Alarm
 from eegclf.alarms._store import FORMAT_VERSION, STORE, Settings, Store
 from eegclf.alarms._tables import MANIFEST
+from eegclf.alarms._timeline import reviewed_stays, timelines
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from eegclf.windows._table import Floats
@@ -77,6 +80,25 @@ class Detections(Mapping[str, Detection]):
         rows = [(file, *row) for file, own in self.items() for row in own.alarms.to_numpy(object)]
         alarms = pd.DataFrame(rows, columns=["file", *Alarm._fields])
         return alarms.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+    def burden(self, every: str | timedelta = "1h") -> pd.DataFrame:
+        """Seizures, their seconds and the scored seconds, by patient and time.
+
+        Parameters
+        ----------
+        every : str or timedelta, default="1h"
+            The length of a row's time, such as "10min" or "1d". Rows count from midnight.
+
+        Returns
+        -------
+        DataFrame
+            `patient`; `time`, at which the row begins, and `start`, the same in seconds from the
+            patient's first EEG; `seizures`, the confirmed ones that begin in it, and `seizure_s`,
+            the seconds of it that lie in any; likewise `unsure`, `unsure_s`, `unreviewed` and
+            `unreviewed_s`; and `scored_s`. Rejected alarms never count. An undated or overlapping
+            recording has rows of its own, which name its `file` and count from its start.
+        """
+        return burden_table(timelines(reviewed_stays(self, self.folder, self.options)), every)
 
 
 def read_detections(folder: PathLike) -> Detections:

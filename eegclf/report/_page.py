@@ -60,7 +60,7 @@ def write_report(results: Results | Study, path: str | os.PathLike[str]) -> None
         atomic_path(target) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace", newline="\n") as page,
     ):
-        page.writelines(_environment().get_template(template).generate(contents))
+        page.writelines(environment().get_template(template).generate(contents))
 
 
 def _run_contents(results: Results) -> dict[str, Any]:
@@ -122,8 +122,8 @@ def _scripts() -> dict[str, str]:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    jinja = Environment(
         loader=PackageLoader("eegclf.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -131,10 +131,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     filters = (count, elapsed, encoded, grouped, scheme_title, setting_text)
-    environment.filters |= {name: getattr(_formatting, name) for name in _FORMATS}
-    environment.filters |= {function.__name__: function for function in filters}
-    environment.tests["known"] = pd.notna
-    environment.globals |= {
+    jinja.filters |= {name: getattr(_formatting, name) for name in _FORMATS}
+    jinja.filters |= {function.__name__: function for function in filters}
+    jinja.tests["known"] = pd.notna
+    jinja.globals |= {
         "ELECTRODES": ELECTRODES,
         "SCHEME_MEANINGS": SCHEME_MEANINGS,
         "SENSITIVITIES_AT_RATES": [f"sensitivity_at_{rate}" for rate in RATES],
@@ -145,4 +145,4 @@ def _environment() -> Environment:
         "box": _plots,
         "rules": _metrics,
     }
-    return environment
+    return jinja

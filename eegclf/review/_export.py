@@ -1,82 +1,175 @@
-"""Verdicts as a label table, SzCORE tables and EDF+ annotation files."""
+"""The export: events as a dated table and as annotations, and verdicts as labels."""
 
+import codecs
 import re
-from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
-import edfio
 import pandas as pd
 
-from eegclf._core.files import PathLike, atomic_path
-from eegclf._core.messages import one_line, printable
-from eegclf._core.tables import write_csv
+from eegclf._core.files import PathLike
+from eegclf._core.messages import Notify, ignore, one_line, printable, some
+from eegclf._core.outputs import Outputs
+from eegclf._core.tables import CONTROL_PICTURES, csv_bytes
+from eegclf.alarms._detection import Detection
+from eegclf.alarms._folder import is_detection, read_detections
+from eegclf.alarms._timeline import Event, File, ReviewedStay, reviewed_stays
 from eegclf.datasets._layouts._reviewed import reviewed_patient
-from eegclf.datasets._review import EXPORTS, ReviewedRecording
+from eegclf.datasets._review import EXPORTS, ReviewedRecording, read_review
 from eegclf.datasets._szcore import events_path, write_events
+from eegclf.datasets._verdicts import SAME_TIME_S, Listed
 from eegclf.errors import InputError
-from eegclf.recordings import open_recording
-from eegclf.review._decisions import VerdictStore, path_from
+from eegclf.recordings import Interval, ReadOptions
+from eegclf.recordings._identity import Identity
+from eegclf.review._annotations import annotation_file, header_start, without_gaps
+from eegclf.review._decisions import path_from
+from eegclf.windows._labels import subtract_intervals
 
-_WHOLE, _INCOMPLETE, _ANNOTATIONS = "_events.tsv", "_incomplete.tsv", "_annotations.edf"
-_EDF_YEARS = range(1985, 2085)
+EVENTS, LABELS = "events.csv", "labels.csv"
+
+_SZCORE = "_events.tsv"
+_MOST_NAME_BYTES = 220  # Leaves room for an ending within a file system's 255.
+_MARKS = {
+    "confirmed": "seizure",
+    "unsure": "unsure",
+    "unreviewed": "unreviewed alarm",
+    "rejected": "rejected alarm",
+}
+# There is no `onset`, so that this is never taken for a label table, with every row a seizure.
+_EVENT_COLUMNS = (
+    "patient", "stay", "clock", "seconds", "verdict", "kind", "repeat", "type", "note", "strength",
+    "channels", "disconnected", "file", "start", "end", "simulated",
+)  # fmt: skip
+
+_Parts = list[tuple[Interval, Event]]
 
 
-def export_review(folder: PathLike) -> list[Path]:
-    """Write a folder's verdicts into its subfolder `reviewed`, in place of an earlier export.
+def export_review(
+    folder: PathLike,
+    out: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    notify: Notify = ignore,
+) -> list[Path]:
+    """Write a folder's alarms and verdicts, in place of an earlier export.
 
-    `labels.csv` and each recording's `NAME_annotations.edf` divide all its time into seizure,
-    normal and unlabelled. An SzCORE table cannot say "unlabelled", so only a recording without
-    such time gets `NAME_events.tsv`; the seizures of any other go to `NAME_incomplete.tsv`.
+    `events.csv` lists the alarms and added seizures, and each recording's `NAME_annotations.edf`
+    shows them in a viewer. With a review, `labels.csv` divides all time into seizure, normal and
+    unlabelled, and a recording without unlabelled time gets SzCORE's `NAME_events.tsv`.
 
     Parameters
     ----------
     folder : path-like
-        A folder that `eegclf review` has opened.
+        A detection folder, or one that `eegclf review` has opened.
+    out : path-like, default=None
+        The folder to write in. None is the subfolder `reviewed`.
+    overwrite : bool, default=False
+        Rename a file that is in the way, if eegclf did not write it or it has been edited. False
+        refuses to export then.
+    notify : callable, default=ignore
+        Called with each note, such as on a file that was renamed.
 
     Returns
     -------
     list of Path
-        The files written, `labels.csv` first.
+        The files written. The first is `labels.csv` or, without a review, `events.csv`.
     """
-    store = VerdictStore(folder)
-    if not store.read().recordings:
-        raise InputError(f"{folder} holds no verdicts. Open it with `eegclf review` first.")
-    out = store.folder / EXPORTS
-    with store.locked() as review:
-        recordings = review.recordings | review.set_aside
-        for recording in recordings.values():
-            if recording.path.resolve().is_relative_to(out.resolve()):
-                raise InputError(f"{recording.path} lies where the exports go. Move it elsewhere.")
-        out.mkdir(exist_ok=True)
-        written, rows = [out / "labels.csv"], []
-        for (name, recording), stem in zip(recordings.items(), _stems(recordings), strict=True):
-            path, start = recording.path, None
-            with suppress(InputError):  # The verdicts on a recording that is gone still count.
-                path = recording.locate(store.folder)
-                start = open_recording(path, recording.options).start
-            patient = _trimmed(reviewed_patient(name, recording, path))
-            names = {"file": printable(path_from(out, path)), "patient": patient}
-            rows += [names | row for row in _label_rows(recording)]
-            (out / stem).parent.mkdir(parents=True, exist_ok=True)
-            written += _write_table(out / stem, recording, start)
-            written.append(_write_annotations(out / stem, recording, start))
-        write_csv(pd.DataFrame(rows), written[0])
-        for ending in (_WHOLE, _INCOMPLETE, _ANNOTATIONS):
-            for outdated in set(out.rglob(f"*{ending}")) - set(written):
-                outdated.unlink()
-    return written
+    folder = Path(folder).absolute()
+    stays, others = _read(folder)
+    every = [file for stay in (*stays, *others) for file in stay.files]
+    stems = dict(zip(every, _stems(file.name for file in every), strict=True))
+    parts = {file: own for stay in (*stays, *others) for file, own in _parts(stay).items()}
+    labels = {file: _labels(file, parts[file]) for file in every if file.reviewed}
+    target = folder / EXPORTS if out is None else Path(out).absolute()
+    if target.resolve() == folder.resolve():
+        raise InputError(f"{folder} has tables of its own. Export into another folder.")
+    way_out = "Move what you want to keep, or have `eegclf export` rename it with `overwrite=True`."
+    outputs = Outputs(target, "export", way_out, overwrite, notify)
+    # Release 1.1.0 kept no ledger, so nothing tells its files from those that were edited since.
+    if earlier := target.name == EXPORTS and (target / LABELS).is_file() and outputs.is_new:
+        outputs = replace(outputs, set_aside=True)
+
+    tables = {LABELS: _label_table(labels, target, notify)} if labels else {}
+    tables[EVENTS] = _event_table(stays)
+    if len(stays) > 1:
+        tables |= {f"{stems[stay.files[0]]}_stay.csv": _event_table([stay]) for stay in stays}
+    names = []
+    with outputs.replacing() as scratch:
+
+        def place(name: str) -> Path:
+            names.append(name)
+            return scratch(name)
+
+        for name, table in tables.items():  # Without the mark, Excel assumes a local code page.
+            place(name).write_bytes(codecs.BOM_UTF8 + csv_bytes(table))
+        for file, stem in stems.items():
+            own = labels.get(file)
+            if own and not own.unlabelled():
+                start = file.detection.start
+                write_events(place(stem + _SZCORE), own.seizures(), own.duration, start=start)
+            for ending, content in _annotation_files(file, parts[file]):
+                place(stem + ending).write_bytes(content)
+    if earlier:  # SzCORE's evaluator would take these for references.
+        old = {stem + end for stem in stems.values() for end in (_SZCORE, "_incomplete.tsv")}
+        outputs.rename(sorted(old - {*names}))
+    if unplaced := [file.name for file in every if not (file.recording or file.identity.start)]:
+        notify(
+            f"Note: EDFbrowser will misplace the annotations of {some(unplaced)}, since the "
+            "recording is gone, and with it the date in its header. Put it back, and export again."
+        )
+    return [target / name for name in names]
+
+
+def _read(folder: Path) -> tuple[list[ReviewedStay], list[ReviewedStay]]:
+    """The folder's stays, and those of the reviewed recordings that its detection lacks."""
+    review, stays = read_review(folder), []
+    if is_detection(folder):
+        found = read_detections(folder)
+        stays = reviewed_stays(found, folder, found.options, review)
+    elif not review.recordings:
+        raise InputError(
+            f"{folder} holds no verdicts and no detection. Give the folder that `eegclf detect` "
+            "wrote, or open this one with `eegclf review` first."
+        )
+    seen = {id(file.reviewed) for stay in stays for file in stay.files}
+
+    def rest(recordings: Mapping[str, ReviewedRecording]) -> list[ReviewedStay]:
+        shown = {name: _as_shown(own) for name, own in recordings.items() if id(own) not in seen}
+        own = review.model_copy(update={"recordings": recordings})
+        return reviewed_stays(shown, folder, ReadOptions(), own)
+
+    if stays:
+        return stays, rest(review.recordings | review.set_aside)
+    return rest(review.recordings), rest(review.set_aside)
+
+
+def _as_shown(own: ReviewedRecording) -> Detection:
+    """What a review keeps of a detection: the alarms' times."""
+    return Detection(
+        windows=pd.DataFrame(),
+        events=tuple(alarm[:2] for alarm in own.alarms if alarm.start >= 0),
+        notes=(),
+        duration=own.duration,
+        scored_s=0.0,
+        start=None,
+        simulated=False,
+        path=own.path,
+        _identity=Identity(own.duration, digest=own.digest, size=own.size),
+    )
 
 
 def _stems(names: Iterable[str]) -> list[str]:
     """For each name, a path without an ending that stays inside the exports and is its alone."""
     stems, uses = [], Counter[str]()
     for name in names:
-        parts = PurePosixPath(re.sub(r"[\\:]", "_", _trimmed(name))).parts
+        parts = PurePosixPath(re.sub(r"[\\:]", "_", one_line(name).strip())).parts
         inside = "/".join(part for part in parts if part.strip("./")) or "recording"
-        stem = events_path(inside).as_posix().removesuffix(_WHOLE)
+        above, slash, last = events_path(inside).as_posix().removesuffix(_SZCORE).rpartition("/")
+        stem = above + slash + last.encode()[:_MOST_NAME_BYTES].decode(errors="ignore")
         while uses[stem.casefold()]:
             uses[stem.casefold()] += 1
             stem = f"{stem}-{uses[stem.casefold()]}"
@@ -85,68 +178,105 @@ def _stems(names: Iterable[str]) -> list[str]:
     return stems
 
 
-def _trimmed(text: str) -> str:
-    """In one line, and so without the control bytes that separate EDF+ annotations."""
-    return one_line(text).strip()
+def _cell(text: str) -> str:
+    """In one line. Where Excel parts columns by semicolons, no formula may follow one."""
+    return re.sub(r'(?<=;)(?="*[=+@-])', " ", one_line(text).strip())
 
 
-def _stretches(recording: ReviewedRecording) -> list[tuple[float, float, str]]:
-    """All the recording's time as (onset, end, label), in order."""
-    labelled = {
-        "seizure": recording.seizures(),
-        "normal": recording.normal(),
-        "unlabelled": recording.unlabelled(),
-    }
-    return sorted((*stretch, label) for label, own in labelled.items() for stretch in own)
-
-
-def _label_rows(recording: ReviewedRecording) -> list[dict[str, object]]:
-    """A row for each stretch, with the notes whose middle lies in it."""
-    last = recording.duration - 1e-3
-    notes = [(min((v.onset + v.end) / 2, last), v.note) for v in recording.verdicts if v.note]
-    return [
-        {
-            "onset": f"{onset:.9f}".rstrip("0").rstrip("."),
-            "duration": f"{end - onset:.9f}".rstrip("0").rstrip("."),
-            "label": label,
-            "note": " / ".join(_trimmed(note) for time, note in notes if onset <= time < end),
-        }
-        for onset, end, label in _stretches(recording)
+def _event_table(stays: Sequence[ReviewedStay]) -> pd.DataFrame:
+    rows = [
+        (
+            _cell(stay.patient),
+            _cell(stay.files[0].name),
+            event.file.clock_at(event.start),
+            event.seconds,
+            event.verdict,
+            event.row.kind,
+            int(event.row.repeat and not event.counts),
+            _cell(event.row.type),
+            _cell(event.row.note),
+            event.strength and round(event.strength, 3),
+            _cell(", ".join(event.channels)),
+            int(event.disconnected),
+            _cell(event.file.name),
+            event.start,
+            round(event.start + event.seconds, 6),
+            int(event.file.detection.simulated),
+        )
+        for stay in stays
+        for event in stay.events
+        if event.counts or event.row.kind == "alarm"
     ]
+    return pd.DataFrame(rows, columns=_EVENT_COLUMNS)
 
 
-def _write_table(stem: Path, recording: ReviewedRecording, start: datetime | None) -> list[Path]:
-    seizures, incomplete = recording.seizures(), bool(recording.unlabelled())
-    if incomplete and not seizures:  # Its one row would call the whole recording background.
-        return []
-    path = Path(f"{stem}{_INCOMPLETE if incomplete else _WHOLE}")
-    write_events(path, seizures, recording.duration, start=start)
-    return [path]
+def _parts(stay: ReviewedStay) -> dict[File, _Parts]:
+    """The events that reach into each file, with the stretch of it that they take."""
+    parts: dict[File, _Parts] = {file: [] for file in stay.files}
+    offsets = [file.detection.offset for file in stay.files]
+    for event in stay.events:
+        first = bisect_right(offsets, event.file.detection.offset) - 1
+        for file in stay.files[first : max(bisect_right(offsets, event.row.end - 1e-6), first + 1)]:
+            start, end = (time - file.detection.offset for time in (event.row.start, event.row.end))
+            parts[file].append(((max(start, 0.0), min(end, file.detection.duration)), event))
+    return parts
 
 
-def _write_annotations(stem: Path, recording: ReviewedRecording, start: datetime | None) -> Path:
-    marks = [
-        *_stretches(recording),
-        *((onset, end, "unsure") for onset, end in recording.judged("unsure")),
-        # MNE takes what follows "@@" for a channel's name.
-        *(
-            (one.onset, one.end, "note: " + re.sub("@(?=@)", "@ ", _trimmed(one.note)))
-            for one in recording.verdicts
-            if one.note
-        ),
-    ]
-    edf = edfio.Edf(
-        [],
-        recording=edfio.Recording(
-            startdate=start.date() if start and start.year in _EDF_YEARS else None
-        ),
-        starttime=start.time().replace(microsecond=0) if start else None,
-        annotations=[
-            edfio.EdfAnnotation(round(onset, 6), round(end - onset, 6), text)
-            for onset, end, text in marks
-        ],
-    )
-    path = Path(f"{stem}{_ANNOTATIONS}")
-    with atomic_path(path) as scratch:
-        edf.write(scratch)
-    return path
+def _annotation_files(file: File, parts: _Parts) -> Iterator[tuple[str, bytes]]:
+    own = file.reviewed
+    known = subtract_intervals(own.seizures(), own.judged("seizure")) if own else ()
+    marks = [(*stretch, "seizure (original labels)") for stretch in known]
+    for stretch, event in parts:
+        if event.counts:
+            marks.append((*stretch, _MARKS[event.verdict]))
+        if (said := [*filter(None, [event.row.type, event.row.note])]) and not event.row.repeat:
+            marks.append((*stretch, f"note: {': '.join(said)}"))
+    start = header_start(file.recording) if file.recording else file.identity.start
+    if file.recording and (joined := without_gaps(marks, file.recording)) is not None:
+        yield "_gapless_annotations.edf", annotation_file(joined, start)
+    yield "_annotations.edf", annotation_file(marks, start)
+
+
+def _labels(file: File, parts: _Parts) -> ReviewedRecording:
+    """A file's review, in which the time and the alarms that came after it are unlabelled."""
+    assert file.reviewed is not None
+    own = file.reviewed
+    waiting = [Listed(*at) for at, one in parts if one.verdict == "unreviewed" and one.counts]
+    now = max(file.detection.duration, file.recording.duration if file.recording else 0.0)
+    duration = now if now > own.duration + SAME_TIME_S else own.duration
+    return own.model_copy(update={"duration": duration, "alarms": (*own.alarms, *waiting)})
+
+
+def _label_table(
+    labels: Mapping[File, ReviewedRecording], out: Path, notify: Notify
+) -> pd.DataFrame:
+    rows = []
+    for file, own in labels.items():
+        path = (file.recording and file.recording.path) or own.path
+        if not file.recording and path.is_file():  # Its rows would label another recording.
+            notify(printable(f"Note: {LABELS} leaves out {file.name}: {path} is no longer that."))
+            continue
+        name = printable(path_from(out, path)).translate(CONTROL_PICTURES)
+        patient = _cell(reviewed_patient(file.name, own, path))
+        rows += [(name, patient, *row) for row in _label_rows(own)]
+    return pd.DataFrame(rows, columns=["file", "patient", "onset", "duration", "label", "note"])
+
+
+def _label_rows(own: ReviewedRecording) -> Iterator[tuple[str, str, str, str]]:
+    """All its time, in order. A stretch with a note has a row of its own, unless in a seizure."""
+    noted = [one for one in own.verdicts if one.note]
+    cuts = sorted({time for one in noted for time in one.stretch})
+    stretches = [(*stretch, "seizure") for stretch in own.seizures()]
+    for label, whole in (("normal", own.normal()), ("unlabelled", own.unlabelled())):
+        for start, end in whole:
+            inner = cuts[
+                bisect_right(cuts, start + SAME_TIME_S) : bisect_right(cuts, end - SAME_TIME_S)
+            ]
+            stretches += [(*piece, label) for piece in pairwise([start, *inner, end])]
+    stretches.sort()
+    onsets, notes = [onset for onset, _, _ in stretches], defaultdict(list)
+    for one in noted:
+        notes[bisect_right(onsets, sum(one.stretch) / 2) - 1].append(_cell(one.note))
+    for number, (onset, end, label) in enumerate(stretches):
+        first, length = (f"{time:.9f}".rstrip("0").rstrip(".") for time in (onset, end - onset))
+        yield first, length, label, " / ".join(notes[number])

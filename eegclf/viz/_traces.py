@@ -76,8 +76,8 @@ def plot_traces(
     check_real("start", start)
     signal = _checked(window)
     names = _names(ch_names, len(signal))
-    signal = _for_display(signal, sfreq, filtered)
-    spacing = _spacing(signal) if spacing is None else spacing
+    signal = for_display(signal, sfreq, filtered)
+    spacing = row_spacing(signal) if spacing is None else spacing
     check_number("spacing", spacing)
 
     ax = axes(ax, 0.8 + 0.17 * max(len(names), 4), 2 * COLUMN)
@@ -123,7 +123,7 @@ def _names(ch_names: Sequence[str] | None, n_channels: int) -> list[str]:
     return list(ch_names)
 
 
-def _for_display(trace: Floats, sfreq: float, filtered: bool) -> Floats:
+def for_display(trace: Floats, sfreq: float, filtered: bool) -> Floats:
     """Centred, and filtered without phase shift. What is not finite is NaN, and spoils no more."""
     from scipy import signal
 
@@ -143,7 +143,7 @@ def _for_display(trace: Floats, sfreq: float, filtered: bool) -> Floats:
     return np.where(known, filled, np.nan)
 
 
-def _spacing(signal: Floats) -> float:
+def row_spacing(signal: Floats) -> float:
     """Round microvolts a row, at which most channels keep to their row and most peaks show."""
     usual, peak = np.quantile(np.abs(np.nan_to_num(signal)), [0.97, 1], axis=1)
     if 0 < peak.max() < 0.01:

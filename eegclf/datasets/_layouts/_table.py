@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
 from eegclf._core.files import system_path
+from eegclf._core.tables import CONTROL_PICTURES
 from eegclf.datasets._listing import Listing, Source
 from eegclf.datasets._tables import TABLE_SUFFIXES, Row, read_table, table_labels
 from eegclf.errors import InputError
@@ -98,6 +99,7 @@ def _listings(table_path: Path, source: Source) -> list[Listing]:
 
 def _locate(file: str, folder: Path, names_in: Callable[[Path], _Names]) -> Path:
     """The path that a cell means, allowing for the case and separators of another system."""
+    file = file.translate({picture: code for code, picture in CONTROL_PICTURES.items()})
     written = Path(os.path.normpath(folder / file.replace("\\", "/")))
     if os.path.isfile(written):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         return written

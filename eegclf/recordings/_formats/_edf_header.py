@@ -20,7 +20,7 @@ _LARGEST_RECORD_BYTES = 2**28
 # Widths of the fields that the header gives for every signal, in their order.
 _SIGNAL_FIELDS = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
 
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _THREE_NUMBERS = re.compile(r"(\d\d?)\D{1,2}(\d\d?)\D{1,2}(\d\d?)", re.ASCII)
 _SIMULATOR = "eegclf-simulator"
 
@@ -195,8 +195,8 @@ def _day(recording_field: str, date_field: str) -> date | None:
     """EDF+ repeats the date with its century in the recording field, unless that has an X."""
     full = re.match(r"STARTDATE (\d\d?)-([A-Z]{3})-(\d{4})", recording_field.upper(), re.ASCII)
     try:
-        if full and full[2] in _MONTHS:
-            return date(int(full[3]), _MONTHS.index(full[2]) + 1, int(full[1]))
+        if full and full[2] in MONTHS:
+            return date(int(full[3]), MONTHS.index(full[2]) + 1, int(full[1]))
         if short := _THREE_NUMBERS.fullmatch(date_field):
             day, month, year = map(int, short.groups())
             return date(year + (1900 if year >= 85 else 2000), month, day)

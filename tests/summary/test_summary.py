@@ -1,0 +1,138 @@
+"""`eegclf report` and `eegclf export` on a detection folder."""
+
+import re
+from datetime import UTC, timedelta
+
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+import eegclf
+from eegclf import InputError
+from eegclf.recordings import open_recording
+from eegclf.report._stay_page import write_summary
+from eegclf.review._editing import Edit
+from eegclf.review._opening import open_session
+from tests.summary.stays import EVENING, detections, fortnight, hour, night
+
+
+def sheets(path, kind="patient"):
+    return BeautifulSoup(path.read_text("utf-8"), "html.parser").select(f".sheet.{kind}")
+
+
+def counts(sheet):
+    return [int(number.text.replace(",", "")) for number in sheet.select(".counts b")]
+
+
+def words(sheet):
+    return " ".join(sheet.text.split())
+
+
+def test_a_page_has_the_counts_the_longest_and_the_busiest_hour(tmp_path):
+    own, other = sheets(write_summary(night(tmp_path)))
+    assert (counts(own), counts(other)) == ([3, 1, 1, 1], [0, 0, 1, 0])
+    for fact in (
+        "Longest 3 min, Fri 1 Mar 23:29:00",
+        "3 min 40 s (6%), from Fri 1 Mar 22:59:50",  # No clock hour holds as much.
+        "Scored 2 h 55 min Unscored 5 min No EEG 2 h",
+        "Sat 2 Mar 2024",
+        "Model general",
+        "Research software",
+    ):
+        assert fact in words(own)
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"),
+    [
+        ({"since": "1h"}, [1, 0, 1, 0]),
+        ({"until": "4h"}, [2, 0, 0, 1]),
+        ({"since": "2024-03-01 23:31", "until": "2024-03-02"}, [1, 1, 0, 0]),
+    ],
+)
+def test_a_period_holds_the_events_that_reach_into_it(tmp_path, limits, expected):
+    assert counts(sheets(write_summary(night(tmp_path), **limits))[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("since", "cause"),
+    [("08:00", "is neither"), ("24", "is neither"), ("2025-01-01", "ends at 2024-03-02 03:30")],
+)
+def test_an_unclear_or_empty_period_is_refused(tmp_path, since, cause):
+    with pytest.raises(InputError, match=cause):
+        write_summary(night(tmp_path), since=since)
+
+
+def test_a_dated_period_says_which_undated_recordings_it_leaves_out(tmp_path):
+    recordings = {"a.edf": hour(), "b.edf": hour(0, [(0, 10)], stay=1, start=None)}
+    [sheet] = sheets(write_summary(detections(tmp_path, recordings), since="2024-03-01"))
+    assert "dates are unknown: 1 recording, with 1 event" in words(sheet)
+
+
+def test_the_summary_is_private_and_replaces_no_edited_one(tmp_path):
+    found = night(tmp_path)
+    path = write_summary(found)
+    assert write_summary(found).stat().st_mode & 0o077 == 0
+    path.write_text("mine")
+    with pytest.raises(InputError, match="Move or rename it"):
+        write_summary(found)
+    assert path.read_text() == "mine"
+
+
+def test_two_weeks_with_hostile_texts_print_on_one_page(tmp_path, open_tab):
+    hostile = '</td><script>throw 1</script><img src="x.png">\u202e' + "W" * 300
+    page = open_tab(write_summary(fortnight(tmp_path, hostile, hostile + "\n" * 99, seizures=20)))
+    assert page.locator("h1").inner_text() == hostile
+    page.emulate_media(media="print")
+    overflow = (
+        "sheet => [sheet.scrollHeight - sheet.clientHeight, sheet.scrollWidth - sheet.clientWidth]"
+    )
+    assert page.locator(".sheet").evaluate(overflow) == [0, 0]
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 1
+
+
+@pytest.fixture
+def cut(simulated_eeg, tmp_path):
+    """The detection of two files that meet 5 s after the onset of a seizure, which is at 95 s."""
+    seizure = pd.read_csv(simulated_eeg / "labels.csv").dropna(subset="onset").iloc[0]
+    eeg = open_recording(simulated_eeg / seizure["file"])
+    samples = eeg.read(seizure["onset"] - 95, seizure["onset"] + 105)
+    (tmp_path / "eeg").mkdir()
+    for number, half in enumerate(np.split(samples, 2, axis=1)):
+        info = mne.create_info(list(eeg.pairs), eeg.sfreq, "eeg")
+        raw = mne.io.RawArray(half * 1e-6, info, verbose="error")
+        raw.set_meas_date((EVENING + timedelta(seconds=100 * number)).replace(tzinfo=UTC))
+        raw.export(tmp_path / f"eeg/{number}.edf", verbose="error")
+    return eegclf.detect(tmp_path / "eeg", out=tmp_path / "found", jobs=1)
+
+
+def test_a_seizure_across_a_join_is_one_event_everywhere(cut, command, tmp_path):
+    folder, out = tmp_path / "found", tmp_path / "out"
+    assert command("export", folder, "--out", out)[0] == 0
+    events = pd.read_csv(out / "events.csv")
+    assert events["clock"].tolist() == cut.alarms.sort_values("clock")["clock"].tolist()
+    assert ({*events["verdict"]}, list(out.glob("*.tsv"))) == ({"unreviewed"}, [])
+
+    alarm = next(a for own in cut.values() for a in np.add(own.events, own.offset) if a[1] > 100)
+    edit = Edit(stretch=tuple(alarm.tolist()), verdict="seizure", onset=95, end=125)
+    open_session(folder).store.edit({"0.edf": 0, "1.edf": 100}, [edit])
+    assert command("export", folder, "--out", out)[0] == command("report", folder)[0] == 0
+    [row] = pd.read_csv(out / "events.csv").query("verdict == 'confirmed'").itertuples()
+    assert (row.clock, row.seconds, row.file) == ("2024-03-01 22:31:35", 30, "0.edf")
+    marks = [mne.read_annotations(out / f"{n}_annotations.edf") for n in (0, 1)]
+    seizures = [
+        (m["onset"], m["duration"]) for own in marks for m in own if m["description"] == "seizure"
+    ]
+    assert seizures == [(95, 5), (0, 25)]
+    assert cut.burden()[["seizures", "seizure_s"]].sum().tolist() == [1, 30]
+    [sheet] = sheets(folder / "summary.html", "seizure")
+    traces = [trace["d"] for trace in sheet.select(".trace")]
+    assert (len(traces), traces[0].count("M")) == (36, 1)
+    assert len(re.findall(r"-?\d+", traces[0])) == 2 * 12 * 256
+
+    (tmp_path / "eeg/0.edf").write_bytes((tmp_path / "eeg/1.edf").read_bytes())
+    status, _, notes = command("report", folder)
+    assert (status, "no longer that recording" in notes) == (0, True)
+    assert "EEG not found" in words(*sheets(folder / "summary.html"))
