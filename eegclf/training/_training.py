@@ -1,7 +1,7 @@
 """From labelled windows to a detector. A fold of a cross-validation is trained as `train` is."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -54,7 +54,13 @@ TrainSize = Annotated[Whole, Field(ge=2)]
 NOT_TUNED = "Not tuned: the training data is too little to be split again."
 
 _PROFILED_WINDOWS = 500
-_WINDOW = 10.0
+
+
+class _NotGiven(float):
+    """A default that can be told from the same number, given."""
+
+
+_WINDOW = _NotGiven(10)
 
 
 class TrainingSettings(Settings):
@@ -87,8 +93,9 @@ class FitSettings(TrainingSettings):
     seed: Seed = 0
 
     def uncalibrated(self) -> Self:
-        """These settings, with the classifier's own threshold."""
-        return self.model_copy(update={"calibration_hours": 0.0, "false_alarms_per_day": None})
+        """These settings, for a fit whose plain scores are all that is wanted."""
+        plain = {"calibration_hours": 0.0, "false_alarms_per_day": None, "background": 0.0}
+        return self.model_copy(update=plain)
 
 
 class TrainingLog(BaseModel):
@@ -243,7 +250,7 @@ def train(
                 cache,
                 patients=patients,
                 pairs=pairs,
-                window=None if window == _WINDOW else window,
+                window=None if window is _WINDOW else window,
                 step=step,
             )
             check_storable(windows.window)
@@ -333,7 +340,7 @@ def fit_detector(
     fitted, tuned = fit_tuned(model, features, sample.table, settings.seed)
     notes = [NOT_TUNED] if model.grid and not tuned else []
     grid, settled = qualified_grid(model.classifier, model.grid), with_parameters(model, tuned)
-    rule = _alarm_rule(model, settings, fitted, sample, features)
+    rule = _alarm_rule(settled, settings, fitted, sample.table, features)
     calibration = _calibrate(settled, rule, windows, settings)
     notes += [Note("threshold", calibration.note)] if calibration.note else []
     selected = windows.pairs if settings.best_pairs else ()
@@ -437,17 +444,26 @@ def fit_classifier(
 
 
 def _alarm_rule(
-    model: Model, settings: FitSettings, fitted: Any, sample: CohortWindows, features: Features
+    model: Model, settings: FitSettings, fitted: Any, table: pd.DataFrame, features: Features
 ) -> AlarmRule:
-    """The rule before calibration. Its level is that of the sample's calm windows."""
+    """The rule before calibration. Its level is that of the sample's calm windows.
+
+    They are scored by a fit without them: a KNN, or a forest, scores its own rows far lower.
+    """
     minutes = model.background if settings.background is None else settings.background
     rule = AlarmRule(smoothing=settings.smoothing, merge_gap=settings.merge_gap, background=minutes)
     if not minutes:
         return rule
-    normal = sample.table["label"].to_numpy() == 0
-    calm = normal & (sample.table["phase"].to_numpy() == PHASES.index("normal"))
-    scores = window_scores(fitted, features[calm if calm.any() else normal])
-    return replace(rule, background_level=float(np.median(scores)))
+    labels, rows = table["label"].to_numpy(), np.arange(len(table))
+    calm = (labels == 0) & (table["phase"].to_numpy() == PHASES.index("normal"))
+    # Whole stretches, since windows may overlap; and few, so that the fit stays like the real one.
+    held = np.concatenate(np.array_split(rows[calm if calm.any() else labels == 0], 24)[::4])
+    rest, groups = np.delete(rows, held), disjoint_groups(table)
+    with suppress(ValueError):  # Part of a very small sample cannot be fitted.
+        fitted = fit_classifier(
+            model.classifier, features[rest], labels[rest], settings.seed, groups[rest]
+        )
+    return replace(rule, background_level=float(np.median(window_scores(fitted, features[held]))))
 
 
 def _calibrate(

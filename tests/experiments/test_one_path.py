@@ -62,3 +62,20 @@ def test_a_fold_raises_the_alarms_that_its_saved_detector_would(
         found = detector.detect(simulated_eeg / file).windows
         np.testing.assert_allclose(found["score"], own["score"], atol=1e-4)
         np.testing.assert_array_equal(found["alarm"], own["alarm"])
+
+
+def test_a_knns_calm_level_is_that_of_eeg_which_it_has_not_seen(simulated_eeg):
+    settings = {"patients": ["sim01", "sim02"], "background": 10, "jobs": 1}
+    detector = eegclf.train(simulated_eeg, "knn-euclidean", **settings)
+    own, other = (
+        detector.detect(next((simulated_eeg / name).glob("*.edf"))).windows["score"].median()
+        for name in ("sim01", "sim03")
+    )
+    level = detector.rule.background_level
+    assert abs(level - other) < abs(level - own)
+
+
+def test_a_window_that_cut_windows_do_not_have_is_refused_even_if_it_is_the_usual_one():
+    X = np.random.default_rng(0).normal(scale=20, size=(20, 18, 640))
+    with pytest.raises(ValueError, match="is 10 s, but these windows last 5 s"):
+        eegclf.train(X, y=np.arange(20) % 2, sfreq=128, window=10, jobs=1)
