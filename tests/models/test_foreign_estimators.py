@@ -25,7 +25,7 @@ from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, SplineTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import export_graphviz
 
@@ -89,6 +89,7 @@ def logistic(tmp_path):
         (GridSearchCV(SVC(), {"C": [1, 2]}, scoring="roc_auc", cv=2), None),
         (make_pipeline(SimpleImputer(), SelectKBest(k=3), KNeighborsClassifier()), None),
         (make_pipeline(StandardScaler(), PCA(3), KernelSVM()), None),
+        (make_pipeline(PCA(3), SplineTransformer(), LogisticRegression()), None),
         (TunedThresholdClassifierCV(SVC(), cv=2), None),
         (KernelSVM(laplacian_kernel), None),
         (
