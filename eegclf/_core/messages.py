@@ -95,6 +95,14 @@ def first_few(messages: Sequence[str], *, most: int = 10) -> list[str]:
     return [*messages[:most], f"And {rest:,} more."] if rest > 1 else list(messages)
 
 
+def notes_by_text(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """From (name, note) pairs: each note once, behind the first names that it applies to."""
+    names: dict[str, dict[str, None]] = {}
+    for name, note in notes:
+        names.setdefault(note, {})[name] = None
+    return [Note(kind_of(note), f"{some(own, most=2)}: {note}") for note, own in names.items()]
+
+
 def count(number: float, noun: str = "") -> str:
     """A whole number, with `noun` in the singular or plural: "1 file", "2 files"."""
     return f"{number:,.0f} {noun}{'s' if noun and number != 1 else ''}".strip()

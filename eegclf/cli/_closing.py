@@ -164,7 +164,7 @@ def _event_remarks(results: Results) -> list[str]:
         return []
     unscored = summary.groupby("cv", sort=False, observed=True)["unscored_seizures"].max()
     remarks = [
-        f"{cv}: {count(int(number), 'more seizure')} had no scored window; see seizures.csv."
+        f"{cv}: {count(int(number), 'more seizure')} lay outside the tested EEG; see seizures.csv."
         for cv, number in unscored.items()
         if number
     ]

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from eegclf._core.messages import notes_by_text
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
@@ -59,9 +60,8 @@ def score(
     _print_patients(patients)
     say("")
     _print_means(summary)
-    for row in patients:
-        if row["note"]:
-            note(f"{row['patient']}: {row['note']}")
+    for remark in notes_by_text((row["patient"], row["note"]) for row in patients if row["note"]):
+        note(remark)
 
 
 def _print_patients(patients: list[_Row]) -> None:

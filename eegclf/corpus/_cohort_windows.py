@@ -16,7 +16,16 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from eegclf._core.fingerprint import fingerprint, own_code
-from eegclf._core.messages import Note, Notify, Progress, first_few, silent, some, tell
+from eegclf._core.messages import (
+    Note,
+    Notify,
+    Progress,
+    first_few,
+    notes_by_text,
+    silent,
+    some,
+    tell,
+)
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
 from eegclf.corpus._cache import FeatureCache
@@ -394,7 +403,7 @@ def cut_cohort(
             read = stay.members[index - stay.touches(index) : index + 1 + len(beyond.following)]
             digest = fingerprint([contents[n] for n in read], beyond.lead, pairs, window, starts)
             source = FileWindows(digest, starts, _PackedRecording(recording), pairs, window)
-            row = _recording_row(entries[at], source, tables[index])
+            row = _recording_row(entries[at], source)
             row |= {"stay": number, "offset": stay.offsets[index]}
             files[at] = row, tables[index].assign(split_unit=np.int32(units[at])), seizures, source
     return CohortWindows.join(
@@ -410,11 +419,15 @@ def cut_cohort(
 
 def cohort_notes(cohort: Cohort, windows: CohortWindows) -> list[str]:
     """The notes on the cohort, on its files, and on those that it goes without."""
-    noted = windows.recordings[windows.recordings["notes"] != ""].groupby("notes", sort=False)
+    noted = notes_by_text(
+        (entry.file, note)
+        for number, entry in enumerate(cohort.entries)
+        for note in _file_notes(entry, windows.sources[number].starts, windows.window)
+    )
     skipped = first_few([problem.message for problem in cohort.problems], most=20)
     return [
         *cohort.notes,
-        *(f"{some(files, most=2)}: {text}" for text, files in noted["file"]),
+        *first_few(noted, most=20),
         *(Note("skipped", message) for message in skipped),
     ]
 
@@ -511,11 +524,17 @@ def _channel_mode(cohort: Cohort, options: CohortOptions) -> str:
     return next(iter(modes))
 
 
-def _recording_row(entry: Entry, source: FileWindows, table: pd.DataFrame) -> dict[str, Any]:
-    recording = entry.recording
-    notes = [*recording.notes, *entry.notes, *short_stretch_notes(entry, table, source.window)]
+def _file_notes(entry: Entry, starts: NDArray[np.float64], window: float) -> list[str]:
+    table = pd.DataFrame({"start": starts})
+    notes = [*entry.recording.notes, *entry.notes]
+    notes += short_stretch_notes(entry, table, window)
     if table.empty and not entry.unlabelled:
-        notes.append(f"No segment of it lasts {source.window:g} s, so it gives no windows.")
+        notes.append(f"No segment of it lasts {window:g} s, so it gives no windows.")
+    return notes
+
+
+def _recording_row(entry: Entry, source: FileWindows) -> dict[str, Any]:
+    recording = entry.recording
     return {name: getattr(entry, name) for name in NAMES} | {
         "duration": recording.duration,
         "recorded_s": sum(end - start for start, end in entry.labelled),
@@ -523,7 +542,7 @@ def _recording_row(entry: Entry, source: FileWindows, table: pd.DataFrame) -> di
         "sfreq": recording.sfreq,
         "clip": entry.clip,
         "origin": entry.start.replace(tzinfo=UTC).timestamp() if entry.start else np.nan,
-        "notes": " ".join(dict.fromkeys(notes)),
+        "notes": " ".join(dict.fromkeys(_file_notes(entry, source.starts, source.window))),
     }
 
 

@@ -36,6 +36,8 @@ SEIZURE_COLUMNS |= {"latency_s": float, "peak_score": float, "note": str}
 ALARM_COLUMNS = {"start": float, "end": float, "true_alarm": bool}
 ALARM_COLUMNS |= {"peak_score": float, "peak_start": float}
 
+NO_WINDOW = "No whole window fits where it lies."
+
 # Events this far apart neither merge nor lie within each other's tolerance.
 _UNRELATED_S = 100.0
 _EVENT_HZ = 10
@@ -202,7 +204,7 @@ class Span:
     scores: Floats  # NaN where unusable
     smoothed: Floats
     alarm: Flags
-    seizures: tuple[Interval, ...]  # those that a usable window touches
+    seizures: tuple[Interval, ...]  # those in its time, usable or not
     merge_gap: float
 
     def at(self, threshold: float) -> Self:
@@ -242,7 +244,8 @@ class Span:
             [(start - zero, end - zero) for start, end in events]
             for events in (self.seizures, self.alarm_events)
         )
-        return reference, hypothesis, float(self.ends[-1]) - zero
+        last = float(self.ends[-1]) - zero
+        return reference, hypothesis, max([last, *(b for a, b in reference if a >= last - 1)])
 
 
 def cut_spans(
@@ -255,9 +258,13 @@ def cut_spans(
     smoothed = np.where(np.isnan(scores), np.nan, judged)
     far = starts - np.roll(ends, 1) >= max(merge_gap, SZCORE.minDurationBetweenEvents)
     begins_span = (stay.links == Link.BREAK) | ((stay.links == Link.GAP) & far)
+    # EEG too short for one more window, or between two, is tested too: no alarm comes of it.
+    steps = np.diff(starts)[stay.links[1:] == Link.FOLLOWS]
+    reach = ends + (steps.min() if len(steps) else ends - starts)
     touched = []
     for onset, end in seizures:
-        rows: Indices = np.flatnonzero((starts < end) & (ends > onset) & ~np.isnan(scores))
+        rows: Indices = np.flatnonzero((starts < end) & (ends > onset))
+        rows = rows if len(rows) else np.flatnonzero((starts < end) & (reach > onset))[-1:]
         if len(rows):
             begins_span[rows[0] + 1 : rows[-1] + 1] = False
             touched.append((rows[0], (onset, end)))
@@ -273,12 +280,12 @@ def seizure_row(seizure: Interval, spans: Sequence[Span], *, excerpt: bool) -> t
     """The status, latency, peak score and note of a seizure in the stay of these `spans`."""
     span = next((span for span in spans if seizure in span.seizures), None)
     if span is None:
-        tested = any(span.overlapping(seizure).any() for span in spans)
-        note = "All its windows are unusable." if tested else "No tested window covers it."
-        return "unscored", math.nan, math.nan, note
-    peak = np.nanmax(span.strengths[span.overlapping(seizure)])
+        return "unscored", math.nan, math.nan, "No tested window covers it."
+    own = span.strengths[span.overlapping(seizure)]
+    peak = np.fmax.reduce(own, initial=math.nan)
     if not any(_detects(event, seizure) for event in span.alarm_events):
-        return "missed", math.nan, peak, ""
+        why = "All its windows are unusable." if len(own) else NO_WINDOW
+        return "missed", math.nan, peak, why if math.isnan(peak) else ""
     if excerpt:
         return "caught", math.nan, peak, "No latency on a clip or excerpt."
     if not len(raised := _own_alarms(seizure, span)):

@@ -22,6 +22,7 @@ from eegclf.errors import InputError
 from eegclf.evaluation._events import (
     ALARM_COLUMNS,
     DAY_S,
+    NO_WINDOW,
     SEIZURE_COLUMNS,
     SZCORE,
     Counts,
@@ -70,6 +71,7 @@ class PatientScores:
     # The patient's seizures, or the whole cohort's, lie in excerpts alone. Precision and F1 would
     # then count the false alarms without the detections, and be 0 for any detector.
     seizures_cut_out: bool = False
+    n_windowless: int = 0  # the seizures that were missed in stays shorter than a window
 
     @property
     def spans(self) -> list[Span]:
@@ -88,12 +90,14 @@ class PatientScores:
     @cached_property
     def events(self) -> Counts:
         """The event counts of all recordings, excerpts included."""
-        return sum((score_events(*span.as_recording()) for span in self.spans), Counts())
+        counts = (score_events(*span.as_recording()) for span in self.spans)
+        return sum(counts, Counts(events=self.n_windowless))
 
     @cached_property
     def szcore(self) -> dict[str, float]:
-        """The `szcore_columns` of the continuous recordings; empty without any usable time."""
-        if not (scored_s := sum(span.seconds() for span in self.continuous)):
+        """The `szcore_columns` of the continuous recordings; empty with nothing to score there."""
+        scored_s = sum(span.seconds() for span in self.continuous)
+        if not scored_s and not any(span.seizures for span in self.continuous):
             return {}
         events, samples = (
             sum((score(*span.as_recording()) for span in self.continuous), Counts())
@@ -189,11 +193,11 @@ def szcore_columns(
     events: Counts, samples: Counts, in_alarm_s: float, scored_s: float
 ) -> dict[str, float]:
     """The columns that follow from SzCORE's counts over `scored_s` seconds."""
-    low, high = daily_rate_interval(events.false_alarms, scored_s / 3600)
+    low, high = daily_rate_interval(events.false_alarms, scored_s / 3600 or math.nan)
     return {
         "hours": scored_s / 3600,
         "false_alarms": events.false_alarms,
-        "false_alarms_per_day": events.false_alarms * DAY_S / scored_s,
+        "false_alarms_per_day": ratio(events.false_alarms * DAY_S, scored_s),
         "false_alarms_low": low,
         "false_alarms_high": high,
         "event_precision": events.precision,
@@ -298,6 +302,10 @@ def _score_patients(
     continuous: dict[str, list[Span]] = {patient: [] for _, _, patient in keys}
     excerpts: dict[str, list[Span]] = defaultdict(list)
     excerpt_files = Counter(keys[file][-1] for file in set(tested[excerpt[tested]]))
+    owners = recordings["patient"].astype(str)
+    n_tested = owners.map(predictions["patient"].value_counts()).to_numpy()
+    all_tested = n_tested == recordings["windows"].groupby(owners).transform("sum").to_numpy()
+    windowless = Counter[str]()
     seizure_rows, alarm_rows = [], []
     for number in dict.fromkeys(stays):
         own, spans, stay = sorted(seizures_of[number]), [], rows_of.get(number)
@@ -317,10 +325,12 @@ def _score_patients(
                 alarm_rows.append((*keys[file], start, end, true, strength, peak))
             file = files[np.searchsorted(stay.starts, span.starts[0])]
             (excerpts if excerpt[file] else continuous)[keys[file][-1]].append(span)
-        seizure_rows += [
-            (*keys[file], *times, *seizure_row(seizure, spans, excerpt=excerpt[file]))
-            for seizure, file, *times in own
-        ]
+        for seizure, file, *times in own:
+            outcome = seizure_row(seizure, spans, excerpt=excerpt[file])
+            if stay is None and all_tested[file]:
+                outcome = "missed", math.nan, math.nan, NO_WINDOW
+                windowless[keys[file][-1]] += 1
+            seizure_rows.append((*keys[file], *times, *outcome))
 
     table = _frame(seizure_rows, _KEY, SEIZURE_COLUMNS)
     windows_of = predictions.groupby("patient").indices
@@ -331,7 +341,9 @@ def _score_patients(
     for name, spans in continuous.items():
         windows, rows = predictions.iloc[windows_of.get(name, [])], table["patient"] == name
         cut = excerpts[name], excerpt_files[name]
-        scores[name] = PatientScores(windows, table[rows], spans, *cut, name in cut_out)
+        scores[name] = PatientScores(
+            windows, table[rows], spans, *cut, name in cut_out, windowless[name]
+        )
     return scores, table, _frame(alarm_rows, _KEY, ALARM_COLUMNS)
 
 
@@ -348,7 +360,7 @@ def _row(patient: PatientScores) -> dict[str, float]:
         "hours": scored_s / 3600,
         "unusable_hours": (tested_s - scored_s) / 3600,
     }
-    if patient.usable.empty:
+    if patient.usable.empty and not row["seizures"]:
         return row
     return row | {
         "detected": status.count("caught"),
@@ -377,7 +389,7 @@ def _notes(patient: PatientScores, n_windows: int) -> Iterator[str]:
         )
     status = list(patient.seizures["status"])
     if unscored := status.count("unscored"):
-        yield f"Seizures without a scored window: {unscored} of {len(status)}."
+        yield f"Seizures outside the tested EEG: {unscored} of {len(status)}."
     if unscored == len(status):
         yield "No scored seizure, so no sensitivity or latency."
     elif "caught" not in status:
@@ -404,7 +416,7 @@ def _tradeoff(patient: PatientScores) -> list[OperatingPoint]:
     scores = np.concatenate([[], *(span.smoothed for span in patient.continuous)])
     scores = scores[np.isfinite(scores)]
     if not patient.sweep or not len(scores):
-        return []
+        return patient.sweep
     changes = [next(same) for _, same in groupby(patient.sweep, key=lambda point: point.counts)]
     lower = np.unique(np.quantile(scores, 1 - np.array(_CURVE_SHARES)))[::-1]
     lower = lower[lower < patient.sweep[-1].threshold]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from eegclf._core.files import read_json
-from eegclf._core.messages import Progress, count, some
+from eegclf._core.messages import Progress, count, first_few, notes_by_text, some
 from eegclf.datasets import CohortOptions, Entry, load_cohort
 from eegclf.datasets._cohort import problems_error
 from eegclf.datasets._events import read_events
@@ -81,10 +81,10 @@ def pair_recordings(
     return pairs, notes
 
 
-def note_other_types(path: Path, types: Collection[str]) -> list[str]:
+def note_other_types(path: Path, types: Collection[str]) -> list[tuple[str, str]]:
     """A note on a table's event types that are neither seizure nor background."""
     ignored = [repr(kind) for kind in types if kind.lower() != "bckg"]
-    return [f"{path}: not counted as seizures: {', '.join(ignored)}."] if ignored else []
+    return [(str(path), f"not counted as seizures: {some(ignored)}.")] if ignored else []
 
 
 def _files(folder: Path, other: Path) -> dict[str, Path]:
@@ -137,7 +137,7 @@ def _require_partners(missing: dict[Path, set[str]]) -> None:
 def _pair_tables(
     reference: Path, hypothesis: Path, names: list[str], options: CohortOptions, progress: Progress
 ) -> tuple[list[Pair], list[str]]:
-    pairs, notes = [], []
+    pairs, remarks = [], []
     for done, name in enumerate(names, 1):
         path = reference / name
         table = read_events(path, pattern=options.seizure_pattern, encoding=options.read.encoding)
@@ -146,8 +146,10 @@ def _pair_tables(
         duration = table.duration or _sidecar_duration(path)
         patient = bids_patient(_patient(name, options.patient_pattern))
         pairs.append(Pair(str(path), patient, table.seizures, duration, hypothesis / name))
-        notes += [*note_other_types(path, table.other_types), *table.notes]
+        remarks += note_other_types(path, table.other_types)
+        remarks += [(str(path), note.replace(path.name, "it")) for note in table.notes]
         progress("Checking files", done, len(names))
+    notes = notes_by_text(remarks)
     if any(pair.patient == UNGROUPED for pair in pairs):
         notes.append(
             "Tables with neither sub-XX in their path nor a folder count as one patient, "
@@ -193,13 +195,13 @@ def _labelled_entries(
             f"{reference} has no labels to score against. Give a folder of SzCORE tables, a label "
             "table, or recordings with their labels."
         )
-    notes = [*cohort.notes, *(f"Skipped {problem.message}" for problem in cohort.problems)]
+    notes = [*cohort.notes, *first_few([f"Skipped {one.message}" for one in cohort.problems])]
     if unlabelled := len(cohort.entries) - len(entries):
         notes.append(
             f"Left out for want of labels: {count(unlabelled, 'recording')}. If such files hold "
             'no seizure, say so with `unlabelled="seizure-free"`.'
         )
-    notes += [f"{entry.file}: {note}" for entry in entries for note in entry.notes]
+    notes += notes_by_text((entry.file, note) for entry in entries for note in entry.notes)
     return entries, notes
 
 

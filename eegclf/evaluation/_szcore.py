@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from eegclf._core.messages import Progress, seconds, silent
+from eegclf._core.messages import Progress, notes_by_text, seconds, silent
 from eegclf.datasets import CohortOptions
 from eegclf.datasets._events import read_events
 from eegclf.errors import InputError
@@ -22,7 +23,10 @@ from eegclf.windows._labels import merge_intervals, subtract_intervals
 
 _TOTALS = ("recordings", "hours", "events", "events_detected", "false_alarms")
 _LIMITS = {**SZCORE_LIMITS, "false_seconds_per_day": (0.0, DAY_S)}
-_RATE_COLUMNS = ("false_alarms_per_day", "false_alarms_low", "false_alarms_high")
+_RATE_COLUMNS = (
+    *("false_alarms_per_day", "false_alarms_low", "false_alarms_high"),
+    "false_seconds_per_day",
+)
 _MOST_DAYS = 366  # timescoring holds several masks of a byte for each tenth of a second
 
 
@@ -52,8 +56,9 @@ class _RecordingCounts:
     samples: Counts
     seconds: float
     in_alarm_s: float
+    clip: bool
     excerpt: bool
-    notes: tuple[str, ...]
+    notes: tuple[tuple[str, str], ...]  # A file, and what is said of it.
 
 
 def score_folders(
@@ -106,8 +111,8 @@ def score_folders(
     for done, pair in enumerate(pairs, 1):
         scored = _score_pair(pair)
         by_patient.setdefault(pair.patient, []).append(scored)
-        notes += scored.notes
         progress("Scoring", done, len(pairs))
+    notes += notes_by_text(n for own in by_patient.values() for one in own for n in one.notes)
     patients = pd.DataFrame([_patient_row(name, own) for name, own in by_patient.items()])
     totals = {name: patients[name].sum() for name in _TOTALS}
     spreads = {f"{name}_std": patients[name].std(ddof=0) for name in _LIMITS}
@@ -128,16 +133,16 @@ def _score_pair(pair: Pair) -> _RecordingCounts:
             "it in seconds, in the column recordingDuration or as RecordingDuration in _eeg.json."
         )
     length = math.floor(duration)
-    notes = []
+    own, notes = str(pair.hypothesis), []
     if hypothesis.duration and math.floor(hypothesis.duration) != length:
-        notes.append(
-            f"{pair.hypothesis}: recordingDuration is {seconds(hypothesis.duration)}, but "
-            f"{seconds(duration)} in the reference, which is used. SzCORE's own evaluator would "
-            "discard this table's alarms."
+        text = (
+            f"recordingDuration is {seconds(hypothesis.duration)}, but {seconds(duration)} in the "
+            "reference, which is used. SzCORE's own evaluator would discard this table's alarms."
         )
+        notes.append((own, text))
     notes += note_other_types(pair.hypothesis, hypothesis.other_types)
     seizures = _whole_seconds(pair.source, pair.seizures, duration, notes)
-    alarms = _whole_seconds(str(pair.hypothesis), hypothesis.seizures, duration, notes)
+    alarms = _whole_seconds(own, hypothesis.seizures, duration, notes)
     unlabelled = [(math.floor(a), min(math.floor(b), length)) for a, b in pair.unlabelled]
     labelled_s = sum(end - start for start, end in subtract_intervals([(0, length)], unlabelled))
     # An alarm this near a seizure detects it, whether or not its own time is labelled.
@@ -151,13 +156,14 @@ def _score_pair(pair: Pair) -> _RecordingCounts:
         samples=score_samples(seizures, subtract_intervals(alarms, unlabelled), length),
         seconds=max(labelled_s, 1),
         in_alarm_s=sum(end - start for start, end in subtract_intervals(merged, unlabelled)),
-        excerpt=bool(seizures or unlabelled) and is_short,
+        clip=pair.clip,
+        excerpt=pair.clip or (bool(seizures or unlabelled) and is_short),
         notes=tuple(notes),
     )
 
 
 def _whole_seconds(
-    source: str, events: Iterable[Interval], duration: float, notes: list[str]
+    source: str, events: Iterable[Interval], duration: float, notes: list[tuple[str, str]]
 ) -> list[Interval]:
     """The events of SzCORE's 1 Hz mask, in which both ends are rounded down. Adds to `notes`."""
     kept = []
@@ -171,14 +177,15 @@ def _whole_seconds(
         if first < last:
             kept.append((first, last))
         else:
-            notes.append(
-                f"{source}: the event at {seconds(onset)} is not counted, since SzCORE rounds its "
-                "start and its end down to the same second."
+            text = (
+                f"the event at {seconds(onset)} is not counted, since SzCORE rounds its start and "
+                "its end down to the same second."
             )
+            notes.append((source, text))
     return united(kept, duration)
 
 
-def _patient_row(patient: str, recordings: list[_RecordingCounts]) -> dict[str, object]:
+def _patient_row(patient: str, recordings: list[_RecordingCounts]) -> dict[str, Any]:
     events = sum((each.events for each in recordings), Counts())
     samples = sum((each.samples for each in recordings), Counts())
     in_alarm_s = sum(each.in_alarm_s for each in recordings)
@@ -186,9 +193,15 @@ def _patient_row(patient: str, recordings: list[_RecordingCounts]) -> dict[str, 
     columns = szcore_columns(events, samples, in_alarm_s, scored_s)
     columns["false_seconds_per_day"] = samples.false_alarms * DAY_S / scored_s
     notes = []
-    if all(each.excerpt for each in recordings):
-        columns |= dict.fromkeys((*_RATE_COLUMNS, "false_seconds_per_day"), math.nan)
+    # Tables do not say that they are of clips, but a stay in files this short would last longer.
+    snippets = scored_s < 3600 and all(each.excerpt or each.seconds < 60 for each in recordings)
+    if snippets or all(each.excerpt for each in recordings):
+        columns |= dict.fromkeys(_RATE_COLUMNS, math.nan)
         notes.append(f"False alarms a day cannot be measured on {EXCERPTS}.")
+    elif any(each.clip for each in recordings):
+        rest = _patient_row(patient, [each for each in recordings if not each.clip])
+        columns |= {name: rest[name] for name in (*_RATE_COLUMNS, "hours", "false_alarms")}
+        notes.append("Clips are left out of false alarms and hours.")
     if not events.events:
         notes.append("No seizure, so no sensitivity.")
     if not events.detected + events.false_alarms:

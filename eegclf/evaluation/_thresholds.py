@@ -49,11 +49,9 @@ def operating_point(spans: Sequence[Span], threshold: float) -> OperatingPoint:
 
 
 def sweep_thresholds(spans: Sequence[Span], false_alarms_per_day: float) -> list[OperatingPoint]:
-    """Every outcome from no alarm down to the last before the rate first exceeds the given one.
-
-    The spans hold at least one usable window.
-    """
-    scored_s = sum(span.seconds() for span in spans)
+    """Every outcome from no alarm down to the last before the rate first exceeds the given one."""
+    if not (scored_s := sum(span.seconds() for span in spans)):
+        return [replace(operating_point(spans, 0.0), false_alarms_per_day=0.0, time_in_alarm=0.0)]
     seizure_s = sum(
         span.seconds(np.any([span.overlapping(seizure) for seizure in span.seizures], axis=0))
         for span in spans

@@ -34,7 +34,8 @@ class CohortSummary:
 
     A transfer only trains on the patients who are not `tested`, and lists none of their seizures.
     `test_side` and the count of `excerpts` leave their recordings out.
-    `spoiled_seizures` overlap an unusable window, and `lost_seizures` of them were never scored.
+    `spoiled_seizures` overlap an unusable window, and `lost_seizures` of them have no other.
+    Those are `unscored` in the results of earlier releases, which did not count them as misses.
     """
 
     patients: dict[str, Totals]
@@ -45,17 +46,18 @@ class CohortSummary:
     excerpts: int
     spoiled_seizures: int
     lost_seizures: int
+    lost_are_unscored: bool
 
 
 def describe_cohort(results: Results) -> CohortSummary:
     """Counts each seizure once, whatever the number of models and schemes."""
     recordings, test_side = rows(results.recordings), results.recordings[is_tested(results)]
-    seizures = results.seizures.reindex(columns=[*_SEIZURE_KEY, "end", "patient", "status"])
+    seizures = results.seizures.reindex(columns=[*_SEIZURE_KEY, "end", "patient", "peak_score"])
     distinct = rows(seizures.drop_duplicates(_SEIZURE_KEY))
     seizures_of = grouped(distinct, "patient")
     window_s = min(results.provenance.window, results.provenance.step)
     spoiled = _spoiled(distinct, results.predictions)
-    scored = seizures.loc[seizures["status"] != "unscored", _SEIZURE_KEY]
+    scored = seizures.loc[seizures["peak_score"].notna(), _SEIZURE_KEY]
     return CohortSummary(
         patients={
             name: _totals(own, seizures_of[name], window_s)
@@ -68,6 +70,7 @@ def describe_cohort(results: Results) -> CohortSummary:
         excerpts=int(is_excerpt(test_side).sum()),
         spoiled_seizures=len(spoiled),
         lost_seizures=len(spoiled - set(scored.itertuples(index=False, name=None))),
+        lost_are_unscored=results.provenance.format_version < 3,
     )
 
 

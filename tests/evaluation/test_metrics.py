@@ -116,14 +116,30 @@ def test_a_seizure_that_runs_through_a_gap_counts_once():
     assert (patient["events"], patient["events_detected"], patient["latency_s"]) == (1, 1, 50)
 
 
-def test_unusable_hours_and_their_seizures_are_counted_apart():
+def test_a_seizure_in_unusable_eeg_is_missed_and_one_in_a_gap_is_unscored():
     seizures = [*SEIZURE, (3000, 3060), (3700, 3705)]
     windows = scored(recording("a", 3600, seizures), {1000: 1, 2000: 9})
     result = metrics(windows.assign(usable=windows["start"] < 1800), {"a": seizures})
-    assert list(result.seizures["status"]) == ["caught", "unscored", "unscored"]
+    assert list(result.seizures["status"]) == ["caught", "missed", "unscored"]
     assert "unusable" in result.seizures["note"][1]
     columns = ["hours", "unusable_hours", "seizures", "unscored_seizures", "false_alarms"]
-    assert list(result.patients.loc[0, columns]) == [0.5, 0.5, 1, 2, 0]
+    assert list(result.patients.loc[0, columns]) == [0.5, 0.5, 2, 1, 0]
+    assert list(result.summary.loc[0, ["event_sensitivity", "sensitivity_at_24"]]) == [0.5, 0.5]
+    assert result.tradeoff["event_sensitivity"].max() == 0.5
+
+
+def test_a_patient_whose_eeg_is_all_unusable_stays_in_the_means_of_events():
+    result = metrics(scored(recording("a", 3600, SEIZURE), {}).assign(usable=False), {"a": SEIZURE})
+    zero = ["detected", "event_sensitivity", "event_f1", "sensitivity_at_5"]
+    assert list(result.summary.loc[0, ["seizures", *zero]]) == [1, 0, 0, 0, 0]
+    assert result.summary[["auc", "false_alarms_per_day"]].isna().all(axis=None)
+    assert list(result.tradeoff["event_sensitivity"]) == [0]
+
+
+def test_a_seizure_after_the_last_whole_window_is_missed():
+    result = one_file({1000: 1}, seizures=[*SEIZURE, (3602, 3608)])
+    assert list(result.seizures["status"]) == ["caught", "missed"]
+    assert result.patients["event_sensitivity"][0] == 0.5
 
 
 @pytest.mark.parametrize(

@@ -278,3 +278,14 @@ def test_a_seizure_of_one_second_counts_under_each_of_szcore_s_types(tmp_path, k
     write(tmp_path / "hyp/p/a_events.tsv", SEIZURE)
     patients = score_folders(tmp_path / "ref", tmp_path / "hyp").patients
     assert patients[["events", "events_detected"]].to_numpy().tolist() == [[1, 1]]
+
+
+def test_clips_give_no_rate_and_a_note_on_every_file_is_said_once(tmp_path):
+    for number in range(10):
+        write(tmp_path / f"ref/p/{number}_events.tsv", [(0, 5)], 10, kind="blink")
+        write(tmp_path / f"hyp/p/{number}_events.tsv", [(0, 10)] * (number == 0), 10)
+    scores = score_folders(tmp_path / "ref", tmp_path / "hyp")
+    assert scores.patients["false_alarms"][0] == 1
+    assert scores.summary["false_alarms_per_day"].isna().all()
+    assert all("and 8 more: " in note for note in scores.notes)
+    assert 1 <= len(scores.notes) <= 2

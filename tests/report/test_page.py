@@ -58,7 +58,7 @@ def test_the_page_needs_nothing_outside_itself(page):
 def test_a_mean_says_that_it_is_one_and_labels_its_interval(page):
     figures, _ = headline(page)
     assert table(select(page, "main-figures")[0])[0][1] == "Seizures caught mean of n patients"
-    caught = r"50\.0% n = 2 95% CI [\d.]+% to 100\.0% in all, 2 of 3; 1 unscored"
+    caught = r"50\.0% n = 2 95% CI [\d.]+% to 100\.0% in all, 2 of 4"
     assert re.fullmatch(caught, figures["Seizures caught"])
     assert figures["Latency"] == "20 s n = 1 no interval"
 
@@ -99,7 +99,7 @@ def test_a_rate_that_set_only_some_thresholds_says_so_and_a_trace_shows_its_own(
 def test_the_answer_names_the_patients_on_whom_the_model_fails(page):
     _, faults = headline(page)
     assert faults.startswith("Fails on 2 of 2: a (36.0 false alarms a day")
-    assert "b (caught 0 of 1; AUC 0.000)" in faults
+    assert "b (caught 0 of 2; AUC 0.000)" in faults
 
 
 def test_unusable_time_is_counted_with_the_seizures_in_it(page):
@@ -120,7 +120,7 @@ def test_every_seizure_is_listed_with_its_outcome_and_latency(page):
         ["1", "a_0.edf", "0:10:00", "60 s", "caught", "10 s"],
         ["2", "a_1.edf", "0:10:00", "60 s", "caught", "30 s"],
         ["1", "b_0.edf", "0:10:00", "60 s", "missed", "−4.00"],
-        ["2", "b_1.edf", "0:10:00", "60 s", "unscored", "All its windows are unusable."],
+        ["2", "b_1.edf", "0:10:00", "60 s", "missed", "—"],
     ]
 
 
@@ -240,7 +240,7 @@ def test_the_answer_says_when_the_patients_are_too_few_for_a_test(patients, riva
 def test_a_cross_stands_beside_the_figure_that_fails(page):
     first, second = (row[1] for row in table(select(page, "matrix")[0])[2:])
     assert re.fullmatch(r"2 of 2 caught ✕ 36\.0 false/day AUC 0\.99\d", first)
-    assert second == "✕ 0 of 1 caught 0.0 false/day ✕ AUC 0.000"
+    assert second == "✕ 0 of 2 caught 0.0 false/day ✕ AUC 0.000"
 
 
 def test_each_note_on_a_test_has_a_mark_of_its_own(tmp_path):
