@@ -30,6 +30,7 @@ NoteKind = Literal[
     "disconnected",
     "amplitude",
     "bandwidth",
+    "other-patient",
     # On a model.
     "warning",
     "threshold",

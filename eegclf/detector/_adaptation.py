@@ -1,35 +1,55 @@
 """From a detector and a little labelled EEG of one patient or site to a better detector."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from eegclf._core.messages import Note, Notify, Progress, count, kind_of
+from eegclf._core.messages import Note, Notify, Progress, count, elapsed, first_few, kind_of
 from eegclf._core.parallel import workers
-from eegclf.alarms._rule import AlarmRule, judge_scores
+from eegclf.alarms._rule import judge_scores
 from eegclf.corpus._cache import FeatureCache
-from eegclf.corpus._cohort_windows import CohortWindows, Indices, Windowing, prepare_cohort
-from eegclf.datasets import CohortOptions
+from eegclf.corpus._cohort_windows import (
+    CohortWindows,
+    Indices,
+    Windowing,
+    cut_cohort,
+    prepare_cohort,
+)
+from eegclf.datasets import CohortOptions, Entry
 from eegclf.datasets._load import LabelledData
-from eegclf.detector._correction import CorrectedClassifier
+from eegclf.detector._correction import Corrected, LikenessCorrected
 from eegclf.detector._model import Model
+from eegclf.detector._ridge import RidgeCorrected
 from eegclf.detector._trained import Trained, cohort_scores
 from eegclf.errors import InputError
 from eegclf.features import Symbols, Waveform
-from eegclf.windows._table import Floats
+from eegclf.recordings import Interval
+from eegclf.windows._labels import merge_intervals
+from eegclf.windows._table import ROUNDING_S, Flags, Floats, merges, stay_rows
 from eegclf.windows._usability import UNUSABLE
 
 Adapted = TypeVar("Adapted", bound=Trained)
 
 # Of each class, this many of the worst-scored windows are learned, and as many of the rest.
 _HARDEST = 250
-_FOLDS = 4
-# Seizure-free EEG cannot show what a higher threshold would miss, so its rise is bounded.
-_HEADROOM, _LARGEST_RISE = 0.1, 0.3
+# Rejected windows that still alarm are learned in a further round, up to this many in all.
+_ROUNDS = 5
+_ORIGIN = ["patient", "file", "start", "label"]
+
+
+class _Replay(NamedTuple):
+    """The recordings' windows as `detect` cuts them, and which of them must not alarm."""
+
+    windows: CohortWindows
+    rejected: Flags
+
+    def judged(self, detector: Trained) -> Floats:
+        scores = cohort_scores(detector.classifier, detector.model, self.windows)
+        return judge_scores(detector.rule, self.windows.table, scores)
 
 
 def adapt(
@@ -44,13 +64,13 @@ def adapt(
     notify: Notify,
 ) -> Adapted:
     """See `Detector.adapt`."""
-    model = detector.model
+    model, windowing = detector.model, Windowing(window=detector.window, step=detector.step)
     _require_adaptable(detector)
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):
-        _, windows = prepare_cohort(
+        cohort, windows = prepare_cohort(
             data,
             options,
-            Windowing(window=detector.window, step=detector.step),
+            windowing,
             patients=patients,
             skip_bad=skip_bad,
             cache=cache,
@@ -61,23 +81,30 @@ def adapt(
             both_classes=False,
         )
         windows = windows.for_models([model]).decoded([model], progress)
-        if len(windows.seizures) and not windows.table.query("usable")["label"].any():
+        # A window with a little seizure in it is labelled normal, but is no false alarm.
+        clear = _seconds_in(windows, [entry.seizures for entry in cohort.entries]) == 0
+        usable = windows.table["usable"] & (clear | (windows.table["label"] == 1))
+        windows = replace(windows, table=windows.table.assign(usable=usable))
+        if len(windows.seizures) and not windows.table["label"][usable].any():
             notify("Note: no marked seizure fills half of a usable window, so none is learned.")
-            windows = _away_from_seizures(windows)
-        if not windows.table["usable"].any():
+        if not usable.any():
             raise InputError(
                 f"Every labelled window is {UNUSABLE}, or only touches a seizure. Adapt on other "
                 "recordings."
             )
+        whole = replace(cohort, entries=tuple(replace(e, unlabelled=()) for e in cohort.entries))
+        every = cut_cohort(whole, options, windowing, cache, progress, detector._pairs_of, False)
+        every = every.for_models([model]).decoded([model], progress)
         progress("Adapting", 0, 1)
-        adapted = _adapt_to(detector, windows)
+        replay = _Replay(every, _rejected(detector, every, cohort.entries))
+        adapted = _adapt_to(detector, windows, replay)
         progress("Adapting", 1, 1)
     return adapted
 
 
 def standing_notes(detector: Trained, *, new_threshold: bool) -> tuple[str, ...]:
     """The notes worth repeating with a detection: of `adapt`'s account, only what was learned."""
-    brief = new_threshold or isinstance(detector.classifier, CorrectedClassifier)
+    brief = new_threshold or isinstance(detector.classifier, Corrected)
     outdated = ("compared", "threshold") if brief else ()
     return tuple(note for note in detector.notes if kind_of(note) not in outdated)
 
@@ -99,66 +126,99 @@ def _refusal(model: Model, reason: object) -> InputError:
     return InputError(f"The model {model.name} cannot be adapted: {reason}")
 
 
-def _away_from_seizures(windows: CohortWindows) -> CohortWindows:
-    """A window with a brief seizure in it is labelled normal, but is no false alarm."""
-    table = windows.table
-    usable = table["usable"].copy()
-    for seizure in windows.seizures.to_dict("records"):
-        same = (table["dataset"] == seizure["dataset"]) & (table["file"] == seizure["file"])
-        usable &= ~(same & (table["start"] < seizure["end"]) & (table["end"] > seizure["onset"]))
-    return replace(windows, table=table.assign(usable=usable))
-
-
-def _adapt_to(detector: Adapted, windows: CohortWindows) -> Adapted:
-    model, rule, table = detector.model, detector.rule, windows.table
-    before = cohort_scores(detector.classifier, model, windows)
-    learned = _windows_to_learn(table, before)
-    features, labels = windows.subset(learned).features(model), table["label"].to_numpy()[learned]
-    start = CorrectedClassifier.of(detector.classifier, rule.threshold)
-    try:
-        classifier = start.learn(features, labels)
-    except InputError as error:
-        raise _refusal(model, error) from error
-
-    if labels.any():
-        level = rule.background_level
-        level = level if start.knows_seizures else classifier.rescaled(level)
-        rule = replace(rule, threshold=0.0, background_level=level if rule.background else 0.0)
-        remark = "The threshold is 0, midway between the learned seizures and other EEG."
-        if labels.all() and len(classifier.rows) == len(labels):
-            remark = (
-                "The threshold is 0. It learned only seizures, so it may raise more false alarms: "
-                "give it other EEG too, as by declaring the reviewed recording finished."
-            )
-    else:
-        scores = _out_of_fold_scores(start, model, windows, learned)
-        rule, remark = _reset_threshold(rule, classifier, judge_scores(rule, table, scores))
-
-    alarms = [
-        judge_scores(own, table, scores) > own.threshold
-        for own, scores in (
-            (detector.rule, before),
-            (rule, cohort_scores(classifier, model, windows)),
+def _seconds_in(windows: CohortWindows, stretches: Sequence[Sequence[Interval] | None]) -> Floats:
+    """How much of each window lies in the stretches, which are given for each recording."""
+    seconds = np.zeros(len(windows))
+    for stay in stay_rows(windows.table):
+        files = windows.recordings[
+            windows.recordings["stay"] == windows.table["stay"].iloc[stay.rows[0]]
+        ]
+        on_clock = merge_intervals(
+            (offset + start, offset + end)
+            for source, offset in zip(files.index, files["offset"], strict=True)
+            for start, end in stretches[source] or ()
         )
-    ]
+        if edges := [edge for stretch in on_clock for edge in stretch]:
+            so_far = np.append(0, np.cumsum(np.diff(edges) * (np.arange(1, len(edges)) % 2)))
+            before, after = np.interp([stay.starts, stay.ends], edges, so_far)
+            seconds[stay.rows] = after - before
+    return np.where(seconds > ROUNDING_S, seconds, 0.0)
+
+
+def _rejected(detector: Trained, windows: CohortWindows, entries: Sequence[Entry]) -> Flags:
+    """The windows that are at least half normal EEG, and that no seizure is smoothed into."""
+    tail = (detector.rule.smoothing - 1) * detector.step
+    seizures = [[(on, end + tail) for on, end in entry.seizures or ()] for entry in entries]
+    labelled = _seconds_in(windows, [entry.labelled for entry in entries])
+    normal = (labelled >= windows.window / 2 - ROUNDING_S) & (_seconds_in(windows, seizures) == 0)
+    return np.asarray(normal & windows.table["usable"])
+
+
+def _adapt_to(detector: Adapted, windows: CohortWindows, replay: _Replay) -> Adapted:
+    model = detector.model
+    scores = cohort_scores(detector.classifier, model, windows)
+    parts = [windows.subset(_windows_to_learn(windows.table, scores))]
+    untried = replay.rejected.copy()
+    for _ in range(_ROUNDS):
+        adapted, new = _learn(detector, parts)
+        judged = replay.judged(adapted)
+        alarming = judged > adapted.rule.threshold
+        left = np.flatnonzero(alarming & untried)
+        if not len(left):
+            break
+        left = left[np.argsort(-judged[left])[:_HARDEST]]
+        untried[left] = False
+        parts.append(replay.windows.subset(left))
+
+    before = replay.judged(detector) > detector.rule.threshold
     earlier = standing_notes(detector, new_threshold=True)
+    verb = "stays" if adapted.rule.threshold == detector.rule.threshold else "is now"
+    outcome = [
+        _before_and_after(replay, before, alarming),
+        *_still_alarming(adapted, replay, judged),
+    ]
     notes = (
         *(note for note in earlier if kind_of(note) != "learned"),
-        Note("learned", _what_was_learned(table, labels, len(classifier.rows) - len(labels))),
-        Note("compared", _before_and_after(table, *alarms)),
-        Note("threshold", remark),
+        Note(
+            "learned",
+            _what_was_learned(adapted._adapted_on(), new, windows.table["source"].nunique()),
+        ),
+        Note("compared", "\n".join(outcome)),
+        Note("threshold", f"The threshold {verb} {adapted.rule.threshold:.3g}."),
     )
-    added = table.iloc[learned][["patient", "file", "start", "label"]]
-    return replace(
+    return replace(adapted, simulated=detector.simulated or windows.simulated, notes=notes)
+
+
+def _learn(detector: Adapted, parts: Sequence[CohortWindows]) -> tuple[Adapted, Flags]:
+    """A detector that has learned these windows too, and which of its rows come from them."""
+    was, rule = detector.classifier, detector.rule
+    new = pd.concat([part.table[_ORIGIN] for part in parts], ignore_index=True)
+    features = np.concatenate([part.features(detector.model) for part in parts])
+    # Where the same EEG has both labels, the seizure counts.
+    order = np.argsort(new["label"].to_numpy() == 0, kind="stable")
+    new, old = new.iloc[order], detector._adapted_on()
+    if isinstance(was, RidgeCorrected):  # Its `training` is in another order than its rows.
+        old = old.assign(file="", start=0.0, label=was.labels)
+    try:
+        start = LikenessCorrected.of(was, rule.threshold)
+        classifier, kept = start.learn(features[order], new["label"].to_numpy())
+    except InputError as error:
+        raise _refusal(detector.model, error) from error
+    level = (
+        was.to_base(rule.background_level) if isinstance(was, Corrected) else rule.background_level
+    )
+    level = classifier.from_base(level) if rule.background else 0.0
+    learned = pd.concat([part for part in (new, old) if len(part)]).iloc[kept]
+    trained_on = detector.training.iloc[: len(detector.training) - len(old)]
+    adapted = replace(
         detector,
         classifier=classifier,
-        rule=rule,
+        rule=replace(rule, threshold=classifier.threshold, background_level=level),
         training=pd.concat(
-            [part for part in (detector.training, added) if len(part)], ignore_index=True
+            [part for part in (trained_on, learned) if len(part)], ignore_index=True
         ),
-        simulated=detector.simulated or windows.simulated,
-        notes=notes,
     )
+    return adapted, kept < len(new)
 
 
 def _windows_to_learn(table: pd.DataFrame, scores: Floats) -> Indices:
@@ -172,54 +232,47 @@ def _windows_to_learn(table: pd.DataFrame, scores: Floats) -> Indices:
     return np.sort(np.concatenate(chosen))
 
 
-def _out_of_fold_scores(
-    start: CorrectedClassifier, model: Model, windows: CohortWindows, learned: Indices
-) -> Floats:
-    """Each quarter of the windows, scored after learning from those that do not overlap it."""
-    scores, reach = np.full(len(windows), np.nan), math.ceil(windows.window / windows.step) - 1
-    features, labels = windows.subset(learned).features(model), windows.table["label"].to_numpy()
-    for test in np.array_split(np.arange(len(windows)), min(_FOLDS, len(windows))):
-        apart = (learned < test[0] - reach) | (learned > test[-1] + reach)
-        fitted = start.learn(features[apart], labels[learned[apart]]) if apart.any() else start
-        scores[test] = cohort_scores(fitted, model, windows.subset(test))
-    return scores
-
-
-def _reset_threshold(
-    rule: AlarmRule, classifier: CorrectedClassifier, judged: Floats
-) -> tuple[AlarmRule, str]:
-    """The rule with its threshold just above seizure-free EEG's `judged` scores, and a remark."""
-    needed = float(np.nanmax(judged)) + _HEADROOM
-    highest = classifier.rescaled(classifier.boundary) + _LARGEST_RISE
-    threshold = max(rule.threshold, min(needed, highest))
-    change = f"rose from {rule.threshold:.3g} to" if threshold > rule.threshold else "stays at"
-    above, scored = np.sum(judged > threshold), count(np.sum(~np.isnan(judged)), "window")
-    remark = f"The threshold {change} {threshold:.3g}. Out of fold, {above} of {scored} exceed it."
-    if needed > threshold:
-        remark += " It goes no higher, since seizure-free EEG cannot show what would be missed."
-    return replace(rule, threshold=threshold), remark
-
-
-def _what_was_learned(table: pd.DataFrame, labels: Indices, n_earlier: int) -> str:
-    files = count(table["source"].nunique(), "recording")
-    if (n_patients := table["patient"].nunique()) > 1:
+def _what_was_learned(learned: pd.DataFrame, new: Flags, n_files: int) -> str:
+    files = count(n_files, "recording")
+    if (n_patients := learned["patient"][new].nunique()) > 1:
         files += f" of {n_patients} patients"
-    earlier = f", besides {n_earlier:,} learned earlier" if n_earlier > 0 else ""
-    return (
-        f"Adapted on {count(len(labels), 'window')} ({labels.sum():,} seizure) of {files}{earlier}."
-    )
+    earlier = "" if new.all() else f", besides {np.sum(~new):,} learned earlier"
+    windows = f"{count(new.sum(), 'window')} ({learned['label'][new].sum():,} seizure)"
+    return f"Adapted on {windows} of {files}{earlier}."
 
 
-def _before_and_after(table: pd.DataFrame, before: Any, after: Any) -> str:
-    parts = []
-    for label, name in ((1, "seizure"), (0, "other")):
-        own = (table["usable"] & (table["label"] == label)).to_numpy()
-        if own.any():
-            parts.append(
-                f"{name} windows in alarm went from {before[own].sum():,} to {after[own].sum():,} "
-                f"of {own.sum():,}"
-            )
+def _before_and_after(replay: _Replay, before: Flags, after: Flags) -> str:
+    table = replay.windows.table
+    seizure = (table["usable"] & (table["label"] == 1)).to_numpy()
+    parts = [
+        f"{name} windows in alarm went from {before[own].sum():,} to {after[own].sum():,} "
+        f"of {own.sum():,}"
+        for name, own in (("seizure", seizure), ("other", replay.rejected))
+        if own.any()
+    ]
     return (
         f"Before and after, on the EEG that it learned from: {'; '.join(parts)}. New EEG will "
         "not fare as well."
     )
+
+
+def _still_alarming(adapted: Trained, replay: _Replay, judged: Floats) -> list[str]:
+    """A line on each alarm that is left in EEG without a seizure, with the seizure it resembles."""
+    table, rule, lines = replay.windows.table, adapted.rule, []
+    left = (judged > rule.threshold) & replay.rejected
+    for stay in stay_rows(table[left]):
+        apart = np.append(0, stay.starts[1:] - stay.ends[:-1])
+        for alarm in stay.split(~merges(apart, rule.merge_gap)):
+            rows = np.flatnonzero(left)[alarm.rows]
+            cause = "There are too many such windows to learn them all."
+            if adapted.classifier.knows_seizures:
+                peak = replay.windows.subset(rows[[judged[rows].argmax()]])
+                [nearest] = adapted.classifier.nearest_seizure(peak.features(adapted.model))
+                seizure = _place(adapted._adapted_on().iloc[nearest])
+                cause = f"It is most like the seizure in {seizure}. Check both labels."
+            lines.append(f"The false alarm in {_place(table.iloc[rows[0]])} remains. {cause}")
+    return first_few(lines)
+
+
+def _place(window: pd.Series) -> str:
+    return f"{window['file']} at {elapsed(window['start'])}" if window["file"] else "earlier EEG"

@@ -312,8 +312,8 @@ class Detector(Trained):
     ) -> Detector:
         """A new detector that has also learned a little EEG of one patient or site.
 
-        Marked seizures are learned. From seizure-free EEG alone it learns the false alarms, and
-        raises the threshold a little if that is needed. Its last three `notes` say what changed.
+        Marked seizures and false alarms are learned. Its last three `notes` say what changed, and
+        name any false alarm that remains.
         It holds features of that EEG, so share it only as you would the EEG.
 
         Parameters

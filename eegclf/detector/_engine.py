@@ -313,7 +313,10 @@ def summed_up(
     scored_s = round(float(added_seconds(*inside).clip(min=0).sum()), 6)
     return replace(
         record,
-        notes=notes_on(trained, source, own, record.alarms, scored_s),
+        notes=(
+            *notes_on(trained, source, own, record.alarms, scored_s),
+            *trained._notes_on_patient(record.patient, record.entry.recording.path),
+        ),
         simulated=trained.simulated or record.entry.recording.simulated,
         windows=len(usable),
         unusable=int((~usable).sum()),

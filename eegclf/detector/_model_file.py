@@ -78,7 +78,7 @@ class _Document(BaseModel):
     """The JSON. The fields typed `Any` are in the form that `to_plain` gives.
 
     Version 2 adds the rule's background, compact and adapted classifiers, and foreign estimators.
-    Version 3 gives each note its kind.
+    Version 3 gives each note its kind, and adapts by likeness.
     """
 
     format: str = FORMAT

@@ -17,8 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from eegclf.classifiers import KernelPart, KernelSum, MercerCheck
 from eegclf.classifiers._kernels import FittedKernel, FittedPart
 from eegclf.classifiers._knn import Space, Whitening
-from eegclf.detector._correction import CorrectedClassifier
+from eegclf.detector._correction import LikenessCorrected
 from eegclf.detector._model import CLASSIFIER_STEPS, StoredScaler
+from eegclf.detector._ridge import RidgeCorrected
 from eegclf.detector._series import Flatten, Series
 from eegclf.features import STAGES
 
@@ -30,7 +31,8 @@ _RECORDS: dict[str, type] = {
     "mercer-check": MercerCheck,
     "space": Space,
     "whitening": Whitening,
-    "corrected-classifier": CorrectedClassifier,
+    "corrected-classifier": RidgeCorrected,
+    "likeness-corrected": LikenessCorrected,
 }
 _ESTIMATORS: dict[str, type] = {
     **STAGES,

@@ -145,7 +145,10 @@ class Stream:
         return Detection(
             windows=window_frame(windows, trained.rule),
             events=tuple(alarm[:2] for alarm in saved.alarms),
-            notes=notes_on(trained, self._source, own, saved.alarms, scored_s),
+            notes=(
+                *notes_on(trained, self._source, own, saved.alarms, scored_s),
+                *trained._notes_on_patient(saved.patient, None),
+            ),
             duration=self._cutter.end,
             scored_s=round(scored_s, 6),
             start=saved.start,

@@ -1,16 +1,19 @@
 """A trained model's own work: from windows to scores, explanations and notes."""
 
+import re
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from eegclf._core.messages import kind_of
+from eegclf._core.messages import Note, kind_of
 from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._rule import AlarmRule
 from eegclf.corpus._cohort_windows import CohortWindows, Features
 from eegclf.corpus._stage_input import resampled
+from eegclf.detector._correction import Corrected
 from eegclf.detector._explain import explain, leading_channels, louder_pairs
 from eegclf.detector._model import Model, window_scores
 from eegclf.detector._profile import SignalProfile
@@ -18,6 +21,7 @@ from eegclf.errors import InputError
 from eegclf.features._base import apply_stage
 from eegclf.recordings import PAIRS, ReadOptions, Recording
 from eegclf.recordings._montage import FEWEST_PAIRS
+from eegclf.recordings._stay import is_named
 from eegclf.windows import Windows
 from eegclf.windows._table import Floats
 from eegclf.windows._usability import assess_windows
@@ -118,6 +122,25 @@ class Trained:
 
     def _warnings(self) -> list[str]:
         return [note for note in self.notes if kind_of(note) == "warning"]
+
+    def _adapted_on(self) -> pd.DataFrame:
+        """Where each of an adapted classifier's rows comes from: the last rows of `training`."""
+        return self.training.tail(
+            len(self.classifier.rows) if isinstance(self.classifier, Corrected) else 0
+        )
+
+    def _notes_on_patient(self, patient: str, path: Path | None) -> list[str]:
+        """A note if the model was adapted to one patient, and this EEG may be another's."""
+        own = [*self._adapted_on()["patient"].unique()]
+        if len(own) != 1 or not is_named(name := own[0]) or patient == name:
+            return []
+        if is_named(patient):
+            text = f"The model was adapted to {name}, but this is the EEG of {patient}."
+        elif path and re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", str(path)):
+            return []
+        else:
+            text = f"The model was adapted to {name}, and nothing says that this is their EEG."
+        return [Note("other-patient", f"{text} It may miss more of another patient's seizures.")]
 
     def _notes_on(self, source: Channels) -> list[str]:
         """The source's own notes, with those on scoring it by this model."""

@@ -1,15 +1,19 @@
 """A detector learns one patient's seizures or false alarms, and keeps what it knew."""
 
 import os
+import re
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from eegclf import Detector, InputError
+from eegclf import Detector, InputError, detect
+from eegclf._core.messages import kind_of
+from eegclf.datasets import load_cohort
 from eegclf.evaluation import AlarmRule
 from eegclf.features import BandEnergies
 from eegclf.models import Model
@@ -81,7 +85,7 @@ def test_seizure_free_eeg_ends_its_false_alarms_but_not_the_true_ones(seizure_fr
     for _ in range(3):
         detector = detector.adapt(seizure_free, jobs=1)
         assert detector.detect(later["free"]).events == (KNOWN_SEIZURE,)
-        assert 0 <= detector.rule.threshold <= 0.3
+        assert detector.rule.threshold == 0
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -211,6 +215,84 @@ def test_what_detect_found_and_a_review_rejected_is_not_found_again(tmp_path, co
     assert Detector.load(tmp_path / "m").detect(second).events == ()
 
 
-def test_learning_nothing_but_seizures_draws_a_caution(tmp_path):
-    adapted = Detector.bundled().adapt(labelled(tmp_path, UNKNOWN_SEIZURE, "0,300"), jobs=1)
-    assert "learned only seizures" in adapted.notes[-1]
+def rows(folder, *lines):
+    (folder / "labels.csv").write_text("\n".join(["file,patient,onset,duration", *lines, ""]))
+    return folder / "labels.csv"
+
+
+def test_a_rejected_alarm_that_is_like_a_seizure_is_gone_and_the_seizure_stays(tmp_path):
+    signal = eeg(900, [(60, 100), (700, 740)])
+    path = write_edf(tmp_path / "eeg" / NIGHT, signal)
+    false, true = Detector.bundled().detect(path).events
+    store = register(tmp_path, duration=900)
+    judge(store, *false, "normal")
+    judge(store, *true, "seizure")
+    adapted = Detector.bundled().adapt(store.folder, jobs=1)
+    [(start, end)] = adapted.detect(path).events
+    assert (start, end) == pytest.approx(true, abs=10)
+    assert "remains" not in adapted.notes[-2]
+
+
+def test_more_false_alarms_than_one_round_learns_are_all_gone(tmp_path):
+    path = write_edf(tmp_path / "a.edf", eeg(700))
+    detector = replace(trained("svm-rbf"), step=1.0)
+    detector = replace(detector, rule=AlarmRule(detector.score(path).min() - 3))
+    assert detector.adapt(rows(tmp_path, "a.edf,p1,,"), jobs=1).detect(path).events == ()
+
+
+def test_a_rejected_alarm_that_cannot_be_told_from_a_seizure_is_named_with_it(tmp_path):
+    signal = eeg(300, [EVENT])
+    write_edf(tmp_path / "a.edf", signal)
+    write_edf(tmp_path / "b.edf", np.roll(signal, 120 * SFREQ, axis=1))
+    adapted = trained("svm-rbf").adapt(rows(tmp_path, "a.edf,p1,60,40", "b.edf,p1,,"), jobs=1)
+    assert adapted.detect(tmp_path / "a.edf").events == (EVENT,)
+    assert re.search(
+        r"in b.edf at 0:03:00 remains. It is most like the seizure in a.edf at 0:01:[0-3]0",
+        adapted.notes[-2],
+    )
+
+
+@pytest.mark.parametrize("aftermath", [False, True])
+def test_seizures_alone_add_no_alarm_to_calm_eeg(real_data, tmp_path, aftermath):
+    seizure = load_cohort(real_data / "chbmit-excerpts").entries
+    entry = next(one for one in seizure if one.patient == "chb05")
+    [(_, end)], recording = entry.seizures, entry.recording
+    signal = recording.read(0, recording.segments[0][1] if aftermath else end)
+    write_edf(tmp_path / "a.edf", signal, sfreq=round(recording.sfreq))
+    adapted = Detector.bundled().adapt(rows(tmp_path, f"a.edf,chb05,0,{end}"), jobs=1)
+    calm = sorted((real_data / "chbmit-background").rglob("*.edf"))
+    for whose in (True, False):
+        paths = [path for path in calm if ("chb05" in path.name) == whose]
+        before, after = (
+            sum(len(one.detect(path).events) for path in paths)
+            for one in (Detector.bundled(), adapted)
+        )
+        assert len(paths) >= 5
+        assert after <= before
+
+
+def test_a_detection_says_if_the_model_was_adapted_to_someone_else(marked, tmp_path):
+    trained("svm-linear").adapt(marked, jobs=1).save(tmp_path / "m")
+    adapted = Detector.load(tmp_path / "m")
+    for seed, name in enumerate(("a", "b", "p1_c", "p12")):
+        write_edf(tmp_path / f"{name}.edf", eeg(30, seed=seed))
+    found = dict(detect(rows(tmp_path, "a.edf,p1,,", "b.edf,p2,,"), adapted, jobs=1))
+    found |= {name: adapted.detect(tmp_path / f"{name}.edf") for name in ("p1_c", "p12")}
+    said = {
+        name: [note.partition(". ")[0] for note in one.notes if kind_of(note) == "other-patient"]
+        for name, one in found.items()
+    }
+    assert said == {
+        "a.edf": [],
+        "b.edf": ["The model was adapted to p1, but this is the EEG of p2"],
+        "p1_c": [],
+        "p12": ["The model was adapted to p1, and nothing says that this is their EEG"],
+    }
+
+
+def test_a_model_adapted_by_an_earlier_release_can_be_adapted_again(seizure_free):
+    old = Detector.load(Path(__file__).parents[1] / "releases/1.1.0/models/adapted.eegclf")
+    again = old.adapt(seizure_free, jobs=1)
+    assert f"besides {len(old.classifier.rows)} learned earlier" in again.notes[-3]
+    assert again.classifier.labels.sum() == old.classifier.labels.sum()
+    assert again.detect(seizure_free / "first.edf").events == ()
