@@ -94,7 +94,7 @@ class Detections(Mapping[str, Detection]):
         DataFrame
             `patient`; `time`, at which the row begins, and `start`, the same in seconds from the
             patient's first EEG; `seizures`, the confirmed ones that begin in it, and `seizure_s`,
-            the seconds of it that lie in any; likewise `unsure`, `unsure_s`, `unreviewed` and
+            its recorded seconds that lie in any; likewise `unsure`, `unsure_s`, `unreviewed` and
             `unreviewed_s`; and `scored_s`. Rejected alarms never count. An undated or overlapping
             recording has rows of its own, which name its `file` and count from its start.
         """

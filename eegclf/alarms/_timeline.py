@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from eegclf.recordings._header import Pause, clock_of, reading
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._recording import known_clock
 from eegclf.recordings._stay import UNGROUPED, find_stays
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._labels import merge_intervals, subtract_intervals
 from eegclf.windows._table import join_windows
 
 VERDICTS: tuple[Outcome, ...] = ("confirmed", "unsure", "unreviewed", "rejected")
@@ -186,8 +187,10 @@ class Timeline:
         return merge_intervals(stretch for stretches in own for stretch in stretches)
 
     def stretches(self, *verdicts: str) -> tuple[Interval, ...]:
-        """The time in events that have one of these verdicts."""
-        return merge_intervals((e.onset, e.stop) for e in self.events if e.verdict in verdicts)
+        """The recorded time in events that have one of these verdicts."""
+        gaps = [(a, b) for (_, a), (b, _) in pairwise(self.recorded) if b - a > _SLIP_S]
+        own = ((event.onset, event.stop) for event in self.events if event.verdict in verdicts)
+        return subtract_intervals(own, gaps)
 
     def files_in(self, start: float, end: float) -> list[File]:
         return [f for f in self.files if f.onset < end and f.place(f.detection.duration) > start]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from eegclf.recordings import Interval
 from eegclf.windows._labels import merge_intervals, subtract_intervals
 
 WIDTH = 620.0  # Of the axis, in the drawing's units.
+LONGEST_GAP_S = 3 * DAY_S  # The axis breaks at a longer one.
 
 _BREAK = 8.0
-_LONGEST_GAP_S = 3 * DAY_S  # The axis breaks at a longer one.
 _SHORTEST_SHOWN_S = 10.0  # Less is a file's last, partial window, or the rounding of its start.
 _LEAST_WIDTH = 1.2
 _TICKS_S = (10, 30, 60, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200)
-_TICK_ROOM, _DAY_ROOM, _LONG_DAY_ROOM = 34.0, 33.0, 84.0
+_LETTER_ROOM, _LABEL_ROOM, _DATE_ROOM = 5.5, 36.0, 84.0
 
 Box = tuple[float, float]  # Left edge and width.
 
@@ -55,7 +55,7 @@ class Period:
 
 @dataclass
 class Chart:
-    """What to draw. The boxes of a lane are "recorded", "unscored", "gap", or a verdict's."""
+    """What to draw. The boxes of a lane are "unscored", "gap", or a verdict's."""
 
     panels: list[Box] = field(default_factory=list)
     boxes: dict[str, list[Box]] = field(default_factory=dict)
@@ -79,12 +79,13 @@ def draw_chart(periods: Sequence[Period]) -> Chart:
     chart, left = Chart(), 0.0
     for panel in panels:
         _draw_panel(chart, panel, left - panel.start * scale, scale)
+        _label_panel(chart, panel, left - panel.start * scale, scale)
         left += (panel.end - panel.start) * scale + space
     return chart
 
 
 def _without_long_gaps(period: Period) -> Iterator[Period]:
-    parts = merge_intervals(period.clipped(period.timeline.recorded), gap=_LONGEST_GAP_S)
+    parts = merge_intervals(period.clipped(period.timeline.recorded), gap=LONGEST_GAP_S)
     edges = [period.start, *np.ravel(parts)[1:-1].tolist(), period.end]
     return (Period(period.timeline, *span) for span in zip(edges[::2], edges[1::2], strict=True))
 
@@ -127,33 +128,32 @@ def _draw_panel(chart: Chart, panel: Period, zero: float, scale: float) -> None:
             )
         )
 
-    clock = timeline.clock or 0.0
-    step = next((s for s in _TICKS_S if s * scale >= _TICK_ROOM), None)
-    if step:
-        for tick in np.arange(
-            np.ceil((panel.start + clock) / step) * step, panel.end + clock, step
-        ):
-            text = elapsed(tick) if timeline.clock is None else time_of_day(tick)
-            at = zero + (tick - clock) * scale
-            if not chart.ticks or at - chart.ticks[-1][0] >= _TICK_ROOM - 1:
-                chart.ticks.append((at, text if step < 60 else text[:-3]))
-    midnights = np.arange(((panel.start + clock) // DAY_S + 1) * DAY_S - clock, panel.end, DAY_S)
-    if timeline.clock is None:
-        midnights = midnights[:0]
-    chart.midnights += (zero + midnights * scale).tolist()
-    starts = [panel.start, *midnights.tolist()]
-    for start, end in zip(starts, [*starts[1:], panel.end], strict=True):
-        room = (end - start) * scale
-        text = _day(timeline, start, short=room < _LONG_DAY_ROOM)
-        free = not chart.days or zero + start * scale - chart.days[-1][0] >= _DAY_ROOM
-        if free and min(room + (WIDTH if end - start > DAY_S - 1 else 0), WIDTH) >= _DAY_ROOM:
-            chart.days.append(
-                (zero + start * scale, text[: int(room / 5)] if timeline.alone else text)
-            )
 
+def _label_panel(chart: Chart, panel: Period, zero: float, scale: float) -> None:
+    """Add a panel's times of day, midnights and dates, as far as they have room."""
+    timeline, clock = panel.timeline, panel.timeline.clock or 0.0
 
-def _day(timeline: Timeline, time: float, *, short: bool) -> str:
-    if timeline.alone or timeline.start is None:
-        return timeline.files[0].name.rpartition("/")[2]
-    day = timeline.start + timedelta(seconds=time + 1e-3)
-    return f"{day.day} {day:%b}" if short else f"{day:%a} {day.day} {day:%b %Y}"
+    def every(step: float) -> list[float]:
+        first = np.ceil((panel.start + clock) / step) * step - clock
+        return list(np.arange(first, panel.end, step))
+
+    def add(labels: list[tuple[float, str]], time: float, text: str) -> None:
+        if not labels or zero + time * scale - labels[-1][0] >= _LABEL_ROOM - 1e-6:
+            labels.append((zero + time * scale, text))
+
+    if step := next((step for step in _TICKS_S if step * scale >= _LABEL_ROOM), None):
+        for tick in every(step):
+            text = elapsed(tick) if timeline.clock is None else time_of_day(round(tick + clock))
+            add(chart.ticks, tick, text if step < 60 else text[:-3])
+    midnights = [] if timeline.clock is None else every(DAY_S)
+    chart.midnights += [zero + time * scale for time in midnights]
+    if timeline.alone:
+        if (room := (panel.end - panel.start) * scale) >= _LABEL_ROOM:
+            name = timeline.files[0].name.rpartition("/")[2]
+            add(chart.days, panel.start, name[: int(room / _LETTER_ROOM)])
+        return
+    for start, end in pairwise([panel.start, *midnights, panel.end]):
+        room, day = (end - start) * scale, timeline.date_at(start + 1e-3)
+        if day and room >= min(_LABEL_ROOM, DAY_S * scale - 1e-6):
+            date = f"{day.day} {day:%b}"
+            add(chart.days, start, f"{day:%a} {date} {day.year}" if room >= _DATE_ROOM else date)

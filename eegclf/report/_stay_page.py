@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eegclf import __version__
-from eegclf._core.messages import Notify, Progress, elapsed, ignore, kind_of, silent, time_of_day
+from eegclf._core.messages import (
+    Notify,
+    Progress,
+    elapsed,
+    first_few,
+    ignore,
+    kind_of,
+    silent,
+    time_of_day,
+)
 from eegclf._core.outputs import Outputs
 from eegclf.alarms._burden import busiest_hour, seconds_in, span_seconds
 from eegclf.alarms._folder import Detections
@@ -17,13 +26,12 @@ from eegclf.alarms._timeline import VERDICTS, Event, Timeline, reviewed_stays, t
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
 from eegclf.report._page import environment
-from eegclf.report._stay_chart import WIDTH, Period, draw_chart
+from eegclf.report._stay_chart import LONGEST_GAP_S, WIDTH, Period, draw_chart
 from eegclf.report._stay_traces import ROW, STRIP_S, SeizureEeg, seizure_eeg
-from eegclf.windows._labels import merge_intervals
 
 SUMMARY = "summary.html"
 
-_ROWS = 20  # Of the table of events, so that it fits on the page.
+_ROWS = 19  # Of the table of events, so that it fits on the page.
 _CAUTIONS = {
     "amplitude": "an amplitude unlike the model's training EEG",
     "bandwidth": "a spectrum unlike the model's training EEG",
@@ -87,7 +95,7 @@ class PatientPage:
         """The highest burden of such events in any 60 minutes."""
         hours = []
         for period in self.periods:
-            inside = merge_intervals(period.clipped(period.timeline.stretches(*verdicts)))
+            inside = period.clipped(period.timeline.stretches(*verdicts))
             if inside:
                 hours.append(Hour(*busiest_hour(inside), period.timeline))
         return max(hours, key=lambda hour: hour.seconds, default=None)
@@ -98,7 +106,7 @@ class PatientPage:
         ranked = [
             sorted(
                 (n for n, one in enumerate(listed) if one.event.verdict == verdict),
-                key=lambda n: _weight(listed[n].event),
+                key=lambda n: (_weight(listed[n].event), n),
                 reverse=True,
             )
             for verdict in ("confirmed", "unsure", "unreviewed")
@@ -142,13 +150,14 @@ def write_summary(
             "later times, or a span such as 24h."
         )
     total, done = sum(len(page.events("confirmed")) for page in pages), 0
+    faults: dict[str, None] = {}
 
     def eeg(page: PatientPage) -> Iterator[tuple[Listed, SeizureEeg]]:
         nonlocal done
         for one in page.events("confirmed"):
             shown = seizure_eeg(one.timeline, one.event)
             if shown.fault:
-                notify(f"Note: seizure {one.number} of {page.name} has no EEG. {shown.fault}")
+                faults[shown.fault] = None
             progress("Drawing seizures", done := done + 1, total)
             yield one, shown
 
@@ -172,6 +181,10 @@ def write_summary(
         scratch(SUMMARY).open("w", encoding="utf-8", errors="replace", newline="\n") as file,
     ):
         file.writelines(environment().get_template("summary.html").generate(contents))
+    if faults:
+        notify(
+            "\n".join(["Note: some seizures have no page of EEG.", *first_few([*faults], most=3)])
+        )
     return found.folder / SUMMARY
 
 
@@ -231,7 +244,10 @@ def _patient_page(
         if (span := _span(timeline, *limits)) is None:
             left_out.append(timeline)
         elif max(span[0], 0) < min(span[1], timeline.length):
-            periods.append(Period(timeline, max(span[0], 0), min(span[1], timeline.length)))
+            # EEG that stopped before the time that was asked for must not look like calm EEG.
+            stopped = not timeline.alone and span[1] < timeline.length + LONGEST_GAP_S
+            end = span[1] if stopped else min(span[1], timeline.length)
+            periods.append(Period(timeline, max(span[0], 0), end))
     return PatientPage(name, periods, left_out)
 
 

@@ -91,7 +91,7 @@ def export_review(
     outputs = Outputs(target, "export", way_out, overwrite, notify)
     # Release 1.1.0 kept no ledger, so nothing tells its files from those that were edited since.
     if earlier := target.name == EXPORTS and (target / LABELS).is_file() and outputs.is_new:
-        outputs = replace(outputs, set_aside=True)
+        outputs = replace(outputs, set_aside=True, notify=ignore)
 
     tables = {LABELS: _label_table(labels, target, notify)} if labels else {}
     tables[EVENTS] = _event_table(stays)
@@ -116,6 +116,7 @@ def export_review(
     if earlier:  # SzCORE's evaluator would take these for references.
         old = {stem + end for stem in stems.values() for end in (_SZCORE, "_incomplete.tsv")}
         outputs.rename(sorted(old - {*names}))
+        notify(f"Note: the files of the earlier export in {target} are kept as NAME.kept-1.")
     if unplaced := [file.name for file in every if not (file.recording or file.identity.start)]:
         notify(
             f"Note: EDFbrowser will misplace the annotations of {some(unplaced)}, since the "

@@ -186,7 +186,7 @@ def test_an_export_without_a_ledger_is_set_aside_and_leaves_no_reference(tmp_pat
         write_text(store.folder / "reviewed" / name, name)
     export_review(store.folder, notify=notes.append)
     assert [(store.folder / f"reviewed/{name}.kept-1").read_text() for name in old] == old
-    assert (len(notes), list(store.folder.rglob("*.tsv"))) == (3, [])
+    assert (len(notes), list(store.folder.rglob("*.tsv"))) == (1, [])
 
 
 def test_verdicts_never_label_a_recording_that_took_their_files_place(tmp_path):

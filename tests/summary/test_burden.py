@@ -34,6 +34,12 @@ def test_the_totals_are_the_same_for_any_span(tmp_path, every):
     assert totals.sum().to_numpy().tolist() == [[3, 265, 10500], [0, 0, 3600]]
 
 
+def test_an_alarm_across_a_gap_has_only_its_recorded_seconds(tmp_path):
+    recordings = {"a.edf": hour(0, [(3590, 3680)]), "b.edf": hour(3660)}
+    table = detections(tmp_path, recordings).burden()
+    assert table[["unreviewed", "unreviewed_s"]].sum().tolist() == [1, 10 + 20]
+
+
 def test_undated_and_overlapping_recordings_have_rows_of_their_own(tmp_path):
     recordings = {
         "a.edf": hour(),

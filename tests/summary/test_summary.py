@@ -1,6 +1,7 @@
 """`eegclf report` and `eegclf export` on a detection folder."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, timedelta
 
 import mne
@@ -11,6 +12,7 @@ from bs4 import BeautifulSoup
 
 import eegclf
 from eegclf import InputError
+from eegclf._core.messages import Note
 from eegclf.recordings import open_recording
 from eegclf.report._stay_page import write_summary
 from eegclf.review._editing import Edit
@@ -65,6 +67,15 @@ def test_an_unclear_or_empty_period_is_refused(tmp_path, since, cause):
         write_summary(night(tmp_path), since=since)
 
 
+def test_eeg_that_stopped_early_does_not_look_calm(tmp_path):
+    found = night(tmp_path)
+    own, other = sheets(write_summary(found, since="2024-03-02 03:00", until="2024-03-02 08:00"))
+    assert "No EEG 4 h 30 min" in words(own)
+    assert "No EEG in this period" in words(other)
+    own, _ = sheets(write_summary(found, since="2024-03-02 01:00", until="2024-03-02 02:00"))
+    assert "No EEG could be scored" in words(own)
+
+
 def test_a_dated_period_says_which_undated_recordings_it_leaves_out(tmp_path):
     recordings = {"a.edf": hour(), "b.edf": hour(0, [(0, 10)], stay=1, start=None)}
     [sheet] = sheets(write_summary(detections(tmp_path, recordings), since="2024-03-01"))
@@ -83,7 +94,14 @@ def test_the_summary_is_private_and_replaces_no_edited_one(tmp_path):
 
 def test_two_weeks_with_hostile_texts_print_on_one_page(tmp_path, open_tab):
     hostile = '</td><script>throw 1</script><img src="x.png">\u202e' + "W" * 300
-    page = open_tab(write_summary(fortnight(tmp_path, hostile, hostile + "\n" * 99, seizures=20)))
+    found = fortnight(tmp_path, hostile, hostile + "\n" * 99, seizures=20)
+    notes = [Note(kind, "") for kind in ("amplitude", "bandwidth", "missing-pairs", "truncated")]
+    more = {
+        hostile: replace(hour(0, [(0, 900)], patient=hostile, stay=1), notes=notes),
+        "undated.edf": hour(patient=hostile, stay=2, start=None),
+    }
+    found = replace(found, recordings={**found, **more}, skipped=("broken.edf",), model=hostile)
+    page = open_tab(write_summary(found, since="2024-03-01"))
     assert page.locator("h1").inner_text() == hostile
     page.emulate_media(media="print")
     overflow = (
