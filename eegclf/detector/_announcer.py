@@ -148,7 +148,7 @@ class Announcer:
 
 
 def _line(record: Record, alarm: Alarm) -> str:
-    facts = {"file": record.name, "path": str(record.entry.recording.path), **alarm._asdict()}
+    facts = {"file": record.name, "path": str(record.path), **alarm._asdict()}
     known = {k: v for k, v in facts.items() if not isinstance(v, float) or math.isfinite(v)}
     return json.dumps(dict.fromkeys(facts) | known) + "\n"
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from eegclf.evaluation import AlarmRule
+from eegclf.models import read_detections
 from eegclf.recordings import PAIRS
 from tests.models.synthetic import trained
 
@@ -34,8 +35,9 @@ def write(path, signal, at=0.0, *, sfreq=128, person="X", marks=(), slow=(), nam
     """An EDF+ that starts `at` seconds after admission, or is undated. `slow` pairs are halved."""
     path.parent.mkdir(parents=True, exist_ok=True)
     start = None if at is None else ADMITTED + timedelta(seconds=at)
+    kind = (edfio.Bdf, edfio.BdfSignal) if path.suffix == ".bdf" else (edfio.Edf, edfio.EdfSignal)
     signals = [
-        edfio.EdfSignal(
+        kind[1](
             trace[:: 1 + (name in slow)].astype(float),
             sfreq / (1 + (name in slow)),
             label=name,
@@ -44,7 +46,7 @@ def write(path, signal, at=0.0, *, sfreq=128, person="X", marks=(), slow=(), nam
         )
         for name, trace in zip(names, signal, strict=True)
     ]
-    edfio.Edf(
+    kind[0](
         signals,
         patient=edfio.Patient(code=person),
         recording=edfio.Recording(startdate=start and start.date()),
@@ -94,3 +96,47 @@ def assert_same(found, expected):
             rtol=0,
             atol=1e-4,
         )
+
+
+class Recorder:
+    """A file as a recorder writes it: with -1 records in its header until it is complete."""
+
+    def __init__(self, path, signal, at=0.0, **options):
+        self.path = path
+        self._bytes = write(path, signal, at, **options).read_bytes()
+        self._header, self.seconds = int(self._bytes[184:192]), int(self._bytes[236:244])
+        path.unlink()
+
+    def write_until(self, second):
+        """A part of a second leaves a part of a record."""
+        size = self._header + round((len(self._bytes) - self._header) * second / self.seconds)
+        if not self.path.exists():
+            self.path.write_bytes(self._bytes[:236] + b"-1      " + self._bytes[244 : self._header])
+        with self.path.open("r+b") as file:
+            file.write(self._bytes[file.seek(0, 2) : size])
+        return self
+
+    def close(self):
+        self.write_until(self.seconds)
+        with self.path.open("r+b") as file:
+            file.write(self._bytes[:256])
+
+
+def assert_equal_folders(folder, fresh):
+    """Two detection folders hold the same, but for the last digits of scores."""
+    found, expected = read_detections(folder), read_detections(fresh)
+    assert list(found) == list(expected)
+    close = {"rtol": 0, "atol": 1e-4}
+    pd.testing.assert_frame_equal(found.alarms, expected.alarms, **close)
+    for name, wanted in expected.items():
+        pd.testing.assert_frame_equal(found[name].windows, wanted.windows, **close)
+        np.testing.assert_allclose(found[name].judged, wanted.judged, **close)
+        for fact in ("notes", "duration", "scored_s", "start", "patient", "offset", "in_alarm"):
+            assert getattr(found[name], fact) == getattr(wanted, fact), (name, fact)
+    tables = [
+        {path.relative_to(root): path.read_text() for path in root.rglob("*.tsv")}
+        for root in (folder, fresh)
+    ]
+    assert tables[0] == tables[1]
+    windows = (pd.read_csv(root / "windows.csv") for root in (folder, fresh))
+    pd.testing.assert_frame_equal(*windows, **close)
