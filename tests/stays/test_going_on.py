@@ -193,5 +193,5 @@ def test_a_folder_of_release_1_1_0_goes_on_with_its_verdicts(tmp_path):
     found = eegclf.detect(data, RELEASE / "models/compact.eegclf", out=folder, jobs=1)
     assert set(found) == {"simulated.edf", "later.edf"}
     assert json.loads((folder / "detection.json").read_bytes())["format_version"] == 3
-    seizures = {entry.file: entry.seizures for entry in load_cohort(folder).entries}
+    seizures = {entry.recording.path.name: entry.seizures for entry in load_cohort(folder).entries}
     assert seizures["simulated.edf"] == ((10, 20),)
