@@ -95,7 +95,9 @@ Rename = Annotated[
 ]
 Unit = Annotated[
     str | None,
-    Option("--unit", metavar="UNIT", help="The unit of the stored signal: uV, mV, V or nV."),
+    Option(
+        "--unit", metavar="UNIT", help="The stored signal's unit or scale: uV, mV, V, nV, 0.1uV."
+    ),
 ]
 Encoding = Annotated[
     str | None,
@@ -106,6 +108,13 @@ PatientPattern = Annotated[
     Option(
         metavar="REGEX",
         help="Finds the patient in a file's path: its first group, or the whole match.",
+    ),
+]
+PatientBy = Annotated[
+    str | None,
+    Option(
+        metavar="names|headers|file|data",
+        help="What tells patients apart, where that is in doubt or unknown.",
     ),
 ]
 Unlabelled = Annotated[
@@ -125,7 +134,7 @@ SeizurePattern = Annotated[
 _READING = {
     **{"channels": Channels, "rename": Rename, "unit": Unit, "encoding": Encoding},
     **{"patient_pattern": PatientPattern, "unlabelled": Unlabelled, "consensus": Consensus},
-    "seizure_pattern": SeizurePattern,
+    **{"seizure_pattern": SeizurePattern, "patient_by": PatientBy},
 }
 
 

@@ -1,6 +1,7 @@
-"""Seizures in annotations: how marks pair up, and notes on those that are not counted."""
+"""Seizures in annotations: how marks pair up, and what becomes of those that are not counted."""
 
 import math
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -20,6 +21,7 @@ from eegclf.datasets._vocabulary import (
 )
 from eegclf.errors import InputError
 from eegclf.recordings import Annotation, Interval, Recording
+from eegclf.recordings._header import LONGEST_RECORDING_S
 from eegclf.windows._labels import merge_intervals
 
 # BrainVision and Nihon Kohden give a mark that has no length the length of one sample.
@@ -33,6 +35,8 @@ _SAME_EVENT_S = 60.0
 _LONGEST_S = 300.0
 # A plain "end" this long after an onset may as well be the end of the recording.
 _REACH_S = 600.0
+# It has no usual length.
+_STATUS_EPILEPTICUS = re.compile(r"(?i)status[ _-]?epilepticus|\bN?CSE\b")
 
 
 class UnpairedMark(InputError):
@@ -262,13 +266,49 @@ def _within(
     return lambda time: (at := bisect_right(onsets, time)) > 0 and time <= merged[at - 1][1]
 
 
-def uncounted_notes(
-    marks: Sequence[Annotation], seizures: Sequence[Interval], pattern: str | None, holder: str
-) -> list[str]:
-    """Notes on the marks outside `seizures` that are, or might be, seizures.
+def suspected_stretches(
+    marks: Sequence[Annotation], seizures: Sequence[Interval], pattern: str | None
+) -> tuple[Interval, ...]:
+    """The time that is not normal, since an uncounted mark names or suspects a seizure in it.
 
-    `holder` is what holds the marks, such as "its annotations". Their texts stay out of the notes.
+    That is the mark's duration; else from a minute before it to its end mark, or for five minutes.
     """
+    missed, doubtful, _ = _uncounted(marks, seizures, pattern)
+    # A plain "onset" may be that of a stimulus.
+    suspects = {m for m in (*missed, *doubtful) if meaning(m.text).subject != "bare"}
+    suspects |= {
+        mark
+        for mark in marks
+        if (mark.duration > _SHORT_S or _STATUS_EPILEPTICUS.search(mark.text))
+        and suggests_seizure(mark.text)
+        and not names_seizure(mark.text, pattern)
+    }
+    stretches, opened, closed = [], None, set()
+    timed = sorted(mark for mark in suspects if not math.isnan(mark.onset))
+    for mark in timed:
+        edge = meaning(mark.text).edge
+        if edge == "end" and opened is not None:
+            stretches.append((opened.onset, mark.onset))
+            closed |= {opened, mark}
+            opened = None
+        elif edge != "end" and mark.duration <= _NOMINAL_S:
+            opened = mark if edge or opened is None else opened
+    for mark in (mark for mark in timed if mark not in closed):
+        if mark.duration > _NOMINAL_S:
+            before, after = 0.0, mark.duration
+        elif meaning(mark.text).edge == "end":
+            before, after = _LONGEST_S, 0.0
+        else:
+            lasting = _STATUS_EPILEPTICUS.search(mark.text)
+            before, after = _SAME_EVENT_S, LONGEST_RECORDING_S if lasting else _LONGEST_S
+        stretches.append((mark.onset - before, mark.onset + after))
+    return merge_intervals((max(a, 0.0), b) for a, b in stretches if b > max(a, 0.0))
+
+
+def _uncounted(
+    marks: Sequence[Annotation], seizures: Sequence[Interval], pattern: str | None
+) -> tuple[list[Annotation], list[Annotation], list[Annotation]]:
+    """Of the marks outside `seizures`: those that name one, suspect one, and cannot be read."""
     inside = _within(seizures)
     near = _within(seizures, before=_SAME_EVENT_S, after=_SAME_EVENT_S)
     just_before = _within(seizures, before=_SAME_EVENT_S)
@@ -289,6 +329,17 @@ def uncounted_notes(
             doubtful.append(mark)
         elif looks_misdecoded(mark.text):
             garbled.append(mark)
+    return missed, doubtful, garbled
+
+
+def uncounted_notes(
+    marks: Sequence[Annotation], seizures: Sequence[Interval], pattern: str | None, holder: str
+) -> list[str]:
+    """Notes on the marks outside `seizures` that are, or might be, seizures.
+
+    `holder` is what holds the marks, such as "its annotations". Their texts stay out of the notes.
+    """
+    missed, doubtful, garbled = _uncounted(marks, seizures, pattern)
     notes = [
         (missed, f"{holder[0].upper()}{holder[1:]} mark a seizure that its labels lack, at {{}}."),
         (

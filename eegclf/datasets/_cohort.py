@@ -17,11 +17,12 @@ from eegclf._core.notebook import summary_html
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
-from eegclf.recordings._stay import UNGROUPED
+from eegclf.recordings._stay import UNGROUPED, find_stays
 from eegclf.windows._labels import subtract_intervals
 
 Unlabelled = Literal["skip", "seizure-free"]
 Consensus = Literal["all", "majority", "any"]
+PatientBy = Literal["auto", "names", "headers", "file", "data"]
 TypedSeizure = tuple[float, float, str]
 
 
@@ -43,6 +44,10 @@ class CohortOptions:
     seizure_pattern : str, default=None
         A regular expression, searched in annotation texts in any case, that replaces the
         built-in words for a seizure.
+    patient_by : {"auto", "names", "headers", "file", "data"}, default="auto"
+        "auto" weighs labels and folders against the headers. "names" takes the former as they
+        are spelled, and "headers" lets the latter overrule folders. Where labels name nobody,
+        "file" makes each file a patient, and "data" each DATA.
 
     Examples
     --------
@@ -57,10 +62,12 @@ class CohortOptions:
     unlabelled: Unlabelled = "skip"
     consensus: Consensus = "majority"
     seizure_pattern: str | None = None
+    patient_by: PatientBy = "auto"
 
     def __post_init__(self) -> None:
         check_choice("`unlabelled=`", self.unlabelled, get_args(Unlabelled))
         check_choice("`consensus=`", self.consensus, get_args(Consensus))
+        check_choice("`patient_by=`", self.patient_by, get_args(PatientBy))
         _check_pattern("`patient_pattern=`", self.patient_pattern)
         _check_pattern("`seizure_pattern=`", self.seizure_pattern)
 
@@ -108,6 +115,8 @@ class Entry:
         The onset, end and type of each seizure whose label gives a type. They may overlap.
     patient_folder : Path or None
         The folder whose name is all that names its patient. Two such folders are never one stay.
+    patient_doubt : str
+        Why `patient` may be wrong, and how to settle that. Such an entry is not trained on.
     """
 
     recording: Recording
@@ -123,6 +132,7 @@ class Entry:
     read: ReadOptions | None = None
     seizure_types: tuple[TypedSeizure, ...] = ()
     patient_folder: Path | None = None
+    patient_doubt: str = ""
 
     @property
     def labelled(self) -> tuple[tuple[float, float], ...]:
@@ -218,6 +228,8 @@ class Cohort:
         """
         chosen = self._of_patients([patients] if isinstance(patients, str) else list(patients))
         labelled = [entry for entry in chosen.entries if entry.seizures is not None]
+        if doubts := dict.fromkeys(e.patient_doubt for e in labelled if e.patient_doubt):
+            raise InputError("\n".join(first_few(list(doubts))))
         kept, repeats, copy_notes = _without_repeats(labelled, progress)
         problems = (*chosen.problems, *repeats)
         if problems and not (skip_bad and kept):
@@ -274,10 +286,14 @@ class Cohort:
         )
 
 
+SAY_WHOSE = (
+    "Give each patient a folder, a `patient` column, or `patient_pattern=`. If each file is "
+    'another patient, use `patient_by="file"`; if each DATA is one, `patient_by="data"`.'
+)
 UNGROUPED_NOTE = Note(
     "ungrouped",
-    "Patients are unknown, so results are ungrouped, optimistic, and cross-patient is "
-    "refused. Give each patient a folder, a `patient` column, or `patient_pattern=`.",
+    "Patients are unknown, so results are ungrouped, optimistic, and `run` takes only one stay. "
+    + SAY_WHOSE,
 )
 _NO_LABELS = (
     "None of the recordings has labels. Put a labels.csv (file, patient, onset, duration) "
@@ -294,6 +310,16 @@ def is_grouped(entries: Sequence[Entry]) -> bool:
     """Whether the patient of every labelled entry is known (of every entry, if none has labels)."""
     labelled = [entry for entry in entries if entry.seizures is not None]
     return all(entry.patient != UNGROUPED for entry in labelled or entries)
+
+
+def require_patients(cohort: Cohort) -> None:
+    """Refuse files of unknown patients, unless all files are one stay and so one person's."""
+    unknown = [entry.file for entry in cohort.entries if entry.patient == UNGROUPED]
+    if unknown and len(find_stays(cohort.entries)) > 1:
+        raise InputError(
+            f"It is not known whose these files are: {some(unknown)}. Taken for one person's, "
+            f"they would give optimistic results. {SAY_WHOSE}"
+        )
 
 
 def problems_error(problems: Sequence[Problem], way_out: str = "") -> InputError:
@@ -355,11 +381,17 @@ def repeat_message(copy: Entry, original: Entry) -> str:
     )
 
 
+def copies_among(entries: Sequence[Entry], progress: Progress) -> dict[int, int]:
+    """For each entry that repeats another's EEG, its position and that of the one to keep."""
+    recordings, patients = [e.recording for e in entries], [e.patient for e in entries]
+    return find_duplicates(recordings, patients, progress=progress)
+
+
 def _without_repeats(
     entries: list[Entry], progress: Progress
 ) -> tuple[list[Entry], list[Problem], list[str]]:
     """The originals, the copies that contradict theirs, and notes on the other copies."""
-    copies = find_duplicates([entry.recording for entry in entries], progress=progress)
+    copies = copies_among(entries, progress)
     problems, notes = [], []
     for copy, original in ((entries[i], entries[j]) for i, j in copies.items()):
         labels = attrgetter("patient", "seizures", "unlabelled")

@@ -1,177 +1,182 @@
-"""The same EEG in two files, whatever their names, formats or gains.
+"""The same EEG in two files, whatever their names, formats, gains, rates, references or starts.
 
-The recordings of one rate start as one group, which is split by each further stretch of their
-signal. A recording is read only until it differs from all others: mostly for two seconds, or to the
-end of a flat line or calibration signal that it shares. A copy that was cut short is found; one
-that was resampled, or that starts at another moment, is not.
+One pair of each recording is read. The rhythm of its steepest slopes gives keys, which survive all
+of those changes. Sorting the keys finds the recordings that share some at one lag, and a few
+seconds of all their pairs then decide. Times are seconds of stored signal, without gaps.
 """
 
-import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import reduce
-from operator import and_, or_
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from eegclf._core.messages import Progress, silent
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
-_FIRST_STRETCH_S = 2
-_STRETCH_SAMPLES = 2**19
-# Between unit vectors, for a correlation of 0.99. It leaves room for another format's rounding.
-_SAME_SHAPE = math.sqrt(2 * (1 - 0.99))
-# RMS. Two files that each round their electrodes to whole microvolts differ by 0.6.
-_ROUNDING_UV = 1.0
-# RMS. Less than any amplifier's noise: what one format keeps of it, another rounds away.
+# A slope is measured over a Gaussian of this width, which passes 2 to 13 Hz, out to four widths.
+_WIDTH_S, _REACH_S = 0.025, 0.1
+_SLOPES_HZ = 100.0  # At least this many are measured in a second, where the rate allows.
 _FLAT_UV = 0.005
-# A stretch is kept as this many random sums, which preserve distances to about 5%.
-_SKETCH = 256
-# The first few sums hold a quarter of a distance, so half of it is a safe radius among them.
-_INDEXED = 16
+# A landmark is the steepest slope within this time to either side: about two in a second.
+_APART_S = 0.25
+# A key holds so many successive intervals between landmarks, in ticks.
+_INTERVALS, _TICK_S = 8, 0.04
+_KEY_S = 4.0  # What a key spans, roughly.
+_FEWEST_KEYS = 2
+# Lags are rounded to seconds. This keeps the usual ones, in halves and tenths, off the edges.
+_OFF_CENTRE_S = 0.137
+_CHUNK_SAMPLES = 2**19
+_PROBE_S, _SAME_CORRELATION = 3.0, 0.97
+# A copy shares this part of its length. Two patients' files may not even share these seconds.
+_SHARED_PART, _SHARED_S = 0.5, 15.0
+
+_Times = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class _Member:
-    """A recording, its position, and its whole seconds: bit n is set if second n was recorded."""
+class _Keys(NamedTuple):
+    """A recording's keys, each one's first landmark, and the seconds from its first to its last."""
 
-    position: int
-    recording: Recording
-    seconds: int
-
-
-@dataclass(frozen=True)
-class _Group:
-    """Recordings, the longest first, that agree in the seconds whose bits are set in `compared`."""
-
-    members: list[_Member]
-    compared: int = 0
-    all_flat: bool = True
+    keys: NDArray[np.uint64]
+    times: _Times
+    span: float
 
 
 def find_duplicates(
-    recordings: Sequence[Recording], *, progress: Progress = silent
+    recordings: Sequence[Recording], patients: Sequence[str] = (), *, progress: Progress = silent
 ) -> dict[int, int]:
-    """For each recording that repeats another, its position and that of the one to keep."""
-    by_rate = defaultdict(list)
-    for position, recording in sorted(enumerate(recordings), key=lambda item: -item[1].duration):
-        member = _Member(position, recording, _whole_seconds(recording))
-        by_rate[round(recording.sfreq, 2)].append(member)
-    groups = [_Group(members) for members in by_rate.values()]
-    copies, done = dict[int, int](), 0
-    while groups:
-        group, parts = groups.pop(), []
-        if len(group.members) > 1 and (span := _next_seconds(group)):
-            parts = list(_split_by_signal(group, span))
-        elif len(group.members) > 1:
-            found, parts = _split_by_extent(group)
-            copies |= dict.fromkeys(found, group.members[0].position)
-        groups += parts
-        done += len(group.members) - sum(len(part.members) for part in parts)
+    """For each recording that repeats another, its position and that of the longer one."""
+    if len(recordings) < 2:
+        return {}
+    order = sorted(range(len(recordings)), key=lambda at: -recordings[at].duration)
+    uses = Counter(pair for recording in recordings for pair in recording.pairs)
+    keyed = []
+    for done, at in enumerate(order, start=1):
+        keyed.append(
+            _keys(recordings[at], sorted(recordings[at].pairs, key=lambda p: (-uses[p], p)))
+        )
         progress("Looking for repeated recordings", done, len(recordings))
+    copies: dict[int, int] = {}
+    for longer, shorter, times in _matches(keyed):
+        original, copy = order[longer], order[shorter]
+        needed = _SHARED_PART * (keyed[shorter].span + _KEY_S)
+        if patients and patients[original] != patients[copy]:
+            needed = min(needed, _SHARED_S)
+        if copy not in copies and np.ptp(times[:, 1]) + _KEY_S >= needed:
+            probes = times[[len(times) * quarter // 4 for quarter in (1, 2, 3)]]
+            if sum(_agree(recordings[original], recordings[copy], *at) for at in probes) > 1:
+                copies[copy] = copies.get(original, original)
     return dict(sorted(copies.items()))
 
 
-def _whole_seconds(recording: Recording) -> int:
-    # A segment's last second is left out, since formats pad it in their own ways.
-    spans = (range(math.ceil(first), math.ceil(last) - 1) for first, last in recording.segments)
-    return reduce(or_, map(_bits, spans))
+def _keys(recording: Recording, pairs: Sequence[str]) -> _Keys:
+    """From the first of the pairs that is not flat."""
+    # An unreadable signal repeats nothing; whoever reads it next reports the fault.
+    with suppress(InputError):
+        for pair in pairs:
+            if len(marks := _landmarks(recording, pair)) > _INTERVALS // 2:
+                ticks = np.minimum(np.diff(marks) / _TICK_S, 255).astype(np.uint8)
+                ticks = np.pad(ticks, (0, _INTERVALS // 2))  # So that a clip of seconds has keys.
+                rows = np.ascontiguousarray(sliding_window_view(ticks, _INTERVALS))
+                keys, first, n = np.unique(
+                    rows.view(np.uint64), return_index=True, return_counts=True
+                )
+                # A test tone has few kinds of interval, or repeats its keys.
+                kinds = np.count_nonzero(np.diff(np.sort(rows[first])), axis=1) + 1
+                times = marks[first[kept := (n == 1) & (kinds > 3)]]
+                return _Keys(keys[kept], times, float(np.ptp(times)) if len(times) else 0.0)
+    return _Keys(np.empty(0, np.uint64), np.empty(0), 0.0)
 
 
-def _bits(span: range) -> int:
-    return ((1 << len(span)) - 1) << span.start
+def _landmarks(recording: Recording, pair: str) -> _Times:
+    """The times of a pair's steepest slopes, rising or falling, to a fraction of a sample."""
+    sfreq, n_times = recording.sfreq, _n_times(recording)
+    reach, step = round(_REACH_S * sfreq), max(int(sfreq / _SLOPES_HZ), 1)
+    kernel = _slope_weights(np.arange(-reach, reach + 1) / sfreq).astype(np.float32)
+    found, margin = [np.empty(0)], round(sfreq)
+    for first in range(0, n_times - 2 * reach - 2 * step, _CHUNK_SAMPLES):
+        begin, stop = max(first - margin, 0), min(first + _CHUNK_SAMPLES + margin, n_times)
+        signal = _read(recording, begin, stop, [pair])[0]
+        slopes = np.abs(np.einsum("ij,j", sliding_window_view(signal, len(kernel))[::step], kernel))
+        at, heights = _peaks(slopes, _FLAT_UV * float(np.abs(kernel).sum()))
+        at = begin + reach + step * at
+        steepest = np.ones(len(at), bool)
+        for apart in range(1, len(at)):
+            if not (near := at[apart:] - at[:-apart] < _APART_S * sfreq).any():
+                break
+            steepest[apart:] &= ~near | (heights[apart:] > heights[:-apart])
+            steepest[:-apart] &= ~near | (heights[:-apart] >= heights[apart:])
+        found.append(at[steepest & (at >= first) & (at < first + _CHUNK_SAMPLES)] / sfreq)
+    return np.concatenate(found)
 
 
-def _lowest_bit(bits: int) -> int:
-    return (bits & -bits).bit_length() - 1
+def _n_times(recording: Recording) -> int:
+    return int(recording._signal.bounds[-1, 1])
 
 
-def _next_seconds(group: _Group) -> range:
-    """The first seconds that all have and that are yet to be compared; more with every step."""
-    left = reduce(and_, (member.seconds for member in group.members)) & ~group.compared
-    if not left:
-        return range(0)
-    start, first = _lowest_bit(left), group.members[0].recording
-    most = max(int(_STRETCH_SAMPLES / (len(first.pairs) * first.sfreq)), 1)
-    wanted = max(group.compared.bit_count(), _FIRST_STRETCH_S)
-    return range(start, start + min(_lowest_bit(~(left >> start)), wanted, most))
+def _slope_weights(lags: _Times) -> _Times:
+    return lags * np.exp(-0.5 * (lags / _WIDTH_S) ** 2)
 
 
-def _split_by_extent(group: _Group) -> tuple[list[int], list[_Group]]:
-    """Once no shared second is left: the positions of the copies, and the groups that go on."""
-    first, *others = group.members
-    settled = {m.position for m in others if not m.seconds & first.seconds & ~group.compared}
-    if group.all_flat:
-        # Flat lines prove nothing, and what is still unread may repeat another member.
-        settled = {m.position for m in group.members if not m.seconds & ~group.compared}
-    if settled:
-        rest = [member for member in group.members if member.position not in settled]
-        return [] if group.all_flat else sorted(settled), [replace(group, members=rest)]
-    # Their gaps differ, so those that have the next second go on together.
-    second = _lowest_bit(reduce(or_, (m.seconds for m in group.members)) & ~group.compared)
-    sides = ([m for m in group.members if m.seconds >> second & 1 == has] for has in (0, 1))
-    return [], [replace(group, members=side) for side in sides]
+def _read(recording: Recording, first: int, stop: int, pairs: Sequence[str]) -> NDArray[np.float32]:
+    signal = recording._signal.read(first, stop, pairs)
+    signal[~(np.abs(signal) < 1e12)] = 0
+    return signal - signal[:, :1]
 
 
-def _split_by_signal(group: _Group, span: range) -> Iterator[_Group]:
-    """The groups that also agree in these seconds, on the channels that all have."""
-    first = group.members[0].recording
-    shared = set(first.pairs).intersection(*(member.recording.pairs for member in group.members))
-    if not shared:
-        by_channels = defaultdict(list)
-        for member in group.members:
-            by_channels[frozenset(member.recording.pairs)].append(member)
-        yield from (replace(group, members=members) for members in by_channels.values())
-        return
-    width = int(len(span) * min(member.recording.sfreq for member in group.members))
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(shared), width))
-    flat, live, sketches, spreads = [], [], [], []
-    for member in group.members:
-        # An unreadable signal repeats nothing; whoever reads it next reports the fault.
-        with suppress(InputError):
-            signal = member.recording.read(span.start, span.stop, pairs=sorted(shared))
-            centred = _centred(signal[:, :width])
-            if (spread := float(centred.std())) < _FLAT_UV:
-                flat.append(member)
-                continue
-            live.append(member)
-            sketches.append(_sketch(centred * signs) / np.linalg.norm(centred))
-            spreads.append(spread)
-    compared = group.compared | _bits(span)
-    yield _Group(flat, compared, group.all_flat)
-    for rows in _alike(np.array(sketches), np.array(spreads)) if live else ():
-        yield _Group([live[row] for row in rows], compared, all_flat=False)
+def _peaks(values: NDArray[np.float32], least: float) -> tuple[_Times, NDArray[np.float32]]:
+    """The position and the height of each local maximum, by a parabola through its neighbours."""
+    middle = values[1:-1]
+    at = np.flatnonzero((middle > values[:-2]) & (middle >= values[2:]) & (middle > least)) + 1
+    rise, fall = values[at] - values[at - 1], values[at] - values[at + 1]
+    shift = (rise - fall) / (2 * (rise + fall))
+    return at + shift.astype(np.float64), values[at] + (rise - fall) * shift / 4
 
 
-def _centred(signal: NDArray[np.float32]) -> NDArray[np.float64]:
-    finite = np.where(np.isfinite(signal), signal, 0).astype(np.float64)
-    return np.asarray(finite - finite.mean(axis=1, keepdims=True))
+def _matches(keyed: Sequence[_Keys]) -> Iterator[tuple[int, int, _Times]]:
+    """Two recordings, and the times in each, (n, 2), of the keys that they share at one lag.
 
-
-def _sketch(signed: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Samples with random signs, summed into (`_SKETCH`,)."""
-    padded = np.pad(signed.ravel(), (0, -signed.size % _SKETCH))
-    return np.asarray(padded.reshape(-1, _SKETCH).sum(axis=0))
-
-
-def _alike(sketches: NDArray[np.float64], spreads: NDArray[np.float64]) -> Iterator[list[int]]:
-    """Sorted rows that are equal but for gain and rounding. `spreads` are each one's RMS in µV.
-
-    Shape is not enough: hum or a test tone can dwarf the EEG in which two files differ.
+    A key is matched only with its first holder, so many copies cost no more than their keys.
     """
-    allowed = np.minimum(_SAME_SHAPE, _ROUNDING_UV / spreads)
-    from scipy.spatial import KDTree  # Here, so that reading a cohort does not wait for it.
+    keys = np.concatenate([own.keys for own in keyed])
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    later = np.flatnonzero(keys[1:] == keys[:-1]) + 1
+    both = np.stack([order[keys.searchsorted(keys[later])], order[later]], axis=1)
+    owners = np.cumsum([len(own.keys) for own in keyed]).searchsorted(both, side="right")
+    times = np.concatenate([own.times for own in keyed])[both]
+    votes = np.column_stack(
+        [owners, np.rint(times[:, 0] - times[:, 1] + _OFF_CENTRE_S).astype(int)]
+    )
+    order = np.lexsort((times[:, 1], *votes.T[::-1]))
+    cuts = np.flatnonzero(np.diff(votes[order], axis=0).any(axis=1)) + 1
+    firsts, stops = np.r_[0, cuts], np.r_[cuts, len(order)]
+    enough = stops - firsts >= _FEWEST_KEYS
+    for first, stop in zip(firsts[enough], stops[enough], strict=True):
+        longer, shorter = owners[order[first]].tolist()
+        yield longer, shorter, times[order[first:stop]]
 
-    tree, free = KDTree(sketches[:, :_INDEXED]), np.ones(len(sketches), dtype=bool)
-    # The weaker of two signals sets the allowance, so the weakest gathers its like first.
-    for row in np.argsort(spreads, kind="stable"):
-        if free[row]:
-            near = np.sort(tree.query_ball_point(sketches[row, :_INDEXED], allowed[row] / 2))
-            near = near[free[near]]
-            near = near[np.linalg.norm(sketches[near] - sketches[row], axis=1) < allowed[row]]
-            free[near] = False
-            yield near.tolist()
+
+def _agree(one: Recording, other: Recording, time: float, other_time: float) -> bool:
+    """Whether most of the pairs that both have, and that are not flat, go on alike from there."""
+    if not (pairs := [pair for pair in one.pairs if pair in other.pairs]):
+        return False
+    both = (one, time), (other, other_time)
+    seconds = min(_PROBE_S, *(_n_times(own) / own.sfreq - at - _REACH_S for own, at in both))
+    slopes = [_slopes_from(own, at, seconds, pairs) for own, at in both]
+    sizes = np.linalg.norm(slopes[0], axis=1) * np.linalg.norm(slopes[1], axis=1)
+    products = np.abs((slopes[0] * slopes[1]).sum(axis=1))[sizes > 0]
+    return bool(len(products) and np.median(products / sizes[sizes > 0]) > _SAME_CORRELATION)
+
+
+def _slopes_from(recording: Recording, time: float, seconds: float, pairs: Sequence[str]) -> _Times:
+    """Slopes at fixed times after `time`, whatever the rate: (n_pairs, n)."""
+    sfreq, n_times = recording.sfreq, _n_times(recording)
+    first = max(int((time - _REACH_S) * sfreq), 0)
+    stop = min(int((time + seconds + _REACH_S) * sfreq) + 1, n_times)
+    lags = np.arange(first, stop)[:, np.newaxis] / sfreq - time - np.arange(0, seconds, _WIDTH_S)
+    return np.asarray(_read(recording, first, stop, pairs) @ _slope_weights(lags))

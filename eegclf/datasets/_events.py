@@ -12,7 +12,12 @@ from typing import Any
 from eegclf._core.delimited import fill_ditto_marks, split_rows
 from eegclf._core.files import PathLike
 from eegclf._core.messages import some
-from eegclf.datasets._annotations import marked_seizures, marked_types, uncounted_notes
+from eegclf.datasets._annotations import (
+    marked_seizures,
+    marked_types,
+    suspected_stretches,
+    uncounted_notes,
+)
 from eegclf.datasets._cohort import TypedSeizure
 from eegclf.datasets._listing import read_text
 from eegclf.datasets._vocabulary import (
@@ -51,6 +56,7 @@ class EventTable:
     other_types: tuple[str, ...] = ()  # The event types that are not seizures; "n/a" for none.
     notes: tuple[str, ...] = ()  # On rows that might be seizures and are not counted.
     types: tuple[TypedSeizure, ...] = ()  # The seizures that have a type.
+    suspected: tuple[tuple[float, float], ...] = ()  # Where other rows suspect a seizure.
 
     @property
     def unnamed(self) -> bool:
@@ -101,12 +107,18 @@ def read_events(
         for row, event in zip(rows, events, strict=True)
         if not _is_seizure(event.text, pattern)
     ]
+    doubts = [_doubt(row, event, pattern) for row, event in others]
+    undenied = [m for m, (_, e) in zip(doubts, others, strict=True) if not denies_seizure(e.text)]
     return EventTable(
         seizures=seizures,
         duration=_recording_duration(rows, events, pattern, path),
         start=next(filter(None, (iso_time(row.cells.get("datetime", "")) for row in rows)), None),
         other_types=tuple(sorted({event.text for _, event in others})),
-        notes=tuple(_notes(others, seizures, pattern, path)),
+        notes=(
+            *uncounted_notes(doubts, seizures, pattern, path.name),
+            *_code_notes(others, pattern, path),
+        ),
+        suspected=suspected_stretches(undenied, seizures, pattern),
         types=marked_types(seizures, map(_typed, rows, events), pattern),
     )
 
@@ -296,21 +308,17 @@ def _recording_duration(
     return max(lengths, default=None)
 
 
-def _notes(
-    others: list[tuple[_Row, Annotation]],
-    seizures: Sequence[tuple[float, float]],
-    pattern: str | None,
-    path: Path,
+def _doubt(row: _Row, event: Annotation, pattern: str | None) -> Annotation:
+    """A row that is not counted, by whichever of its cells hints at a seizure."""
+    hints = (t for t in row.texts.values() if suggests_seizure(t) or looks_misdecoded(t))
+    text = next(hints, event.text)
+    # A cell that names a seizure beside another type is a doubt, however near a seizure.
+    return replace(event, text="sz?" if names_seizure(text, pattern) else text)
+
+
+def _code_notes(
+    others: list[tuple[_Row, Annotation]], pattern: str | None, path: Path
 ) -> list[str]:
-    """Notes on the rows that are not counted, by any of their cells."""
-    marks = []
-    for row, event in others:
-        hints = (t for t in row.texts.values() if suggests_seizure(t) or looks_misdecoded(t))
-        text = next(hints, event.text)
-        # A cell that names a seizure beside another type is a doubt, however near a seizure.
-        doubt = "sz?" if names_seizure(text, pattern) else text
-        marks.append(Annotation(event.onset, 0.0, doubt))
-    notes = uncounted_notes(marks, seizures, pattern, path.name)
     # In SzCORE's own column, whatever is not background is expected to be a seizure.
     codes = {
         kind if re.fullmatch(r"[\w-]{1,20}", kind) else "free text"
@@ -319,9 +327,8 @@ def _notes(
         and not denies_seizure(event.text)
         and meaning(event.text, pattern).subject == "other"
     }
-    if codes:
-        notes.append(
-            f"Event types in {path.name} that are not counted as seizures: {some(sorted(codes))}. "
-            "If one is a seizure, match it with `seizure_pattern=`."
-        )
-    return notes
+    note = (
+        f"Event types in {path.name} that are not counted as seizures: {some(sorted(codes))}. "
+        "If one is a seizure, match it with `seizure_pattern=`."
+    )
+    return [note] if codes else []

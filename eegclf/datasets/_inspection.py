@@ -11,12 +11,12 @@ from eegclf.datasets._cohort import (
     Cohort,
     Entry,
     Problem,
+    copies_among,
     lost_pair_notes,
     repeat_message,
     short_stretch_notes,
     unlabelled_notes,
 )
-from eegclf.datasets._duplicates import find_duplicates
 from eegclf.datasets._stays import labelled_windows, seizures_by_file
 from eegclf.datasets._vocabulary import meaning, names_seizure
 from eegclf.errors import InputError
@@ -106,7 +106,7 @@ def inspect_cohort(
     labelled = tuple(entry for entry in entries if entry.seizures is not None)
     notes = [*cohort.notes, *unlabelled_notes(entries)]
     notes += lost_pair_notes(replace(cohort, entries=labelled or tuple(entries)))
-    copies = {} if quick else find_duplicates([e.recording for e in entries], progress=progress)
+    copies = {} if quick else copies_among(entries, progress)
     for copy, original in copies.items():
         checked[copy] = _as_repeat(checked[copy], entries[original])
     for original in sorted(set(copies.values())):

@@ -14,7 +14,7 @@ from typing import Literal
 from eegclf._core.files import decode_text
 from eegclf.datasets._cohort import CohortOptions, TypedSeizure
 from eegclf.errors import InputError
-from eegclf.recordings import ReadOptions, Recording
+from eegclf.recordings import Interval, ReadOptions, Recording
 
 MAX_BYTES = 64 * 2**20
 
@@ -51,7 +51,8 @@ class Labels:
 
     `start` overrides the header's date and time. The `unlabelled` stretches are not normal either.
     `types` has the onset, the end and the type of each seizure that has one. `marked` labels come
-    from the recording's own annotations. The `normal` stretches are expressly no seizure.
+    from the recording's own annotations. The `normal` stretches are expressly no seizure, whatever
+    those say. The `suspected` ones are unlabelled, as far as they lie in the recording.
     """
 
     seizures: tuple[Seizure, ...] | None
@@ -61,6 +62,7 @@ class Labels:
     types: tuple[TypedSeizure, ...] = ()
     marked: bool = False
     normal: tuple[Seizure, ...] = ()
+    suspected: tuple[Interval, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Each DATA becomes a `Source`, the layouts give a `Listing` for each of its recor
 listing is opened and its labels are checked, to give an `Entry` or a `Problem`.
 """
 
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -26,7 +27,12 @@ from eegclf._core.messages import (
     silent,
     some,
 )
-from eegclf.datasets._annotations import UnpairedMark, annotated_seizures, uncounted_notes
+from eegclf.datasets._annotations import (
+    UnpairedMark,
+    annotated_seizures,
+    suspected_stretches,
+    uncounted_notes,
+)
 from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS, _reviewed
 from eegclf.datasets._layouts._table import unused_tables
@@ -39,6 +45,7 @@ from eegclf.datasets._patients import (
     patients_by_folder,
     without_false_starts,
 )
+from eegclf.datasets._people import with_people
 from eegclf.datasets._stays import ROUNDING_S, Read, across_files
 from eegclf.datasets._tables import TABLE_SUFFIXES
 from eegclf.datasets._vocabulary import looks_misdecoded
@@ -57,6 +64,8 @@ LabelledData: TypeAlias = Union[PathLike, "BaseRaw", Sequence[Union[PathLike, "B
 _RAW = "Raw"
 
 _OLD_SPREADSHEETS = (".xls", ".ods", ".numbers")
+# Their labels are a reader's last word, which no mark in the recording overrules.
+_FINAL_LAYOUTS = frozenset({_reviewed.LAYOUT, "Siena", "Helsinki", "CHB-MIT", "TUH"})
 # Each suggestion for a wrong file name searches a whole folder.
 _MOST_SUGGESTIONS = 20
 # The most that a truncated file is taken to have lost, where its header does not say.
@@ -130,25 +139,26 @@ def load_cohort(
     layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
     layouts |= {_RAW: {"annotations": None}} if raws else {}
     good = [one for one in opened if isinstance(one, _Opened)]
-    dated = without_false_starts(on_one_clock([one.entry for one in good]), notes)
+    roots = {source.root for source in sources if source.kind != "recording"}
+    named = with_people([one.entry for one in good], roots, options.patient_by)
+    dated = without_false_starts(on_one_clock(named), notes)
     labels = across_files(dated, [one.labels for one in good], options.seizure_pattern)
     entries, problems = [], [one for one in opened if isinstance(one, Problem)]
-    datasets = list(layouts)
+    datasets, bare = list(layouts), []
     for at in sorted(in_order(dated), key=lambda at: datasets.index(dated[at].dataset)):
         try:
-            entries.append(entry := _labelled(dated[at], labels[at], options.seizure_pattern))
+            entries.append(_labelled(dated[at], labels[at], good[at].layout, options))
         except InputError as error:
             problems.append(Problem(dated[at].file, printable(str(error)), dated[at].patient))
         else:
-            if entry.seizures is not None:
-                layouts[entry.dataset][good[at].layout] = None
-    if bare := [e.file for e in entries if e.seizures is None and not e.unlabelled]:
+            if getattr(labels[at], "seizures", None) is None:
+                bare.append(dated[at].file)
+            elif entries[-1].seizures is not None:
+                layouts[dated[at].dataset][good[at].layout] = None
+    if bare:
         notes += _table_hints(sources)
         if options.unlabelled == "seizure-free":
             notes.append(f"Declared seizure-free, {count(len(bare), 'recording')}: {some(bare)}.")
-            entries = [
-                e if e.unlabelled else replace(e, seizures=e.seizures or ()) for e in entries
-            ]
     return Cohort(
         entries=tuple(entries),
         layouts={name: " + ".join(found) or "no labels" for name, found in layouts.items()},
@@ -340,7 +350,8 @@ def _raw_entry(raw: "BaseRaw", name: str, options: CohortOptions) -> _Opened | P
     if not hasattr(raw, "n_times"):
         raise InputError(f"DATA is paths or mne.io.Raw objects, not {type(raw).__name__}.")
     patient = printable((raw.info["subject_info"] or {}).get("his_id", ""))
-    patient = UNGROUPED if patient in ("", "X") else patient  # EDF+ writes X for unknown.
+    if patient in ("", "X"):  # EDF+ writes X for unknown.
+        patient = {"file": name, "data": _RAW}.get(options.patient_by, UNGROUPED)
     try:
         recording = replace(open_recording(raw, options.read), name=name)
     except InputError as error:
@@ -350,13 +361,18 @@ def _raw_entry(raw: "BaseRaw", name: str, options: CohortOptions) -> _Opened | P
     return _Opened(entry, labels, "annotations")
 
 
-def _labelled(entry: Entry, labels: Read, pattern: str | None) -> Entry:
+def _labelled(entry: Entry, labels: Read, layout: str, options: CohortOptions) -> Entry:
     """The entry with its labels. Raises InputError unless they fit its recording."""
     if isinstance(labels, UnpairedMark):
         raise labels
-    recording = entry.recording
+    recording, pattern = entry.recording, options.seizure_pattern
+    if labels.seizures is None and options.unlabelled == "seizure-free":
+        labels = replace(labels, seizures=())
     seizures, notes = _check_seizures(labels.seizures or (), recording, entry.file)
-    unlabelled = subtract_intervals(_check_unlabelled(labels, recording, entry.file), seizures)
+    blank = _check_unlabelled(labels, recording, entry.file)
+    if labels.seizures is not None and (labels.marked or layout not in _FINAL_LAYOUTS):
+        blank += _suspected(labels, recording, seizures, pattern)
+    unlabelled = subtract_intervals(blank, seizures)
     notes += (*uncounted_notes(recording.annotations, seizures, pattern, "its annotations"),)
     entry = replace(
         entry,
@@ -378,6 +394,16 @@ def _check_unlabelled(labels: Labels, recording: Recording, file: str) -> list[I
                 "seconds from the start of the recording."
             )
     return [(stretch.onset, min(stretch.end, length)) for stretch in labels.unlabelled]
+
+
+def _suspected(
+    labels: Labels, recording: Recording, seizures: Sequence[Interval], pattern: str | None
+) -> list[Interval]:
+    """Where events or annotations suspect a seizure that the labels do not rule out."""
+    normal = [(one.onset, one.end) for one in labels.normal]
+    marks = [m for m in recording.annotations if not any(a <= m.onset < b for a, b in normal)]
+    found = (*labels.suspected, *suspected_stretches(marks, seizures, pattern))
+    return [*subtract_intervals(found, [*normal, (recording.duration, math.inf)])]
 
 
 def _with_labelled_time(entry: Entry) -> Entry:

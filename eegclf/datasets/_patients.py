@@ -37,6 +37,10 @@ def patient_of(listing: Listing, source: Source, neighbours: dict[Path, set[str]
     for layout in (_bids, _chbmit, _siena, _tuh):
         if patient := layout.patient_in_name(listing.path):
             return str(patient)
+    if source.options.patient_by == "file":
+        return f"{source.dataset}/{file}"
+    if source.options.patient_by == "data":
+        return source.dataset
     if not listing.path.is_relative_to(source.root):
         return UNGROUPED
     inside = listing.path.parents[: file.count("/")]
@@ -123,18 +127,17 @@ def _overlapping_at_new_year(entries: Sequence[Entry]) -> set[str]:
 
 
 def patient_notes(entries: Sequence[Entry]) -> list[str]:
-    """Notes on patients who are unknown, in several datasets, or perhaps spelled in two ways."""
+    """Notes on patients who are unknown, in doubt, or in several datasets."""
     datasets: dict[str, set[str]] = defaultdict(set)
-    spellings: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
         datasets[entry.patient].add(entry.dataset)
-        plain = re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", entry.patient.casefold())
-        spellings[plain].add(entry.patient)
-    notes = [
-        f"Patients {some(sorted(ids))} count as different people. If they are one, use one id."
-        for ids in spellings.values()
-        if len(ids) > 1
-    ]
+    notes = [entry.patient_doubt for entry in entries if entry.patient_doubt]
+    if moved := [
+        e.file
+        for e in entries
+        if e.patient_folder and e.patient != printable(e.patient_folder.name)
+    ]:
+        notes.append(f"Their folders' names are not their patients': {some(moved)}.")
     shared = sorted(name for name, found in datasets.items() if len(found) > 1)
     if shared := [name for name in shared if name != UNGROUPED]:
         notes.append(f"An id that occurs in several datasets is one person: {some(shared)}.")

@@ -14,6 +14,7 @@ from eegclf.datasets._layouts._bids import other_modalities
 from eegclf.datasets._listing import Listing
 from eegclf.datasets._load import apply_layouts, normal_path, open_source, start_of
 from eegclf.datasets._patients import naming_folder, on_one_clock, patient_of, patients_by_folder
+from eegclf.datasets._people import with_people
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording, open_recording
 from eegclf.recordings._header import NoSignalYet
@@ -86,7 +87,8 @@ def open_recordings(
             kind: NoteKind = "waiting" if isinstance(error, NoSignalYet) else "skipped"
             problems.append(Problem(str(one.listing.path), Note(kind, str(error))))
         progress("Checking files", done, len(found))
-    entries = on_one_clock([entry for _, entry in opened.values()])
+    roots = {normal_path(Path(argument).expanduser()) for argument in data}
+    entries = on_one_clock(with_people([entry for _, entry in opened.values()], roots))
     named = [(name, entry) for (name, _), entry in zip(opened.values(), entries, strict=True)]
     return dict(named[at] for at in in_order([entry for _, entry in named])), problems
 

@@ -29,7 +29,7 @@ from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Channel, reading
 from eegclf.recordings._montage import derive
 from eegclf.recordings._recording import choose_montage
-from eegclf.recordings._units import MICROVOLTS, PLAUSIBLE_SD_UV, unit_name
+from eegclf.recordings._units import PLAUSIBLE_SD_UV, unit_scale
 from eegclf.windows import Windows
 from eegclf.windows._cutter import Cutter
 from eegclf.windows._cutting import BLOCK_SAMPLES
@@ -75,7 +75,7 @@ class Stream:
         self._source = Channels(_NAME, sfreq, offered, montage.unbuilt, montage.notes)
         self._pairs = _trained._pairs_of(self._source)
         self._derivations = [montage.derivations[pair] for pair in self._pairs]
-        self._scale = MICROVOLTS[unit_name(options.unit or "uV") or "uV"]
+        self._scale = unit_scale(options.unit or "uV")
         self._cutter = Cutter(sfreq, _trained.window, _trained.step)
         self._rows = array("d")  # Each window's start, score and judged score.
         self._spectra = array("f")

@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from eegclf._core.files import read_json
@@ -145,7 +145,8 @@ def _pair_tables(
             raise InputError(f"{path} does not say what its events are. Add an eventType column.")
         duration = table.duration or _sidecar_duration(path)
         patient = bids_patient(_patient(name, options.patient_pattern))
-        pairs.append(Pair(str(path), patient, table.seizures, duration, hypothesis / name))
+        pair = Pair(str(path), patient, table.seizures, duration, hypothesis / name)
+        pairs.append(replace(pair, unlabelled=subtract_intervals(table.suspected, table.seizures)))
         remarks += note_other_types(path, table.other_types)
         remarks += [(str(path), note.replace(path.name, "it")) for note in table.notes]
         progress("Checking files", done, len(names))

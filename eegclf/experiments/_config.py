@@ -127,7 +127,7 @@ class Experiment(TrainingSettings):
         Use only these patients. By default, all.
     channels, rename, unit, encoding
         How recordings are read; see `ReadOptions`.
-    patient_pattern, unlabelled, consensus, seizure_pattern
+    patient_pattern, patient_by, unlabelled, consensus, seizure_pattern
         How folders and labels are read; see `CohortOptions`.
     skip_bad : bool, default=False
         Go on without the files that cannot be used.
@@ -179,6 +179,7 @@ class Experiment(TrainingSettings):
     unit: str | None = None
     encoding: str | None = None
     patient_pattern: str | None = None
+    patient_by: Literal["auto", "names", "headers", "file", "data"] = "auto"
     unlabelled: Literal["skip", "seizure-free"] = "skip"
     consensus: Literal["all", "majority", "any"] = "majority"
     seizure_pattern: str | None = None
@@ -356,7 +357,7 @@ def cohort_options(experiment: Experiment) -> CohortOptions:
     """How the data are to be read."""
     reading = experiment.model_dump(include={"channels", "rename", "unit", "encoding"})
     read = ReadOptions(**reading, pairs=experiment.pairs[0] if experiment.pairs else ())
-    labels = {"patient_pattern", "unlabelled", "consensus", "seizure_pattern"}
+    labels = {"patient_pattern", "patient_by", "unlabelled", "consensus", "seizure_pattern"}
     return CohortOptions(read=read, **experiment.model_dump(include=labels))
 
 

@@ -12,6 +12,7 @@ from eegclf._core.parallel import workers
 from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import CohortWindows, Windowing, prepare_cohort
 from eegclf.datasets import Cohort
+from eegclf.datasets._cohort import require_patients
 from eegclf.datasets._load import tested_datasets
 from eegclf.errors import InputError, ModelError
 from eegclf.experiments._config import (
@@ -187,6 +188,7 @@ def _load_jobs(
     jobs = {}
     for (name, arm), place in zip(arms.items(), arm_places(experiment), strict=True):
         cohort, windows, tested = load_arm(arm, cache, _named(progress, name), once)
+        require_patients(cohort)
         windows, notes = with_task(windows, cohort.entries, arm.task)
         for note in notes:
             once(f"Note: {note}")

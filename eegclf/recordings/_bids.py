@@ -1,4 +1,4 @@
-"""The files that BIDS keeps beside and above a recording, and the channels that they mark bad."""
+"""The files that BIDS keeps beside and above a recording, and what they say of its channels."""
 
 import os
 import re
@@ -10,11 +10,15 @@ from eegclf._core.delimited import split_rows
 from eegclf._core.files import decode_text
 from eegclf._core.messages import some
 from eegclf.errors import InputError
-from eegclf.recordings._header import Header
+from eegclf.recordings._header import Channel, Header
+from eegclf.recordings._units import unit_name
 
 # Entities such as task-rest, then the suffix. No data type has more than eight entities.
 _NAME = re.compile(r"(sub-[^_]+(?:_[^_-]+-[^_]+){0,7})_[a-zA-Z]+")
 _LEVELS = 4  # The data type, the session, the subject and the dataset.
+_NOT_EEG = re.compile(
+    r"(?i)e[ckm]g|[hv]?eog|resp|trig|misc|audio|eyegaze|gsr|ppg|pupil|sysclock|temp"
+)
 
 
 def bids_sidecars(path: Path, ending: str) -> list[Path]:
@@ -42,33 +46,43 @@ def bids_sidecars(path: Path, ending: str) -> list[Path]:
     ]
 
 
-def without_bad_channels(header: Header, path: Path) -> Header:
-    """The header with a fault on each channel whose status in `channels.tsv` is bad."""
+def with_channel_table(header: Header, path: Path) -> Header:
+    """The header with a fault on each channel that `channels.tsv` calls bad or other than EEG.
+
+    A unit there stands in for one that the header lacks.
+    """
     tables = bids_sidecars(path, "channels.tsv")
-    bad = _bad_channels(tables[0]) if tables else {}
-    if not bad:
+    rows = _read_channels(tables[0]) if tables else {}
+    # A converter that knew no types has given one to all channels.
+    typed = not all(_NOT_EEG.fullmatch(row.get("type", "")) for row in rows.values())
+
+    def described(channel: Channel) -> Channel:
+        row = rows.get(channel.label.casefold(), {})
+        if _is_bad(row):
+            return replace(channel, fault=f"its status in {tables[0].name} is bad")
+        if typed and _NOT_EEG.fullmatch(row.get("type", "")):
+            return replace(channel, fault=f"its type in {tables[0].name} is {row['type']}")
+        return replace(channel, unit=channel.unit or unit_name(row.get("units", "")) or "")
+
+    channels = tuple(map(described, header.channels))
+    labels = {channel.label.casefold() for channel in channels}
+    unknown = [row["name"] for key, row in rows.items() if _is_bad(row) and key not in labels]
+    if channels == header.channels and not unknown:
         return header
-    fault = f"its status in {tables[0].name} is bad"
-    labels = {channel.label.casefold() for channel in header.channels}
-    unknown = [name for key, name in bad.items() if key not in labels]
     note = f"{tables[0].name} marks channels bad that the recording lacks: {some(unknown)}."
-    return replace(
-        header,
-        files=(*header.files, tables[0]),
-        channels=tuple(
-            replace(channel, fault=fault) if channel.label.casefold() in bad else channel
-            for channel in header.channels
-        ),
-        notes=(*header.notes, note) if unknown else header.notes,
-    )
+    notes = (*header.notes, note) if unknown else header.notes
+    return replace(header, files=(*header.files, tables[0]), channels=channels, notes=notes)
 
 
-def _bad_channels(table: Path) -> dict[str, str]:
-    """The names of the bad channels, by their lower case."""
+def _is_bad(row: dict[str, str]) -> bool:
+    return row.get("status", "").lower() == "bad"
+
+
+def _read_channels(table: Path) -> dict[str, dict[str, str]]:
+    """Each channel's cells by column, under its name in lower case."""
     if not table.is_file():
         raise InputError(f"{table.name} is not a file that can be read. Fetch or remove it.")
     lines = split_rows("\n".join(decode_text(table.read_bytes()).splitlines()), "\t")
     columns = [name.lower() for name in lines[0][1]] if lines else []
     rows = (dict(zip(columns, cells, strict=False)) for _, cells in lines[1:])
-    names = [row.get("name", "") for row in rows if row.get("status", "").lower() == "bad"]
-    return {name.casefold(): name for name in names}
+    return {row["name"].casefold(): row for row in rows if "name" in row}

@@ -34,6 +34,7 @@ _MNE_ANONYMISED = datetime(2000, 1, 1)
 
 _NOBODY = re.compile(
     r"x+|0+|anon\w*|unknown|unnamed|none|null|no|name|noname|patient|subject|deidentified|na"
+    r"|surrogate|dummy|test|default|redacted|removed|hidden|blank|firstname|lastname|id"
 )
 
 _WARNINGS_LOCK = threading.RLock()
@@ -71,6 +72,7 @@ class Channel:
     sfreq: float
     limits: tuple[float, float] | None = None
     step: float | None = None
+    counts: bool = False  # The header's calibration leaves the stored whole numbers as they are.
     typed_eeg: bool = True  # False if the file says that this is something else.
     fault: str | None = None  # Why the samples cannot be calibrated.
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -56,6 +56,7 @@ class Montage:
     sfreq: float
     notes: tuple[str, ...]
     unbuilt: tuple[str, ...] = ()  # The pairs that were wanted, and that the channels cannot give.
+    namesakes: tuple[tuple[int, int], ...] = ()  # A used channel, and an unused one of its name.
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Lead:
     index: int | None  # None for the reference electrode itself, which is zero and not stored.
     electrode: str
     reference: str
+    rank: tuple[bool, ...] = ()  # Of two with one name, the lower is the more trustworthy.
 
 
 def stored_channels(derivations: Iterable[Derivation]) -> list[int]:
@@ -164,7 +166,22 @@ def bipolar_montage(
     sfreq = _commonest_rate(used)
     if odd := [f"{c.label} ({c.sfreq:g} Hz)" for c in used if c.sfreq != sfreq]:
         notes.append(f"Resampled to the {sfreq:g} Hz of the other electrodes: {_listed(odd)}.")
-    return Montage(found, sfreq, tuple(notes), tuple(missing))
+    # A label that the user gave, or a name beside a bare number, is preferred on purpose.
+    names = {
+        lead.index: (lead.electrode, lead.reference, lead.rank)
+        for lead in leads
+        if lead.index is not None
+    }
+    electrodes_used = {pair: both for pair, both in found.items() if None not in both}
+    return Montage(found, sfreq, tuple(notes), tuple(missing), _namesakes(names, electrodes_used))
+
+
+def _namesakes(
+    names: Mapping[int, Hashable], derivations: Mapping[str, Derivation]
+) -> tuple[tuple[int, int], ...]:
+    """Stored pairs are not passed: a montage may show one twice, as CHB-MIT's does."""
+    used = {names[index]: index for index in stored_channels(derivations.values())}
+    return tuple((used[name], i) for i, name in names.items() if used.get(name, i) != i)
 
 
 def _reference_lead(reference: str, rename: Mapping[str, str]) -> list[Lead]:
@@ -248,12 +265,13 @@ def as_is_montage(
             f"it has no EEG channel {_listed([repr(name) for name in lacking])}. Choose `pairs=` "
             f"among {_listed([repr(label) for label in offered])}."
         )
+    names = {i: labels[i] if not bipolar_derivations([labels[i]], 1) else i for i in kept}
     if chosen:
         used = [channels[kept[offered.index(name)]] for name in chosen]
         if len({channel.sfreq for channel in used}) > 1:
             raise InputError("the chosen channels differ in rate. Choose `pairs=` of one rate.")
-        taken = {name: (kept[offered.index(name)], None) for name in chosen}
-        return Montage(taken, _commonest_rate(used), ())
+        taken: dict[str, Derivation] = {name: (kept[offered.index(name)], None) for name in chosen}
+        return Montage(taken, _commonest_rate(used), (), (), _namesakes(names, taken))
     sfreq = _commonest_rate([channels[index] for index in kept])
     firsts: dict[str, int] = {}
     for index in kept:
@@ -266,7 +284,8 @@ def as_is_montage(
     ]
     if others := [repr(label) for label in labels if label not in firsts and label not in faulty]:
         notes.append(f"Left out, as they are not EEG at {sfreq:g} Hz: {_listed(others)}.")
-    return Montage({label: (index, None) for label, index in firsts.items()}, sfreq, tuple(notes))
+    taken = {label: (index, None) for label, index in firsts.items()}
+    return Montage(taken, sfreq, tuple(notes), (), _namesakes(names, taken))
 
 
 def _commonest_rate(channels: Sequence[Channel]) -> float:
@@ -297,16 +316,16 @@ def _find_leads(labels: Sequence[str], rename: Mapping[str, str]) -> list[Lead]:
     words = [_words(_renamed(label, rename)) for label in labels]
     untouched = [_renamed(label, rename) == label for label in labels]
     grid = _is_grid({found[0] for found in map(_words, labels) if found})
-    ranked = []
+    leads = []
     for index, found in enumerate(words):
         if not found or (grid and untouched[index]):
             continue
         # dict.fromkeys makes one name of "T3/T7".
         electrode, *rest = dict.fromkeys(_OLD_NAMES.get(word, word) for word in found)
         reference = "+".join(rest)
-        lead = Lead(index, electrode, _REFERENCE_NAMES.get(reference, reference))
-        ranked.append(((untouched[index], found[0].isdigit(), index), lead))
-    return [lead for _, lead in sorted(ranked, key=lambda entry: entry[0])]
+        rank = untouched[index], found[0].isdigit()
+        leads.append(Lead(index, electrode, _REFERENCE_NAMES.get(reference, reference), rank))
+    return sorted(leads, key=lambda lead: lead.rank)
 
 
 def _words(label: str) -> list[str]:

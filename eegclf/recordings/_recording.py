@@ -20,7 +20,7 @@ from eegclf._core.files import check_encoding
 from eegclf._core.messages import Note, dated_clock, time_of_day
 from eegclf._core.versions import Stamp
 from eegclf.errors import InputError
-from eegclf.recordings._bids import without_bad_channels
+from eegclf.recordings._bids import with_channel_table
 from eegclf.recordings._formats import read_header
 from eegclf.recordings._formats._mne_raw import describe_raw_object
 from eegclf.recordings._header import (
@@ -46,8 +46,9 @@ from eegclf.recordings._montage import (
     referential_derivations,
     stored_channels,
 )
+from eegclf.recordings._namesakes import check_namesakes, numbered
 from eegclf.recordings._samples import SampleReader
-from eegclf.recordings._units import MICROVOLTS, microvolt_scales, unit_name
+from eegclf.recordings._units import microvolt_scales, unit_scale
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
@@ -69,8 +70,10 @@ class ReadOptions:
         "bipolar" derives the 18 pairs; "as-is" keeps the file's own EEG channels.
     rename : mapping of str to str, optional
         Old to new channel labels, or parts of labels. Labels that a file lacks are ignored.
-    unit : {"nV", "uV", "mV", "V"}, default=None
-        The unit of the stored numbers, whatever the file says. None takes the file's.
+        "T3#2" is the second channel that is labelled T3.
+    unit : str, default=None
+        The unit of the stored numbers, whatever the file says: "nV", "uV", "mV" or "V", perhaps
+        with a factor, as in "0.1uV". None takes the file's.
     encoding : str, default=None
         The code page, such as "gbk", of annotations and label files that are not in UTF-8. None
         takes Windows-1252.
@@ -96,8 +99,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.channels not in _MONTAGES:
             raise InputError(unknown_name("channel mode", self.channels, _MONTAGES))
-        if self.unit is not None and unit_name(self.unit) is None:
-            raise InputError(unknown_name("unit", self.unit, MICROVOLTS))
+        if self.unit is not None:
+            unit_scale(self.unit)
         if self.encoding is not None:
             check_encoding(self.encoding)
         for old, new in self.rename.items():
@@ -253,7 +256,7 @@ def open_recording(
             return _assemble(describe_raw_object(source), {}, path, name, options)
         file = path.absolute()
         stamps = {file: Stamp.of(file)} if file.is_file() else {}  # Before the header is read.
-        header = without_bad_channels(read_header(file, options.encoding), file)
+        header = with_channel_table(read_header(file, options.encoding), file)
         stamps = {one: stamps.get(one) or Stamp.of(one) for one in header.files}
         return _assemble(header, stamps, path, name, options)
 
@@ -296,7 +299,9 @@ def _assemble(
     name: str,
     options: ReadOptions,
 ) -> Recording:
+    header = replace(header, channels=numbered(header.channels, options.rename))
     montage = choose_montage(header.channels, header.reference, options)
+    check_namesakes(header, montage)
     stored = header
     header = _cut_at_marks(_without_filler(stored, montage.sfreq), montage.sfreq)
     segments = tuple((round(s.start, 9), round(s.start + s.length, 9)) for s in header.segments)

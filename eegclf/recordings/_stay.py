@@ -24,7 +24,7 @@ UNGROUPED = "ungrouped"
 FILE_CHANGE_S = 60.0
 """The longest that a recorder is taken to need from the end of one file to the next."""
 
-_UNKNOWN = "unknown"
+UNKNOWN = "unknown"
 _TOLERANCE_S = 1e-6
 # How far a start may be off: that of a header in whole seconds, and that of a finer one.
 _WHOLE_SECOND_S, _JITTER_S = 1.0 - _TOLERANCE_S, 0.02
@@ -173,7 +173,7 @@ def find_stays(files: Sequence[Filed]) -> list[Stay]:
         joined = {number for run in runs for number in run}
         runs += [[number] for number in members if number not in joined]
         for run in runs:
-            stay = _stay(files, run, name or _after_file(_UNKNOWN, files[run[0]]))
+            stay = _stay(files, run, name or after_file(UNKNOWN, files[run[0]]))
             stays.append(
                 replace(stay, notes=(_OVERLAPS,)) if name and run[0] in overlapping else stay
             )
@@ -210,17 +210,17 @@ def _people(files: Sequence[Filed], order: list[int]) -> Iterator[tuple[str, lis
             groups[person.id or person.name or (_folder(one), one.recording.pairs)].append(number)
     named: set[str] = set()
     for group in groups.values():
-        for members in _by_header(files, group):
+        for members in by_header(files, group):
             first = files[members[0]]
             if first.patient != UNGROUPED:
                 taken = first.patient in named
-                yield _after_file(first.patient, first) if taken else first.patient, members
+                yield after_file(first.patient, first) if taken else first.patient, members
                 named.add(first.patient)
             else:
-                yield _after_file(_UNKNOWN, first) * first.recording._person.named, members
+                yield after_file(UNKNOWN, first) * first.recording._person.named, members
 
 
-def _by_header(files: Sequence[Filed], numbers: list[int]) -> Iterable[list[int]]:
+def by_header(files: Sequence[Filed], numbers: list[int]) -> Iterable[list[int]]:
     """The files of each person. A header that says less goes with the one fuller that fits."""
     persons = [files[number].recording._person for number in numbers]
     fullest: dict[Person, Person] = {}
@@ -234,14 +234,14 @@ def _by_header(files: Sequence[Filed], numbers: list[int]) -> Iterable[list[int]
     return people.values()
 
 
-def _after_file(patient: str, first: Filed) -> str:
+def after_file(patient: str, first: Filed) -> str:
     """A header's id is never copied, so a person whom only that tells apart is named by a file."""
     return f"{patient} ({first.file})"
 
 
 def is_named(patient: str) -> bool:
     """Whether this is a patient's name from labels or folders, and no stand-in for one."""
-    return patient not in ("", UNGROUPED) and not patient.startswith(f"{_UNKNOWN} (")
+    return patient not in ("", UNGROUPED) and not patient.startswith(f"{UNKNOWN} (")
 
 
 def _folder(one: Filed) -> Hashable:

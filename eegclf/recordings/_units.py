@@ -1,5 +1,6 @@
 """From each channel's stored numbers to microvolts."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.checks import unknown_name
 from eegclf.errors import InputError
 from eegclf.recordings._header import Channel, Header
 
@@ -23,6 +25,8 @@ _SPELLINGS = {
 
 # Standard deviations in µV. The first range spans under 1000, so it admits one unit at most.
 PLAUSIBLE_SD_UV = (2.0, 500.0)
+# A unit is inferred only up to here: louder EEG could as well be counts of 0.1 µV.
+_LOUDEST_INFERRED_UV = 70.0
 _NOT_ABSURD = (0.5, 3000.0)
 # A unit is believed without reading samples if it gives an EEG amplifier's range and step, in µV.
 _AMPLIFIER_SPAN = (100.0, 20_000.0)
@@ -32,7 +36,7 @@ _COARSEST_STEP = 1.0
 
 _PROBES = 5
 _PROBE_SECONDS = 2.0
-_WAY_OUT = f"Name the unit of the stored numbers with `unit=` ({', '.join(MICROVOLTS)})."
+_WAY_OUT = f"Name the stored numbers' unit with `unit=`: {', '.join(MICROVOLTS)}, or such as 0.1uV."
 
 
 def unit_name(text: str) -> str | None:
@@ -44,6 +48,16 @@ def unit_name(text: str) -> str | None:
     return None
 
 
+def unit_scale(unit: str) -> float:
+    """The µV in a user's unit, which may have a factor: "mV" gives 1000, and "0.1uV" 0.1."""
+    match = re.fullmatch(r"\s*(\d*[.,]?\d+(?:e[+-]?\d+)?)?([^\d.,]+)", str(unit), re.IGNORECASE)
+    factor = float((match[1] or "1").replace(",", ".")) if match else 0.0
+    if not (match and (name := unit_name(match[2])) and 0 < factor < math.inf):
+        unknown = unknown_name("unit", unit, MICROVOLTS)
+        raise InputError(f"{unknown} A factor may come first, as in 0.1uV.")
+    return factor * MICROVOLTS[name]
+
+
 def microvolt_scales(
     header: Header, used: Sequence[int], sfreq: float, unit: str | None
 ) -> tuple[dict[int, float], list[str]]:
@@ -51,9 +65,9 @@ def microvolt_scales(
 
     Channels that state the same unit are judged together, on a few seconds of their signal.
     """
-    if unit is not None and (name := unit_name(unit)):
-        return dict.fromkeys(used, MICROVOLTS[name]), []
-    probe = cache(lambda: dict(zip(used, _probe(header, used, sfreq), strict=True)))
+    if unit is not None:
+        return dict.fromkeys(used, unit_scale(unit)), []
+    probe = cache(lambda: dict(zip(used, probe_signal(header, used, sfreq), strict=True)))
     scales: dict[int, float] = {}
     notes = []
     for stated, group in _by_stated_unit(header.channels, used).items():
@@ -108,7 +122,7 @@ def _span_and_step(channel: Channel, unit: str) -> tuple[float, float]:
     return (high - low) * MICROVOLTS[unit], (channel.step or 0.0) * MICROVOLTS[unit]
 
 
-def _probe(header: Header, used: Sequence[int], sfreq: float) -> NDArray[np.float64]:
+def probe_signal(header: Header, used: Sequence[int], sfreq: float) -> NDArray[np.float64]:
     """Pieces spread over the recording, without offset or drift: (n_used, n_pieces, n_times)."""
     total = round(sum(segment.length for segment in header.segments) * sfreq)
     length = min(round(_PROBE_SECONDS * sfreq), total)
@@ -149,15 +163,21 @@ def _believable_unit(
             max(amplitudes) * scale >= least and min(amplitudes) * scale <= _NOT_ABSURD[1]
         ):
             return stated
+    cause = f"the unit {stated} gives absurd amplitudes" if stated else "the signal has no unit"
+    if not others and all(channel.counts for channel in channels):
+        raise InputError(f"{cause}, and its header holds no calibration, only counts. {_WAY_OUT}")
     if not amplitudes:
         if len(shared := [name for name, s in MICROVOLTS.items() if s in others.values()]) == 1:
             return shared[0]
         raise InputError(f"the signal has no unit, and is too flat to infer one. {_WAY_OUT}")
     typical = float(np.median(amplitudes))
     for name, scale in MICROVOLTS.items():
-        if PLAUSIBLE_SD_UV[0] <= typical * scale <= PLAUSIBLE_SD_UV[1]:
+        if (
+            PLAUSIBLE_SD_UV[0]
+            <= typical * scale
+            <= (PLAUSIBLE_SD_UV[1] if scale in others.values() else _LOUDEST_INFERRED_UV)
+        ):
             return name
-    cause = f"the unit {stated} gives absurd amplitudes" if stated else "the signal has no unit"
     raise InputError(
         f"{cause}, and a typical standard deviation of {typical:.3g} does not point to one unit. "
         f"{_WAY_OUT}"

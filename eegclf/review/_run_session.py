@@ -27,7 +27,7 @@ from eegclf.review._session import Scoring, Session, Shown
 from eegclf.windows._labels import merge_intervals
 
 _READING = ("channels", "rename", "unit", "encoding")
-_LABELLING = ("patient_pattern", "unlabelled", "consensus", "seizure_pattern")
+_LABELLING = ("patient_pattern", "patient_by", "unlabelled", "consensus", "seizure_pattern")
 _NO_ALARMS = (
     "This run told several classes apart, and raised no alarms. The score is the lead of the best "
     "seizure class over the best other one. Windows in a row where it leads are shown as an alarm."

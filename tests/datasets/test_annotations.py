@@ -164,11 +164,12 @@ def test_an_onset_with_no_end_of_its_own_is_refused(tmp_path, marks):
      "status epilepticus", "Anfall", "发作", "nesz", "Patient event", "clinical onset", "UEO",
      "EEG onset?", "absence", "aura", "focal impaired awareness", "focalseizure"],
 )  # fmt: skip
-def test_what_might_be_a_seizure_gets_a_note_beside_one_that_is(tmp_path, text):
+def test_what_might_be_a_seizure_is_unlabelled_beside_one_that_is(tmp_path, text):
     entry = entry_of(tmp_path, f"5+10 seizure | 22 {text}")
     assert entry.seizures == ((5, 15),)
-    (note,) = entry.notes
-    assert "not counted, at 22 s" in note
+    assert "not counted, at 22 s" in entry.notes[0]
+    assert [stretch[0] for stretch in entry.unlabelled] == [0, 15]
+    assert entry.unlabelled[1][1] >= 322
 
 
 def test_a_seizure_that_the_pattern_misses_gets_a_note(tmp_path):

@@ -182,12 +182,13 @@ def test_the_same_eeg_under_two_patients_is_refused(tmp_path, copy):
     assert [entry.file for entry in cohort.for_training(skip_bad=True).entries] == ["p1/a.edf"]
 
 
-def test_recordings_that_only_open_alike_are_not_repeats(tmp_path):
+def test_two_patients_files_that_share_most_of_their_eeg_are_refused(tmp_path):
     first = write_edf(tmp_path / "p1" / "a.edf", marks=SEIZURE, seed=1)
     second = write_edf(tmp_path / "p2" / "a.edf", marks=SEIZURE, seed=2)
     cut = first.stat().st_size * 3 // 4
     second.write_bytes(first.read_bytes()[:cut] + second.read_bytes()[cut:])
-    assert len(load_cohort(tmp_path).for_training().entries) == 2
+    with pytest.raises(InputError, match="same EEG"):
+        load_cohort(tmp_path).for_training()
 
 
 def test_flat_recordings_are_not_repeats(tmp_path):
@@ -258,7 +259,7 @@ def test_a_marked_seizure_that_the_table_lacks_gets_a_note(tmp_path):
     write_text(tmp_path / "labels.csv", "file,patient,onset,end\na.edf,A,,")
     entry = entries(tmp_path)["a.edf"]
     assert entry.seizures == ()
-    assert entry.notes == ("Its annotations mark a seizure that its labels lack, at 20 s.",)
+    assert entry.notes[0] == "Its annotations mark a seizure that its labels lack, at 20 s."
 
 
 def test_a_sorted_file_keeps_the_seizure_times_that_it_has(tmp_path):

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
 from eegclf.datasets import load_cohort
 from eegclf.datasets._duplicates import find_duplicates
 from eegclf.errors import InputError
-from eegclf.recordings import PAIRS, ReadOptions, Recording, open_recording
-from tests.recordings.files import export, make_raw
+from eegclf.recordings import PAIRS, ReadOptions, open_recording
+from eegclf.recordings._samples import SampleReader
+from tests.recordings.files import export, make_eeg, make_raw
 
 SFREQ = 32
 
@@ -25,18 +27,18 @@ def opened(signal, skips=()):
 
 
 @pytest.fixture
-def seconds_read(monkeypatch):
-    lengths, read = [], Recording.read
+def samples_read(monkeypatch):
+    counts, read = [], SampleReader.read
 
-    def counted(self, start, stop, **options):
-        lengths.append(stop - start)
-        return read(self, start, stop, **options)
+    def counted(*arguments):
+        counts.append((signal := read(*arguments)).size)
+        return signal
 
-    monkeypatch.setattr(Recording, "read", counted)
-    return lengths
+    monkeypatch.setattr(SampleReader, "read", counted)
+    return counts
 
 
-@pytest.mark.parametrize("live", [(2, 29), (100, 103), (602, 640)])
+@pytest.mark.parametrize("live", [(2, 29), (100, 112), (602, 640)])
 def test_copies_under_two_patients_are_refused_wherever_they_are_flat(tmp_path, live):
     for patient, seed in {"p1": 1, "p2": 1, "p3": 2}.items():
         signal = np.zeros((len(PAIRS), 640 * SFREQ))
@@ -71,16 +73,42 @@ def test_a_file_with_other_channels_hides_no_copy():
     assert find_duplicates([open_recording(raw, ReadOptions("as-is")) for raw in raws]) == {2: 1}
 
 
-def test_recordings_that_differ_are_read_for_two_seconds(seconds_read):
+def test_of_recordings_that_differ_one_pair_is_read(samples_read):
     assert find_duplicates([opened(noise(100, seed)) for seed in range(10)]) == {}
-    assert seconds_read == [2] * 10
+    assert sum(samples_read) == 10 * 100 * SFREQ
+
+
+@pytest.mark.parametrize("rate", [100, 128, 250])
+@pytest.mark.parametrize("span", [(1, 120), (71.37, 95)])
+def test_a_copy_is_found_though_cropped_resampled_rescaled_and_rereferenced(rate, span):
+    original, other = make_eeg(120, 256, seed=1), make_eeg(120, 256, seed=2)
+    first, stop = (round(256 * time) for time in span)
+    signal = resample_poly(np.array([*original.values()])[:, first:stop], rate, 256, axis=1)
+    copy = dict(zip(original, -2 * (signal - signal.mean(axis=0)), strict=True))
+    raws = make_raw(copy, sfreq=rate), make_raw(other, sfreq=256), make_raw(original, sfreq=256)
+    assert find_duplicates([open_recording(raw) for raw in raws]) == {0: 2}
+
+
+def test_a_short_overlap_is_a_leak_only_between_two_patients():
+    signal = noise(200, 0)
+    both = [opened(signal[:, : 120 * SFREQ]), opened(signal[:, 90 * SFREQ :])]
+    assert (find_duplicates(both, "pp"), find_duplicates(both, "pq")) == ({}, {1: 0})
+
+
+def test_a_copy_of_a_clip_of_four_seconds_is_found():
+    assert find_duplicates([opened(noise(4, seed)) for seed in (1, 2, 1)]) == {2: 0}
+
+
+def test_test_tones_are_no_copies():
+    times = np.arange(60 * SFREQ) / SFREQ
+    tones = 50 * np.sin(2 * np.pi * 3.1 * times) + 20 * np.sin(2 * np.pi * 7 * times)
+    assert find_duplicates([opened(tones + noise(60, seed) / 20) for seed in range(8)]) == {}
 
 
 @pytest.mark.parametrize("eeg_gain", [0, 0.2], ids=["before the EEG", "over the EEG"])
-def test_a_shared_calibration_signal_costs_each_clip_a_few_reads(seconds_read, eeg_gain):
+def test_a_shared_calibration_signal_is_no_copy(eeg_gain):
     clips = [noise(20 + seed / 4, seed) for seed in range(40)]
     for clip in clips:
         clip[:, : 12 * SFREQ] *= eeg_gain
         clip[:, : 12 * SFREQ] += 500 * np.sign(np.sin(np.arange(12 * SFREQ) / 5))
     assert find_duplicates([opened(clip) for clip in [*clips, clips[17]]]) == {40: 17}
-    assert len(seconds_read) < 5 * len(clips)

@@ -133,7 +133,7 @@ def test_renaming_can_swap_two_electrodes(edf, eeg):
 def test_as_is_keeps_the_file_s_own_eeg_channels(edf, eeg):
     signals = [
         *(Trace("LA1", eeg["C3"]), Trace("ECG", eeg["Cz"]), Trace("-", eeg["Cz"])),
-        *(Trace("LA2", eeg["C4"]), Trace("LA1", eeg["Cz"]), Trace("Cuff", eeg["Cz"], unit="mmHg")),
+        *(Trace("LA2", eeg["C4"]), Trace("LA1", eeg["C3"]), Trace("Cuff", eeg["Cz"], unit="mmHg")),
         Trace("Slow", np.zeros(30)),
     ]
     options = ReadOptions(channels="as-is", rename={"LA2": "deep"})

@@ -3,7 +3,7 @@ import pytest
 
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, open_recording
-from tests.recordings.files import assert_holds, make_raw, traces, write_edf
+from tests.recordings.files import Trace, assert_holds, make_raw, traces, write_edf
 
 MICRO = ["uV", "UV", "uv", "µV", "microV", "uVolts", b"uV\0\0\0\0\0\0", b"\x83\xcaV"]
 
@@ -101,3 +101,18 @@ def test_microvolts_put_into_a_raw_as_volts_are_recognised(eeg):
 def test_bad_options_are_refused_at_once(options):
     with pytest.raises(InputError, match=r"Choose from|rename"):
         ReadOptions(**options)
+
+
+@pytest.mark.parametrize(("gain", "step"), [(10, 1), (1, 1), (10, 0.5)])
+def test_counts_without_a_unit_are_refused_until_they_get_a_scale(edf, eeg, gain, step):
+    whole = {name: values.round() for name, values in eeg.items()}
+    write_edf(edf, [Trace(name, gain * values, "", step) for name, values in whole.items()])
+    with pytest.raises(InputError, match=r"`unit=`.*0\.1uV"):
+        open_recording(edf)
+    assert_holds(open_recording(edf, ReadOptions(unit=f"{1 / gain} µV")), whole)
+
+
+@pytest.mark.parametrize("unit", ["0uV", "-1uV", "0.1", "1e999V"])
+def test_a_scale_is_a_positive_number_and_a_unit(unit):
+    with pytest.raises(InputError, match=r"0\.1uV"):
+        ReadOptions(unit=unit)

@@ -173,11 +173,13 @@ def _labels(
         )
     seizures = (Seizure(max(onset, 0), end, str(file)) for onset, end in table.seizures if end > 0)
     notes = (*table.notes, *_notes(table, file, path, recording))
-    return Labels(tuple(seizures), notes, start, types=table.types)
+    return Labels(tuple(seizures), notes, start, types=table.types, suspected=table.suspected)
 
 
 def _notes(table: EventTable, file: Path, path: Path, recording: Recording) -> Iterator[str]:
-    if not table.seizures and any(kind.lower() != "bckg" for kind in table.other_types):
+    if not (table.seizures or table.suspected) and any(
+        kind.lower() != "bckg" for kind in table.other_types
+    ):
         yield (
             f"No event type in {file.name} names a seizure, so the file counts as seizure-free. "
             "If one does, match it with `seizure_pattern=`."

@@ -142,7 +142,8 @@ def _channel(signal: EdfSignal, record_seconds: float) -> Channel:
         fault = "its physical or digital range is empty, so it cannot be calibrated"
         return Channel(signal.label, signal.unit, sfreq, fault=fault)
     step = abs((high - low) / (digital_high - digital_low))
-    return Channel(signal.label, signal.unit, sfreq, (min(low, high), max(low, high)), step)
+    limits = min(low, high), max(low, high)
+    return Channel(signal.label, signal.unit, sfreq, limits, step, counts=abs(step - 1) < 1e-3)
 
 
 def _count_records(edf: EdfHeader, stamps: NDArray[np.float64]) -> tuple[int, float, list[str]]:

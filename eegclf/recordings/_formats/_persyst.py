@@ -4,6 +4,7 @@ import math
 from datetime import datetime
 from pathlib import Path
 
+from eegclf.errors import InputError
 from eegclf.recordings._formats._raw_binary import RawBinary, check_layout
 from eegclf.recordings._formats._sidecars import TextHeader, data_file, to_number
 from eegclf.recordings._header import (
@@ -59,6 +60,11 @@ def describe_persyst(path: Path, encoding: str | None) -> Header:
 def _labels(header: TextHeader) -> list[str]:
     """The channel map gives each label its column, from 1, and need not be in that order."""
     columns = [(to_number(column), label) for label, column in header.items("channelmap")]
+    if not columns:
+        raise InputError(
+            "it does not name its channels: Persyst keeps their map elsewhere. Add a section "
+            "[ChannelMap] with a line such as Fp1=1 for each, or export it from Persyst as EDF."
+        )
     if {column for column, _ in columns} == set(range(1, len(columns) + 1)):
         columns.sort()
     return [label for _, label in columns]
