@@ -5,6 +5,7 @@ of those changes. Sorting the keys finds the recordings that share some at one l
 seconds of all their pairs then decide. Times are seconds of stored signal, without gaps.
 """
 
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -74,7 +75,7 @@ def find_duplicates(
 
 
 def _keys(recording: Recording, pairs: Sequence[str]) -> _Keys:
-    """From the first of the pairs that is not flat."""
+    """From the first of the pairs that is not flat. Only that pair's keys can equal them."""
     # An unreadable signal repeats nothing; whoever reads it next reports the fault.
     with suppress(InputError):
         for pair in pairs:
@@ -88,7 +89,8 @@ def _keys(recording: Recording, pairs: Sequence[str]) -> _Keys:
                 # A test tone has few kinds of interval, or repeats its keys.
                 kinds = np.count_nonzero(np.diff(np.sort(rows[first])), axis=1) + 1
                 times = marks[first[kept := (n == 1) & (kinds > 3)]]
-                return _Keys(keys[kept], times, float(np.ptp(times)) if len(times) else 0.0)
+                span = float(np.ptp(times)) if len(times) else 0.0
+                return _Keys(keys[kept] ^ np.uint64(zlib.crc32(pair.encode())), times, span)
     return _Keys(np.empty(0, np.uint64), np.empty(0), 0.0)
 
 

@@ -87,16 +87,15 @@ def test_all_bad_files_are_listed_at_once_and_can_be_skipped(command, simulated_
     assert pd.read_csv(out / "predictions.csv")["file"].nunique() == 7
 
 
-def test_without_patients_cross_patient_is_refused_and_the_rest_is_marked(
-    command, simulated_eeg, tmp_path
-):
+def test_one_patient_s_own_folder_names_that_patient(command, simulated_eeg, tmp_path):
     data = shutil.copytree(simulated_eeg / "sim01", tmp_path / "eeg")
     labels = pd.read_csv(simulated_eeg / "labels.csv").query("patient == 'sim01'")
     flat = labels.assign(file=labels["file"].str.removeprefix("sim01/"))
     flat[["file", "onset", "duration"]].to_csv(data / "labels.csv", index=False)
     run = ["run", data, *QUICK, "--out", tmp_path / "out"]
-    assert_refused(command(*run, "--cv", "cross-patient"), "--patient-pattern")
-    assert "Ungrouped, optimistic" in command(*run)[1]
+    assert_refused(command(*run, "--cv", "cross-patient"), "no other patient")
+    assert command(*run)[0] == 0
+    assert set(pd.read_csv(tmp_path / "out/predictions.csv")["patient"]) == {"eeg"}
 
 
 def test_one_long_session_is_cut_into_blocks(command, tmp_path):
