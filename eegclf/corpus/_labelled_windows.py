@@ -17,6 +17,7 @@ from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import NAMES, Windowing, choosing_pairs, cohort_notes, cut_cohort
 from eegclf.corpus._stage_input import resampled
 from eegclf.datasets import CohortOptions, load_cohort
+from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import LabelledData
 from eegclf.datasets._stays import labelled_windows
 from eegclf.recordings._stay import find_stays
@@ -133,8 +134,9 @@ def load_windows(
     if sfreq is not None:
         check_number("sfreq", sfreq)
     options = choosing_pairs(options, pairs)
-    cohort = load_cohort(data, options, progress=progress)
-    cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
+    with advising_options():
+        cohort = load_cohort(data, options, progress=progress)
+        cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
     rates = {entry.recording.sfreq for entry in cohort.entries}
     rate = float(sfreq or min(rates))
     n_windows = sum(

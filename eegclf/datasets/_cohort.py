@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import attrgetter
@@ -70,6 +71,24 @@ class CohortOptions:
         check_choice("`patient_by=`", self.patient_by, get_args(PatientBy))
         _check_pattern("`patient_pattern=`", self.patient_pattern)
         _check_pattern("`seizure_pattern=`", self.seizure_pattern)
+
+
+@contextmanager
+def advising_options() -> Iterator[None]:
+    """Spell the settings that an error advises for a caller who gives them in `options=`."""
+
+    def spelled(setting: re.Match[str]) -> str:
+        given = f"{setting[1]}={setting[2] or '...'}"
+        if setting[1] in ReadOptions.__dataclass_fields__.keys() - {"pairs"}:
+            return f"`options=CohortOptions(read=ReadOptions({given}))`"
+        own = setting[1] in CohortOptions.__dataclass_fields__
+        return f"`options=CohortOptions({given})`" if own else setting[0]
+
+    try:
+        yield
+    except InputError as error:
+        error.args = (re.sub(r"`(\w+)=([^`]*)`", spelled, str(error)),)
+        raise
 
 
 def _check_pattern(setting: str, pattern: str | None) -> None:
@@ -296,9 +315,9 @@ UNGROUPED_NOTE = Note(
     + SAY_WHOSE,
 )
 _NO_LABELS = (
-    "None of the recordings has labels. Put a labels.csv (file, patient, onset, duration) "
-    "beside them, or give the label table as DATA. If they hold no seizure, say so with "
-    '`unlabelled="seizure-free"`.'
+    "None of the recordings has labels. Annotate their seizures, put a labels.csv (file, patient, "
+    "onset, duration) beside them, or give that table as DATA. If they hold no seizure, say so "
+    'with `unlabelled="seizure-free"`.'
 )
 
 

@@ -52,8 +52,16 @@ class Follower:
         self, only: Collection[Path] | None = None, progress: Progress = silent
     ) -> list[Problem]:
         """Take in all files of DATA, or `only` some. Gives those that cannot be used."""
+        others = {}
+        if only is not None and len(self._persons) > 1:  # Whose a file is depends on all headers.
+            others = {r.path: r.entry.recording for r in self.files.values() if r.path not in only}
         entries, problems = open_recordings(
-            self.data, self.options, self.trained._pairs_of, progress, only=only, known=self._known
+            self.data,
+            self.options,
+            self.trained._pairs_of,
+            progress,
+            only=only and {*only, *others},
+            known=lambda path, name: others.get(path) or self._known(path, name),
         )
         for name, entry in entries.items():
             self._take(entry, events_path(name).as_posix())

@@ -7,6 +7,7 @@ import numpy as np
 import pybv
 import pytest
 
+from eegclf import load_windows
 from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.errors import InputError
 from eegclf.recordings import PAIRS
@@ -275,3 +276,10 @@ def test_a_sorted_file_keeps_the_seizure_times_that_it_has(tmp_path):
         ("ungrouped", ((0, 60),)),
         ("d", ((1, 5),)),
     ]
+
+
+def test_the_advice_of_load_windows_is_an_argument_that_it_takes():
+    raw = make_raw(make_eeg())
+    with pytest.raises(InputError, match=r'`options=CohortOptions\(unlabelled="seizure-free"\)`'):
+        load_windows(raw)
+    assert load_windows(raw, options=CohortOptions(unlabelled="seizure-free")).y.tolist() == [0] * 3

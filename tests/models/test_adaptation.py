@@ -243,7 +243,9 @@ def test_more_false_alarms_than_one_round_learns_are_all_gone(tmp_path):
 def test_a_rejected_alarm_that_cannot_be_told_from_a_seizure_is_named_with_it(tmp_path):
     signal = eeg(300, [EVENT])
     write_edf(tmp_path / "a.edf", signal)
-    write_edf(tmp_path / "b.edf", np.roll(signal, 120 * SFREQ, axis=1))
+    other = eeg(300, seed=7)
+    other[:, 180 * SFREQ : 220 * SFREQ] = signal[:, 60 * SFREQ : 100 * SFREQ]
+    write_edf(tmp_path / "b.edf", other)
     adapted = trained("svm-rbf").adapt(rows(tmp_path, "a.edf,p1,60,40", "b.edf,p1,,"), jobs=1)
     assert adapted.detect(tmp_path / "a.edf").events == (EVENT,)
     assert re.search(
