@@ -1,10 +1,12 @@
 """Settings that are checked when they are made, with one message for all that is wrong."""
 
+import reprlib
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from eegclf._core.checks import unknown_name
+from eegclf._core.messages import first_few
 from eegclf.errors import InputError
 
 
@@ -34,7 +36,8 @@ class Settings(BaseModel):
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            raise InputError("\n".join(map(self._explain, error.errors()))) from None
+            lines = list(dict.fromkeys(map(self._explain, error.errors())))
+            raise InputError("\n".join(first_few(lines, most=20))) from None
 
     @classmethod
     def _explain_unknown(cls, name: str, table: str | None) -> str:
@@ -56,7 +59,7 @@ class Settings(BaseModel):
         elif error["type"] == "missing":
             cause = "this key is required."
         else:
-            cause = f"{error['msg'].removeprefix('Input ')}; it is {error['input']!r}."
+            cause = f"{error['msg'].removeprefix('Input ')}; it is {reprlib.repr(error['input'])}."
         key = _key(location)
         return cause if not key or cause.startswith((f"{key} ", f"`{key}=`")) else f"{key}: {cause}"
 
