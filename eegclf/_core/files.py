@@ -2,14 +2,16 @@
 
 import codecs
 import errno
+import itertools
 import json
 import os
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from eegclf._core.messages import Notify
 from eegclf.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -60,6 +62,21 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
 def make_private_folder(folder: Path) -> None:
     """Make `folder` for its owner alone. One that exists keeps its permissions."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def require_replaceable(path: Path, kind: str, is_kind: Callable[[Path], bool]) -> None:
+    """Raise InputError unless `path` is free, an empty file, or a `kind` such as "model file"."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a name for the {kind} itself.")
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_kind(path))):
+        raise InputError(f"{path} is no {kind}, so it is never replaced. Choose another name.")
+
+
+def keep_aside(path: Path, notify: Notify) -> None:
+    """Rename a file that is in the way, and say so."""
+    names = (path.with_name(f"{path.name}.kept-{number}") for number in itertools.count(1))
+    kept = path.rename(next(name for name in names if not os.path.lexists(name)))
+    notify(f"Note: {path} was not as eegclf wrote it, and is kept as {kept.name}.")
 
 
 def decode_text(content: bytes, encoding: str | None = None) -> str:

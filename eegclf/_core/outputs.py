@@ -5,7 +5,6 @@ and the new ones, so whatever a kill leaves is still known to be ours.
 """
 
 import hashlib
-import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,13 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from eegclf._core.files import atomic_path, make_private_folder, require_writable, write_text
+from eegclf._core.files import (
+    atomic_path,
+    keep_aside,
+    make_private_folder,
+    require_writable,
+    write_text,
+)
 from eegclf._core.messages import Notify, ignore, some
 from eegclf._core.versions import file_sha256
 from eegclf.errors import InputError
@@ -36,7 +41,7 @@ class Outputs:
     """The files of one `kind`, such as "export", in `folder`. Names are relative, with slashes.
 
     A file in the way that is the user's, or that they have changed, is refused with `way_out`.
-    With `set_aside` it is renamed instead, and `notify` is told. New files and folders are private.
+    With `set_aside` it is renamed instead, and `notify` is told. New files may be `private`.
     """
 
     folder: Path
@@ -44,23 +49,24 @@ class Outputs:
     way_out: str = "Move or rename what you want to keep, or choose another folder."
     set_aside: bool = False
     notify: Notify = ignore
+    private: bool = True
 
-    def write(self, files: Mapping[str, bytes]) -> list[Path]:
+    def write(self, files: Mapping[str, bytes], *, prune: bool = True) -> list[Path]:
         """Write `files` in place of the earlier ones, and give their paths."""
-        with self.replacing() as scratch:
+        with self.replacing(prune=prune) as scratch:
             for name, content in files.items():
                 scratch(name).write_bytes(content)
         return [self.folder / name for name in files]
 
     @contextmanager
-    def replacing(self) -> Iterator[Callable[[str], Path]]:
+    def replacing(self, *, prune: bool = True) -> Iterator[Callable[[str], Path]]:
         """Gives a function from a file's name to the scratch path at which to write it.
 
         When the block ends, all are checked, and only then put in place, the first one last.
-        Earlier files that were not written again are deleted, unless they have been changed.
+        To `prune` is to delete the earlier files that are unchanged and were not written again.
         """
         require_writable(self.folder)
-        make_private_folder(self.folder)
+        self.folder.mkdir(0o700 if self.private else 0o777, parents=True, exist_ok=True)
         staged: dict[str, Path] = {}
         with FileLock(self._ledger.with_suffix(".lock")):
             with ExitStack() as pending:
@@ -68,7 +74,7 @@ class Outputs:
                 def scratch(name: str) -> Path:
                     path = self._place(name)
                     make_private_folder(path.parent)
-                    staged[name] = pending.enter_context(atomic_path(path, private=True))
+                    staged[name] = pending.enter_context(atomic_path(path, private=self.private))
                     return staged[name]
 
                 yield scratch
@@ -78,11 +84,11 @@ class Outputs:
                 in_the_way = self._in_the_way(new, both)
                 self._record(both)
                 for path in in_the_way:
-                    self._rename(path)
-            for name in old.keys() - new.keys():
+                    keep_aside(path, self.notify)
+            for name in old.keys() - new.keys() if prune else ():
                 if self._is_ours(name, old):
                     (self.folder / name).unlink()
-            self._record(new)
+            self._record(new if prune else old | new)
 
     def update(self, contents: Mapping[str, Content], others: Iterable[str] = ()) -> list[Path]:
         """Write only the files that differ, and delete our earlier ones but for `others`.
@@ -99,13 +105,19 @@ class Outputs:
         self._record(old | ours)
         for name in (name for name in due if name not in kept):
             make_private_folder((path := self._place(name)).parent)
-            with atomic_path(path, private=True) as scratch, scratch.open("wb") as file:
+            with atomic_path(path, private=self.private) as scratch, scratch.open("wb") as file:
                 file.writelines(contents[name]())
         for name in (name for name in outdated if self._is_ours(name, old)):
             (self.folder / name).unlink()
         new = old | {name: [wanted[name]] for name in ours}
         self._record({name: own for name, own in new.items() if name not in outdated})
         return [self.folder / name for name in kept]
+
+    def remove(self) -> None:
+        """Delete our unchanged files, and the ledger."""
+        self.write({})
+        self._ledger.unlink()
+        self._ledger.with_suffix(".lock").unlink(missing_ok=True)
 
     def adopt(self, names: Iterable[str]) -> None:
         """Take these files, as they are, for ours."""
@@ -124,7 +136,7 @@ class Outputs:
     def rename(self, names: Iterable[str]) -> None:
         """Set aside those of these files that exist and are not known to be ours."""
         for path in replace(self, set_aside=True)._in_the_way(names, self._digests()):
-            self._rename(path)
+            keep_aside(path, self.notify)
 
     @property
     def is_new(self) -> bool:
@@ -152,7 +164,9 @@ class Outputs:
         return file_sha256(path) if plain else "no file" * os.path.lexists(path)
 
     def _record(self, digests: dict[str, list[str]]) -> None:
-        write_text(self._ledger, _Ledger(sha256=digests).model_dump_json(indent=1), private=True)
+        write_text(
+            self._ledger, _Ledger(sha256=digests).model_dump_json(indent=1), private=self.private
+        )
 
     def _is_inside(self, path: Path) -> bool:
         return path.parent.resolve().is_relative_to(self.folder.resolve())
@@ -179,11 +193,6 @@ class Outputs:
                 f"someone has changed since. Nothing was replaced. {self.way_out}"
             )
         return [self.folder / name for name in taken]
-
-    def _rename(self, path: Path) -> None:
-        names = (path.with_name(f"{path.name}.kept-{number}") for number in itertools.count(1))
-        kept = path.rename(next(name for name in names if not os.path.lexists(name)))
-        self.notify(f"Note: {path} was not as eegclf wrote it, and is kept as {kept.name}.")
 
 
 def _sha256(pieces: Iterable[bytes]) -> str:

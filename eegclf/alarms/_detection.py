@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from eegclf._core.files import PathLike, atomic_path
+from eegclf._core.files import PathLike
 from eegclf._core.messages import count, elapsed
 from eegclf._core.notebook import summary_html
+from eegclf._core.outputs import Outputs
 from eegclf.alarms._rule import Alarm, AlarmRule
 from eegclf.datasets._szcore import events_text
 from eegclf.recordings import Interval
@@ -132,11 +133,14 @@ class Detection:
         Parameters
         ----------
         path : path
-            The file to write, by convention `NAME_events.tsv`.
+            The file to write, by convention `NAME_events.tsv`. Such a name may be that of the true
+            seizures, so only a table that this method wrote, and nobody has changed, is replaced.
         """
-        with atomic_path(Path(path)) as scratch:
-            text = events_table(self._alarms_inside(), self.duration, self.start)
-            scratch.write_bytes(text.encode())
+        target, text = Path(path), events_table(self._alarms_inside(), self.duration, self.start)
+        if target.is_file() and not target.stat().st_size:
+            target.unlink()
+        outputs = Outputs(target.parent, "events", private=False)
+        outputs.write({target.name: text.encode()}, prune=False)
 
     def _repr_html_(self) -> str:
         facts = {

@@ -7,11 +7,14 @@ import atexit
 import gc
 import io
 import sys
-from typing import Annotated, NoReturn
+from copy import copy
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from eegclf import __version__
+from eegclf._core.messages import some
 from eegclf.cli._console import note
 from eegclf.cli._data import download, simulate
 from eegclf.cli._detect import detect
@@ -21,6 +24,27 @@ from eegclf.cli._run import cache, demo, export, report, run
 from eegclf.cli._score import score
 from eegclf.cli._train import adapt, models, train
 from eegclf.errors import InputError, ModelError
+
+
+class _Command(TyperCommand):
+    """Refuses a flag that takes one value and is given several: the last would silently win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        collecting = copy(self)
+        collecting.params = [copy(one) for one in self.params]
+        options = (one for one in collecting.params if isinstance(one, TyperOption))
+        single = [one for one in options if not (one.multiple or one.is_flag)]
+        for option in single:
+            option.multiple = True
+        given, *_ = collecting.make_parser(ctx).parse_args(list(args))
+        for option in single:
+            if len(values := dict.fromkeys(map(str, given.get(str(option.name), ())))) > 1:
+                raise InputError(
+                    f"{option.opts[0]} takes one value, but is given more than once: "
+                    f"{some(values)}. Keep one."
+                )
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Seizure detection in scalp EEG. Research software, not a medical device.",
@@ -46,7 +70,7 @@ for command in (
     models,
     cache,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -67,6 +67,6 @@ def download(
     if dry_run:
         return
     with progress_bars() as progress:
-        plan.run(progress=progress)
+        plan.run(progress=progress, notify=note)
     say(f"{count(len(plan.missing) + plan.present, 'file')} in {out} match their checksums.")
     note(f"Next: eegclf inspect {out}")

@@ -31,10 +31,10 @@ ModelAndData = Annotated[
 Jobs = Annotated[
     int | None, Option(min=1, metavar="N", help="Cores to use, BLAS included.  [default: all]")
 ]
-WINDOW_HELP = "Seconds in a window.  [default: 10]"
-STEP_HELP = "Seconds between windows.  [default: the window]"
-Window = Annotated[float | None, Option(metavar="S", help=WINDOW_HELP)]
-Step = Annotated[float | None, Option(metavar="S", help=STEP_HELP)]
+Window = Annotated[float | None, Option(metavar="S", help="Seconds in a window.  [default: 10]")]
+Step = Annotated[
+    float | None, Option(metavar="S", help="Seconds between windows.  [default: the window]")
+]
 Patients = Annotated[
     list[str] | None, Option(metavar="ID", help="Use only this patient; repeatable.")
 ]
@@ -161,12 +161,13 @@ def experiment_file(data: list[Path]) -> Path | None:
 
 def parse_renames(renames: list[str] | None) -> dict[str, str]:
     """The `--rename OLD=NEW` flags as a mapping."""
-    mapping = {}
+    mapping: dict[str, str] = {}
     for rename in renames or []:
         old, _, new = rename.rpartition("=")
         if not old.strip() or not new.strip():
             raise InputError(f"--rename {rename}: write it as OLD=NEW, such as 'Ch 1=Fp1'.")
-        mapping[old.strip()] = new.strip()
+        if mapping.setdefault(old.strip(), new.strip()) != new.strip():
+            raise InputError(f"--rename gives {old.strip()!r} two names. Keep one.")
     return mapping
 
 

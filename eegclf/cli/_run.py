@@ -59,8 +59,8 @@ def run(
         ),
     ] = None,
     best_pairs: flags.BestPairs = None,
-    window: Annotated[list[float] | None, Option(metavar="S", help=flags.WINDOW_HELP)] = None,
-    step: Annotated[list[float] | None, Option(metavar="S", help=flags.STEP_HELP)] = None,
+    window: flags.Window = None,
+    step: flags.Step = None,
     patient: flags.Patients = None,
     false_alarms_per_day: flags.FalseAlarms = None,
     smoothing: flags.Smoothing = None,
@@ -95,8 +95,8 @@ def run(
         multiclass=multiclass,
         pairs=pairs and [[choice] for choice in pairs],
         best_pairs=best_pairs,
-        window=_last("window", window),
-        step=_last("step", step),
+        window=window,
+        step=step,
         patients=patient,
         false_alarms_per_day=false_alarms_per_day,
         smoothing=smoothing,
@@ -114,24 +114,18 @@ def run(
         _run_and_show(experiment, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
 
-def _last(key: str, values: list[float] | None) -> float | None:
-    """A later flag overrides an earlier one, though someone may have meant a study of both."""
-    if values and len(set(values)) > 1:
-        note(f"Note: only the last --{key} counts. To compare several, list them in an experiment.")
-    return values[-1] if values else None
-
-
 def demo(
     out: Annotated[Path, Option(metavar="DIR", help="The result folder.")] = Path("eegclf-demo"),
     jobs: flags.Jobs = None,
 ) -> None:
     """Compare four models on simulated EEG, in about a minute. The EEG, 210 MB, is kept in DIR."""
     from eegclf import datasets
+    from eegclf._core.outputs import Outputs
     from eegclf._core.parallel import count_jobs
     from eegclf.experiments import Experiment
     from eegclf.experiments._config import write_experiment
     from eegclf.experiments._resume import ResultFolder
-    from eegclf.results._io import EXPERIMENT
+    from eegclf.results._io import EXPERIMENT, result_files
 
     count_jobs(jobs)
     ResultFolder(out).check_is_ours()
@@ -143,8 +137,11 @@ def demo(
         with progress_bars() as progress:
             datasets.simulate(eeg, patients=_DEMO_PATIENTS, hours=_DEMO_HOURS, progress=progress)
         _run_and_show(experiment.replace(data=eeg), jobs=jobs)
-        shutil.copytree(eeg, kept, dirs_exist_ok=True)
-    write_experiment(experiment, out / EXPERIMENT)
+        with Outputs(kept, "demo", set_aside=True, notify=note).replacing() as place:
+            for path in filter(Path.is_file, eeg.rglob("*")):
+                shutil.copyfile(path, place(path.relative_to(eeg).as_posix()))
+    with result_files(out, note).replacing(prune=False) as place:
+        write_experiment(experiment, place(EXPERIMENT))
     say("Open that file in a browser. To see the EEG of each miss and false alarm, run:")
     say(f"  {_program()} review {shlex.quote(str(out))}")
 
@@ -176,8 +173,7 @@ def report(
 
 
 def _report_results(folder: Path) -> None:
-    from eegclf.experiments._resume import ResultFolder, arm_folders
-    from eegclf.report import write_report
+    from eegclf.experiments._resume import ResultFolder, arm_folders, write_own_report
     from eegclf.results import read_results, read_study
     from eegclf.results._io import REPORT
     from eegclf.results._study import is_study
@@ -185,14 +181,14 @@ def _report_results(folder: Path) -> None:
     if is_study(folder):
         study = read_study(folder)
         for name, results in study.items():
-            write_report(results, folder / name / REPORT)
-        write_report(study, folder / REPORT)
+            write_own_report(results, folder / name, note)
+        write_own_report(study, folder, note)
         say(f"Report: {folder / REPORT}")
         return
     # A study that was stopped has only the arms that it finished.
     finished = [arm for arm in arm_folders(folder) if ResultFolder(arm).has_tables()]
     for arm in finished or [folder]:
-        write_report(read_results(arm), arm / REPORT)
+        write_own_report(read_results(arm), arm, note)
         say(f"Report: {arm / REPORT}")
 
 

@@ -1,19 +1,19 @@
 """`eegclf train`, `eegclf adapt` and `eegclf models`."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from eegclf._core.files import require_writable
+from eegclf._core.files import require_replaceable, require_writable
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 from eegclf.errors import InputError
 
 _Out = Annotated[Path, Option(metavar="FILE", help="The model file to write.")]
-_Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file --out.")]
+_Overwrite = Annotated[bool, Option("--overwrite", help="Replace the model file --out.")]
 
 _PRIVATE = "Note: the model file holds features of the training EEG. Share it as you would the EEG."
 _SHAREABLE = (
@@ -78,7 +78,7 @@ def train(
         experiment = Experiment.load(file).replace(**settings)
     else:
         experiment = Experiment(data=data, **flags.given(models=model), **settings)
-    _check_out(out, [*data, *experiment.data], overwrite=overwrite)
+    _check_out(out, overwrite=overwrite)
     with progress_bars() as progress:
         detector = train_experiment(
             experiment, model, arm=arm, compact=compact, jobs=jobs, progress=progress, notify=note
@@ -121,7 +121,7 @@ def adapt(
         raise InputError(
             f"{out} is the model to adapt, which is never changed. Choose another --out."
         )
-    _check_out(out, data, overwrite=overwrite)
+    _check_out(out, overwrite=overwrite)
     if reading.get("channels", detector.channels) != detector.channels:
         raise InputError(
             f"{original} was trained with --channels {detector.channels}, and reads recordings "
@@ -152,21 +152,12 @@ def _say_next(out: Path, *, trust: Sequence[str], pairs: str | None = None) -> N
     say(f"Next, try it on other EEG: {shlex.join(words)}")
 
 
-def _check_out(out: Path, data: Iterable[Path], *, overwrite: bool) -> None:
+def _check_out(out: Path, *, overwrite: bool) -> None:
     from eegclf.detector._model_file import is_model_file
 
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out a file's name, such as seizures.eegclf.")
-    if out.exists() and out.stat().st_size:
-        in_data = any(out.resolve().is_relative_to(path.resolve()) for path in data)
-        if in_data and not is_model_file(out):
-            raise InputError(
-                f"{out} is part of DATA, which is never changed. Choose another --out."
-            )
-        if not overwrite:
-            raise InputError(
-                f"{out} exists. Choose another --out, or add --overwrite to replace it."
-            )
+    require_replaceable(out, "model file", is_model_file)
+    if out.exists() and out.stat().st_size and not overwrite:
+        raise InputError(f"{out} exists. Choose another --out, or add --overwrite to replace it.")
     require_writable(out.parent)
 
 

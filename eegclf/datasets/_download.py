@@ -20,11 +20,12 @@ from eegclf._core.files import (
     PathLike,
     atomic_path,
     decode_text,
+    keep_aside,
     naming_failed_writes,
     require_empty,
     require_writable,
 )
-from eegclf._core.messages import Progress, count, show_bytes, silent
+from eegclf._core.messages import Notify, Progress, count, ignore, show_bytes, silent
 from eegclf._core.versions import file_sha256
 from eegclf.datasets._databases import DATABASES, Database
 from eegclf.errors import InputError
@@ -60,7 +61,7 @@ class Download:
         """Bytes in the missing files, as far as the server says."""
         return sum(size or 0 for size in self.missing.values())
 
-    def run(self, *, progress: Progress = silent) -> None:
+    def run(self, *, progress: Progress = silent, notify: Notify = ignore) -> None:
         """Fetch the missing files. Each appears only once it is whole and its checksum is right."""
         self.out.mkdir(parents=True, exist_ok=True)
         begun = self.out / f".download{PARTIAL_SUFFIX}"
@@ -85,6 +86,8 @@ class Download:
                 return 0
             shutil.copymode(self.out / _CHECKSUMS, file)  # pooch's are for their owner alone.
             target.parent.mkdir(parents=True, exist_ok=True)
+            if target.exists():  # It was whole when it came, so someone has changed it.
+                keep_aside(target, notify)
             return file.replace(target).stat().st_size
 
         received, total = 0, self.size // _MEGABYTE + 1

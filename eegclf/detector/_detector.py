@@ -91,7 +91,7 @@ class Detector(Trained):
         Parameters
         ----------
         path : path
-            The file to write, by convention `NAME.eegclf`.
+            The file to write, by convention `NAME.eegclf`. Only a model file is replaced.
         """
         write_model_file(Path(path), vars(self))
 

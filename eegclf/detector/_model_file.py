@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
 from eegclf import __version__
-from eegclf._core.files import atomic_path
+from eegclf._core.files import atomic_path, require_replaceable
 from eegclf._core.messages import Note, NoteKind, kind_of
 from eegclf.alarms._rule import AlarmRule
 from eegclf.classifiers import CompactSVM
@@ -120,6 +120,7 @@ def check_storable(window: float) -> None:
 
 def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
     """Write the fields of a `Detector`."""
+    require_replaceable(path, "model file", is_model_file)
     parts = Parts()
     try:
         document = _describe(detector, parts)
@@ -130,11 +131,18 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
         shareable = _is_shareable(detector["classifier"], detector["training"])
         unused = {key for key in ("sfreq", "libraries", "modules") if not getattr(document, key)}
         plain = document.model_dump(mode="json", exclude=unused)
+        if not shareable and _is_open_to_all(path):
+            path.chmod(0o600)
         _write_archive(path, plain, parts.arrays, foreign, private=not shareable)
     except ValueError as error:
         raise InputError(f"{path} was not written: {_cause(error)}") from error
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from error
+
+
+def _is_open_to_all(path: Path) -> bool:
+    """As a compact model or an empty file may be, whose place a private one is to take."""
+    return path.is_file() and bool(path.stat().st_mode & 0o004)
 
 
 def is_model_file(path: Path) -> bool:

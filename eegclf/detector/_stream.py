@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import ConfigDict, TypeAdapter
 
 from eegclf._core.checks import check_number
-from eegclf._core.files import PathLike, atomic_path
+from eegclf._core.files import PathLike, atomic_path, require_replaceable
 from eegclf._core.messages import dated_clock
 from eegclf.alarms._detection import Detection, alarm_table
 from eegclf.alarms._record import Scores, window_frame
@@ -169,6 +169,7 @@ class Stream:
             The file to write. It holds some seconds of EEG, so only its owner may read it.
         """
         self._require_open()
+        require_replaceable(Path(path), "saved stream", _is_saved_stream)
         cutter = self._cutter
         facts = {
             "format_version": FORMAT_VERSION,
@@ -273,6 +274,12 @@ def open_stream(
         raise InputError(f"`start=` is the datetime of the first sample, not {start!r}.")
     options, state = replace(options, channels=trained.channels), AlarmState(trained.rule)
     return Stream(trained, _Saved(float(sfreq), names, start, str(patient), options, state))
+
+
+def _is_saved_stream(path: Path) -> bool:
+    """The facts are the archive's first member, and their name follows the first header."""
+    with path.open("rb") as file:
+        return file.read(39)[30:] == b"facts.npy"
 
 
 def load_stream(trained: Trained, path: Path) -> Stream:

@@ -25,6 +25,7 @@ from eegclf.corpus._array_windows import (
 from eegclf.corpus._labelled_windows import LabelledWindows
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, refuse_alarm_settings, split_into_arms
+from eegclf.experiments._effects import refuse_idle_settings
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import ResultFolder
 from eegclf.experiments._run import workplace
@@ -116,6 +117,7 @@ def evaluate(
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(unknown_name("setting of evaluate:", unknown[0], _SETTINGS))
     experiment = Experiment(**settings, channels=channel_mode(batch))
+    refuse_idle_settings(experiment)
     if len(split_into_arms(experiment)) > 1:
         raise InputError("evaluate makes no study. Give one `pairs=` and one `train_size=`.")
     batch = with_pairs(batch, experiment.pairs[0]) if experiment.pairs else batch

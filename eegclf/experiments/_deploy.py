@@ -14,6 +14,7 @@ from eegclf.detector._detector import Detector
 from eegclf.detector._model_file import check_storable
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, fit_settings, split_into_arms
+from eegclf.experiments._effects import refuse_idle_settings
 from eegclf.experiments._model_specs import expand_models
 from eegclf.experiments._run import load_arm
 from eegclf.training._compact import compact_model
@@ -58,6 +59,7 @@ def train_experiment(
             f"The experiment's task is {settings.task}, but a detector tells seizure from normal "
             "EEG. Remove `task` to train one."
         )
+    refuse_idle_settings(settings)
     variants = {
         one.name: (one, seed) for one, seed in expand_models(settings.models, settings.seeds)
     }

@@ -37,10 +37,10 @@ from eegclf.experiments._estimate import (
     result_bytes,
 )
 from eegclf.experiments._examples import with_examples
-from eegclf.experiments._resume import ResultFolder, State
+from eegclf.experiments._resume import ResultFolder, State, write_own_report
 from eegclf.experiments._tables import Outcome, tabulate
-from eegclf.results import Provenance, Results, read_results, write_results
-from eegclf.results._io import EXPERIMENT, REPORT
+from eegclf.results import Provenance, Results, read_results
+from eegclf.results._io import EXPERIMENT, REPORT, result_files, stage_results
 from eegclf.results._results import Failure
 from eegclf.training._pair_selection import first_decoded
 from eegclf.training._training import TrainingSettings
@@ -103,10 +103,13 @@ class Job:
         if not overwrite:
             folder.check_continues(self.state)
         # An unfinished run goes on even under `overwrite`, or that command could never resume.
-        afresh = overwrite and folder.has_tables()
+        found = folder.state()
+        afresh = overwrite and folder.has_tables() and not (found and found.replacing)
+        self.state.replacing = overwrite or bool(found and found.replacing)
         self.resumed = {cell.key for cell in self.cells if cell.reusable and not afresh}
         self.plans: dict[Split, Plan] = {}
         self.earlier: Results | None = None
+        self.held: tuple[Results, State] | None = None
 
     def announce(self, arm: str = "") -> None:
         """Tell the size of the work. Raises InputError if a feature stage fails on these data."""
@@ -162,8 +165,11 @@ class Job:
         self.windows = self.windows.decoded(first, progress)
         self._plan_folds()
 
-    def run(self, progress: Progress, *, report: bool) -> Results:
-        """Run the planned folds and write the results. Raises ModelError if every model fails."""
+    def run(self, progress: Progress, *, report: bool, hold: bool = False) -> Results:
+        """Run the planned folds and write the results. Raises ModelError if every model fails.
+
+        With `hold`, the folder's earlier results stay until `release` is called.
+        """
         if self.earlier:
             return self.earlier
         with self.folder.locked(), naming_failed_writes(self.folder.path):
@@ -177,11 +183,24 @@ class Job:
             results = tabulate(outcomes, self.windows, self._provenance(failures))
             if report and not self.windows.classes:
                 results = with_examples(results, outcomes, self.windows, self.folder, progress)
-            if report:
-                self._write(results, progress)
-            if not failures:
-                self.folder.save_state(state.model_copy(update={"finished": self.identity}))
+            done = {"finished": None if failures else self.identity, "replacing": False}
+            self.held = results, state.model_copy(update=done)
+            if not hold:
+                self._finish(progress, report=report)
             return results
+
+    def release(self, progress: Progress) -> None:
+        """Write the results that `run` held back, if any."""
+        if self.held:
+            with self.folder.locked(), naming_failed_writes(self.folder.path):
+                self._finish(progress, report=True)
+
+    def _finish(self, progress: Progress, *, report: bool) -> None:
+        assert self.held
+        (results, state), self.held = self.held, None
+        if report:
+            self._write(results, progress)
+        self.folder.save_state(state)
 
     def _size(self) -> dict[str, Any]:
         return {
@@ -214,12 +233,11 @@ class Job:
             # Another run may have come and gone since this job was made.
             self.folder.check_continues(self.state)
         self.folder.remove_folds(keep=self.resumed)
-        if self.overwrite:
-            self.folder.remove_tables()
         self.folder.save_state(self.state)
         # Earlier tables keep the settings that made them, until `_write` replaces both.
         if not self.folder.has_tables():
-            write_experiment(self.experiment, self.folder.path / EXPERIMENT)
+            with result_files(self.folder.path, self.notify).replacing() as scratch:
+                write_experiment(self.experiment, scratch(EXPERIMENT))
 
     def _run_folds(self, progress: Progress) -> tuple[list[Outcome], list[Failure]]:
         """The cells whose folds have all finished, and the folds that have failed."""
@@ -270,16 +288,13 @@ class Job:
         )
 
     def _write(self, results: Results, progress: Progress) -> None:
-        from eegclf.report import write_report
-
         progress("Writing the report", 0, 1)
         folder = self.folder.path
-        write_results(results, folder)
-        # If what follows fails, no file is left that tells of the earlier tables.
-        for name in (REPORT, EXPERIMENT):
-            (folder / name).unlink(missing_ok=True)
-        write_experiment(self.experiment, folder / EXPERIMENT)
-        write_report(results, folder / REPORT)
+        # The earlier report goes with its tables, even if the new one then fails.
+        with result_files(folder, self.notify).replacing() as scratch:
+            stage_results(results, scratch)
+            write_experiment(self.experiment, scratch(EXPERIMENT))
+        write_own_report(results, folder, self.notify)
         progress("Writing the report", 1, 1)
 
 

@@ -20,29 +20,28 @@ from eegclf._core.files import (
     PARTIAL_SUFFIX,
     atomic_path,
     is_empty,
+    make_private_folder,
     require_empty,
     require_writable,
     write_text,
 )
+from eegclf._core.messages import Notify
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, write_experiment
 from eegclf.experiments._cross_validation import Cell, FoldResult
+from eegclf.results import Results, Study
 from eegclf.results._io import (
-    EXAMPLES,
-    EXPERIMENT,
     PROVENANCE,
     REPORT,
     STUDY_SETTINGS,
-    TABLES,
-    TRACES,
+    result_files,
     written_by_a_run,
 )
-from eegclf.results._study import STUDY_TABLES
+from eegclf.results._study import is_study
 from eegclf.training._training import TrainingLog
 
 _FOLDS = "folds"
 _STATE = "state.json"
-_OUTPUTS = (PROVENANCE, REPORT, EXPERIMENT, EXAMPLES, TRACES, *(f"{name}.csv" for name in TABLES))
 _WAY_OUT = "Choose another folder, or replace these results with `overwrite=True`."
 
 
@@ -56,6 +55,7 @@ class State(BaseModel):
     settings: dict[str, Any]
     cells: dict[str, str]
     finished: str | None = None
+    replacing: bool = False  # The tables are still those that this run was told to overwrite.
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,8 @@ class ResultFolder:
         """Creates the folder, and keeps other runs out of it. A killed run holds no lock."""
         require_writable(self.path)
         folds, lock_file = self._lock_paths()
-        folds.mkdir(parents=True, exist_ok=True)
+        make_private_folder(self.path)
+        make_private_folder(folds)
         try:
             lock = FileLock(lock_file).acquire(timeout=0)
         except Timeout as error:
@@ -149,16 +150,11 @@ class ResultFolder:
             if path.is_dir() and path.name not in keep:
                 shutil.rmtree(path)
 
-    def remove_tables(self) -> None:
-        """Delete the tables and the report. Any folds left then count as an unfinished run's."""
-        for name in _OUTPUTS:
-            (self.path / name).unlink(missing_ok=True)
-
     def remove(self) -> None:
         """Delete the results, and the folder too unless the user keeps other files in it."""
         with self.locked():
             self.remove_folds()
-            self.remove_tables()
+            result_files(self.path).remove()
         shutil.rmtree(self.path / _FOLDS)
         with suppress(OSError):
             self.path.rmdir()
@@ -166,6 +162,14 @@ class ResultFolder:
     def _lock_paths(self) -> tuple[Path, Path]:
         """The folder of the folds and the lock in it: all that a run leaves if killed at once."""
         return self.path / _FOLDS, self.path / _FOLDS / "lock"
+
+
+def write_own_report(results: Results | Study, folder: Path, notify: Notify) -> None:
+    """Write the report of the results in `folder`. One that the user has changed is kept aside."""
+    from eegclf.report import write_report  # Slow to import.
+
+    with result_files(folder, notify).replacing(prune=False) as scratch:
+        write_report(results, scratch(REPORT))
 
 
 def arm_folders(folder: Path) -> list[Path]:
@@ -187,15 +191,11 @@ def check_study(folder: Path, names: Collection[str], *, overwrite: bool) -> Non
         )
 
 
-def begin_study(experiment: Experiment, folder: Path, names: Collection[str]) -> None:
-    """Record the study's settings, and remove what no longer belongs to them."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in (*STUDY_TABLES, REPORT):
-        (folder / name).unlink(missing_ok=True)
-    for path in arm_folders(folder):
-        if path.name not in names:
-            ResultFolder(path).remove()
-    write_experiment(experiment, folder / STUDY_SETTINGS)
+def begin_study(experiment: Experiment, folder: Path, notify: Notify) -> None:
+    """Record the study's settings, unless a finished one is there with its own."""
+    if not is_study(folder):
+        with result_files(folder, notify).replacing() as scratch:
+            write_experiment(experiment, scratch(STUDY_SETTINGS))
 
 
 def _conflict(found: State, wanted: State, kept: dict[str, str]) -> str | None:

@@ -21,15 +21,23 @@ from eegclf.experiments._config import (
     arm_places,
     cohort_options,
     split_into_arms,
+    write_experiment,
 )
+from eegclf.experiments._effects import refuse_idle_settings
 from eegclf.experiments._estimate import Estimate
 from eegclf.experiments._job import Job
-from eegclf.experiments._resume import ResultFolder, begin_study, check_study
+from eegclf.experiments._resume import (
+    ResultFolder,
+    arm_folders,
+    begin_study,
+    check_study,
+    write_own_report,
+)
 from eegclf.experiments._tasks import with_task
 from eegclf.results import Provenance, Results, Study
-from eegclf.results._io import REPORT
+from eegclf.results._io import STUDY_SETTINGS, result_files
 from eegclf.results._results import SkippedFile
-from eegclf.results._study import write_study
+from eegclf.results._study import is_study, write_study
 
 
 def run(
@@ -121,8 +129,8 @@ def run_study(
             job.plan(_named(progress, name), report=report)
         if "" in todo:
             return Study({"": todo[""].run(progress, report=report)})
-        begin_study(settings, folder, todo)
-        return _run_arms(todo, folder, progress, report=report)
+        begin_study(settings, folder, notify)
+        return _run_arms(settings, todo, folder, progress, notify)
 
 
 def estimate(
@@ -179,6 +187,7 @@ def _load_jobs(
     notify: Notify,
 ) -> dict[str, Job]:
     """Every arm's job. All folders and files are checked before the first one starts."""
+    refuse_idle_settings(experiment)
     arms = split_into_arms(experiment)
     if "" not in arms:
         check_study(folder, arms, overwrite=overwrite)
@@ -227,20 +236,31 @@ def load_arm(
     return cohort, windows, tested
 
 
-def _run_arms(todo: dict[str, Job], folder: Path, progress: Progress, *, report: bool) -> Study:
-    """An arm in which every model fails does not keep the others from finishing."""
+def _run_arms(
+    settings: Experiment, todo: dict[str, Job], folder: Path, progress: Progress, notify: Notify
+) -> Study:
+    """An arm in which every model fails does not keep the others from finishing.
+
+    A finished study in `folder` stays whole until every arm of its successor has run.
+    """
     results, failures = {}, []
+    report, hold = settings.out is not None, is_study(folder)
     for name, job in todo.items():
         try:
-            results[name] = job.run(_named(progress, name), report=report)
+            results[name] = job.run(_named(progress, name), report=report, hold=hold)
         except ModelError as error:
             failures.append(f"{name}: {error}")
     study = Study(results)
     if study and report:
-        from eegclf.report import write_report
-
-        write_study(study, folder)
-        write_report(study, folder / REPORT)
+        for name, job in todo.items():
+            job.release(_named(progress, name))
+        with result_files(folder, notify).replacing() as scratch:
+            write_study(study, folder, scratch)
+            write_experiment(settings, scratch(STUDY_SETTINGS))
+        for path in arm_folders(folder):
+            if path.name not in todo:
+                ResultFolder(path).remove()
+        write_own_report(study, folder, notify)
     if failures:
         finished = [f"Finished: {', '.join(results)}."] if results else []
         raise ModelError("\n".join(failures + finished))

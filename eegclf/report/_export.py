@@ -9,8 +9,9 @@ from itertools import product
 from pathlib import Path
 
 from eegclf import viz
-from eegclf._core.files import PathLike, atomic_path, require_writable
+from eegclf._core.files import PathLike, require_writable
 from eegclf._core.messages import Notify, Progress, elapsed, ignore, silent, some
+from eegclf._core.outputs import Outputs
 from eegclf.errors import InputError
 from eegclf.report._export_tables import run_tables, study_tables
 from eegclf.report._markup import latex_table, markdown, markdown_table
@@ -58,7 +59,8 @@ def export_results(
     out : path-like
         The folder to write in. It is made if it is missing, and other files in it are left alone.
     overwrite : bool, default=False
-        Replace files of the same names. Otherwise nothing is written if one of those differs.
+        Replace files of the same names; any that is not as eegclf wrote it is kept as
+        `NAME.kept-1`. Otherwise nothing is written if one of those differs.
     progress : callable, default=silent
         Called with a task, the figures drawn, and the figures in all.
     notify : callable, default=ignore
@@ -107,10 +109,8 @@ def export_results(
         files[out / f"{figure.name}.pdf"] = to_pdf(figure.draw, width=width)
         progress("Drawing figures", done, len(figures))
     _check_free(files, overwrite)
-    out.mkdir(parents=True, exist_ok=True)
-    for path, content in files.items():
-        with atomic_path(path) as scratch:
-            scratch.write_bytes(content)
+    outputs = Outputs(out, "paper", set_aside=True, notify=notify)
+    outputs.write({path.name: content for path, content in files.items()}, prune=False)
     _remark_on_letters(texts, notify)
     return list(files)
 

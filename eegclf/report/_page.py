@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from eegclf._core.files import atomic_path
+from eegclf._core.files import atomic_path, require_replaceable
 from eegclf._core.messages import count, elapsed
 from eegclf._core.metrics import RATES
 from eegclf.errors import InputError
@@ -24,7 +24,7 @@ from eegclf.report._patients import PatientPages, address, encoded
 from eegclf.report._study import list_study_schemes
 from eegclf.report._summary import SCHEME_MEANINGS, SIGNIFICANCE, leading_plot, list_schemes
 from eegclf.results import Results, Study
-from eegclf.results._io import REPORT
+from eegclf.results._io import REPORT, is_report
 from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes
 from eegclf.viz._explanation import ELECTRODES
 from eegclf.viz._selection import model_names, scheme_title
@@ -47,9 +47,10 @@ def write_report(results: Results | Study, path: str | os.PathLike[str]) -> None
         From a run, or from `read_results` or `read_study`. A study's page links to the report of
         each arm that has one in its own folder beside `path`.
     path : path-like
-        The file to write. Missing folders are made.
+        The file to write, for its owner alone. Missing folders are made. Only a report is replaced.
     """
     target = Path(path)
+    require_replaceable(target, "report", is_report)
     if isinstance(results, Study):
         template, contents = "study.html", _study_contents(results, target.parent)
     else:
@@ -57,7 +58,7 @@ def write_report(results: Results | Study, path: str | os.PathLike[str]) -> None
     target.parent.mkdir(parents=True, exist_ok=True)
     # A file name that is not valid Unicode must not cost the whole report.
     with (
-        atomic_path(target) as scratch,
+        atomic_path(target, private=True) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace", newline="\n") as page,
     ):
         page.writelines(environment().get_template(template).generate(contents))

@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -14,8 +14,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 
-from eegclf._core.files import atomic_path, write_text
+from eegclf._core.files import write_text
+from eegclf._core.messages import Notify, ignore
+from eegclf._core.outputs import Outputs
 from eegclf._core.tables import csv_bytes, read_csv, write_csv
+from eegclf._core.versions import file_sha256
 from eegclf.errors import InputError
 from eegclf.results._results import FORMAT_VERSION, Example, Provenance, Results
 
@@ -45,6 +48,7 @@ _DAMAGED = (
     *(OSError, EOFError, ValueError, TypeError, KeyError),
     *(OverflowError, RecursionError, zipfile.BadZipFile),
 )
+_IN_EVERY_REPORT = b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _SPREADSHEET = "Saving in a spreadsheet can round numbers and make 1 of an id such as 001"
 _WAY_OUT = "Restore it, or repeat the `eegclf run` command that made the folder."
 # The table that lists every value which some columns can take, for folders without digests.
@@ -79,11 +83,38 @@ def written_by_a_run(path: Path) -> bool:
     return path.is_file() and path.read_bytes().startswith(SETTINGS_HEADING.encode())
 
 
+def is_report(path: Path) -> bool:
+    """Whether this file starts as the reports of every release do."""
+    with path.open("rb") as file:
+        return _IN_EVERY_REPORT in file.read(1024)
+
+
+def result_files(folder: Path, notify: Notify = ignore, *, set_aside: bool = True) -> Outputs:
+    """The folder's own files. Without a ledger, they are known by what they say of themselves."""
+    outputs = Outputs(folder, "results", set_aside=set_aside, notify=notify)
+    if outputs.is_new and (names := _recognised(folder)):
+        outputs.adopt(names)
+    return outputs
+
+
+def _recognised(folder: Path) -> list[str]:
+    names = [name for name in (EXPERIMENT, STUDY_SETTINGS) if written_by_a_run(folder / name)]
+    if (folder / REPORT).is_file() and is_report(folder / REPORT):
+        names.append(REPORT)
+    with suppress(*_DAMAGED, AttributeError):
+        tables = json.loads((folder / PROVENANCE).read_bytes())["tables"]
+        digests = {f"{name}.csv": layout.get("sha256") for name, layout in tables.items()}
+        names += [PROVENANCE, EXAMPLES, TRACES]
+        names += [p.name for p in folder.glob("*.csv") if digests.get(p.name) == file_sha256(p)]
+    return names
+
+
 def write_results(results: Results, folder: str | os.PathLike[str]) -> None:
     """Write `results` into `folder`, leaving other files there alone.
 
     Every file is complete before the first one replaces its predecessor, so a full disk leaves
-    earlier results as they were.
+    earlier results as they were. A file in the way that is the user's, or a table that they have
+    edited, is an `InputError`.
 
     Parameters
     ----------
@@ -92,22 +123,21 @@ def write_results(results: Results, folder: str | os.PathLike[str]) -> None:
     folder : path-like
         It is made if it is missing.
     """
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as pending:
+    with result_files(Path(folder), set_aside=False).replacing(prune=False) as scratch:
+        stage_results(results, scratch)
 
-        def scratch(name: str) -> Path:
-            return pending.enter_context(atomic_path(folder / name))
 
-        # First in, last out: this is the file that makes a folder a result folder.
-        provenance = scratch(PROVENANCE)
-        layouts = {
-            name: _write_table(getattr(results, name), scratch(f"{name}.csv")) for name in TABLES
-        }
-        about = results.provenance.model_dump(mode="json")
-        about["tables"] = _LAYOUTS.dump_python(layouts)
-        write_text(provenance, json.dumps(about, indent=1) + "\n")
-        _write_examples(results.examples, scratch(EXAMPLES), scratch(TRACES))
+def stage_results(results: Results, scratch: Callable[[str], Path]) -> None:
+    """Write each file at the path that `scratch` gives for its name."""
+    # First in, last out: this is the file that makes a folder a result folder.
+    provenance = scratch(PROVENANCE)
+    layouts = {
+        name: _write_table(getattr(results, name), scratch(f"{name}.csv")) for name in TABLES
+    }
+    about = results.provenance.model_dump(mode="json")
+    about["tables"] = _LAYOUTS.dump_python(layouts)
+    write_text(provenance, json.dumps(about, indent=1) + "\n")
+    _write_examples(results.examples, scratch(EXAMPLES), scratch(TRACES))
 
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
@@ -186,16 +216,11 @@ def _write_table(frame: pd.DataFrame, path: Path) -> _TableLayout:
     """Write `frame` as CSV, and give the layout in which it was written."""
     columns = {str(name): _column_type(frame[name]) for name in frame.columns}
     write_csv(_with_flags_as_numbers(frame, columns), path)
-    return _TableLayout(rows=len(frame), columns=columns, sha256=_digest(path))
+    return _TableLayout(rows=len(frame), columns=columns, sha256=file_sha256(path))
 
 
 def _with_flags_as_numbers(frame: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
     return frame.astype({name: "int8" for name, kind in columns.items() if kind == "bool"})
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_table(path: Path, layout: _TableLayout) -> pd.DataFrame:
@@ -213,7 +238,7 @@ def _read_table(path: Path, layout: _TableLayout) -> pd.DataFrame:
         raise ValueError(f"it has {len(frame):,} rows where {layout.rows:,} were written")
     for name, kind in layout.columns.items():
         frame[name] = _restore(frame[name], kind)
-    if layout.sha256 not in (None, _digest(path)):
+    if layout.sha256 not in (None, file_sha256(path)):
         # Other line ends, quotes or spellings are harmless if the values give the same file again.
         again = csv_bytes(_with_flags_as_numbers(frame[list(layout.columns)], layout.columns))
         if hashlib.sha256(again).hexdigest() != layout.sha256:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ from eegclf.results._results import Results, headline, remarks
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-STUDY_TABLES = _ARMS, _ABLATION, _COMPARISONS = (
+_ARMS, _ABLATION, _COMPARISONS = (
     "study.csv",
     "ablation.csv",
     "ablation_comparisons.csv",
@@ -168,12 +168,13 @@ def is_study(folder: str | os.PathLike[str]) -> bool:
     return Path(folder, _ARMS).is_file()
 
 
-def write_study(study: Study, folder: Path) -> None:
-    """Write the tables that join the arms, whose result folders are in `folder`."""
-    write_csv(study.summary, folder / _ABLATION)
-    write_csv(study.comparisons, folder / _COMPARISONS)
+def write_study(study: Study, folder: Path, scratch: Callable[[str], Path] | None = None) -> None:
+    """Write the tables that join the arms in `folder`, or where `scratch` says for each name."""
+    place = scratch or folder.joinpath
+    write_csv(study.summary, place(_ABLATION))
+    write_csv(study.comparisons, place(_COMPARISONS))
     summaries = pd.concat({name: arm.summary for name, arm in study.items()}, names=["part"])
-    write_csv(summaries.reset_index(level="part"), folder / _ARMS)
+    write_csv(summaries.reset_index(level="part"), place(_ARMS))
 
 
 def read_study(folder: str | os.PathLike[str]) -> Study:

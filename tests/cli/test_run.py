@@ -169,12 +169,6 @@ def test_train_refuses_times_that_are_too_short(command, simulated_eeg, tmp_path
     assert_refused(answer, f"{flag[2:]}: should be greater", "1e-09")
 
 
-def test_a_repeated_window_overrides_and_says_so(command, simulated_eeg):
-    twice = ["--window", "5", "--window", "20"]
-    status, out, err = command("run", simulated_eeg, *twice, "--dry-run")
-    assert (status, "270 windows" in out, "only the last --window" in err) == (0, True, True)
-
-
 def test_the_demo_twice_into_one_folder_is_one_experiment(command, tmp_path, monkeypatch):
     for name, value in {"PATIENTS": 2, "HOURS": 0.1, "MODELS": ["svm-rbf"]}.items():
         monkeypatch.setattr(f"eegclf.cli._run._DEMO_{name}", value)

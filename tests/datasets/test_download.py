@@ -121,6 +121,9 @@ def test_repeating_fetches_only_what_is_missing_or_damaged(download, server, tmp
     server.gets.clear()
     assert download().status == 0
     assert set(server.gets) == {"SHA256SUMS.txt", "RECORDS", "chb01/chb01_01.edf"}
+    kept = tmp_path / "RECORDS.kept-1"
+    assert kept.read_bytes() == b"damaged"
+    kept.unlink()
     assert held(tmp_path) == FILES
 
 

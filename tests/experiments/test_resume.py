@@ -8,6 +8,7 @@ import eegclf
 from eegclf.corpus._cache import FeatureCache
 from eegclf.errors import ModelError
 from eegclf.experiments import estimate, run_study
+from eegclf.results import read_results, read_study
 from tests.experiments.runs import Tally, assert_same_predictions, contents, relabelled
 
 BROKEN = {
@@ -173,11 +174,32 @@ def stop_after(n_folds):
 
 
 def test_a_stopped_overwrite_goes_on_under_the_same_command(experiment, finished):
-    other = experiment.replace(models="perceptron")
+    other, report = experiment.replace(models="perceptron"), (finished / "report.html").read_bytes()
     with pytest.raises(KeyboardInterrupt):
         eegclf.run(other, out=finished, jobs=1, overwrite=True, progress=stop_after(2))
-    assert not (finished / "report.html").exists()
+    assert (finished / "report.html").read_bytes() == report
+    assert list(read_results(finished).summary["model"]) == ["svm-rbf"]
     assert folds_run(other, finished, overwrite=True) == 1
+    assert not list(finished.glob("*.kept-*"))
+
+
+@pytest.mark.parametrize("ledger", [True, False])
+def test_what_the_user_edited_is_kept_when_results_are_replaced(experiment, finished, ledger):
+    edited = (finished / "patients.csv").read_bytes() + b"my,own,row"
+    (finished / "patients.csv").write_bytes(edited)
+    if not ledger:  # As in the folder of an earlier release.
+        (finished / ".eegclf-results.json").unlink()
+    notes = []
+    eegclf.run(experiment, out=finished, jobs=1, notify=notes.append)
+    assert {p.name: p.read_bytes() for p in finished.glob("*.kept-*")} == {
+        "patients.csv.kept-1": edited
+    }
+    assert any("patients.csv.kept-1" in note for note in notes)
+    assert len(read_results(finished).patients) == 3
+
+
+def test_results_start_private(reference):
+    assert not [path for path in reference.glob("[!.]*") if path.stat().st_mode & 0o077]
 
 
 def test_an_unfinished_addition_leaves_no_files_that_disagree(experiment, finished, monkeypatch):
@@ -208,7 +230,10 @@ def test_a_study_drops_a_part_only_when_told(experiment, simulated_eeg, tmp_path
         run_study(study("b"), out=tmp_path, jobs=1)
     with pytest.raises(KeyboardInterrupt):
         run_study(study("b"), out=tmp_path, jobs=1, overwrite=True, progress=stop_after(1))
-    assert {path.name for path in tmp_path.iterdir()} == {"b", "study.toml"}
+    assert list(read_study(tmp_path)) == ["a"]
+    run_study(study("b"), out=tmp_path, jobs=1, overwrite=True)
+    assert list(read_study(tmp_path)) == ["b"]
+    assert not (tmp_path / "a").exists()
 
 
 def test_a_study_does_not_write_over_the_user_s_own_file(simulated_eeg, tmp_path):

@@ -165,7 +165,7 @@ def test_no_model_is_written_over_its_own_data(tmp_path, command, verb, name):
     path = labelled(tmp_path, UNKNOWN_SEIZURE, "60,40") / name
     before = path.read_bytes()
     status, _, error = command(verb, tmp_path, "--out", path, "--overwrite")
-    assert (status, "is part of DATA" in error, path.read_bytes()) == (2, True, before)
+    assert (status, "is no model file" in error, path.read_bytes()) == (2, True, before)
 
 
 def test_without_a_model_the_bundled_one_is_adapted_and_becomes_private(marked, tmp_path, command):

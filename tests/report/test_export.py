@@ -103,7 +103,7 @@ def test_a_failed_model_is_named_under_the_tables_and_models_get_a_file_each(und
     write_results(run_of(cells, failures=failures), tmp_path)
     notes, out = [], tmp_path / "paper"
     files = export_results(tmp_path, out, notify=notes.append)
-    assert sorted(files) == sorted(out.iterdir())
+    assert sorted(files) == sorted(out.glob("[!.]*"))
     assert len(list(out.glob("confusion-*.svg"))) == 3
     assert list(table(out / "summary.md")["Model"]) == names
     for name in ("summary.tex", "methods.md", "captions.md"):
