@@ -298,10 +298,13 @@ class Cohort:
         for patient in patients:
             if patient not in known:
                 raise InputError(unknown_name("patient", patient, sorted(known)))
+        folded = {patient.casefold() for patient in patients}
         return replace(
             self,
             entries=tuple(entry for entry in self.entries if entry.patient in patients),
-            problems=tuple(p for p in self.problems if p.patient in (None, *patients)),
+            problems=tuple(
+                p for p in self.problems if not p.patient or p.patient.casefold() in folded
+            ),
         )
 
 

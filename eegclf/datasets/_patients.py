@@ -137,7 +137,9 @@ def patient_notes(entries: Sequence[Entry]) -> list[str]:
         for e in entries
         if e.patient_folder and e.patient != printable(e.patient_folder.name)
     ]:
-        notes.append(f"Their folders' names are not their patients': {some(moved)}.")
+        notes.append(
+            f"Their headers or other labels, not their folders, say whose these are: {some(moved)}."
+        )
     shared = sorted(name for name, found in datasets.items() if len(found) > 1)
     if shared := [name for name in shared if name != UNGROUPED]:
         notes.append(f"An id that occurs in several datasets is one person: {some(shared)}.")

@@ -114,8 +114,9 @@ def _by_headers(entries: list[Entry], roots: Collection[Path], *, trusted: bool)
         if loose or recurring:
             doubts |= {at: _several_doubt(place) for person in its for at in people[person]}
         else:  # An anonymiser has given each file an id of its own.
-            people = {person: own for person, own in people.items() if person not in its}
-            del living[place]
+            for person in living.pop(place):
+                del people[person]
+    visits = {place for place, its in living.items() if sum(spread[p] > 1 for p in its) > 1}
     settled, labelled = list(entries), set(names)
     taken = {entry.patient for entry, is_stated in zip(entries, stated, strict=True) if is_stated}
     taken |= {e.patient for e, place in zip(entries, places, strict=True) if place not in living}
@@ -123,7 +124,8 @@ def _by_headers(entries: list[Entry], roots: Collection[Path], *, trusted: bool)
         first, place = entries[own[0]], places[own[0]]
         if person not in names:
             usable = place not in taken or (living[place] == [person] and place == first.patient)
-            names[person] = place if place and usable else after_file(place or UNKNOWN, first)
+            title = place if place and place not in visits else UNKNOWN
+            names[person] = place if usable and title == place else after_file(title, first)
             taken.add(place)
         folder = None if person in labelled else first.patient_folder
         for at in own:

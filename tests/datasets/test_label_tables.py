@@ -280,11 +280,13 @@ def test_common_headings_and_a_closing_remark_are_understood(folder, header):
     assert read(write_text(folder / "headed.csv", text)) == {"b.edf": ("X", ((10, 50),))}
 
 
-@pytest.mark.parametrize(("clock", "noted"), [("20:00:10", False), ("20:05:00", True)])
-def test_an_onset_that_disagrees_with_its_clock_time_gets_a_note(folder, clock, noted):
+@pytest.mark.parametrize(("clock", "refused"), [("20:00:10", False), ("20:05:00", True)])
+def test_an_onset_that_disagrees_with_its_clock_time_is_refused(folder, clock, refused):
     table = write_text(folder / "both.csv", f"file,onset,onset_clock,end\nb.edf,10,{clock},50\n")
-    entry = entries(table, **AS_IS)["b.edf"]
-    assert (entry.seizures, bool(entry.notes)) == (((10, 50),), noted)
+    if refused:
+        assert "disagrees with onset 10" in problem(table, **AS_IS)
+    else:
+        assert entries(table, **AS_IS)["b.edf"].seizures == ((10, 50),)
 
 
 def test_a_workbook_time_without_seconds_is_as_ambiguous_as_it_looks(folder):

@@ -224,3 +224,16 @@ def test_a_tuh_row_of_no_length_labels_nothing(tmp_path):
     entry = entries(tmp_path)["a_s001_t000.edf"]
     assert entry.seizures == ((7.5, 21.25),)
     assert "no length" in entry.notes[0]
+
+
+def test_a_whole_recording_among_the_clips_is_not_seizure_throughout(tmp_path):
+    write_edf(tmp_path / "normal/a.edf")
+    write_edf(tmp_path / "seizure/night.edf", 601)
+    assert "times in a label table" in problem(tmp_path)
+
+
+def test_time_that_an_events_table_does_not_describe_is_unlabelled(tmp_path):
+    write_edf(tmp_path / "sub-1_eeg.edf")
+    rows = "onset\tduration\teventType\trecordingDuration\n0\t40\tbckg\t40\n"
+    write_text(tmp_path / "sub-1_events.tsv", rows)
+    assert entries(tmp_path)["sub-1_eeg.edf"].unlabelled == ((40, 60),)

@@ -1,5 +1,6 @@
 """BIDS and SzCORE: `sub-*_eeg.edf`, with its `*_events.tsv` and `*_scans.tsv`."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,7 @@ _MODALITIES = frozenset(
 )
 # BIDS shifts dates to 1925 or earlier, and keeps their intervals. pandas holds none before 1678.
 _YEARS = range(1678, 2262)
+_SAME_LENGTH_S = 2.0
 
 _Scans = dict[str, datetime]
 
@@ -173,7 +175,10 @@ def _labels(
         )
     seizures = (Seizure(max(onset, 0), end, str(file)) for onset, end in table.seizures if end > 0)
     notes = (*table.notes, *_notes(table, file, path, recording))
-    return Labels(tuple(seizures), notes, start, types=table.types, suspected=table.suspected)
+    described = table.duration or math.inf
+    beyond = [(described, math.inf)] if recording.duration - described > _SAME_LENGTH_S else []
+    suspected = (*table.suspected, *beyond)
+    return Labels(tuple(seizures), notes, start, types=table.types, suspected=suspected)
 
 
 def _notes(table: EventTable, file: Path, path: Path, recording: Recording) -> Iterator[str]:
@@ -188,7 +193,7 @@ def _notes(table: EventTable, file: Path, path: Path, recording: Recording) -> I
         yield f"Its seizures are inherited from {file.name}, in a folder above it."
     if early := [seconds(onset) for onset, _ in table.seizures if onset < 0]:
         yield f"Seizures that start before the recording count only from 0 s: at {some(early)}."
-    if table.duration and abs(table.duration - recording.declared_duration) > 2:
+    if table.duration and abs(table.duration - recording.declared_duration) > _SAME_LENGTH_S:
         yield (
             f"{file.name} describes {seconds(table.duration)}, but the recording lasts "
             f"{seconds(recording.declared_duration)}. Check that they belong together."

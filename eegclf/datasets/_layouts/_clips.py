@@ -52,14 +52,12 @@ def _seizure(pattern: str | None, recording: Recording) -> Labels:
         marked = annotated_seizures(recording, pattern).seizures
         if marked and all(0 <= s.onset < s.end <= recording.duration for s in marked):
             return Labels(marked, ("Its annotations give the seizure's times, not its folder.",))
-    whole = Seizure(0.0, recording.duration, recording.name)
-    if recording.duration <= _LONGEST_S:
-        return Labels((whole,))
-    note = (
-        f"All {recording.duration / 60:.0f} minutes count as seizure, because of the folder's "
-        "name. If the file only contains a seizure, give its times in a label table."
-    )
-    return Labels((whole,), (note,))
+    if recording.duration > _LONGEST_S:
+        raise InputError(
+            f"{recording.name} lies in a folder of seizure clips, but lasts "
+            f"{recording.duration / 60:.0f} minutes. Give its seizure's times in a label table."
+        )
+    return Labels((Seizure(0.0, recording.duration, recording.name),))
 
 
 def _normal(recording: Recording) -> Labels:

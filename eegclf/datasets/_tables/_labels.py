@@ -66,11 +66,9 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
         )
     if faults:
         raise InputError("\n".join(first_few(faults)))
-    notes = (
-        *_clock_notes(table, rows, clock),
-        *_two_onset_notes(table, rows, clock),
-        *_label_notes(table, rows),
-    )
+    counted = [row for row in rows if _kind(table, row) != "normal"]
+    _check_two_onsets(table, counted, clock)
+    notes = (*_clock_notes(table, counted, clock), *_label_notes(table, rows))
     return Labels(
         tuple(seizures), notes, start, tuple(unlabelled), tuple(types), normal=tuple(normal)
     )
@@ -273,29 +271,31 @@ def _label_notes(table: Table, rows: Sequence[Row]) -> list[str]:
     return [f"Rows labelled {some(sorted(labels[k]))} {fates[k]}." for k in fates if k in labels]
 
 
-def _two_onset_notes(table: Table, rows: Sequence[Row], clock: RecordingClock) -> list[str]:
-    """A note if a row's `onset_clock` is not the moment that its `onset` is."""
-    for row in rows:
-        with suppress(InputError):
-            onset = _elapsed(table, row, "onset")
-            clocked = clock.elapsed_times(row.onset_clock)
-            if onset is not None and not any(abs(onset - time) < 60 for time in clocked):
-                return [
-                    f"onset_clock {row.onset_clock} disagrees with onset {row.onset}, which is "
-                    f"used: by the recording's clock, that is {clock.show(onset)}."
-                ]
-    return []
+def _check_two_onsets(table: Table, rows: Sequence[Row], clock: RecordingClock) -> None:
+    """Refuse a row whose `onset_clock` is not the moment that its `onset` is."""
+    for row in (row for row in rows if row.onset):
+        clocked, onset = _on_clock(row.onset_clock, clock), _elapsed(table, row, "onset") or 0.0
+        if clocked is not None and not any(abs(onset - time) < 60 for time in clocked):
+            raise InputError(
+                f"{row.where}: onset_clock {row.onset_clock} disagrees with onset {row.onset}, "
+                f"which is {clock.show(onset)} by the recording's clock. Correct or remove one."
+            )
 
 
-def _clock_notes(table: Table, rows: Sequence[Row], clock: RecordingClock) -> tuple[str, ...]:
+def _clock_notes(table: Table, rows: Sequence[Row], clock: RecordingClock) -> list[str]:
     """A note if onsets in hh:mm:ss, which are elapsed, would fit as clock times too."""
     onsets = [row.onset for row in rows if row.onset]
     if not onsets or not clock.start_s or table.units["onset"] == "elapsed":
-        return ()
+        return []
+    note = (
+        f"Onset {onsets[0]} is read as time since the recording's start. If it is a clock time, "
+        "name the column onset_clock."
+    )
+    return [note] * all(":" in onset and _on_clock(onset, clock) for onset in onsets)
+
+
+def _on_clock(text: str, clock: RecordingClock) -> list[float] | None:
+    """The elapsed times at which the clock showed a text; None if that cannot be told."""
     with suppress(InputError):
-        if all(":" in onset and clock.elapsed_times(onset) for onset in onsets):
-            return (
-                f"Onset {onsets[0]} is read as time since the recording's start. If it is a "
-                "clock time, name the column onset_clock.",
-            )
-    return ()
+        return clock.elapsed_times(text)
+    return None
