@@ -223,3 +223,13 @@ def test_the_command_prints_alarms_and_ends_at_ctrl_c(ward_model, tmp_path):
         assert "eegclf review found" in process.stdout.read()
     assert process.returncode == 0
     assert "\tsz\t" in (tmp_path / "found/bed1/a_events.tsv").read_text()
+
+
+def test_a_bed_s_second_patient_keeps_one_name_as_files_arrive(station):
+    station.start()
+    for number, person in enumerate(["MRN1", "MRN1", "MRN2", "MRN2"]):
+        path = Path(f"eeg/bed/{number}.edf")
+        write(path, signal_of(20, seed=number), 20 * number, person=person)
+        patients = station.wait(15)
+    assert set(patients) == {"bed", "bed (bed/2.edf)"}
+    station.assert_as_fresh()
