@@ -2,9 +2,11 @@ PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := $(VENV)/.ready
+LOWEST ?= .venv-lowest
+JOBS ?= auto
 BIOME := npx --yes @biomejs/biome@2.6.11
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test lint lowest wheel-check
 
 demo: $(READY)  ## Compare four models on simulated EEG, and say how to open the report and the review page
 	$(BIN)/eegclf demo
@@ -18,6 +20,14 @@ lint: $(READY)  ## The JavaScript's linter needs Node.js
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIOME) ci --error-on-warnings
+
+lowest:  ## The tests, or those in TESTS, with every dependency at its lower bound. Needs uv
+	uv venv --quiet --clear --python $(PYTHON) $(LOWEST)
+	uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--no-annotate pyproject.toml --extra cluster --extra lsl --output-file $(LOWEST)/pins.txt
+	uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable ".[test]"
+	uv run --no-project --python $(LOWEST) pytest -n $(JOBS) --maxprocesses 4 --dist loadfile \
+		-W ignore::DeprecationWarning $(TESTS)
 
 wheel-check:  ## Build the wheel, install it afresh, and use it from another folder
 	PYTHON=$(PYTHON) bash .ci/wheel-check
