@@ -46,6 +46,8 @@ def count_jobs(jobs: int | None) -> int:
 @contextmanager
 def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[int]:
     """Decide where `run_tasks` works inside the block. Gives the number of tasks run at once."""
+    if scheduler is not None and jobs is not None:
+        raise InputError("`jobs=` has no effect beside `scheduler=`, whose workers run. Drop one.")
     place = _on_cores(count_jobs(jobs)) if scheduler is None else _on_cluster(scheduler)
     with threadpool_limits(1), place as n_tasks:
         yield n_tasks

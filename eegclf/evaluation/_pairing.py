@@ -25,7 +25,6 @@ from eegclf.windows._labels import subtract_intervals
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^_./]+)")
 _LABEL_TABLE = re.compile(r"labels\.(csv|tsv|txt|xlsx|xlsm)", re.IGNORECASE)
 _MOST_LISTED = 10
-_MOST_GAPS = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,6 @@ def pair_recordings(
     if unused := sorted(given - set(tables)):
         notes.append(f"Not scored, since {reference} has no labels for them: {some(unused)}.")
     pairs = [_pair_entry(entry, hypothesis / name) for name, entry in tables.items()]
-    if gapped := [pair.source for pair in pairs if pair.gaps_s > _MOST_GAPS * (pair.duration or 0)]:
-        notes.append(
-            f"Over a tenth of the time is gaps in {some(gapped)}. SzCORE counts that time too, so "
-            "false alarms a day come out too low."
-        )
     if partly := [pair.source for pair in pairs if pair.unlabelled]:
         notes.append(
             f"Unlabelled time, and the alarms in it, are left out of {some(partly)}. Where only "

@@ -154,7 +154,7 @@ def _score_pair(pair: Pair) -> _RecordingCounts:
     return _RecordingCounts(
         events=score_events(seizures, counted, length),
         samples=score_samples(seizures, subtract_intervals(alarms, unlabelled), length),
-        seconds=max(labelled_s, 1),
+        seconds=max(labelled_s - pair.gaps_s, 1),
         in_alarm_s=sum(end - start for start, end in subtract_intervals(merged, unlabelled)),
         clip=pair.clip,
         excerpt=pair.clip or (bool(seizures or unlabelled) and is_short),

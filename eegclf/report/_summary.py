@@ -143,12 +143,17 @@ def _rate_caution(patients: Iterable[Row]) -> str:
     return rate_caution(pd.DataFrame(map(vars, patients)))
 
 
+def _is_tested(patient: Row) -> bool:
+    """Seizures that were missed in unusable EEG count, even without a scored hour."""
+    return bool(getattr(patient, "hours", patient.windows) > 0 or getattr(patient, "seizures", 0))
+
+
 def _standing(summary: Row, patients: list[Row], folds: list[Row]) -> Standing:
     return Standing(
         summary,
         {row.patient: row for row in patients},
         {row.patient: found for row in patients if (found := faults(row))},
-        [row.patient for row in patients if not getattr(row, "hours", row.windows) > 0],
+        [row.patient for row in patients if not _is_tested(row)],
         len(folds),
         sum(pd.notna(fold.false_alarms_target) for fold in folds),
     )

@@ -44,6 +44,7 @@ from eegclf.evaluation._splitters import inner_splits
 from eegclf.evaluation._thresholds import MAX_CALIBRATION_HOURS, Calibration, calibrate_out_of_fold
 from eegclf.evaluation._training_sample import training_sample
 from eegclf.training._compact import anonymous_profile, compact_model, disjoint_groups
+from eegclf.training._idle import refuse_idle_parameters
 from eegclf.training._pair_selection import first_decoded, select_pairs
 from eegclf.training._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
@@ -227,6 +228,7 @@ def train(
     check_flag("compact", compact)
     chosen = compact_model(chosen) if compact else chosen
     qualified_grid(chosen.classifier, chosen.grid)  # A bad grid is refused before any work.
+    refuse_idle_parameters([chosen])
     windowing = Windowing(window=window, step=window if step is None else step)
     check_storable(windowing.window)
     settings = FitSettings(
@@ -289,7 +291,12 @@ def train_on(
     tell(notify, windows.resampling_notes())
     windows = (windows if rows is None else windows.subset(rows)).decoded(first, progress)
     progress("Training", 0, 1)
-    detector, _ = fit_detector(model, windows, settings)
+    detector, log = fit_detector(model, windows, settings)
+    if settings.false_alarms_per_day is not None and log.false_alarms_target is None:
+        raise InputError(
+            "`false_alarms_per_day=` would have no effect. Drop it, or train on more continuous "
+            f"EEG. {log.note}"
+        )
     progress("Training", 1, 1)
     detector = anonymous(detector) if compact else detector
     tell(notify, detector.notes)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import eegclf
@@ -82,3 +83,11 @@ def test_results_are_not_written_over_a_label_table(tmp_path):
     with pytest.raises(eegclf.InputError, match=r"already has seizures\.csv"):
         write_results(read_results(STORED), tmp_path)
     assert [path.name for path in tmp_path.glob("[!.]*")] == ["seizures.csv"]
+
+
+def test_training_refuses_what_it_would_not_use():
+    X, y = np.random.default_rng(0).normal(scale=20, size=(20, 18, 640)), np.arange(20) % 2
+    idle = Model("own", BandEnergies(), KernelSVM(radius=4))
+    for settings in ({"model": idle}, {"model": "svm-rbf", "false_alarms_per_day": 1}):
+        with pytest.raises(eegclf.InputError, match="no effect"):
+            eegclf.train(X, y=y, sfreq=128, jobs=1, **settings)
