@@ -5,10 +5,11 @@
 The benchmark's container mounts its recordings at /data and its results at /output. Where INPUT
 lies in /data, both names are taken from those folders; elsewhere they are ordinary paths. MODEL
 may name a model file. Without it, a file model.eegclf beside this script is used or, lacking one,
-the bundled model.
+the bundled model. TRUST lists the classes of your own that the model may run, with commas.
 """
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -38,9 +39,12 @@ def main() -> int:
         recording, table = named_paths()
         beside = Path(__file__).with_name("model.eegclf")
         model = os.environ.get("MODEL") or (beside if beside.exists() else None)
-        detection = (Detector.load(model) if model else Detector.bundled()).detect(recording)
+        trust = os.environ.get("TRUST") or ()
+        detector = Detector.load(model, trust=trust) if model else Detector.bundled()
+        detection = detector.detect(recording)
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        message = re.sub(r'`trust="([^"`]*)"`', r"TRUST=\1", str(error))
+        print(f"Error: {message}", file=sys.stderr)
         return 2
     table.parent.mkdir(parents=True, exist_ok=True)
     detection.write_events(table)

@@ -23,7 +23,7 @@ def small_eeg(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def one_example(monkeypatch):
-    """Each alarm that a report explains costs a fit."""
+    """Each example costs an explanation."""
     monkeypatch.setattr("eegclf.experiments._examples._MOST_EXAMPLES", 1)
 
 

@@ -1,7 +1,7 @@
 """How the library, which never prints, tells its caller things, and how it words them.
 
 A message names a setting as a Python caller writes it, in backticks and with an equals sign:
-`unit=`, or `skip_bad=True`. The command line shows these as its flags, --unit and --skip-bad.
+`unit=`, or `skip_bad=True`. The command line and the report show flags: --unit and --skip-bad.
 """
 
 import math
@@ -16,6 +16,7 @@ Progress = Callable[[str, int, int], None]
 Notify = Callable[[str], None]
 """Called with something that the user should know before the work is over."""
 
+_SETTING = re.compile(r'`([a-z_]+)=\\?"?([\w.,-]*)\\?"?`')  # Quotes are escaped in JSON.
 
 NoteKind = Literal[
     "remark",
@@ -63,6 +64,16 @@ def tell(notify: Notify, notes: Iterable[str]) -> None:
     for note in notes:
         kind = kind_of(note)
         notify(Note(kind, f"{'Skipped' if kind == 'skipped' else 'Note'}: {note}"))
+
+
+def with_flags(message: str) -> str:
+    """`message` with the settings that it names, such as `skip_bad=True`, written as flags."""
+
+    def flag(setting: re.Match[str]) -> str:
+        name, value = setting[1].replace("_", "-"), setting[2]
+        return f"--{name}" if value in ("", "True") else f"--{name} {value}"
+
+    return _SETTING.sub(flag, message)
 
 
 def silent(task: str, done: int, total: int) -> None:

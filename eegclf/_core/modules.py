@@ -66,8 +66,12 @@ def use_folders(folders: Iterable[Path]) -> None:
     invalidate_caches()
 
 
-def _source(folder: Path, name: str) -> list[bytes]:
+def module_files(folder: Path, name: str) -> list[Path]:
     """The files of a module or package; none if `folder` has no such one."""
     is_package = (folder / name / "__init__.py").is_file()
     files = sorted((folder / name).rglob("*.py")) if is_package else [folder / f"{name}.py"]
-    return [file.read_bytes() for file in files if file.is_file()]
+    return [file for file in files if file.is_file()]
+
+
+def _source(folder: Path, name: str) -> list[bytes]:
+    return [file.read_bytes() for file in module_files(folder, name)]

@@ -129,6 +129,8 @@ def _remarks(results: Results) -> list[str]:
     remarks = ["Figures are means over patients, and AUC is of windows.", *_cautions(results)]
     if (results.summary["patients"] < results.patients["patient"].nunique()).any():
         remarks.append("Some patients are left out of a mean; patients.csv says why.")
+    if results.provenance.by:
+        remarks.append(f"subgroups.csv has the figures by {', '.join(results.provenance.by)}.")
     if "pairs" in results.patients:
         remarks.append("patients.csv has the pairs that were selected for each patient.")
     remarks += [] if results.provenance.classes else _event_remarks(results)

@@ -1,27 +1,15 @@
 """Results on stdout; notes and progress on stderr. Rich is slow, so it is imported on use."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from eegclf._core.messages import Progress
+from eegclf._core.messages import Progress, with_flags
 
 _WIDTH_IN_A_PIPE = 200
 _SECONDS_WORTH_A_LINE = 3.0
-_SETTING = re.compile(r'`([a-z_]+)=\\?"?([\w.,-]*)\\?"?`')  # Quotes are escaped in JSON.
-
-
-def with_flags(message: str) -> str:
-    """`message` with the settings that it names, such as `skip_bad=True`, written as flags."""
-
-    def flag(setting: re.Match[str]) -> str:
-        name, value = setting[1].replace("_", "-"), setting[2]
-        return f"--{name}" if value in ("", "True") else f"--{name} {value}"
-
-    return _SETTING.sub(flag, message)
 
 
 def say(message: str) -> None:

@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from eegclf._core.messages import count, dated_clock, elapsed, some
+from eegclf._core.messages import count, dated_clock, elapsed, some, with_flags
 from eegclf.cli import _options as flags
-from eegclf.cli._console import print_table, progress_bars, say, with_flags
+from eegclf.cli._console import print_table, progress_bars, say
 
 if TYPE_CHECKING:
     from eegclf.datasets import Cohort

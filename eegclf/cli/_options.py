@@ -67,7 +67,8 @@ Trust = Annotated[
     list[str] | None,
     Option(
         metavar="CLASS",
-        help="Let the model file run this class, from outside scikit-learn and eegclf; repeatable.",
+        help="Let a model file or result folder run this class, from outside scikit-learn and "
+        "eegclf; repeatable.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
@@ -151,11 +152,13 @@ def split_model(paths: list[Path]) -> tuple[Path | None, list[Path]]:
     return paths[0], paths[1:]
 
 
-def experiment_file(data: list[Path]) -> Path | None:
+def experiment_file(data: list[Path], trust: list[str] | None) -> Path | None:
     """The experiment file, if that is what `DATA...` is."""
     files = [path for path in data if path.suffix.lower() == ".toml" and not path.is_dir()]
     if files and len(data) > 1:
         raise InputError(f"{files[0]} names its own data. Give it alone, or give only DATA.")
+    if trust and not files:
+        raise InputError("--trust is for the experiment.toml of a result folder. Drop it.")
     return files[0] if files else None
 
 

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from eegclf._core.messages import printable, some
+from eegclf._core.messages import printable, some, with_flags
 from eegclf.cli import _options as flags
-from eegclf.cli._console import note, progress_bars, say, with_flags
+from eegclf.cli._console import note, progress_bars, say
 from eegclf.errors import InputError
 
 

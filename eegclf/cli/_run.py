@@ -70,6 +70,15 @@ def run(
     audit_leakage: Annotated[
         bool, Option("--audit-leakage", help="Also show what shuffling windows would claim.")
     ] = False,
+    by: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="Also summarise by a column of the labels or participants.tsv, or a seizure's "
+            "type or length; repeatable. age:18,65 sets bands.",
+        ),
+    ] = None,
+    trust: flags.Trust = None,
     jobs: flags.Jobs = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler.")
@@ -104,10 +113,11 @@ def run(
         background=background,
         seeds=seed,
         audit_leakage=audit_leakage or None,
+        by=by,
         skip_bad=skip_bad or None,
         **reading,
     )
-    experiment = _experiment(data, settings)
+    experiment = _experiment(data, settings, trust)
     if dry_run:
         _show_estimates(experiment, jobs, overwrite=overwrite)
     else:
@@ -265,11 +275,14 @@ def _run_and_show(experiment: "Experiment", **options: Any) -> None:
         raise Exit(1)
 
 
-def _experiment(data: list[Path], settings: dict[str, Any]) -> "Experiment":
+def _experiment(
+    data: list[Path], settings: dict[str, Any], trust: list[str] | None
+) -> "Experiment":
     from eegclf.experiments import Experiment
 
-    file = flags.experiment_file(data)
-    return Experiment.load(file).replace(**settings) if file else Experiment(data=data, **settings)
+    if file := flags.experiment_file(data, trust):
+        return Experiment.load(file, trust=trust or ()).replace(**settings)
+    return Experiment(data=data, **settings)
 
 
 def _show_estimates(experiment: "Experiment", jobs: int | None, **options: Any) -> None:

@@ -47,6 +47,7 @@ def train(
         bool, Option("--compact", help="Keep averages of windows only, so the file can be shared.")
     ] = False,
     seed: flags.Seed = None,
+    trust: flags.Trust = None,
     jobs: flags.Jobs = None,
     overwrite: _Overwrite = False,
     skip_bad: flags.SkipBad = False,
@@ -74,16 +75,22 @@ def train(
         skip_bad=skip_bad or None,
         **reading,
     )
-    if file := flags.experiment_file(data):
-        experiment = Experiment.load(file).replace(**settings)
+    if file := flags.experiment_file(data, trust):
+        experiment = Experiment.load(file, trust=trust or ()).replace(**settings)
     else:
         experiment = Experiment(data=data, **flags.given(models=model), **settings)
     _check_out(out, overwrite=overwrite)
     with progress_bars() as progress:
         detector = train_experiment(
-            experiment, model, arm=arm, compact=compact, jobs=jobs, progress=progress, notify=note
+            experiment,
+            model,
+            arm=arm,
+            out=out,
+            compact=compact,
+            jobs=jobs,
+            progress=progress,
+            notify=note,
         )
-    detector.save(out)
     what = "compact" if compact else f"trained on {describe_training(detector.training)}"
     say(f"{'SIMULATED DATA. ' * detector.simulated}{detector.model.name}, {what}.")
     if experiment.pairs or experiment.best_pairs:

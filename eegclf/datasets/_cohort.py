@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import pandas as pd
 
@@ -25,6 +25,13 @@ Unlabelled = Literal["skip", "seizure-free"]
 Consensus = Literal["all", "majority", "any"]
 PatientBy = Literal["auto", "names", "headers", "file", "data"]
 TypedSeizure = tuple[float, float, str]
+
+
+class TableRow(NamedTuple):
+    """A row of a label table: its seizure's (onset, end), if any, and each (heading, cell)."""
+
+    seizure: tuple[float, float] | None
+    cells: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,6 +143,8 @@ class Entry:
         The folder whose name is all that names its patient. Two such folders are never one stay.
     patient_doubt : str
         Why `patient` may be wrong, and how to settle that. Such an entry is not trained on.
+    rows : tuple of (seizure, cells)
+        Its rows in a label table: each one's (onset, end) or None, and every (heading, cell).
     """
 
     recording: Recording
@@ -152,6 +161,7 @@ class Entry:
     seizure_types: tuple[TypedSeizure, ...] = ()
     patient_folder: Path | None = None
     patient_doubt: str = ""
+    rows: tuple[TableRow, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def labelled(self) -> tuple[tuple[float, float], ...]:

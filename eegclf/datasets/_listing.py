@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from eegclf._core.files import decode_text
-from eegclf.datasets._cohort import CohortOptions, TypedSeizure
+from eegclf.datasets._cohort import CohortOptions, TableRow, TypedSeizure
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions, Recording
 
@@ -63,6 +63,7 @@ class Labels:
     marked: bool = False
     normal: tuple[Seizure, ...] = ()
     suspected: tuple[Interval, ...] = ()
+    rows: tuple[TableRow, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -380,6 +380,7 @@ def _labelled(entry: Entry, labels: Read, layout: str, options: CohortOptions) -
         notes=tuple(map(printable, (*entry.notes, *labels.notes, *notes))),
         unlabelled=unlabelled,
         seizure_types=tuple((a, b, printable(name)) for a, b, name in labels.types),
+        rows=labels.rows,
     )
     return _with_labelled_time(entry) if unlabelled else entry
 

@@ -20,9 +20,10 @@ from typing import Any
 from sklearn.exceptions import InconsistentVersionWarning
 
 from eegclf._core.fingerprint import package_digest
-from eegclf._core.messages import printable, some
+from eegclf._core.messages import one_line, printable, some
 from eegclf._core.modules import make_importable, module_folder
 from eegclf.detector._serialisation import OWN_CLASSES
+from eegclf.detector._series import is_network
 from eegclf.errors import InputError
 
 Trust = str | type | Iterable[str | type]
@@ -57,6 +58,14 @@ def dump_estimators(estimators: Sequence[Any]) -> bytes:
     """The estimators as a skops file, which is known to load again."""
     import skops.io
 
+    inner = [
+        p for one in estimators if hasattr(one, "get_params") for p in one.get_params().values()
+    ]
+    if networks := [one for one in (*estimators, *inner) if is_network(one)]:
+        raise InputError(
+            f"The weights of {type(networks[0]).__name__} are stored with pickle, which a model "
+            "file never holds. A network can be evaluated with `eegclf run`, but not saved."
+        )
     try:
         content: bytes = skops.io.dumps(list(estimators))
         names = _beyond_skops(content)
@@ -70,7 +79,10 @@ def dump_estimators(estimators: Sequence[Any]) -> bytes:
         raise
     except Exception as error:  # Whatever a foreign class does when it is taken apart.
         kinds = some(dict.fromkeys(type(one).__name__ for one in estimators))
-        raise InputError(f"skops cannot store {kinds} ({error}). Choose another.") from error
+        raise InputError(
+            f"A model file cannot hold {kinds}, since skops fails on it with "
+            f"{type(error).__name__} ({one_line(str(error))[:200]}). Choose another estimator."
+        ) from error
     return content
 
 

@@ -1,5 +1,6 @@
 """A model before any training, and the steps of its classifier."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
@@ -11,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eegclf.classifiers import CLASSIFIERS
-from eegclf.detector._series import for_series, steps_of
+from eegclf.detector._series import for_series, is_network, steps_of
 from eegclf.features import STAGES
 from eegclf.features._base import SeriesStage, with_channels
 
@@ -95,6 +96,16 @@ def window_scores(classifier: BaseEstimator, features: NDArray[Any]) -> NDArray[
     if hasattr(classifier, "decision_function"):
         return np.asarray(classifier.decision_function(features), dtype=np.float64)
     return 2 * np.asarray(classifier.predict_proba(features)[:, 1], dtype=np.float64) - 1
+
+
+def ready_to_fit(classifier: Any, labels: NDArray[Any], seed: int) -> NDArray[Any]:
+    """`labels` in the type that `classifier` takes. A network's torch is seeded, too."""
+    if not is_network(last := split_steps(classifier)[1]):
+        return labels
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+    is_binary = any(base.__name__ == "NeuralNetBinaryClassifier" for base in type(last).__mro__)
+    return labels.astype(np.float32 if is_binary else np.int64)
 
 
 class StoredScaler(TransformerMixin, BaseEstimator):

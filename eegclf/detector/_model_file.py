@@ -118,6 +118,17 @@ def check_storable(window: float) -> None:
         )
 
 
+def check_savable(model: Model) -> None:
+    """Raise InputError for a model whose parts no model file takes, before it is trained."""
+    parts = Parts()
+    to_plain([model.features, model.classifier, model.grid], parts)
+    try:
+        if parts.foreign:
+            dump_estimators(parts.foreign)
+    except InputError as error:
+        raise InputError(f"{model.name} cannot be saved, so it is not trained. {error}") from error
+
+
 def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
     """Write the fields of a `Detector`."""
     require_replaceable(path, "model file", is_model_file)

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from eegclf.classifiers import CLASSIFIERS
 
-Layout = Literal["ours", "time-last", "time-first", "rows", "unknown"]
+Layout = Literal["ours", "time-last", "time-first", "network", "rows", "unknown"]
 Step = tuple[str, Any]
 
 # Tags say nothing of the order of axes, and pyRiemann's and MNE's not even that there are three.
@@ -21,6 +21,7 @@ _LIBRARIES: dict[str, Layout] = {
     "mne": "time-last",
     "aeon": "time-last",
     "sktime": "time-last",
+    "skorch": "network",  # And so braindecode. They take float32, as our stages give it.
 }
 # These hand their input on to their `estimator` as it is.
 _WRAPPERS = ("sklearn.model_selection.", "sklearn.calibration")
@@ -66,7 +67,7 @@ def for_series(classifier: Any) -> Any:
 def split_adapter(classifier: Any) -> tuple[Flatten | Series | None, Any]:
     """The adapter for its first step, and `classifier` with those that later steps need."""
     first = _layout(classifier)
-    if first == "ours":
+    if first in ("ours", "network"):
         return None, classifier
     if first in ("rows", "unknown"):
         return Flatten(), classifier
@@ -83,8 +84,16 @@ def split_adapter(classifier: Any) -> tuple[Flatten | Series | None, Any]:
         if layout != "unknown" and swapped != (layout == "time-first"):
             steps.append((f"series-{at}", Series(swap=True)))
             swapped = not swapped
+        if layout == "network":
+            steps.append((f"float32-{at}", FunctionTransformer(np.float32)))
         steps.append((name, step))
     return adapter, Pipeline(steps)
+
+
+def is_network(estimator: Any) -> bool:
+    """Whether it is an estimator of skorch, as those of braindecode are, or the class of one."""
+    kind = estimator if isinstance(estimator, type) else type(estimator)
+    return any(base.__module__.partition(".")[0] == "skorch" for base in kind.__mro__)
 
 
 def steps_of(classifier: Any) -> list[Step]:
@@ -100,8 +109,10 @@ def _layout(estimator: Any) -> Layout:
     if isinstance(estimator, tuple(CLASSIFIERS.values())):
         return "ours"
     module = type(estimator).__module__
-    if module.startswith(_WRAPPERS) and (inner := _layout(estimator.estimator)).startswith("time"):
-        return inner
+    if module.startswith(_WRAPPERS):
+        inner = _layout(estimator.estimator)
+        if inner in ("time-first", "time-last", "network"):
+            return inner
     for base in type(estimator).__mro__:
         if layout := _LIBRARIES.get(base.__module__.partition(".")[0]):
             return layout

@@ -30,8 +30,6 @@ def compute_class_metrics(
 
     `predictions` has the names in `label` and `predicted`, and a `score_<class>` for each class.
     """
-    of_classes = [f"{metric}_{name}" for metric in ("recall", "auc") for name in classes]
-    metrics = ["auc", "balanced_accuracy", "accuracy", *of_classes]
     rows_of = predictions.groupby("patient", observed=True).indices
     rows = []
     for name in patients:
@@ -39,23 +37,34 @@ def compute_class_metrics(
         row, note = _patient_row(own[own["usable"] > 0], classes)
         reason = skipped.get(name) or (note if len(own) else "Not tested.")
         rows.append({"patient": name, "windows": len(own), **row, "note": reason})
-    table = pd.DataFrame(rows, columns=["patient", "windows", *metrics, "note"])
-    in_mean = len(patients_in_mean(table, "auc"))
-    note = (
-        f"The macro means cover {in_mean} of {len(table)} patients; the others were not tested, or "
-        f"lack two classes of {LEAST_WINDOWS} scored windows."
-    )
-    summary = {
-        "patients": in_mean,
-        **means(table, dict.fromkeys(metrics, (0.0, 1.0))),
-        "windows": int(table["windows"].sum()),
-        "note": note if in_mean < len(table) else "",
-    }
-    tables = [table, pd.DataFrame([summary]), *(table[["patient"]].iloc[:0] for _ in range(3))]
+    table = pd.DataFrame(rows, columns=["patient", "windows", *_metric_names(classes), "note"])
+    empty = (table[["patient"]].iloc[:0] for _ in range(3))
+    tables = [table, summarise_classes(table, classes), *empty]
     for one in tables:
         one.insert(0, "model", model)
         one.insert(1, "cv", cv)
     return Metrics(*tables)
+
+
+def _metric_names(classes: Sequence[str]) -> list[str]:
+    of_classes = [f"{metric}_{name}" for metric in ("recall", "auc") for name in classes]
+    return ["auc", "balanced_accuracy", "accuracy", *of_classes]
+
+
+def summarise_classes(patients: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
+    """One row of means and intervals over the rows of a patients table."""
+    in_mean = len(patients_in_mean(patients, "auc"))
+    note = (
+        f"The macro means cover {in_mean} of {len(patients)} patients; the others were not tested, "
+        f"or lack two classes of {LEAST_WINDOWS} scored windows."
+    )
+    summary = {
+        "patients": in_mean,
+        **means(patients, dict.fromkeys(_metric_names(classes), (0.0, 1.0))),
+        "windows": int(patients["windows"].sum()),
+        "note": note if in_mean < len(patients) else "",
+    }
+    return pd.DataFrame([summary])
 
 
 def _patient_row(scored: pd.DataFrame, classes: Sequence[str]) -> tuple[dict[str, float], str]:

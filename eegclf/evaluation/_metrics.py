@@ -252,11 +252,18 @@ def compute_metrics(
         ]
     patients = pd.DataFrame(rows, columns=[*dict.fromkeys([*_FIRST_COLUMNS, *METRICS]), "note"])
     tradeoff = _frame(curves, ["patient"], dict.fromkeys(_TRADEOFF_COLUMNS, float))
-    tables = patients, _summary(patients), seizure_table, alarm_table, tradeoff
+    tables = patients, summarise_patients(patients), seizure_table, alarm_table, tradeoff
     for table in tables:
         table.insert(0, "model", model)
         table.insert(1, "cv", cv)
     return Metrics(*tables)
+
+
+def event_tables(
+    predictions: pd.DataFrame, recordings: pd.DataFrame, seizures: pd.DataFrame, merge_gap: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The seizures and alarms of `compute_metrics`, without the cost of any metric."""
+    return _score_patients(_checked(predictions), recordings, seizures, merge_gap)[1:]
 
 
 def _checked(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -440,7 +447,8 @@ def coverage_notes(patients: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _summary(patients: pd.DataFrame) -> pd.DataFrame:
+def summarise_patients(patients: pd.DataFrame) -> pd.DataFrame:
+    """One row of means, intervals and totals over the rows of a patients table."""
     rated = patients_in_mean(patients, "false_alarms_per_day")
     notes = filter(None, [*coverage_notes(patients), rate_caution(patients)])
     row = {

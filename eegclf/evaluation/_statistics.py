@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from eegclf._core.messages import count
 from eegclf.windows._table import Floats
 
 Bounds = tuple[float, float]
@@ -26,7 +27,7 @@ _COMPARISON_COLUMNS = {
     **dict.fromkeys(("difference", "low", "high", "p", "p_holm"), float),
     "note": str,
 }
-_FEWEST_FOR_SIGNIFICANCE = 6  # 2 / 2**5 is above 0.05
+SIGNIFICANCE = 0.05
 
 
 def patients_in_mean(patients: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -59,10 +60,10 @@ def _mean_interval(values: Floats, limits: Bounds) -> Bounds:
     return float(low), float(high)
 
 
-def daily_rate_interval(count: float, hours: float) -> Bounds:
+def daily_rate_interval(events: float, hours: float) -> Bounds:
     """The exact (Garwood) interval for a Poisson rate, in events a day."""
-    low = stats.gamma.ppf(_TAIL, count) if count else 0.0
-    return float(low * 24 / hours), float(stats.gamma.isf(_TAIL, count + 1) * 24 / hours)
+    low = stats.gamma.ppf(_TAIL, events) if events else 0.0
+    return float(low * 24 / hours), float(stats.gamma.isf(_TAIL, events + 1) * 24 / hours)
 
 
 def _pooled_interval(patients: pd.DataFrame, metric: str) -> Bounds | None:
@@ -123,9 +124,22 @@ def _compare_pairs(patients: pd.DataFrame, metric: str) -> Iterator[tuple[object
     }
     tests = [_wilcoxon(differences) for differences in pairs.values()]
     corrected = _holm(np.array([p for p, _ in tests]))
-    for (pair, own), (p, note), p_holm in zip(pairs.items(), tests, corrected, strict=True):
+    for (pair, own), (p, unequal), p_holm in zip(pairs.items(), tests, corrected, strict=True):
+        note = ""
+        if math.isnan(p):
+            note = "A test needs at least 2 patients with this figure under both models."
+        elif p_holm >= SIGNIFICANCE and unequal < (fewest := fewest_patients(len(pairs))):
+            note = (
+                f"The models differ in {unequal} of {len(own)} patients; with "
+                f"{count(len(pairs), 'pair')} compared, significance takes at least {fewest}."
+            )
         interval = _mean_interval(own, (-COMPARED[metric], COMPARED[metric]))
         yield *pair, len(own), own.mean() if len(own) else math.nan, *interval, p, p_holm, note
+
+
+def fewest_patients(n_tests: int) -> int:
+    """With fewer, none of that many tests is significant: n patients give p = 2 / 2**n at best."""
+    return math.floor(math.log2(2 * max(n_tests, 1) / SIGNIFICANCE)) + 1
 
 
 def _holm(p: Floats) -> Floats:
@@ -136,16 +150,10 @@ def _holm(p: Floats) -> Floats:
     return corrected
 
 
-def _wilcoxon(differences: Floats) -> tuple[float, str]:
-    """The signed-rank test's p, and a note if the patients are too few."""
-    if len(differences) < 2:
-        return math.nan, "A test needs at least 2 patients with this figure under both models."
+def _wilcoxon(differences: Floats) -> tuple[float, int]:
+    """The signed-rank test's p, NaN for under 2 patients, and the number of them who differ."""
     # Rounding keeps subtraction's noise from breaking ties, or making a difference of none.
     unequal = np.extract(differences.round(12) != 0, differences.round(12))
-    p = float(stats.wilcoxon(unequal).pvalue) if len(unequal) > 1 else 1.0
-    if len(unequal) >= _FEWEST_FOR_SIGNIFICANCE:
-        return p, ""
-    return p, (
-        f"The models differ in {len(unequal)} of {len(differences)} patients; with fewer than "
-        f"{_FEWEST_FOR_SIGNIFICANCE}, the test cannot reach p < 0.05."
-    )
+    if len(differences) < 2:
+        return math.nan, len(unequal)
+    return float(stats.wilcoxon(unequal).pvalue) if len(unequal) > 1 else 1.0, len(unequal)

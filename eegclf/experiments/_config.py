@@ -5,7 +5,8 @@ import os
 import re
 import tomllib
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -40,17 +41,24 @@ from eegclf.experiments._model_specs import (
     expand_models,
     import_paths,
 )
+from eegclf.experiments._own_code import OWN_CODE, modules_of, own_names, own_sources, require_trust
 from eegclf.experiments._tasks import TaskName
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._montage import checked_pairs, names_several_pairs
-from eegclf.results._io import SETTINGS_HEADING
+from eegclf.results._io import (
+    PROVENANCE,
+    SETTINGS_HEADING,
+    WRITTEN_IN,
+    stored_path,
+    written_by_a_run,
+)
 from eegclf.results._results import TRANSFER
 from eegclf.training._multiclass import Multiclass
 from eegclf.training._training import FitSettings, Seed, TrainingSettings, TrainSize
 
 # Version 2 adds pairs, best_pairs, task, multiclass, background, encoding, lists of sizes, and
-# a model's modules.
-FORMAT_VERSION = 2
+# a model's modules. Version 3 adds by and written_in.
+FORMAT_VERSION = 3
 
 _DEEPEST = 32
 # The parser's time and memory grow with the square of a dotted key's length.
@@ -157,8 +165,11 @@ class Experiment(TrainingSettings):
         How each fold is trained; see `train`.
     audit_leakage : bool, default=False
         Also score folds of shuffled windows, to show what they would claim.
+    by : list of str, default=[]
+        Also summarise the subgroups of these columns of the label table or participants.tsv, or
+        of a seizure's "type" or "length". "age:18,65" sets the edges of bands.
     format_version : int, default=1
-        The version of the file's format, 1 or 2. It is checked, and then not kept.
+        The version of the file's format, 1 to 3. It is checked, and then not kept.
 
     Examples
     --------
@@ -167,7 +178,7 @@ class Experiment(TrainingSettings):
     """
 
     # Every version means the same by a key, so two experiments never differ by their version.
-    format_version: Annotated[Literal[1, 2], AfterValidator(lambda _: 1)] = 1
+    format_version: Annotated[Literal[1, 2, 3], AfterValidator(lambda _: 1)] = 1
     out: Annotated[Path, BeforeValidator(_path)] | None = None
 
     data: _Paths = []
@@ -196,6 +207,7 @@ class Experiment(TrainingSettings):
     patient_folds: Annotated[Whole, Field(ge=2)] | None = None
     seeds: Annotated[list[Seed], _OneOrMore, _Some, _Distinct] = [0]
     audit_leakage: bool = False
+    by: Annotated[list[Annotated[str, _Some]], _OneOrMore, _Distinct] = []
 
     def __init__(self, /, **settings: Any) -> None:
         super().__init__(**settings)
@@ -220,19 +232,32 @@ class Experiment(TrainingSettings):
         return [list(choice or ["all"]) for choice in checked]
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathLike, *, trust: str | Sequence[str] = ()) -> Self:
         """Read an experiment file.
 
         Parameters
         ----------
         path : path
             A TOML file. The paths in it start from its folder, and modules there can be imported.
+        trust : str or sequence of str, default=()
+            For the file in a result folder: the import paths that may run code which came with it.
         """
-        settings = _read_settings(Path(path))
+        settings, folder = _read_settings(Path(path)), Path(path).parent.resolve()
+        written_in = settings.pop(WRITTEN_IN, None)
+        moved = written_in not in (None, str(folder))
+        if moved:
+            settings = _with_data(settings, lambda one: stored_path(one, folder, written_in))
+        # A study's folder has no provenance, nor has that of an unfinished run.
+        of_a_run = written_in is not None or written_by_a_run(Path(path))
+        in_results = (folder / PROVENANCE).exists() or (of_a_run and (folder / OWN_CODE).exists())
+        choose = partial(modules_of, folder=folder, moved=moved) if in_results else None
         if "models" in settings:
-            settings["models"] = _with_modules(settings["models"], Path(path).parent)
+            settings["models"] = _with_modules(settings["models"], folder, choose)
         try:
-            return anchored(cls(**settings), Path(path).parent)
+            if in_results:
+                names = [trust] if isinstance(trust, str) else trust
+                require_trust(settings.get("models"), folder, names)
+            return anchored(cls(**settings), folder)
         except InputError as error:
             lines = str(error).splitlines()
             raise InputError("\n".join(f"{path}: {line}" for line in lines)) from error
@@ -406,15 +431,36 @@ def _read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _with_modules(models: object, folder: Path) -> object:
+def _with_modules(models: object, folder: Path, choose: Callable[..., Path] | None) -> object:
     """The `models` of a file in `folder`. Each table that imports says where to look, in full."""
     if isinstance(models, list):
-        return [_with_modules(table, folder) for table in models]
+        return [_with_modules(table, folder, choose) for table in models]
     if not isinstance(models, dict) or not isinstance(given := models.get("modules", ""), str):
         return models
-    if not import_paths([models.get("features"), models.get("classifier")]):
+    if not (paths := import_paths([models.get("features"), models.get("classifier")])):
         return models
-    return models | {"modules": (folder / Path(given).expanduser()).resolve()}
+    named = (folder / Path(given).expanduser()).resolve()
+    return models | {"modules": choose(paths, named) if choose else named}
+
+
+def _with_data(table: Any, change: Callable[[str], object]) -> Any:
+    """A file's settings, or a cohort's, with each path to data changed."""
+    if not isinstance(table, dict):
+        return table
+    changed: dict[str, Any] = {
+        key: [change(one) if isinstance(one, str) and one else one for one in table[key]]
+        for key in ("data", "test_data")
+        if isinstance(table.get(key), list)
+    }
+    if isinstance(cohorts := table.get("cohorts"), dict):
+        changed["cohorts"] = {name: _with_data(own, change) for name, own in cohorts.items()}
+    return table | changed
+
+
+def _relative(path: str, folder: Path) -> str:
+    """From `folder`, unless the two share no more than the file system's root."""
+    shared = any(Path(path).is_relative_to(one) for one in (folder, *folder.parents[:-1]))
+    return Path(os.path.relpath(path, folder) if shared else path).as_posix()
 
 
 def _deeper_than(value: object, levels: int) -> bool:
@@ -424,10 +470,23 @@ def _deeper_than(value: object, levels: int) -> bool:
     return not levels or any(_deeper_than(item, levels - 1) for item in items)
 
 
+def stage_experiment(experiment: Experiment, scratch: Callable[[str], Path], name: str) -> None:
+    """Write the file `name` and a copy of the user's modules, where `scratch` says for each."""
+    write_experiment(experiment, scratch(name))
+    for path, source in own_sources(experiment.models).items():
+        scratch(f"{OWN_CODE}/{path}").write_bytes(source)
+
+
 def write_experiment(experiment: Experiment, path: Path) -> None:
-    """Write every setting, defaults too, so that running the file repeats the experiment."""
+    """Write every setting, defaults too, so that running the file repeats the experiment.
+
+    Paths start from its folder, so it does so on another machine too.
+    """
+    folder = path.parent.resolve()
     given = {key: value for key, value in experiment if key != "format_version"}
     settings = _as_toml({"format_version": FORMAT_VERSION, **given, "out": "."})
+    settings = _with_data(settings, lambda one: _relative(one, folder))
+    settings[WRITTEN_IN] = printable(str(folder))
     for name in ("window", "step"):
         if len(settings.get(name, ())) == 1:
             settings[name] = settings[name][0]
@@ -437,7 +496,8 @@ def write_experiment(experiment: Experiment, path: Path) -> None:
 def _as_toml(value: Any) -> Any:
     if isinstance(value, Model):
         parts = f"{value.features!r}, {value.classifier!r}, grid={dict(value.grid)!r}"
-        return {"name": value.name, _FROM_PYTHON: " ".join(parts.split())}
+        described = {_FROM_PYTHON: " ".join(parts.split()), "own_code": own_names(value)}
+        return _as_toml({"name": value.name, **described})
     if isinstance(value, BaseModel | dict):
         items = dict(value).items()
         return {str(key): _as_toml(item) for key, item in items if not _is_unset(item)}

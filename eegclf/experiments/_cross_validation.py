@@ -19,6 +19,7 @@ from eegclf.evaluation import CrossPatient, Fold, Plan
 from eegclf.evaluation._splitters import SCHEMES
 from eegclf.experiments._config import Experiment, fit_settings
 from eegclf.experiments._model_specs import expand_models
+from eegclf.experiments._shown import Shown, choose_windows, explained
 from eegclf.results._results import TRANSFER
 from eegclf.training._multiclass import Multiclass, fit_classes
 from eegclf.training._training import FitSettings, TrainingLog, fit_detector
@@ -62,12 +63,15 @@ class FoldResult:
     """Each test window's score, NaN if unusable; that score as the rule judged it; its alarm.
 
     With named classes there is a score for each class, and neither of the other two.
+    `unexplained` says why the windows that are `shown` lack their explanations, if they do.
     """
 
     scores: NDArray[np.float64]
     judged: NDArray[np.float64]
     alarms: NDArray[np.bool_]
     log: TrainingLog
+    shown: Sequence[Shown] = ()
+    unexplained: str = ""
 
 
 def list_cells(experiment: Experiment, digest: str) -> list[Cell]:
@@ -85,8 +89,8 @@ def list_cells(experiment: Experiment, digest: str) -> list[Cell]:
     return cells
 
 
-def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResult:
-    """Fit a detector on `train`, and score `test` with it."""
+def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows, n_shown: int = 0) -> FoldResult:
+    """Fit a detector on `train`, score `test`, and explain up to `n_shown` of its events."""
     if train.classes:
         scorer, log = fit_classes(cell.model, train, cell.settings, cell.multiclass)
         scores = np.full((len(test), len(test.classes)), np.nan)
@@ -101,7 +105,14 @@ def run_fold(cell: Cell, train: CohortWindows, test: CohortWindows) -> FoldResul
     if not np.isfinite(scores[test.table["usable"]]).all():
         raise InputError("The classifier gave scores that are not finite.")
     judged = judge_scores(detector.rule, test.table, scores)
-    return FoldResult(scores, judged, judged > detector.rule.threshold, log)
+    alarms = judged > detector.rule.threshold
+    if not n_shown or not (alarms.any() or len(test.seizures)):
+        return FoldResult(scores, judged, alarms, log)
+    scored = test.table.assign(score=scores, judged=judged, alarm=alarms, predicted=scores > 0)
+    shown = choose_windows(test, scored, settings.merge_gap, n_shown)
+    if isinstance(found := failure_as_text(explained, shown, detector, test), str):
+        return FoldResult(scores, judged, alarms, log, shown, found)
+    return FoldResult(scores, judged, alarms, log, found)
 
 
 def failure_as_text(work: Callable[..., Result], *arguments: object) -> Result | str:

@@ -11,7 +11,7 @@ from eegclf._core.messages import Notify, Progress, ignore, silent, some
 from eegclf._core.parallel import workers
 from eegclf.corpus._cache import FeatureCache
 from eegclf.detector._detector import Detector
-from eegclf.detector._model_file import check_storable
+from eegclf.detector._model_file import check_savable, check_storable
 from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, fit_settings, split_into_arms
 from eegclf.experiments._effects import refuse_idle_settings
@@ -28,6 +28,7 @@ def train_experiment(
     model: str | None = None,
     *,
     arm: str | None = None,
+    out: PathLike | None = None,
     compact: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
@@ -43,6 +44,8 @@ def train_experiment(
         The model's name as the results show it, such as "svm-rbf[C=3]". Needed if it has several.
     arm : str, default=None
         The name of one of a study's result folders, such as "pairs-temporal". Needed for a study.
+    out : path, default=None
+        A model file to save it in. A model that no such file can hold is refused before training.
     compact, jobs, progress, notify
         As for `train`.
 
@@ -68,13 +71,15 @@ def train_experiment(
     check_storable(own.window[0])
     check_flag("compact", compact)
     chosen = compact_model(chosen) if compact else chosen
+    if out is not None:
+        check_savable(chosen)
     with FeatureCache.from_environment().in_use() as cache, workers(jobs):
         # A transfer's pairs, and the rate of a user's own stage, depend on `test_data` too.
         _, windows, tested = load_arm(own, cache, progress, notify)
         rows = np.flatnonzero(~windows.table["dataset"].isin(tested))
         if not len(rows):
             raise InputError("data: no window of it is left to train on. Check `patients`.")
-        return train_on(
+        detector = train_on(
             windows,
             chosen,
             fit_settings(own, seed),
@@ -83,6 +88,9 @@ def train_experiment(
             progress=progress,
             notify=notify,
         )
+    if out is not None:
+        detector.save(out)
+    return detector
 
 
 def _choose(kind: str, name: str | None, choices: Mapping[str, Choice]) -> Choice:

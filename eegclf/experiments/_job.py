@@ -2,12 +2,16 @@
 
 import platform
 import shutil
+import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from typing import Any
+
+import pandas as pd
 
 from eegclf import __version__
 from eegclf._core.files import naming_failed_writes, nearest_existing
@@ -15,11 +19,12 @@ from eegclf._core.fingerprint import fingerprint, package_digest
 from eegclf._core.messages import Notify, Progress, show_bytes, some
 from eegclf._core.parallel import run_tasks
 from eegclf.corpus._cohort_windows import CohortWindows
-from eegclf.detector._model import Model
+from eegclf.detector._model import Model, split_steps
+from eegclf.detector._series import is_network
 from eegclf.errors import InputError, ModelError
 from eegclf.evaluation import Plan
 from eegclf.evaluation._excerpts import is_excerpt
-from eegclf.experiments._config import Experiment, write_experiment
+from eegclf.experiments._config import Experiment, stage_experiment
 from eegclf.experiments._cross_validation import (
     Cell,
     FoldResult,
@@ -36,8 +41,12 @@ from eegclf.experiments._estimate import (
     describe_size,
     result_bytes,
 )
-from eegclf.experiments._examples import with_examples
+from eegclf.experiments._examples import fold_shares, with_examples
+from eegclf.experiments._grouping import Grouping
+from eegclf.experiments._model_specs import main_parameters
+from eegclf.experiments._own_code import own_sources
 from eegclf.experiments._resume import ResultFolder, State, write_own_report
+from eegclf.experiments._subgroups import subgroup_table
 from eegclf.experiments._tables import Outcome, tabulate
 from eegclf.results import Provenance, Results, read_results
 from eegclf.results._io import EXPERIMENT, REPORT, result_files, stage_results
@@ -55,7 +64,9 @@ _UNGROUPED = (
     "it is not known which recordings come from one patient. Put each patient's files in a folder "
     "of their own, give a `patient` column in labels.csv, or use `patient_pattern=`."
 )
+_FILE = ["dataset", "file"]
 _LIBRARIES = ("mne", "numba", "numpy", "pandas", "scikit-learn", "scipy", "timescoring", "tslearn")
+_OF_NETWORKS = ("braindecode", "skorch", "torch")
 
 Task = tuple[Cell, int]
 """A cell, and the number of one of its folds."""
@@ -79,10 +90,11 @@ class Job:
         overwrite: bool,
         tested: tuple[str, ...] = (),
         timed: bool = True,
+        groupings: Sequence[Grouping] = (),
     ) -> None:
         self.experiment, self.provenance = _with_schemes(experiment, provenance, notify)
         self.folder, self.notify, self.overwrite = folder, notify, overwrite
-        self.tested, self.timed = tested, timed
+        self.tested, self.timed, self.groupings = tested, timed, groupings
         datasets = windows.recordings["dataset"]
         digest = fingerprint(windows.digest(), datasets.isin(tested).to_numpy(), timed)
         self.cells = list_cells(self.experiment, digest)
@@ -96,10 +108,12 @@ class Job:
             data=digest,
             settings=self.experiment.model_dump(mode="json", include=_SHARED_SETTINGS),
             cells={cell.name: cell.key for cell in self.cells},
+            subgroups=fingerprint(groupings),
         )
         # The tables also show the datasets' names, the notes and the order of the models.
-        facts = self.provenance.model_dump(mode="json", exclude={"created"})
-        self.identity = fingerprint([cell.key for cell in self.cells], facts, datasets.tolist())
+        facts = self.provenance.model_dump(mode="json", exclude={"created", "by"})
+        keys, sources = [cell.key for cell in self.cells], own_sources(experiment.models)
+        self.identity = fingerprint(keys, facts, datasets.tolist(), sources)
         if not overwrite:
             folder.check_continues(self.state)
         # An unfinished run goes on even under `overwrite`, or that command could never resume.
@@ -115,7 +129,8 @@ class Job:
         """Tell the size of the work. Raises InputError if a feature stage fails on these data."""
         whose = f"{arm}: " if arm else ""
         if self._is_finished():
-            self.notify(f"{whose}These results are already complete.")
+            news = " Only their subgroups change." * self._regroups()
+            self.notify(f"{whose}These results are already complete.{news}")
             return
         windows, cache = self.windows, self.windows.cache
         needed = cache_bytes(windows, self._unfinished_models())
@@ -170,19 +185,26 @@ class Job:
 
         With `hold`, the folder's earlier results stay until `release` is called.
         """
-        if self.earlier:
+        if self.earlier and not self._regroups():
             return self.earlier
         with self.folder.locked(), naming_failed_writes(self.folder.path):
+            if self.earlier:
+                self.folder.check_continues(self.state)
+                results = self._with_subgroups(self.earlier)
+                self.held = results, self.state.model_copy(update={"finished": self.identity})
+                self._finish(progress, report=True)
+                return results
             self._claim_folder()
-            outcomes, failures = self._run_folds(progress)
+            outcomes, failures = self._run_folds(progress, report=report)
             keys = {outcome.cell.name: outcome.cell.key for outcome in outcomes}
             state = self.state.model_copy(update={"cells": keys})
             self.folder.save_state(state)
             if not any(o.results and not o.cell.split.shuffled for o in outcomes):
                 raise ModelError("\n".join(["Every model failed.", *describe_failures(failures)]))
             results = tabulate(outcomes, self.windows, self._provenance(failures))
+            results = self._with_subgroups(results)
             if report and not self.windows.classes:
-                results = with_examples(results, outcomes, self.windows, self.folder, progress)
+                results = with_examples(results, outcomes, self.windows)
             done = {"finished": None if failures else self.identity, "replacing": False}
             self.held = results, state.model_copy(update=done)
             if not hold:
@@ -212,8 +234,24 @@ class Job:
 
     def _is_finished(self) -> bool:
         found = None if self.overwrite else self.folder.state()
-        reusable = all(cell.reusable for cell in self.cells)
-        return reusable and found is not None and found.finished == self.identity
+        if found is None or found.finished != self.identity:
+            return False
+        # Whoever only adds subgroups gets no new fits, if the source of their code is on record.
+        on_record = not any(isinstance(model, Model) for model in self.experiment.models)
+        regroups = bool(self.groupings) and self._regroups()
+        return all(cell.reusable for cell in self.cells) or (on_record and regroups)
+
+    def _regroups(self) -> bool:
+        found = self.folder.state()
+        return found is not None and found.subgroups != self.state.subgroups
+
+    def _with_subgroups(self, results: Results) -> Results:
+        merge_gap = self.experiment.merge_gap
+        return replace(
+            results,
+            subgroups=subgroup_table(results, self.groupings, self.windows.table, merge_gap),
+            provenance=results.provenance.model_copy(update={"by": self.provenance.by}),
+        )
 
     def _unfinished_models(self) -> list[Model]:
         """The models that need features: all but those that an earlier run finished here."""
@@ -237,15 +275,27 @@ class Job:
         # Earlier tables keep the settings that made them, until `_write` replaces both.
         if not self.folder.has_tables():
             with result_files(self.folder.path, self.notify).replacing() as scratch:
-                write_experiment(self.experiment, scratch(EXPERIMENT))
+                stage_experiment(self.experiment, scratch, EXPERIMENT)
 
-    def _run_folds(self, progress: Progress) -> tuple[list[Outcome], list[Failure]]:
+    def _run_folds(
+        self, progress: Progress, *, report: bool
+    ) -> tuple[list[Outcome], list[Failure]]:
         """The cells whose folds have all finished, and the folds that have failed."""
+        shown = [cell for cell in self.cells if report and not cell.split.shuffled]
+        shares = {
+            cell: fold_shares(self.plans[cell.split], self.windows.table, number, len(shown))
+            for number, cell in enumerate(shown)
+        }
+        seizures = self.windows.seizures
+        files = pd.MultiIndex.from_frame(seizures[_FILE])
 
         def make_task(task: Task) -> Callable[[], FoldResult | str]:
             cell, fold = task[0], self.plans[task[0].split].folds[task[1]]
             train, test = self.windows.subset(fold.train), self.windows.subset(fold.test)
-            return partial(failure_as_text, run_fold, cell, train, test)
+            tested = files.isin(pd.MultiIndex.from_frame(test.recordings[_FILE]))
+            test = replace(test, seizures=seizures[tested])
+            n_shown = shares[cell][task[1]] if cell in shares else 0
+            return partial(failure_as_text, run_fold, cell, train, test, n_shown)
 
         tasks = self._tasks()
         done = {task: result for task in tasks if (result := self.folder.load_fold(*task))}
@@ -274,7 +324,7 @@ class Job:
         tested = recordings[recordings["dataset"].isin(self.tested)] if self.tested else recordings
         return self.provenance.model_copy(
             update={
-                "versions": versions | {name: version(name) for name in _LIBRARIES},
+                "versions": versions | {name: version(name) for name in self._libraries()},
                 "excerpts": bool(is_excerpt(tested).any()),
                 "pairs": self.windows.pairs,
                 "window": self.windows.window,
@@ -282,10 +332,18 @@ class Job:
                 "classes": self.windows.classes,
                 "multiclass": self.experiment.multiclass if self.windows.classes else "",
                 "models": {cell.model.name: cell.model.description for cell in self.cells},
+                "parameters": {cell.model.name: main_parameters(cell.model) for cell in self.cells},
                 "failures": failures,
                 "data_digest": self.windows.digest(),
             }
         )
+
+    def _libraries(self) -> list[str]:
+        """Ours, and the installed ones that a network rests on."""
+        if not any(is_network(split_steps(cell.model.classifier)[1]) for cell in self.cells):
+            return [*_LIBRARIES]
+        installed = (name for name in _OF_NETWORKS if any(distributions(name=name)))
+        return [*_LIBRARIES, *(name for name in installed if name in sys.modules)]
 
     def _write(self, results: Results, progress: Progress) -> None:
         progress("Writing the report", 0, 1)
@@ -293,7 +351,7 @@ class Job:
         # The earlier report goes with its tables, even if the new one then fails.
         with result_files(folder, self.notify).replacing() as scratch:
             stage_results(results, scratch)
-            write_experiment(self.experiment, scratch(EXPERIMENT))
+            stage_experiment(self.experiment, scratch, EXPERIMENT)
         write_own_report(results, folder, self.notify)
         progress("Writing the report", 1, 1)
 

@@ -21,6 +21,7 @@ from eegclf._core.checks import unknown_name
 from eegclf._core.modules import make_importable
 from eegclf.detector._model import CLASSIFIER_STEPS, Model, split_steps
 from eegclf.detector._presets import preset
+from eegclf.detector._series import is_network
 from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.training._tuning import MOST_CANDIDATES, parameter_path, qualified_grid
@@ -29,6 +30,13 @@ Description = str | dict[str, Any] | list[str | dict[str, Any]]
 """A type's name; a table of `type` and parameters; or a list of those, which makes a pipeline."""
 
 _OF_FEATURES = "features."
+_NETWORK_PARTS = ("module", "criterion", "optimizer")  # Classes, which TOML gives as import paths.
+_IN_A_PAPER = {
+    "n_neighbors": "{} neighbours",
+    "radius": "a warping radius of {}",
+    "C": "C = {}",
+    "class_weight": "{} class weights",
+}
 _MOST_MODELS = 1000
 
 
@@ -139,12 +147,14 @@ def _base_model(table: ModelTable) -> Model:
     if table.preset is None:
         if len(parts) < 2 or not table.name:
             raise InputError("Give a `preset`, or else a `name`, `features` and a `classifier`.")
-        return _custom(table.name, **parts)
+        description = f"{_in_words(table.features)} features, {_in_words(table.classifier)}"
+        return Model(table.name, parts["features"], parts["classifier"], description=description)
     base = replace(preset(table.preset), name=table.name or table.preset)
     if not parts:
         return base
-    parts = {"features": base.features, "classifier": base.classifier, **parts}
-    return replace(_custom(base.name, **parts), background=base.background)
+    changes = (f"{key} replaced by {_in_words(getattr(table, key))}" for key in parts)
+    description = "; ".join([base.description, *changes])
+    return replace(base, **parts, any_pairs=False, description=description)
 
 
 def import_paths(description: object) -> list[str]:
@@ -153,13 +163,34 @@ def import_paths(description: object) -> list[str]:
         return [path for step in description for path in import_paths(step)]
     if isinstance(description, dict):
         inner = [value for value in description.values() if isinstance(value, dict)]
-        return import_paths([description.get("type"), *inner])
+        return import_paths([*map(description.get, ("type", *_NETWORK_PARTS)), *inner])
     return [description] if isinstance(description, str) and "." in description else []
 
 
-def _custom(name: str, features: BaseEstimator, classifier: BaseEstimator) -> Model:
-    description = " ".join(f"{features!r}, {classifier!r}".split())
-    return Model(name, features, classifier, description=description)
+def main_parameters(model: Model) -> str:
+    """Such as "7 neighbours, balanced class weights": what a paper says of our classifiers."""
+    last = split_steps(model.classifier)[1]
+    values = last.get_params() if type(last) in CLASSIFIER_STEPS.values() else {}
+    tuned = {path.rpartition("__")[2] for path in model.grid}
+    return ", ".join(
+        words.format(values[key])
+        for key, words in _IN_A_PAPER.items()
+        if values.get(key) is not None and key not in tuned
+    )
+
+
+def _in_words(description: object) -> str:
+    """Such as "standard-scaler followed by sklearn.svm.SVC (C = 3)"."""
+    if isinstance(description, list):
+        return " followed by ".join(map(_in_words, description))
+    if not isinstance(description, dict) or "type" not in description:
+        return str(description)
+    settings = ", ".join(
+        f"{key} = {_in_words(value) if isinstance(value, dict) else value}"
+        for key, value in description.items()
+        if key != "type"
+    )
+    return f"{description['type']} ({settings})" if settings else str(description["type"])
 
 
 def _with_parameters(model: Model, settings: Mapping[str, Any]) -> Model:
@@ -178,7 +209,8 @@ def _with_tuning(model: Model, choices: Choices) -> Model:
     for key in choices:
         if key.startswith(_OF_FEATURES):
             raise InputError(f"Only the classifier can be tuned. Put {key} into `grid`.")
-    description = f"{model.description}; tuned in each fold: {', '.join(choices)}"
+    listed = (f"{key} among {' / '.join(map(str, values))}" for key, values in choices.items())
+    description = f"{model.description}; tuned in each fold: {', '.join(listed)}"
     return replace(_with_grid(model, choices), description=description)
 
 
@@ -249,6 +281,8 @@ def _build(description: Description, types: Mapping[str, type]) -> BaseEstimator
     if not isinstance(name, str):
         raise InputError(f"`type` is missing. Give an import path or one of: {', '.join(types)}.")
     kind = _find_type(name, types)
+    if is_network(kind):
+        parameters = _network_parameters(parameters)
     valid = inspect.signature(kind).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in valid.values()):
         for key in parameters:
@@ -268,7 +302,20 @@ def _build(description: Description, types: Mapping[str, type]) -> BaseEstimator
         ) from error
 
 
-def _find_type(name: str, types: Mapping[str, type]) -> type:
+def _network_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    """With the classes that import paths name, and without skorch's table of epochs."""
+    classes = {}
+    for key in _NETWORK_PARTS:
+        if isinstance(value := parameters.get(key), dict):
+            raise InputError(f"{key}: give its import path, and its settings as {key}__NAME.")
+        if isinstance(value, str) and "." in value:
+            classes[key] = _find_type(value, {}, having="state_dict")
+        elif isinstance(value, str) and key != "module":  # braindecode knows its modules by name.
+            raise InputError(f"{key}: {value!r} is no import path, such as torch.optim.Adam.")
+    return {"verbose": 0} | parameters | classes
+
+
+def _find_type(name: str, types: Mapping[str, type], having: str = "get_params") -> type:
     if name in types:
         return types[name]
     if "." not in name:
@@ -290,8 +337,8 @@ def _find_type(name: str, types: Mapping[str, type]) -> type:
             f"{name} cannot be imported: {type(error).__name__}: {error}{where}. Mend its module."
         ) from error
     kind = getattr(module, attribute, None)
-    if not (isinstance(kind, type) and hasattr(kind, "get_params")):
-        estimators = [key for key, item in vars(module).items() if hasattr(item, "get_params")]
+    if not (isinstance(kind, type) and hasattr(kind, having)):
+        estimators = [key for key, item in vars(module).items() if hasattr(item, having)]
         raise InputError(unknown_name(f"estimator in {module_name}:", attribute, estimators))
     return kind
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from eegclf import __version__
 from eegclf._core.files import (
@@ -27,8 +27,10 @@ from eegclf._core.files import (
 )
 from eegclf._core.messages import Notify
 from eegclf.errors import InputError
-from eegclf.experiments._config import Experiment, write_experiment
+from eegclf.experiments._config import Experiment, stage_experiment
 from eegclf.experiments._cross_validation import Cell, FoldResult
+from eegclf.experiments._own_code import OWN_CODE
+from eegclf.experiments._shown import Shown
 from eegclf.results import Results, Study
 from eegclf.results._io import (
     PROVENANCE,
@@ -42,11 +44,15 @@ from eegclf.training._training import TrainingLog
 
 _FOLDS = "folds"
 _STATE = "state.json"
+_SHOWN = TypeAdapter(list[Shown], config=ConfigDict(ser_json_inf_nan="strings"))
 _WAY_OUT = "Choose another folder, or replace these results with `overwrite=True`."
 
 
 class State(BaseModel):
-    """Which experiment a folder holds, and by which `code`. `finished` names its tables' run."""
+    """Which experiment a folder holds, and by which `code`.
+
+    `finished` names its tables' run, and `subgroups` the groups in them.
+    """
 
     format_version: int = 1
     version: str = __version__
@@ -56,6 +62,7 @@ class State(BaseModel):
     cells: dict[str, str]
     finished: str | None = None
     replacing: bool = False  # The tables are still those that this run was told to overwrite.
+    subgroups: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,11 +75,16 @@ class ResultFolder:
         return self.path / _FOLDS / cell.key / f"{number}.npz"
 
     def save_fold(self, cell: Cell, number: int, result: FoldResult) -> None:
-        path, log = self.fold_path(cell, number), result.log.model_dump_json()
+        path = self.fold_path(cell, number)
+        texts: dict[str, Any] = {
+            "log": result.log.model_dump_json(),
+            "shown": np.frombuffer(_SHOWN.dump_json(list(result.shown)), np.uint8),
+            "unexplained": result.unexplained,
+        }
         path.parent.mkdir(exist_ok=True)
         with atomic_path(path) as scratch, scratch.open("wb") as stream:
             np.savez(
-                stream, scores=result.scores, judged=result.judged, alarms=result.alarms, log=log
+                stream, scores=result.scores, judged=result.judged, alarms=result.alarms, **texts
             )
 
     def load_fold(self, cell: Cell, number: int) -> FoldResult | None:
@@ -80,13 +92,16 @@ class ResultFolder:
         path = self.fold_path(cell, number)
         try:
             with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-                log = TrainingLog.model_validate_json(str(archive["log"]))
-                return FoldResult(archive["scores"], archive["judged"], archive["alarms"], log)
+                return FoldResult(
+                    archive["scores"],
+                    archive["judged"],
+                    archive["alarms"],
+                    TrainingLog.model_validate_json(str(archive["log"])),
+                    _SHOWN.validate_json(archive["shown"].tobytes()),
+                    str(archive["unexplained"]),
+                )
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
             return None
-
-    def explanations_path(self, cell: Cell) -> Path:
-        return self.path / _FOLDS / cell.key / "explanations.json"
 
     def holds_a_run(self) -> bool:
         """Whether a run has started here, or its tables were copied here."""
@@ -157,6 +172,8 @@ class ResultFolder:
             result_files(self.path).remove()
         shutil.rmtree(self.path / _FOLDS)
         with suppress(OSError):
+            (self.path / OWN_CODE).rmdir()
+        with suppress(OSError):
             self.path.rmdir()
 
     def _lock_paths(self) -> tuple[Path, Path]:
@@ -195,7 +212,7 @@ def begin_study(experiment: Experiment, folder: Path, notify: Notify) -> None:
     """Record the study's settings, unless a finished one is there with its own."""
     if not is_study(folder):
         with result_files(folder, notify).replacing() as scratch:
-            write_experiment(experiment, scratch(STUDY_SETTINGS))
+            stage_experiment(experiment, scratch, STUDY_SETTINGS)
 
 
 def _conflict(found: State, wanted: State, kept: dict[str, str]) -> str | None:

@@ -21,10 +21,11 @@ from eegclf.experiments._config import (
     arm_places,
     cohort_options,
     split_into_arms,
-    write_experiment,
+    stage_experiment,
 )
 from eegclf.experiments._effects import refuse_idle_settings
 from eegclf.experiments._estimate import Estimate
+from eegclf.experiments._grouping import find_groupings
 from eegclf.experiments._job import Job
 from eegclf.experiments._resume import (
     ResultFolder,
@@ -201,9 +202,17 @@ def _load_jobs(
         windows, notes = with_task(windows, cohort.entries, arm.task)
         for note in notes:
             once(f"Note: {note}")
+        groupings = find_groupings(arm.by, cohort.entries, windows.seizures, arm.encoding)
+        if windows.classes and (refused := [g.by for g in groupings if g.unit == "seizure"]):
+            raise InputError(
+                f"by: {refused[0]!r} groups seizures, but the task {arm.task} scores windows and "
+                "catches no seizures. Choose a column of patients or recordings."
+            )
         provenance = Provenance(
             task=arm.task,
             arm=place,
+            arm_name=name,
+            by=tuple(arm.by),
             simulated=cohort.simulated,
             grouped=cohort.grouped,
             layouts=dict(cohort.layouts),
@@ -211,7 +220,16 @@ def _load_jobs(
             skipped_files=[SkippedFile(one.file, one.message) for one in cohort.problems],
         )
         own = ResultFolder(folder / name)
-        jobs[name] = Job(arm, windows, provenance, own, once, overwrite=overwrite, tested=tested)
+        jobs[name] = Job(
+            arm,
+            windows,
+            provenance,
+            own,
+            once,
+            overwrite=overwrite,
+            tested=tested,
+            groupings=groupings,
+        )
     return jobs
 
 
@@ -256,7 +274,7 @@ def _run_arms(
             job.release(_named(progress, name))
         with result_files(folder, notify).replacing() as scratch:
             write_study(study, folder, scratch)
-            write_experiment(settings, scratch(STUDY_SETTINGS))
+            stage_experiment(settings, scratch, STUDY_SETTINGS)
         for path in arm_folders(folder):
             if path.name not in todo:
                 ResultFolder(path).remove()

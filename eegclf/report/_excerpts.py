@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eegclf.results import Example
 
-ExcerptKey = tuple[str, str, float]
+ExcerptKey = tuple[str, str, float, float]
 
 _MOST_CHANNELS = 32
 _MOST_HZ = 300
@@ -22,7 +22,7 @@ _MOST_STEPS = 2**29
 
 def excerpt_key(example: Example) -> ExcerptKey:
     """Examples of one window, under whatever model and scheme, share their EEG."""
-    return example.dataset, example.file, example.start
+    return example.dataset, example.file, example.start, example.trace_start
 
 
 def pack_excerpts(examples: Iterable[Example], room: float) -> dict[ExcerptKey, dict[str, Any]]:

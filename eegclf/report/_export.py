@@ -24,6 +24,7 @@ from eegclf.viz._kinds import available_plots
 from eegclf.viz._render import COLUMN, to_pdf, to_svg
 from eegclf.viz._selection import METRIC_LABELS, cautions, hardest_first, scheme_title, schemes
 from eegclf.viz._style import undrawable
+from eegclf.viz._subgroups import subgroup_metrics
 
 _METRICS = ("auc", "event_sensitivity", "false_alarms_per_day")
 _LONGEST_NAME = 80
@@ -173,6 +174,7 @@ def _run_figures(results: Results, notify: Notify) -> Iterator[_Figure]:
             caption = f"{scheme}: {METRIC_LABELS[metric]} of each patient, and the means."
             draw = partial(viz.plot_patients, results, metric, cv=cv)
             yield _Figure(f"patients-{metric}-{cv}", caption, draw)
+        yield from _subgroup_figures(results, cv)
         # The model with the highest mean AUC comes first.
         models = list(summary.sort_values("auc", ascending=False, kind="stable")["model"])
         for model in models if "confusion" in kinds else ():
@@ -195,6 +197,17 @@ def _run_figures(results: Results, notify: Notify) -> Iterator[_Figure]:
             caption = f"{_about(example)}, aligned by DTW with the training window that did most."
             yield _Figure("alignment", caption, partial(viz.plot_alignment, why))
             break
+
+
+def _subgroup_figures(results: Results, cv: str, arm: str = "") -> Iterator[_Figure]:
+    for by in dict.fromkeys(results.subgroups.get("by", ())):
+        for metric in subgroup_metrics(results, by, cv):
+            caption = (
+                f"{scheme_title(cv)}{arm and f', arm {arm}'}: {METRIC_LABELS[metric]} by {by}, as "
+                "the mean over each group's n patients, with 95% confidence intervals."
+            )
+            draw = partial(viz.plot_subgroups, results, metric, by=by, cv=cv)
+            yield _Figure(f"subgroups-{by}-{metric}-{cv}-{arm}", caption, draw)
 
 
 def _chosen_examples(results: Results) -> list[Example]:
@@ -234,6 +247,8 @@ def _example_figures(example: Example) -> Iterator[_Figure]:
 
 def _study_figures(study: Study) -> Iterator[_Figure]:
     axes = study_axes(study)
+    for name, arm in study.items():
+        yield from (one for cv in schemes(arm) for one in _subgroup_figures(arm, cv, name))
     for cv, axis in product(hardest_first(study.summary["cv"]), axes):
         # Cohorts share no patients, so none can stand for the others.
         apart = "cohort" in axes and axis != "cohort"

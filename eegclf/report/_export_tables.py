@@ -55,6 +55,7 @@ def run_tables(results: Results) -> Iterator[Table]:
             columns |= _CAUGHT | _values(metrics, ["false_alarms_per_day", "latency_s"], own)
         names = {"Model": _CELL["Model"], "Patient": lambda row: row.patient}
         yield _table(f"patients-{cv}", f"{scheme_title(cv)}: each patient.", own, names, columns)
+    yield from _subgroups(results, metrics)
     pair: Columns = {"A": lambda row: row.model_a, "B": lambda row: row.model_b}
     yield _tests("comparisons", "models", results.comparisons, pair, metrics)
     shuffled: Columns = {
@@ -80,6 +81,7 @@ def study_tables(study: Study) -> Iterator[Table]:
     if "train_windows" in study.summary:
         settings[SETTING_LABELS["train_windows"]] = lambda row: _written(row.train_windows, count)
     columns: Columns = {"Patients": lambda row: count(row.auc_patients)}
+    columns |= _CAUGHT if "detected" in study.summary else {}
     rated = defined(["false_alarms_per_day"], summaries)
     columns |= _means(metrics, ["auc", *(_OF_EVENTS[:2] if rated else _OF_CLASSES[1:2])], summaries)
     caption = f"The arms of the study, on the patients whom all share. {_MEANS}"
@@ -93,6 +95,19 @@ def study_tables(study: Study) -> Iterator[Table]:
         names = {"Model": _CELL["Model"], **held, **pair}
         between = f"values of {SETTING_LABELS[str(axis)].lower()}"
         yield _tests(f"comparisons-{axis}", between, tests, names, metrics)
+
+
+def _subgroups(results: Results, metrics: Metrics) -> Iterator[Table]:
+    if not (body := _by_scheme(results.subgroups)):
+        return
+    classes = results.provenance.classes
+    names: Columns = _CELL | {"By": lambda row: row.by, "Group": lambda row: row.group}
+    wanted = _OF_CLASSES[:2] if classes else (*_OF_EVENTS[:2], "auc")
+    sizes = [f"{name}_patients" for name in wanted]
+    columns: Columns = {"Patients": lambda row: count(max(getattr(row, name) for name in sizes))}
+    columns |= ({} if classes else _CAUGHT) | _means(metrics, wanted, body)
+    caption = f"Subgroups. {_MEANS} A group with one patient is too small for an interval."
+    yield _table("subgroups", caption, body, names, columns)
 
 
 def _metrics(results: Results) -> Metrics:

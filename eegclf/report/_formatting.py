@@ -1,6 +1,7 @@
 """Result tables as rows that templates can read, and numbers as the report writes them."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from operator import attrgetter
@@ -8,6 +9,8 @@ from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
+
+from eegclf._core.messages import with_flags
 
 Row = Any
 """An object whose attributes are a table's columns."""
@@ -34,6 +37,11 @@ def grouped(members: Iterable[Any], *keys: str) -> defaultdict[Any, list[Any]]:
     for member in members:
         groups[key(member)].append(member)
     return groups
+
+
+def prose(message: str) -> str:
+    """A note for readers who write no Python: settings as flags, and no backticks around words."""
+    return re.sub(r"`([^`]+)`", r"\1", with_flags(message))
 
 
 def decimal(value: float, places: int = 3) -> str:

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -14,19 +15,27 @@ from eegclf.datasets._databases import CITATIONS
 from eegclf.errors import InputError
 from eegclf.evaluation import WithinPatient
 from eegclf.evaluation._metrics import coverage_notes, rate_caution
+from eegclf.evaluation._statistics import fewest_patients
 from eegclf.recordings import PAIRS
 from eegclf.report._cohort import describe_cohort
-from eegclf.report._formatting import span
+from eegclf.report._formatting import prose, span
 from eegclf.report._markup import markdown
 from eegclf.results import Results, Study
 from eegclf.results._io import written_by_a_run
 from eegclf.results._results import TRANSFER, fold_notes, is_tested, partly_calibrated
 from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes
 from eegclf.viz._selection import hardest_first, scheme_title
+from eegclf.windows._labels import PHASE_REACH
 
 Runs = Sequence[Results]
 
-_FEWEST_FOR_A_TEST = 6
+_ARMS = {
+    "cohort": "in cohort {}",
+    "pairs": "for the choice “{}”",
+    "window": "with windows of {} s",
+    "step": "with a step of {} s",
+    "train_size": "at a cap of {}",
+}
 _SCHEMES = {
     "cross-patient": "each patient was tested by a model of other patients only",
     "within-patient": "the sessions, or blocks of an only session, were tested by models of the "
@@ -73,11 +82,12 @@ def methods_text(source: Results | Study, settings: RunSettings | None) -> str:
     runs = list(source.values()) if isinstance(source, Study) else [source]
     alarms = not runs[0].provenance.classes
     paragraphs = [
-        [*(text for run in runs for text in _data(run)), *_windows(runs)],
-        [*_models(runs, settings), *_schemes(runs), *(_alarms(runs, settings) if alarms else ())],
+        [*(text for run in runs for text in _data(run)), *_windows(source, runs)],
+        [*_models(source, runs, settings)],
+        [*_schemes(source, runs), *(_alarms(runs, settings) if alarms else ())],
         [*_statistics(source, runs), *map(_software, runs)],
     ]
-    caveats = [text for run in runs for text in _caveats(run)]
+    caveats = list(_named_caveats(source, runs))
     if settings is None:
         caveats.append(
             "The result folder has no record of the seeds, the cap on training windows or "
@@ -99,7 +109,34 @@ def _listed(words: Iterable[object], last: str = "and") -> str:
 
 def _range(values: Iterable[float]) -> str:
     known = list(values)
-    return _listed([min(known), max(known)], "to")
+    return _listed([int(min(known)), int(max(known))], "to") if known else ""
+
+
+def _by_arm(source: Results | Study, describe: Callable[[Results], str]) -> str:
+    """One text if all arms share it. Otherwise each, with the fewest settings that it goes by."""
+    if not isinstance(source, Study):
+        return describe(source)
+    texts = {name: text for name, run in source.items() if (text := describe(run))}
+    if len(set(texts.values())) < 2:
+        return next(iter(texts.values()), "")
+    arms = source.arms.set_index("part").to_dict("index")
+    for size in range(1, len(source.axes) + 1):
+        for axes in combinations(source.axes, size):
+            places = {
+                name: " ".join(_ARMS[axis].format(setting_text(arms[name][axis])) for axis in axes)
+                for name in texts
+            }
+            said = dict.fromkeys((text, places[name]) for name, text in texts.items())
+            if len(said) == len(set(places.values())):
+                return _one_by_one([f"{text} {place}" for text, place in said])
+    return _one_by_one([f"{text} in arm {name}" for name, text in texts.items()])
+
+
+def _one_by_one(parts: Sequence[str]) -> str:
+    *others, final = parts
+    if any(", " in part for part in parts):
+        return f"{'; '.join(others)}; and {final}"
+    return f"{', '.join(others)} and {final}"
 
 
 def _databases(results: Results) -> dict[str, bool]:
@@ -113,35 +150,61 @@ def _data(results: Results) -> Iterator[str]:
     run, tested = results.provenance, is_tested(results)
     if run.simulated:
         yield "Some or all of the EEG was simulated."
-    sides = {"The data": results.recordings}
+    whose = f" of cohort {cohort}" if (cohort := run.arm.get("cohort")) else ""
+    sides = {"data": results.recordings}
     if not tested.all():
-        sides = {"The training data": results.recordings[~tested]}
-        sides["The test data"] = results.recordings[tested]
+        sides = {"training data": results.recordings[~tested]}
+        sides["test data"] = results.recordings[tested]
     seizures = describe_cohort(results).test_side.seizures
     for side, own in sides.items():
+        if "seizures" in own:  # Release 1.0.0 counted only those that were tested.
+            seizures = own["seizures"].sum()
         people = count(own["patient"].nunique(), "patient" if run.grouped else "group")
-        events = f", with {count(seizures, 'seizure')}" if seizures and "train" not in side else ""
+        events = (
+            f", with {count(seizures, 'seizure')}"
+            if seizures and ("seizures" in own or "train" not in side)
+            else ""
+        )
         hours = span(own["recorded_s"].sum() / 3600)
         yield (
-            f"{side} ({_listed(map(str, own['dataset']))}) were {hours} "
+            f"The {side}{whose} ({_listed(map(str, own['dataset']))}) were {hours} "
             f"of EEG in {count(len(own), 'recording')} of {people}{events}, sampled at "
             f"{_listed(sorted(own['sfreq']), 'or')} Hz."
         )
-    for name in _databases(results):
-        author, year = re.findall(r"^(\w+).*?\((\d{4})\)", CITATIONS[name][0])[0]
-        yield f"Recordings came from the {name} database ({author}, {year})."
-
-
-def _windows(runs: Runs) -> Iterator[str]:
-    first = runs[0].provenance
-    choices = dict.fromkeys(run.provenance.pairs for run in runs)
-    channels = [
-        f"the {len(PAIRS)} pairs of the longitudinal bipolar montage"
-        if pairs == PAIRS
-        else f"{count(len(pairs), 'channel')} ({', '.join(pairs)})"
-        for pairs in choices
+    cited = [
+        f"the {name} database ({author}, {year})"
+        for name in _databases(results)
+        for author, year in re.findall(r"^(\w+).*?\((\d{4})\)", CITATIONS[name][0])
     ]
-    yield f"We used {'; or '.join(channels)}."
+    if cited:
+        yield f"Recordings{whose} came from {' and '.join(cited)}."
+
+
+def _channels(results: Results) -> str:
+    pairs = results.provenance.pairs
+    if pairs == PAIRS:
+        return f"the {len(PAIRS)} pairs of the longitudinal bipolar montage"
+    noun = "bipolar pair" if set(pairs) <= set(PAIRS) else "channel"
+    return f"{count(len(pairs), noun)} ({', '.join(pairs)})"
+
+
+def _window_counts(results: Results) -> str:
+    def counted(recordings: pd.DataFrame) -> str:
+        totals = recordings[["windows", "seizure_windows", "unusable_windows"]].sum()
+        windows, seizure, unusable = totals
+        kinds = [f"{count(seizure)} seizure"] * (results.provenance.task != "classes")
+        kinds += [f"{count(unusable)} unusable"] if unusable else []
+        return count(windows, "window") + (f" ({', '.join(kinds)})" if kinds else "")
+
+    recordings, tested = results.recordings, is_tested(results)
+    if tested.all():
+        return counted(recordings)
+    return f"{counted(recordings[~tested])} to train on and {counted(recordings[tested])} to test"
+
+
+def _windows(source: Results | Study, runs: Runs) -> Iterator[str]:
+    first = runs[0].provenance
+    yield f"We used {_by_arm(source, _channels)}."
     window, step = (
         _listed((getattr(run.provenance, name) for run in runs), "or")
         for name in ("window", "step")
@@ -149,49 +212,69 @@ def _windows(runs: Runs) -> Iterator[str]:
     if "arrays" in first.layouts.values():
         yield f"The EEG came as windows of {window} s, each with its label."
     else:
-        yield f"The EEG was cut into windows of {window} s, one every {step} s."
+        apart = all(run.provenance.window == run.provenance.step for run in runs)
+        spacing = "without overlap" if apart else f"one every {step} s"
+        yield f"The EEG was cut into windows of {window} s, {spacing}."
         yield "A window counted as seizure when at least half of it lay in one."
-    columns = ["windows", "seizure_windows", "unusable_windows"]
-    windows, seizure, unusable = (_range(run.recordings[c].sum() for run in runs) for c in columns)
-    if first.task == "classes":
-        yield f"There were {windows} windows."
-    else:
-        yield f"There were {windows} windows, {seizure} of them seizure."
-    if unusable != "0":
-        yield f"Of all, {unusable} were unusable (flat, clipped or without EEG) and got no score."
+    yield f"There were {_by_arm(source, _window_counts)}."
+    if any(run.recordings["unusable_windows"].any() for run in runs):
+        yield "Unusable windows (flat, clipped or without EEG) got no score."
     if first.classes:
         classes = _listed(name for run in runs for name in run.provenance.classes)
         how = "one-versus-one" if first.multiclass == "ovo" else "one-versus-all"
         yield f"The classes were {classes}, and were told apart {how}."
-
-
-def _models(runs: Runs, settings: RunSettings | None) -> Iterator[str]:
-    models = {name: text for run in runs for name, text in run.provenance.models.items()}
-    described = "; ".join(f"{name} ({text})" if text else name for name, text in models.items())
-    yield f"We evaluated {count(len(models), 'model')}: {described}."
-    folds = pd.concat([run.folds for run in runs])
-    if "train_windows" in folds:
-        yield f"Each classifier was fitted on {_range(folds['train_windows'])} training windows."
-    if settings:
-        sizes = settings.train_size
+    if first.task == "phase":
         yield (
-            f"The cap was {_listed(sizes if isinstance(sizes, list) else [sizes], 'or')}, beyond "
-            f"which a random sample was drawn (seed {_listed(map(str, settings.seeds))})."
+            f"Pre-seizure and post-seizure windows were those within {PHASE_REACH / 60:g} minutes "
+            "before and after a seizure."
+        )
+
+
+def _models(source: Results | Study, runs: Runs, settings: RunSettings | None) -> Iterator[str]:
+    models = {
+        name: "; ".join(filter(None, [text, run.provenance.parameters.get(name)]))
+        for run in runs
+        for name, text in run.provenance.models.items()
+    }
+    yield f"We evaluated {count(len(models), 'model')}."
+    for name, text in models.items():
+        # A capital stays where it starts an abbreviation.
+        text = text[0].lower() + text[1:] if re.match(r"[A-Z][a-z]+\b", text) else text
+        yield f"Model “{name}” used {text}." if text else f"Model “{name}” was our own."
+    if sizes := _by_arm(source, lambda run: _range(run.folds.get("train_windows", ()))):
+        yield f"The number of training windows in a fold was {sizes}."
+    if settings:
+        caps = (
+            settings.train_size if isinstance(settings.train_size, list) else [settings.train_size]
+        )
+        yield (
+            f"Where more than {_listed(caps, 'or')} were available, that many were drawn at "
+            f"random, stratified by class and patient (seed {_listed(map(str, settings.seeds))})."
         )
         if settings.best_pairs:
             yield f"Each fold chose {count(settings.best_pairs, 'pair')} on its training windows."
+    folds = pd.concat([run.folds for run in runs])
     if "parameters" in folds and len(tuned := folds.loc[folds["parameters"] > "", "model"]):
-        yield f"The parameters of {_listed(tuned)} were tuned by cross-validation in each fold."
+        yield (
+            f"The parameters of {_listed(tuned)} were tuned for ROC AUC by an inner "
+            "cross-validation of each fold's training windows."
+        )
 
 
-def _schemes(runs: Runs) -> Iterator[str]:
+def _schemes(source: Results | Study, runs: Runs) -> Iterator[str]:
     for cv in hardest_first(cv for run in runs for cv in run.summary["cv"]):
-        sizes = [run.predictions.loc[run.predictions["cv"] == cv, "fold"].nunique() for run in runs]
-        folds = "" if cv == TRANSFER else f" ({_range(filter(None, sizes or [0]))} folds)"
+
+        def n_folds(run: Results, cv: str = cv) -> str:
+            number = run.predictions.loc[run.predictions["cv"] == cv, "fold"].nunique()
+            return count(number, "fold") if number else ""
+
         how = _SCHEMES.get(cv, "folds of the user's own were used")
-        scheme = "In the transfer" if cv == TRANSFER else scheme_title(cv)
-        yield f"{scheme}{folds}, {how.format(guard=WithinPatient().guard)}."
+        scheme = f"{scheme_title(cv)} ({_by_arm(source, n_folds)})"
+        scheme = "In the transfer" if cv == TRANSFER else scheme
+        yield f"{scheme}, {how.format(guard=WithinPatient().guard)}."
     yield "Scaling, sampling, tuning and thresholds were fitted on the training side alone."
+    if any(len(run.leakage) for run in runs):
+        yield "As an audit of leakage, the AUC was also computed under folds of shuffled windows."
 
 
 def _alarms(runs: Runs, settings: RunSettings | None) -> Iterator[str]:
@@ -256,6 +339,11 @@ def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
             f"The study had {count(len(source), 'arm')}, which differed in {varied}; its means "
             "cover the patients whom all arms of a cohort share."
         )
+    if by := [name.partition(":")[0] for run in runs for name in run.provenance.by]:
+        yield (
+            f"The same predictions were also summarised by {_listed(by)}, without refitting or "
+            "tests between groups; missing values formed a group of their own."
+        )
     if len(source.comparisons):
         yield (
             f"{'Arms' if isinstance(source, Study) else 'Models'} were compared in pairs by "
@@ -267,6 +355,23 @@ def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
 def _software(results: Results) -> str:
     versions = [f"{name} {version}" for name, version in results.provenance.versions.items()]
     return f"The analysis ran on {_listed(versions or ['eegclf'])}."
+
+
+def _named_caveats(source: Results | Study, runs: Runs) -> Iterator[str]:
+    """A caveat that only some arms have says which."""
+    if not isinstance(source, Study):
+        yield from map(prose, _caveats(source))
+        return
+    arms: dict[str, list[str]] = {}
+    for name, run in source.items():
+        for text in dict.fromkeys(_caveats(run)):
+            arms.setdefault(prose(text), []).append(name)
+    for text, own in arms.items():
+        # Whole cohorts go by their own names.
+        cohorts = source.arms.set_index("part")["cohort"]
+        whole = cohorts.isin(cohorts[own]).sum() == len(own)
+        where = f"cohort {_listed(cohorts[own])}" if whole else _listed(own)
+        yield text if len(own) == len(runs) else f"In {where}: {text}"
 
 
 def _caveats(results: Results) -> Iterator[str]:
@@ -301,7 +406,7 @@ def _caveats(results: Results) -> Iterator[str]:
                 f"{scheme_title(cv)}: {count(unscored, 'seizure')} had no tested, usable window, "
                 "and counted as neither caught nor missed."
             )
-    if len(cohort.tested) < _FEWEST_FOR_A_TEST:
+    if len(cohort.tested) < fewest_patients(1):
         yield (
             f"With {count(len(cohort.tested), 'tested patient')}, intervals are wide, and no "
             "paired test can reach a p below 0.05."

@@ -16,21 +16,33 @@ from eegclf._core.files import atomic_path, require_replaceable
 from eegclf._core.messages import count, elapsed
 from eegclf._core.metrics import RATES
 from eegclf.errors import InputError
+from eegclf.evaluation._statistics import SIGNIFICANCE
 from eegclf.report import _formatting, _metrics, _plots
 from eegclf.report._cohort import describe_cohort
-from eegclf.report._excerpts import pack_excerpts
+from eegclf.report._excerpts import excerpt_key, pack_excerpts
 from eegclf.report._formatting import grouped, rows
 from eegclf.report._patients import PatientPages, address, encoded
 from eegclf.report._study import list_study_schemes
-from eegclf.report._summary import SCHEME_MEANINGS, SIGNIFICANCE, leading_plot, list_schemes
+from eegclf.report._subgroups import list_subgroups
+from eegclf.report._summary import SCHEME_MEANINGS, leading_plot, list_schemes
 from eegclf.results import Results, Study
-from eegclf.results._io import REPORT, is_report
+from eegclf.results._io import REPORT, STUDY_SETTINGS, is_report, written_by_a_run
 from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes
 from eegclf.viz._explanation import ELECTRODES
 from eegclf.viz._selection import model_names, scheme_title
 from eegclf.windows._usability import UNUSABLE
 
-_FORMATS = ("decimal", "percent", "probability", "rate", "score", "seconds", "signed", "span")
+_FORMATS = (
+    "decimal",
+    "percent",
+    "probability",
+    "prose",
+    "rate",
+    "score",
+    "seconds",
+    "signed",
+    "span",
+)
 
 # The EEG gets what the patients' pages leave of the file, in bytes, but no less than a floor.
 _FILE, _PAGE, _LEAST_EEG = 19e6, 17e3, 3e6
@@ -54,7 +66,7 @@ def write_report(results: Results | Study, path: str | os.PathLike[str]) -> None
     if isinstance(results, Study):
         template, contents = "study.html", _study_contents(results, target.parent)
     else:
-        template, contents = "report.html", _run_contents(results)
+        template, contents = "report.html", _run_contents(results, target.parent.resolve())
     target.parent.mkdir(parents=True, exist_ok=True)
     # A file name that is not valid Unicode must not cost the whole report.
     with (
@@ -64,15 +76,20 @@ def write_report(results: Results | Study, path: str | os.PathLike[str]) -> None
         page.writelines(environment().get_template(template).generate(contents))
 
 
-def _run_contents(results: Results) -> dict[str, Any]:
+def _run_contents(results: Results, folder: Path) -> dict[str, Any]:
     cohort, schemes, models = describe_cohort(results), list_schemes(results), model_names(results)
     models = list(dict.fromkeys([*models, *(name for each in schemes for name in each.failed)]))
     n_pages = len(cohort.tested) * len(models) * len(schemes)
     excerpts = pack_excerpts(results.examples, max(_FILE - _PAGE * n_pages, _LEAST_EEG))
     numbers = {key: number for number, key in enumerate(excerpts)}
     width = 3.5 if len(schemes) > 2 else 4.4
+    in_study = written_by_a_run(folder.parent / STUDY_SETTINGS)
     return {
         "run": results.provenance,
+        "arm": results.provenance.arm_name or folder.name * in_study,
+        "in_study": in_study,
+        "subgroups": list_subgroups(results),
+        "n_examples": sum(excerpt_key(example) in excerpts for example in results.examples),
         "cohort": cohort,
         "metrics": _metrics.metrics_of(results.provenance),
         "models": models,

@@ -44,23 +44,27 @@ def address(patient: str, model: str, cv: str) -> str:
 class Event:
     """A seizure or a false alarm: a `row` of its table, and its `number` in time among its like.
 
-    `middle` is on the patient's time axis. `example` holds its EEG, if the report has that.
+    `left` and `right` are on the patient's time axis. `example` holds its EEG, if it was kept.
     """
 
     kind: str
     row: Row
     start: float
-    middle: float
+    left: float
+    right: float
     number: int
     example: Example | None = None
+
+    @property
+    def middle(self) -> float:
+        return (self.left + self.right) / 2
 
 
 @dataclass(frozen=True)
 class Card:
     """The EEG of an event. `excerpt` is its place among the report's excerpts.
 
-    `score`, `judged` and `threshold` are those of this page's model, and NaN if it has none. The
-    example may be another model's, and then there are no `reasons`.
+    `score`, `judged` and `threshold` are NaN where the folder has none.
     """
 
     event: Event
@@ -133,7 +137,11 @@ class PatientPages:
             for key, own in grouped(rows(results.folds), "model", "cv").items()
         }
         packed = (example for example in results.examples if excerpt_key(example) in excerpts)
-        self._examples = grouped(packed, "dataset", "file")
+        self._examples = grouped(packed, "patient", "model", "cv", "kind", "dataset")
+        self._offsets = {
+            (row.dataset, row.file): (getattr(row, "stay", number), getattr(row, "offset", 0.0))
+            for number, row in enumerate(rows(results.recordings))
+        }
 
     def __iter__(self) -> Iterator[Page]:
         for patient in self._patients:
@@ -192,21 +200,25 @@ class PatientPages:
         self, page: Page, found: list[tuple[str, Row, float]], axis: TimeAxis
     ) -> list[Event]:
         """In order of time. `found` has the kind, row and start of each."""
-        middles = [axis.place(row.dataset, row.file, [at, row.end]).mean() for _, row, at in found]
+        ends = [axis.place(row.dataset, row.file, [at, row.end]).tolist() for _, row, at in found]
         events = [
-            Event(*found[index], middles[index], number)
-            for number, index in enumerate(sorted(range(len(found)), key=middles.__getitem__), 1)
+            Event(*found[index], ends[index][0], ends[index][1], number)
+            for number, index in enumerate(sorted(range(len(found)), key=ends.__getitem__), 1)
         ]
         return [replace(event, example=self._example(page, event)) for event in events]
 
     def _example(self, page: Page, event: Event) -> Example | None:
-        """The page's own example of the event or, failing that, any whose window lies in it."""
-        touching = [
-            example
-            for example in self._examples.get((event.row.dataset, event.row.file), [])
-            if example.start < event.row.end and example.end > event.start
-        ]
-        return max(touching, key=lambda example: _is_own(page, event, example), default=None)
+        """This model's own example: another's window need not have raised this alarm."""
+        key, row = (page.patient, page.model, page.scheme.cv, event.kind), event.row
+        own: list[Example] = self._examples.get((*key, row.dataset), [])
+        for example in own:
+            # Before format 3, an example did not name its event.
+            overlaps = example.file == row.file and example.start < row.end
+            if (example.event is None and overlaps and example.end > event.start) or (
+                example.event == (row.file, event.start)
+            ):
+                return example
+        return None
 
     def _card(
         self,
@@ -222,13 +234,13 @@ class PatientPages:
         window = next(found, None)
         thresholds = self._thresholds.get((page.model, page.scheme.cv), {})
         last = example.trace_start + example.trace.shape[1] / example.sfreq
-        spans = [{"kind": "window", "start": example.start, "end": example.end}] + [
-            {"kind": "seizure", "start": seizure.start, "end": seizure.row.end}
-            for seizure in seizures
-            if (seizure.row.dataset, seizure.row.file) == place
-            if seizure.start < last and seizure.row.end > example.trace_start
-        ]
-        explanation = example.explanation if _is_own(page, event, example) else None
+        spans = [{"kind": "window", "start": example.start, "end": example.end}]
+        stay, offset = self._offsets[place]
+        for seizure in seizures:
+            own_stay, own_offset = self._offsets[seizure.row.dataset, seizure.row.file]
+            onset, end = (time + own_offset - offset for time in (seizure.start, seizure.row.end))
+            if own_stay == stay and onset < last and end > example.trace_start:
+                spans.append({"kind": "seizure", "start": onset, "end": end})
         return Card(
             event,
             example,
@@ -237,9 +249,5 @@ class PatientPages:
             window.score if window else np.nan,
             getattr(window, "judged", np.nan),
             thresholds.get(window.fold, np.nan) if window else np.nan,
-            draw_explanation(explanation) if explanation else None,
+            draw_explanation(example.explanation) if example.explanation else None,
         )
-
-
-def _is_own(page: Page, event: Event, example: Example) -> bool:
-    return (example.model, example.cv, example.kind) == (page.model, page.scheme.cv, event.kind)

@@ -1,6 +1,5 @@
 """Under each scheme: the leading model, every model's standing, and their paired comparisons."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from eegclf.evaluation._metrics import rate_caution
+from eegclf.evaluation._statistics import SIGNIFICANCE, fewest_patients
 from eegclf.report._formatting import Row, grouped, rows
 from eegclf.report._metrics import defined, faults
 from eegclf.results import Results
@@ -17,8 +17,6 @@ from eegclf.results._results import fold_notes
 from eegclf.viz._kinds import available_plots, plot_results
 from eegclf.viz._render import to_svg
 from eegclf.viz._selection import hardest_first, scheme_title
-
-SIGNIFICANCE = 0.05
 
 SCHEME_MEANINGS = {
     "within-patient": "trained on the same patient's other sessions",
@@ -91,9 +89,8 @@ class Scheme:
 
     @property
     def fewest_patients(self) -> int:
-        """With fewer, no difference is significant: n patients give p = 2 / 2**n at best."""
-        tests = max(len(self.comparisons.get(self.ranked_by, [])), 1)
-        return math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1
+        """With fewer, no lead is significant."""
+        return fewest_patients(len(self.comparisons.get(self.ranked_by, [])))
 
 
 def list_schemes(results: Results) -> list[Scheme]:

@@ -28,6 +28,7 @@ TRACES = "examples.npz"
 REPORT = "report.html"
 EXPERIMENT = "experiment.toml"
 STUDY_SETTINGS = "study.toml"
+WRITTEN_IN = "written_in"
 SETTINGS_HEADING = "# Written by eegclf: every setting of the run in this folder."
 TABLES = (
     "predictions",
@@ -41,7 +42,10 @@ TABLES = (
     "folds",
     "leakage",
     "confusion",
+    "subgroups",
 )
+SUBGROUPS = "subgroups.csv"
+_OPTIONAL = ("confusion", "subgroups")
 
 _TEXT, _CATEGORY = "text", "category"
 _DAMAGED = (
@@ -61,7 +65,9 @@ _NAMES = {
 # JSON has no NaN, which is the score of an unusable window.
 _CONFIG = ConfigDict(ser_json_inf_nan="strings")
 _FIELDS: dict[str, Any] = {
-    name: (kind, ...) for name, kind in get_type_hints(Example).items() if name != "trace"
+    name: (kind, getattr(Example, name, ...))
+    for name, kind in get_type_hints(Example).items()
+    if name != "trace"
 }
 _Facts = create_model("_Facts", __config__=_CONFIG, **_FIELDS)
 _FACTS = TypeAdapter(list[_Facts], config=_CONFIG)  # type: ignore[valid-type]
@@ -109,6 +115,16 @@ def _recognised(folder: Path) -> list[str]:
     return names
 
 
+def stored_path(path: str, folder: Path, written_in: object) -> Path:
+    """A path in the settings of the results in `folder`.
+
+    It starts from that folder or, if the results were moved without it, from where they were.
+    """
+    starts = [folder.resolve(), *([Path(written_in)] if isinstance(written_in, str) else [])]
+    places = [Path(os.path.normpath(start / Path(path).expanduser())) for start in starts]
+    return next(filter(os.path.exists, places), places[0])
+
+
 def write_results(results: Results, folder: str | os.PathLike[str]) -> None:
     """Write `results` into `folder`, leaving other files there alone.
 
@@ -132,7 +148,9 @@ def stage_results(results: Results, scratch: Callable[[str], Path]) -> None:
     # First in, last out: this is the file that makes a folder a result folder.
     provenance = scratch(PROVENANCE)
     layouts = {
-        name: _write_table(getattr(results, name), scratch(f"{name}.csv")) for name in TABLES
+        name: _write_table(getattr(results, name), scratch(f"{name}.csv"))
+        for name in TABLES
+        if name != "subgroups" or len(results.subgroups)
     }
     about = results.provenance.model_dump(mode="json")
     about["tables"] = _LAYOUTS.dump_python(layouts)
@@ -183,7 +201,7 @@ def _read_provenance(folder: Path) -> tuple[Provenance, dict[str, _TableLayout]]
             f"this one reads up to {FORMAT_VERSION}. Upgrade eegclf."
         )
     with _reading(path):
-        stored = [name for name in TABLES if name != "confusion" or name in document["tables"]]
+        stored = [name for name in TABLES if name not in _OPTIONAL or name in document["tables"]]
         layouts = _LAYOUTS.validate_python({name: document["tables"][name] for name in stored})
         return Provenance.model_validate(document), layouts
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Version 2 adds `judged` to the predictions, the confusion table, and tasks with named classes.
 # Version 3 adds each recording's `stay` and `offset`; an event may then end in the next file.
+# It also adds the subgroups, each example's `event`, and an arm's name.
 FORMAT_VERSION = 3
 
 TRANSFER = "transfer"
@@ -72,6 +73,8 @@ class Provenance(BaseModel):
         The windows' length and spacing in seconds.
     models : dict of str to str
         Each model's description, by name.
+    parameters : dict of str to str
+        The main settings of each model whose classifier is eegclf's.
     notes : list of str
         What was inferred, repaired or left out.
     skipped_files : list of (file, message)
@@ -88,6 +91,10 @@ class Provenance(BaseModel):
         Whether those were told apart one-versus-one, or one-versus-all.
     arm : dict
         The run's place in a study: its `cohort`, `pairs` as they were asked for, and `train_size`.
+    arm_name : str
+        The name of its folder in that study; empty for a run by itself.
+    by : tuple of str
+        The columns that its subgroups are of.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -103,6 +110,7 @@ class Provenance(BaseModel):
     window: float = 10.0
     step: float = 10.0
     models: dict[str, str] = {}
+    parameters: dict[str, str] = {}
     notes: list[str] = []
     skipped_files: list[SkippedFile] = []
     failures: list[Failure] = []
@@ -111,6 +119,8 @@ class Provenance(BaseModel):
     classes: tuple[str, ...] = ()
     multiclass: str = ""
     arm: dict[str, str | int] = {}
+    arm_name: str = ""
+    by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +149,8 @@ class Example:
         Unfiltered float32 µV.
     explanation : Explanation or None
         Why the window got its score, if the model can say.
+    event : (str, float) or None
+        The file and the start of the seizure or false alarm that it shows, where that is recorded.
     """
 
     model: str
@@ -155,6 +167,7 @@ class Example:
     channels: tuple[str, ...]
     trace: NDArray[np.float32] = field(repr=False)
     explanation: Explanation | None = field(default=None, repr=False)
+    event: tuple[str, float] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -185,6 +198,8 @@ class Results:
         What shuffling windows would have claimed; empty unless it was asked for.
     confusion : DataFrame
         Each patient's scored windows, by their class and the predicted one.
+    subgroups : DataFrame
+        The summary of each `group` of each `by`; empty unless the experiment has that key.
     examples : tuple of Example
         Excerpts of EEG around chosen alarms and misses.
     provenance : Provenance
@@ -202,6 +217,7 @@ class Results:
     folds: pd.DataFrame = field(default_factory=pd.DataFrame)
     leakage: pd.DataFrame = field(default_factory=pd.DataFrame)
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)
     examples: tuple[Example, ...] = ()
     provenance: Provenance
 

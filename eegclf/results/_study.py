@@ -15,7 +15,7 @@ from eegclf._core.tables import read_csv, write_csv
 from eegclf.errors import InputError
 from eegclf.evaluation import compare_models
 from eegclf.evaluation._statistics import COMPARED, means, patients_in_mean
-from eegclf.results._io import read_results
+from eegclf.results._io import SUBGROUPS, read_results
 from eegclf.results._results import Results, headline, remarks
 
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ class Study(dict[str, Results]):
     axes : list of str
         Those five settings, if they vary. A step that just follows the window is none.
     summary : DataFrame
-        A row for each arm, model and scheme, with means and their 95% intervals. Where
-        `train_size` varies, `train_windows` is what the median fold had, which may be fewer.
+        A row for each arm, model and scheme, with means, their 95% intervals and counts.
+        Where `train_size` varies, `train_windows` is what the median fold had, perhaps fewer.
     comparisons : DataFrame
         Paired tests, as `compare_models` makes them, between the arms `a` and `b` that differ
         along one `axis` alone. Holm's correction runs over the pairs of such arms.
@@ -83,7 +83,7 @@ class Study(dict[str, Results]):
         keys = ["part", *_SETTINGS, "model", "cv"]
         limits = {name: (0.0, most) for name, most in COMPARED.items() if name in self._patients}
         rows = [
-            {**dict(zip(keys, key, strict=True)), **means(own, limits)}
+            {**dict(zip(keys, key, strict=True)), **means(own, limits), **_totals(own)}
             for key, own in self._patients.groupby(keys, sort=False, dropna=False)
         ]
         if "train_size" in self.axes:
@@ -156,6 +156,17 @@ class Study(dict[str, Results]):
         return table.assign(**shared)
 
 
+def _totals(patients: pd.DataFrame) -> dict[str, float]:
+    """The counts behind the means of seizures caught and false alarms, if there are such."""
+    if "detected" not in patients:
+        return {}
+    timed, rated = (
+        patients_in_mean(patients, name) for name in ("event_sensitivity", "false_alarms_per_day")
+    )
+    seizures = {name: int(timed[name].sum()) for name in ("seizures", "detected")}
+    return seizures | {name: rated[name].sum(min_count=1) for name in ("false_alarms", "hours")}
+
+
 def _settings(name: str, arm: Results) -> dict[str, Any]:
     """Release 1.0.0 recorded an arm's cohort only in its name, and varied no pairs or size."""
     cohort = re.sub(r"(_?(window|step)-[\d.]+)*$", "", name)
@@ -173,6 +184,8 @@ def write_study(study: Study, folder: Path, scratch: Callable[[str], Path] | Non
     place = scratch or folder.joinpath
     write_csv(study.summary, place(_ABLATION))
     write_csv(study.comparisons, place(_COMPARISONS))
+    if own := {name: arm.subgroups for name, arm in study.items() if len(arm.subgroups)}:
+        write_csv(pd.concat(own, names=["part"]).reset_index(level="part"), place(SUBGROUPS))
     summaries = pd.concat({name: arm.summary for name, arm in study.items()}, names=["part"])
     write_csv(summaries.reset_index(level="part"), place(_ARMS))
 

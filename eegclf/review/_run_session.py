@@ -19,7 +19,7 @@ from eegclf.recordings import Interval, ReadOptions
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.results import Results, read_results
-from eegclf.results._io import EXPERIMENT
+from eegclf.results._io import EXPERIMENT, WRITTEN_IN, stored_path
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Found, Wanted, last_seen, locate
 from eegclf.review._queue import Kind, Scores
@@ -95,7 +95,8 @@ def _run_settings(folder: Path, reading: Mapping[str, Any]) -> tuple[CohortOptio
         settings = tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
         read = {key: settings[key] for key in _READING if key in settings} | dict(reading)
         labelling = {key: settings[key] for key in _LABELLING if key in settings}
-        data = [folder / one for key in ("data", "test_data") for one in settings.get(key, ())]
+        paths = [one for key in ("data", "test_data") for one in settings.get(key, ())]
+        data = [stored_path(one, folder, settings.get(WRITTEN_IN)) for one in paths]
         return CohortOptions(read=ReadOptions(**read), **labelling), data
     except (tomllib.TOMLDecodeError, UnicodeError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Remove it, and give `data=`.") from error

@@ -33,7 +33,7 @@ from eegclf.corpus._labelled_windows import LabelledWindows
 from eegclf.datasets import CohortOptions
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._detector import Detector
-from eegclf.detector._model import Model, split_steps, window_scores
+from eegclf.detector._model import Model, ready_to_fit, split_steps, window_scores
 from eegclf.detector._model_file import check_storable
 from eegclf.detector._presets import preset
 from eegclf.detector._profile import SignalProfile
@@ -397,7 +397,7 @@ def fit_tuned(
     model: Model, features: Features, table: pd.DataFrame, seed: int
 ) -> tuple[BaseEstimator, dict[str, Any]]:
     """The classifier, fitted to the `label` of a window table, and the values that tuning chose."""
-    labels, tuned = table["label"].to_numpy(), {}
+    labels, tuned = ready_to_fit(model.classifier, table["label"].to_numpy(), seed), {}
     if model.grid:
         adapter, classifier = None, _seeded(model.classifier, seed)
         if features.ndim > 2:

@@ -44,7 +44,7 @@ def test_each_scheme_is_corrected_for_its_own_pairs():
 def test_only_patients_with_the_metric_under_both_models_count():
     row = compare_models(patients(a=[0.9, 0.8, np.nan, 0.7], b=[0.8, 0.6, 0.1])).iloc[0]
     assert (row["patients"], row["difference"]) == (2, pytest.approx(0.15))
-    assert "cannot reach" in row["note"]
+    assert "significance takes at least 6" in row["note"]
 
 
 def test_equal_models_have_a_p_of_one():

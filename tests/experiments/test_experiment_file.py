@@ -37,7 +37,7 @@ def load(tmp_path, text, encoding="utf-8"):
         ("unit = 'furlong'", ["furlong"]),
         ("smoothing = 0", ["smoothing must be a whole number"]),
         ("models = {preset = 'svm-rbf', classifier = {type = 'sklearn.svm.SVC', C = -1}}", ["'C'"]),
-        ("format_version = 3", ["Upgrade eegclf"]),
+        ("format_version = 4", ["Upgrade eegclf"]),
         ("window = 5,5", ["line 2"]),
         ("[cohorts.a]\ndata = 'a'", ["not both"]),
         ("[[models]]\nprest = 'svm-rbf'", ["models[1]:", "Did you mean 'preset'?"]),

@@ -75,7 +75,7 @@ def test_a_part_in_which_every_model_fails_costs_no_other_part(simulated_eeg, tm
 
 
 def test_a_model_that_cannot_be_explained_keeps_its_results(tmp_path, monkeypatch):
-    monkeypatch.setattr("eegclf.experiments._examples.explain", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("eegclf.experiments._shown.explain", lambda *_, **__: 1 / 0)
     data, out = sine_cohort(tmp_path / "eeg", 128, 128), tmp_path / "out"
     results = eegclf.run(experiment(data, own(log_sd)), out=out, jobs=1)
     assert len(results.predictions) == 20

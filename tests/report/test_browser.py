@@ -107,6 +107,40 @@ def test_the_model_menu_is_one_stop_from_a_patients_page(tab):
         expect_page(tab, "d", model, "Across patients")
 
 
+@pytest.mark.parametrize("link", ["Patient pages", "evidence"])
+def test_back_and_reload_keep_the_page_under_an_address_that_does_not_name_it(tab, link):
+    cell(tab, 2, 0).click()
+    tab.get_by_role("link", name=link).first.click()
+    tab.reload()
+    heading = tab.locator(".page > h3:visible")
+    expect(heading).to_contain_text("d good, across patients")
+    choose(tab, "Model", "blind")
+    tab.go_back()
+    expect(heading).to_contain_text("d good, across patients")
+
+
+def test_an_unknown_patient_is_named_and_no_other_is_shown(open_tab, report):
+    tab = open_tab(f"{report.as_uri()}#patient=nobody&model=good")
+    expect(tab.get_by_role("alert")).to_contain_text("no patient “nobody”")
+    expect(tab.locator(".page:visible")).to_have_count(0)
+    choose(tab, "Patient", "a")
+    expect_page(tab, "a", "good", "Across patients")
+    expect(tab.get_by_role("alert")).to_be_hidden()
+
+
+def test_the_whole_bar_of_a_long_false_alarm_leads_to_its_eeg(open_tab, tmp_path):
+    windows = make_windows(["a"])
+    windows.loc[(windows["file"] == "a_0.edf") & windows["start"].between(0, 250), "score"] = 2.0
+    example = make_example(model="m", cv=ACROSS, kind="false-alarm", start=100.0, end=110.0)
+    write_report(make_results({("m", ACROSS): windows}, examples=[example]), tmp_path / "r.html")
+    tab = open_tab(tmp_path / "r.html")
+    bar = tab.locator(".current .reach")
+    box = bar.bounding_box()
+    assert box["width"] > 80
+    bar.click(position={"x": box["width"] / 4, "y": box["height"] / 2})
+    expect(tab.locator(".card:target")).to_contain_text("False alarm 1")
+
+
 def test_an_address_may_name_only_the_patient(open_tab, report):
     expect_page(open_tab(f"{report.as_uri()}#patient=d"), "d", "good", "Across patients")
 
@@ -150,7 +184,7 @@ def test_printing_draws_every_patient_of_the_chosen_model(tab):
       window.printed = [counted(".printed"), counted(".printed canvas")];
     })""")
     tab.pdf()
-    assert tab.evaluate("window.printed") == [3, 2]
+    assert tab.evaluate("window.printed") == [3, 1]
     expect(tab.locator(".page:visible")).to_have_count(1)
 
 

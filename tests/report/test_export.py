@@ -11,6 +11,8 @@ from markdown_it import MarkdownIt
 
 import eegclf
 from eegclf import InputError
+from eegclf.datasets import simulate
+from eegclf.experiments import run_study
 from eegclf.report import export_results
 from eegclf.report._markup import Table, latex, latex_table, markdown_table
 from eegclf.results import Study, read_results, write_results
@@ -59,7 +61,7 @@ def test_a_folder_of_release_1_0_0_gives_figures_of_column_width_and_its_numbers
     assert table(tmp_path / "summary.md")["ROC AUC"][1] == "0.946 (0.723 to 1.000)"
     assert r"knn-dtw & 2 of 6 & 33.3\% (" in (tmp_path / "events.tex").read_text()
     methods = (tmp_path / "methods.md").read_text()
-    for words in ("6 recordings of 2 patients", "144 windows, 28", "eegclf 1.0.0", "no record of"):
+    for words in ("6 recordings of 2 patients", "144 windows (28", "eegclf 1.0.0", "no record of"):
         assert words in methods
 
 
@@ -70,8 +72,19 @@ def test_the_methods_give_the_settings_of_the_run(undrawn, simulated_eeg, tmp_pa
     eegclf.run(eegclf.Experiment(data=simulated_eeg, models="svm-rbf", out=out, **settings), jobs=1)
     methods = export_results(out, tmp_path / "paper")[0].read_text()
     for words in [
-        *("windows of 8 s, one every 16 s", "cap was 120", "seed 7", "last 2 scores", "45 s apart"),
-        *("last 3 minutes", "2 channels (F7-T7, F8-T8)", "(3 folds)", "Simulated EEG says nothing"),
+        *(
+            "windows of 8 s, one every 16 s",
+            "more than 120",
+            "seed 7",
+            "last 2 scores",
+            "45 s apart",
+        ),
+        *(
+            "last 3 minutes",
+            "2 bipolar pairs (F7-T7, F8-T8)",
+            "(3 folds)",
+            "Simulated EEG says nothing",
+        ),
     ]:
         assert words in methods
     assert "PhysioNet" not in methods
@@ -79,6 +92,23 @@ def test_the_methods_give_the_settings_of_the_run(undrawn, simulated_eeg, tmp_pa
         file.write("[")
     with pytest.raises(InputError, match=r"experiment\.toml is damaged"):
         export_results(out, tmp_path / "again")
+
+
+def test_the_methods_name_each_cohort_and_describe_a_pipeline_in_words(
+    undrawn, simulated_eeg, tmp_path
+):
+    other = simulate(tmp_path / "other", patients=2, hours=0.2, sfreq=128)
+    steps = ["standard-scaler", {"type": "sklearn.linear_model.LogisticRegression", "C": 2}]
+    model = {"name": "own", "features": "band-energies", "classifier": steps}
+    cohorts = {"north": {"data": simulated_eeg}, "south": {"data": other}}
+    run_study(eegclf.Experiment(cohorts=cohorts, models=[model], cv=CV), out=tmp_path / "o", jobs=1)
+    methods = export_results(tmp_path / "o", tmp_path / "paper")[0].read_text()
+    assert re.search(r"540 windows \(\d+ seizure\) in cohort north and 144 windows", methods)
+    assert "(3 folds in cohort north and 2 folds in cohort south)" in methods
+    assert (
+        "standard-scaler followed by sklearn.linear\\_model.LogisticRegression (C = 2)" in methods
+    )
+    assert not re.search(r"Pipeline\(|`|\d, \d{3}", methods)
 
 
 def test_a_transfer_names_both_sides_and_cites_their_databases(undrawn, tmp_path):

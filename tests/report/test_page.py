@@ -266,14 +266,12 @@ def test_many_false_alarms_are_listed_by_their_scores_and_counted(page, tmp_path
     assert "These score highest of 26 false alarms" in text(many)
 
 
-def test_a_model_without_examples_borrows_the_eeg_but_not_the_score_or_explanation(tmp_path):
+def test_a_model_never_shows_a_window_that_another_model_chose(tmp_path):
     windows = make_windows("a", files=1)
-    cells = {("m", "forward"): windows, ("blind", "forward"): windows.assign(score=-3.0)}
+    cells = {("m", "forward"): windows, ("other", "forward"): windows}
     page = render(make_results(cells, examples=[make_example()]), tmp_path)
-    [own], [borrowed] = (select(page_of(page, "a", model), "card") for model in ("m", "blind"))
-    assert text(borrowed).startswith("Missed seizure 1 a_0.edf at 0:10:00 score −3.00")
-    assert (len(select(own, "reasons")), len(select(borrowed, "reasons"))) == (1, 0)
-    assert len(json.loads(select(page, "excerpts")[0].text)) == 1
+    assert [len(select(page_of(page, "a", model), "card")) for model in ("m", "other")] == [1, 0]
+    assert "EEG was kept for 0 of this page's" in text(page_of(page, "a", "other"))
 
 
 def test_evidence_that_is_noise_gets_no_map_and_no_leading_channels(results, tmp_path):

@@ -9,16 +9,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import eegclf
 from eegclf.cli._closing import show_results
+from eegclf.evaluation import Fold, Plan
 from eegclf.experiments import _examples
 from eegclf.features import ChannelFeatures
 from eegclf.models import Model
 from eegclf.report import write_report
 from eegclf.results import Study
 from tests.report.dom import parse, render, select, table, text
+from tests.report.synthetic import make_results, make_windows
 from tests.viz.runs import run_of, scored
 
 CV = "cross-patient"
@@ -117,6 +122,10 @@ def test_a_study_gets_one_report_of_its_axes_tests_and_chosen_pairs(
 
     links = {each.get("href") for each in page.iter("a") if not each.get("href").startswith("#")}
     assert links == {"pairs-left/report.html", "pairs-right/report.html"}
+    arm = parse(tmp_path / "pairs-left/report.html")
+    assert text(*select(arm, "h1")).endswith(": pairs-left")
+    assert "../report.html" in {each.get("href") for each in arm.iter("a")}
+    assert f"{left['detected'].sum()} of {left['seizures'].sum()}" in text(*select(page, "means"))
     for path in [report, *(tmp_path / link for link in links)]:
         path.unlink()
     assert command("report", tmp_path)[1] == f"Report: {report}\n"
@@ -137,5 +146,76 @@ def test_models_share_the_excerpts_and_every_miss_gets_one_if_there_is_room(
     each = min(room, len(missed)) // 3
     assert Counter(example.model for example in results.examples) == dict.fromkeys("abc", each)
     assert len({example.patient for example in results.examples}) == 3
-    # Every model's page shows an excerpt, whichever model it was kept for.
-    assert len(select(parse(tmp_path / "report.html"), "card")) == min(3 * room, len(missed))
+    assert len(select(parse(tmp_path / "report.html"), "card")) == len(results.examples)
+
+
+class Counting(LogisticRegression):
+    """Counts its fits, and flags a fifth of the normal windows."""
+
+    fits = 0
+
+    def fit(self, X, y):
+        Counting.fits += 1
+        super().fit(X, y)
+        self.intercept_ -= np.quantile(self.decision_function(X[y == 0]), 0.8)
+        return self
+
+
+def test_a_fold_is_fitted_once_and_explains_every_event_by_its_own_window(simulated_eeg, tmp_path):
+    eager = Model(
+        "eager",
+        ChannelFeatures(["line_length"]),
+        make_pipeline(StandardScaler(), Counting()),
+    )
+    blind = Model("blind", eager.features, DummyClassifier(strategy="most_frequent"))
+    experiment = eegclf.Experiment(data=simulated_eeg, models=[eager, blind], cv=CV, smoothing=2)
+    Counting.fits = 0
+    results = eegclf.run(experiment, out=tmp_path, jobs=1)
+    assert Counting.fits == 3
+    n_events = len(results.seizures) + (~results.alarms["true_alarm"]).sum()
+    page = parse(tmp_path / "report.html")
+    assert len(results.examples) == len(select(page, "reasons")) == n_events
+    assert not select(page, "review")
+    assert {example.kind for example in results.examples} == {"caught", "missed", "false-alarm"}
+    alarm = results.predictions.set_index(["model", "file", "start"])["alarm"]
+    for example in results.examples:
+        assert example.explanation.score == pytest.approx(example.score, abs=1e-3)
+        assert alarm[example.model, example.file, example.start] == (example.kind != "missed")
+        if example.kind == "missed":
+            assert example.trace_start < example.event[1] < example.end
+
+
+def test_more_folds_explain_no_more_events_and_those_with_a_seizure_come_first():
+    windows = pd.DataFrame(
+        {"patient": np.repeat(["a", "b"], 500), "label": np.arange(1000) % 50 < 1}
+    )
+    plan = Plan([Fold(str(row), np.empty(0), np.array([row])) for row in range(1000)], {})
+    shares = pd.Series(_examples.fold_shares(plan, windows, cell=0, n_cells=4))
+    assert shares.groupby(windows["patient"]).sum().tolist() == [30, 30]
+    assert (shares[windows["label"]] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("patients", "ending"),
+    [
+        ("abc", "With 3 patients no lead can be significant"),
+        ("abcdefg", "significantly ahead of left"),
+    ],
+)
+def test_a_study_says_which_arm_is_better(patients, ending, tmp_path):
+    arms = {}
+    for pairs, f1 in (("left", 0.2), ("right", 0.7)):
+        run = run_of({("m", CV): scored(patients, windows=80)}, arm={"cohort": "", "pairs": pairs})
+        arms[pairs] = replace(run, patients=run.patients.assign(event_f1=f1))
+    write_report(Study(arms), tmp_path / "report.html")
+    verdict = text(*select(parse(tmp_path / "report.html"), "verdict"))
+    assert "right is first by mean event F1, with 0.700 against 0.200 for left" in verdict
+    assert ending in verdict
+
+
+def test_notes_name_flags_and_show_no_backticks(tmp_path):
+    note = 'Say so with `unlabelled="seizure-free"`, or add a `patient` column.'
+    page = render(make_results({("m", CV): make_windows("a")}, notes=[note]), tmp_path)
+    assert "with --unlabelled seizure-free, or add a patient column." in text(
+        *select(page, "notes")
+    )

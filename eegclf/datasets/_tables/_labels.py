@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Literal
 
 from eegclf._core.messages import first_few, seconds, some
+from eegclf.datasets._cohort import TableRow
 from eegclf.datasets._listing import Labels, Seizure
 from eegclf.datasets._tables._rows import Row, Table
 from eegclf.datasets._tables._times import (
@@ -38,8 +39,9 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
     _check_ids(table, rows)
     start, clock = _recording_clock(table, rows, recording)
     if not table.has_onsets:
-        return Labels(None, start=start)
+        return Labels(None, start=start, rows=tuple(TableRow(None, row.cells) for row in rows))
     normal: list[Seizure] = []
+    times = {}
     seizures, unlabelled, types, faults, empty = [], [], [], [], []
     for row in rows:
         try:
@@ -52,6 +54,7 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
                 unlabelled.append(_stretch(table, row, clock) or whole)
             elif seizure := _stretch(table, row, clock):
                 seizures.append(seizure)
+                times[row] = seizure.onset, seizure.end
                 types += [(seizure.onset, seizure.end, name) for name in _types(row)[:1]]
             elif any(map(_affirms, _texts(row))):
                 raise InputError(f"{row.where}: the row is labelled as a seizure. Give its onset.")
@@ -70,7 +73,13 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
     _check_two_onsets(table, counted, clock)
     notes = (*_clock_notes(table, counted, clock), *_label_notes(table, rows))
     return Labels(
-        tuple(seizures), notes, start, tuple(unlabelled), tuple(types), normal=tuple(normal)
+        tuple(seizures),
+        notes,
+        start,
+        tuple(unlabelled),
+        tuple(types),
+        normal=tuple(normal),
+        rows=tuple(TableRow(times.get(row), row.cells) for row in rows),
     )
 
 

@@ -27,7 +27,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".txt")  # In order of prefe
 
 _Lines = list[tuple[str, list[str]]]  # The place and the cells of each line that is not empty.
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 100  # lines that are not empty
+HEADER_WITHIN = 100  # lines that are not empty
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _NAMES = {
     "file": "file|(?:edf|eeg) ?file|file ?name|(?:file ?)?path|recording|edf",
@@ -77,6 +77,7 @@ class Row:
     start: str = ""
     seizure_type: str = ""
     text: str = ""  # What the row is in free words, where the table lists other events too.
+    cells: tuple[tuple[str, str], ...] = ()  # Every (heading, cell).
 
 
 @dataclass(frozen=True)
@@ -133,17 +134,17 @@ def read_table(path: Path, encoding: str | None = None, pattern: str | None = No
 
     Failing that, under one that only names files and their patients or starts.
     """
-    grids = list(_read_grids(path, encoding))
+    grids = list(read_grids(path, encoding))
     for is_header in (_heads_seizures, _heads_patients):
         found = (
-            (mark, lines, (at for at, (_, c) in enumerate(lines[:_HEADER_WITHIN]) if is_header(c)))
+            (mark, lines, (at for at, (_, c) in enumerate(lines[:HEADER_WITHIN]) if is_header(c)))
             for mark, lines in grids
         )
         headed = [(mark, lines[at:]) for mark, lines, ats in found for at in islice(ats, 1)]
         if headed:
             break
     if not headed:
-        raise _no_header(path, [line for _, lines in grids for line in lines[:_HEADER_WITHIN]])
+        raise _no_header(path, [line for _, lines in grids for line in lines[:HEADER_WITHIN]])
     delimiter, ((where, header), *body) = headed[0]
     if len(headed) > 1 and not delimiter:
         places = " and ".join(lines[0][0] for _, lines in headed[:2])
@@ -156,7 +157,7 @@ def read_table(path: Path, encoding: str | None = None, pattern: str | None = No
     rows = tuple(
         row
         for place, cells in body
-        for row in _filled([_row(cells, len(header), own, labels, place) for own in groups])
+        for row in _filled([_row(cells, header, own, labels, place) for own in groups])
     )
     if not any(_names_event(row.text, pattern) for row in rows if not row.labels):
         rows = tuple(replace(row, text="") if row.text else row for row in rows)  # Mere remarks.
@@ -165,7 +166,7 @@ def read_table(path: Path, encoding: str | None = None, pattern: str | None = No
     numbers = [getattr(row, column) for row in rows for column in _ELAPSED]
     units: dict[str, str] = {}
     for name, index in (item for columns in groups for item in columns.items()):
-        unit = _heading(_numbered(header[index])[1])[1]
+        unit = read_heading(_numbered(header[index])[1])[1]
         if units.setdefault(name, unit) != unit and name in _ELAPSED:
             raise InputError(f"{where}: {header[index]!r} has another unit than the first {name}.")
     return Table(path, rows, units, decimal_mark(numbers, delimiter), pattern)
@@ -184,14 +185,14 @@ def _names_event(text: str, pattern: str | None) -> bool:
 def _numbered(heading: str) -> tuple[int, str]:
     """The seizure that a column is for, or 0, and the rest: "onset_2" gives (2, "onset_")."""
     match, rest = _NUMBER.search(heading[:100]), _NUMBER.sub(" ", heading[:100], count=1)
-    if match is None or _heading(heading)[0] or _heading(rest)[0] not in _REPEATED:
+    if match is None or read_heading(heading)[0] or read_heading(rest)[0] not in _REPEATED:
         return 0, heading
     return int(match[1]) + 1 if match[1] else _ORDINALS.index(match[2].lower()) + 2, rest
 
 
 def _headers_by_seizure(header: list[str]) -> list[list[str]]:
     """The header once for each seizure that a row can hold, without the others' columns."""
-    parts = [(*_numbered(text), _heading(_numbered(text)[1])[0]) for text in header]
+    parts = [(*_numbered(text), read_heading(_numbered(text)[1])[0]) for text in header]
     times = _REPEATED[:5]
     headers = []
     for own in sorted({number for number, _, column in parts if column in times}) or [0]:
@@ -208,7 +209,7 @@ def _filled(rows: list[Row | None]) -> list[Row]:
     return [row for row in found if any(getattr(row, c) for c in _REPEATED[:5])] or found[:1]
 
 
-def _read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]]:
+def read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]]:
     """A text file split at each possible delimiter, or each sheet with "" as its delimiter."""
     content = read_bytes(path)
     if content.startswith(_OLD_EXCEL):
@@ -216,7 +217,7 @@ def _read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]
     if content.startswith(_ZIP):
         from eegclf.datasets._tables._workbook import read_sheets  # openpyxl is slow to import.
 
-        for title, rows in read_sheets(content, path, _HEADER_WITHIN).items():
+        for title, rows in read_sheets(content, path, HEADER_WITHIN).items():
             yield "", [(f"{path}, sheet {title}, line {line}", cells) for line, cells in rows]
         return
     text = read_text(path, encoding)
@@ -225,7 +226,7 @@ def _read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]
         yield delimiter, [(f"{path}, line {line}", cells) for line, cells in rows]
 
 
-def _heading(text: str) -> tuple[str | None, str]:
+def read_heading(text: str) -> tuple[str | None, str]:
     """The column that a heading names, and its unit: "Onset (min)" gives ("onset", "min")."""
     # `start` is the recording's, but in seconds it can only be a seizure's.
     text = re.sub(
@@ -251,13 +252,13 @@ def _column(words: str) -> str | None:
 
 
 def _heads_seizures(cells: list[str]) -> bool:
-    named = {_heading(_numbered(cell)[1])[0] for cell in cells}
+    named = {read_heading(_numbered(cell)[1])[0] for cell in cells}
     return "file" in named and bool(named & {"onset", "onset_clock"})
 
 
 def _heads_patients(cells: list[str]) -> bool:
     """A column that may hold seizures under an unknown heading must not be passed over."""
-    named = {cell: _heading(cell)[0] for cell in cells}
+    named = {cell: read_heading(cell)[0] for cell in cells}
     known = set(named.values()) - {None, "session", "text", "date"}
     return {"file"} < known <= {"file", "patient", "start"} and not any(
         _ABOUT_SEIZURES.search(cell.lower()) for cell, column in named.items() if not column
@@ -267,8 +268,8 @@ def _heads_patients(cells: list[str]) -> bool:
 def _no_header(path: Path, lines: _Lines) -> InputError:
     if not lines:
         return InputError(f"{path} is empty. It needs the columns file, patient, onset, duration.")
-    where, cells = max(lines, key=lambda row: sum(bool(_heading(c)[0]) for c in row[1]))
-    named = {_heading(cell)[0] for cell in cells}
+    where, cells = max(lines, key=lambda row: sum(bool(read_heading(c)[0]) for c in row[1]))
+    named = {read_heading(cell)[0] for cell in cells}
     lacking = "onset" if "file" in named else "file"
     starts = any(_words(cell).startswith("start") for cell in cells)
     hint = " `start` is the recording's start; name a seizure's `onset`." if starts else ""
@@ -282,14 +283,14 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
     """Each column's position. A heading that is the column's own name beats its synonyms."""
     columns: dict[str, int] = {}
     for column in (name for name in _NAMES if name != "label"):
-        found = [index for index, text in enumerate(header) if _heading(text)[0] == column]
+        found = [index for index, text in enumerate(header) if read_heading(text)[0] == column]
         found = [index for index in found if header[index].lower() == column] or found
         if len(found) > 1 and column not in ("seizure_type", "text"):
             both = " and ".join(repr(header[index]) for index in found)
             raise InputError(f"{where}: {both} each give `{column}`. Keep one of them.")
         if found:
             columns[column] = found[0]
-        if found and column in _ELAPSED and _heading(header[found[0]])[1] not in UNITS:
+        if found and column in _ELAPSED and read_heading(header[found[0]])[1] not in UNITS:
             raise InputError(
                 f"{where}: the unit of {header[found[0]]!r} is not known. Use s, ms, min, h or "
                 "hh:mm:ss."
@@ -302,7 +303,7 @@ def _label_columns(header: list[str], body: list[list[str]]) -> list[int]:
     return [
         index
         for index, text in enumerate(header)
-        if _heading(text)[0] == "label"
+        if read_heading(text)[0] == "label"
         and not (
             _words(text) in _COUNTERS
             and any(re.fullmatch(r"[2-9]|\d\d+", row[index]) for row in body if index < len(row))
@@ -311,20 +312,24 @@ def _label_columns(header: list[str], body: list[list[str]]) -> list[int]:
 
 
 def _row(
-    cells: list[str], width: int, columns: dict[str, int], labels: list[int], where: str
+    cells: list[str], header: list[str], columns: dict[str, int], labels: list[int], where: str
 ) -> Row | None:
     """A row by column; None for a comment, a total, or a line with neither file nor onset."""
     if _is_remark(cells[0]) and not any(cells[1:]):
         return None
     if next(filter(None, cells)).lower().rstrip(":") in _FOOTERS:
         return None
-    if any(cells[width:]):
+    if any(cells[(width := len(header)) :]):
         raise InputError(
             f"{where}: {len(cells)} cells under {width} columns. Put quotes around a value that "
             "holds the separator, such as a decimal comma."
         )
-    values = {name: _clean(cells[i], name) for name, i in columns.items() if i < len(cells)}
-    row = Row(where, tuple(cell for i, cell in enumerate(cells) if cell and i in labels), **values)
+    values = {name: clean_cell(cells[i], name) for name, i in columns.items() if i < len(cells)}
+    every = zip(
+        header, (clean_cell(cell, "patient") for cell in [*cells, *[""] * width]), strict=False
+    )
+    said = tuple(cell for i, cell in enumerate(cells) if cell and i in labels)
+    row = Row(where, said, **values, cells=tuple(every))
     # A remark may run over several lines, but one that goes on to name a file has swallowed rows.
     extension = row.file[row.file.rfind(".") :] if "." in row.file else ""
     broken = (c for c in cells if "\n" in c and (c != row.file or c.count(extension) > 1))
@@ -340,7 +345,7 @@ def _is_remark(cell: str) -> bool:
     return cell.startswith("#") or (" " in cell and not re.search(r"\.\w{3,4}$|[/\\]", cell))
 
 
-def _clean(cell: str, column: str) -> str:
+def clean_cell(cell: str, column: str) -> str:
     """A cell without the wrapping that keeps a spreadsheet from reading 007 as a number."""
     text = cell.translate(_INVISIBLE).strip()
     text = re.sub(r"""^="(.*)"$|^'(?=[\d=+@-])([^']*)$""", lambda m: m[1] or m[2] or "", text)

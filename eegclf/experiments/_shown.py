@@ -1,0 +1,104 @@
+"""Inside a fold: the window that shows each seizure and false alarm, and its explanation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eegclf.alarms._explanation import Explanation
+from eegclf.corpus._cohort_windows import CohortWindows
+from eegclf.corpus._stage_input import resampled
+from eegclf.detector._detector import Detector
+from eegclf.detector._explain import explain
+from eegclf.evaluation._events import SZCORE
+from eegclf.evaluation._metrics import event_tables
+from eegclf.results._results import ExampleKind
+
+_NEAR_ONSET_S = 10.0
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The window at `place` among the fold's test windows, for the event at `start` of `file`.
+
+    `lead` is how long before that window the event's EEG must begin, in seconds.
+    """
+
+    kind: ExampleKind
+    dataset: str
+    file: str
+    start: float
+    place: int
+    lead: float
+    explanation: Explanation | None = None
+
+
+def telling_events(seizures: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame:
+    """Seizures and false alarms with their `kind`, the most telling first.
+
+    Patients and kinds take turns. Catches say less than errors, and get half as many.
+    """
+    true = seizures.rename(columns={"onset": "start", "status": "kind"})
+    false = alarms[~alarms["true_alarm"]].assign(kind="false-alarm")
+    events = pd.concat([true[true["kind"] != "unscored"], false], ignore_index=True)
+    strength = events["peak_score"].where(events["kind"] != "missed", -events["peak_score"])
+    events = events.iloc[np.argsort(-strength.to_numpy(float), kind="stable")]
+    turn = events.groupby(["patient", "kind"]).cumcount() + 1
+    events = events.assign(
+        turn=turn * np.where(events["kind"] == "caught", 2, 1),
+        order=events["kind"].map({"missed": 0, "false-alarm": 1, "caught": 2}),
+    )
+    return events.sort_values(["turn", "order"], kind="stable")
+
+
+def choose_windows(
+    test: CohortWindows, scored: pd.DataFrame, merge_gap: float, most: int
+) -> list[Shown]:
+    """For up to `most` events. `scored` is the table of `test` with its scores and alarms."""
+    events = telling_events(*event_tables(scored, test.recordings, test.seizures, merge_gap))
+    files = test.recordings.set_index(["dataset", "file"])[["stay", "offset"]]
+    events = events.head(most).join(files, on=["dataset", "file"])
+    usable = scored.dropna(subset="score")
+    return [shown for event in events.itertuples() for shown in _window_of(event, usable)]
+
+
+def _window_of(event: Any, usable: pd.DataFrame) -> Iterator[Shown]:
+    """The strongest window that raised the alarm or, of a miss, the strongest near its onset."""
+    own = usable[usable["stay"] == event.stay]
+    shift = own["offset"] - event.offset
+    own = own.assign(start=own["start"] + shift, end=own["end"] + shift, here=shift == 0)
+    early, late = (SZCORE.toleranceStart, SZCORE.toleranceEnd) if event.kind == "caught" else (0, 0)
+    own = own[(own["end"] > event.start - early) & (own["start"] < event.end + late)]
+    if event.kind == "missed":
+        own = own[own["start"] <= max(event.start + _NEAR_ONSET_S, own["start"].min())]
+        best = own.sort_values(["here", "label", "judged"], kind="stable")
+    else:
+        inside = (own["end"] > event.start) & (own["start"] < event.end)
+        alarming = own.assign(inside=inside)[own["alarm"]]
+        best = alarming.sort_values(["inside", "label", "judged"], kind="stable")
+    if len(best):
+        lead = max(best["start"].iloc[-1] - event.start, 0) if event.kind == "missed" else 0
+        yield Shown(
+            event.kind, event.dataset, event.file, event.start, int(best.index[-1]), float(lead)
+        )
+
+
+def explained(shown: list[Shown], detector: Detector, test: CohortWindows) -> list[Shown]:
+    """`shown` with explanations: what spoke for an alarm, and what spoke against one in a miss."""
+    found = []
+    for one in shown:
+        [block] = test.subset(np.array([one.place])).signals()
+        [window], sfreq = resampled(*block, detector.sfreq, test.window)
+        explanation = explain(
+            detector.model,
+            detector.classifier,
+            window,
+            sfreq=sfreq,
+            pairs=test.pairs,
+            training=detector.training,
+            threshold=np.inf if one.kind == "missed" else -np.inf,
+        )
+        found.append(replace(one, explanation=explanation))
+    return found
