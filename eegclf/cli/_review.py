@@ -24,7 +24,8 @@ def review(
         Path | None,
         Option(
             metavar="DIR",
-            help="The folder for the verdicts, and for the detection on recordings.  "
+            help="The folder for the verdicts, such as a second reader's, and for the detection on "
+            "recordings.  "
             "[default: the folder given, or NAME-review]",
         ),
     ] = None,
@@ -52,7 +53,7 @@ def review(
 ) -> None:
     """Look at the EEG behind the alarms in a browser, and turn your verdicts into labels."""
     from eegclf.recordings import ReadOptions
-    from eegclf.review._opening import is_reviewable, open_session
+    from eegclf.review._opening import is_reviewable, open_review
     from eegclf.review._server import listen, serve
 
     reading = flags.given(rename=flags.parse_renames(rename) or None, unit=unit, encoding=encoding)
@@ -96,7 +97,7 @@ def review(
                     jobs=jobs,
                     progress=progress,
                 )
-            session = open_session(
+            opened = open_review(
                 folder,
                 out=out,
                 model=model,
@@ -105,8 +106,8 @@ def review(
                 reading=reading,
                 progress=progress,
             )
-        for text in session.notes:
+        for text in opened.session.notes:
             note(printable(text))
         note(printable(f"Verdicts: {out or folder}"))
         with suppress(KeyboardInterrupt):
-            serve(session, listener, ready=ready, reword=with_flags)
+            serve(opened, listener, ready=ready, reword=with_flags)

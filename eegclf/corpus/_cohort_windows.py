@@ -542,6 +542,7 @@ def _recording_row(entry: Entry, source: FileWindows) -> dict[str, Any]:
         "sfreq": recording.sfreq,
         "clip": entry.clip,
         "origin": entry.start.replace(tzinfo=UTC).timestamp() if entry.start else np.nan,
+        "identity": f"{recording._identity.size or ''}:{recording._identity.digest}",
         "notes": " ".join(dict.fromkeys(_file_notes(entry, source.starts, source.window))),
     }
 

@@ -14,15 +14,17 @@ from eegclf._core.messages import Progress
 from eegclf._core.versions import file_sha256
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._folder import Detections, read_detections
+from eegclf.alarms._rule import Alarm
 from eegclf.datasets import CohortOptions
+from eegclf.datasets._review import files_of
 from eegclf.detector import BUNDLED_FILE
 from eegclf.errors import InputError
-from eegclf.recordings import Interval
+from eegclf.recordings import ReadOptions
 from eegclf.recordings._identity import Identity
 from eegclf.review._decisions import VerdictStore
-from eegclf.review._locate import Wanted, last_seen, locate
+from eegclf.review._locate import Wanted, locate, placed, reviews_of, source_of
 from eegclf.review._queue import Scores
-from eegclf.review._session import Scoring, Session, Shown
+from eegclf.review._session import Scoring, Session, Shown, continued
 
 if TYPE_CHECKING:
     from eegclf.alarms._explanation import Explanation
@@ -39,27 +41,16 @@ def open_detection(
     reading: Mapping[str, Any],
     progress: Progress,
     trust: Sequence[str],
+    before: Session | None = None,
 ) -> Session:
+    """`before` is the session of an earlier state of the folder, whose files need no new check."""
     detections = read_detections(folder)
     given = _load_detector([model], trust) if model else None
     options = replace(detections.options, **reading)
     if given:
         options = replace(options, channels=given.channels)
-    seen = last_seen(store)
-    wanted = {
-        name: Wanted(
-            name,
-            own._identity or Identity(own.duration),
-            (*filter(None, [own.path]), *seen.get(name, ())),
-        )
-        for name, own in detections.items()
-    }
-    found, notes = locate(folder, wanted, CohortOptions(read=options), data=data, progress=progress)
-    recordings = [
-        Shown(name, one.recording, options, one.patient, one.known or (), detections[name].notes)
-        for name, one in found.items()
-    ]
-    scores = [_detection_scores(detections[shown.name], shown.known) for shown in recordings]
+    recordings, notes = _recordings(folder, detections, options, store, data, progress, before)
+    scores = [_detection_scores(detections[shown.name]) for shown in recordings]
     detector = cache(lambda: given or _load_detector(_unchanged_models(detections), trust))
 
     def explain(index: int, start: float) -> Explanation:
@@ -71,7 +62,11 @@ def open_detection(
             )
         windows = detections[shown.name].windows
         stored = windows[np.isclose(windows["start"], start, rtol=0)]
-        explanation = loaded.explain(shown.recording, start, alarmed=bool(stored["alarm"].any()))
+        explanation = loaded.explain(
+            continued(recordings, index, start, scores[index].window),
+            start,
+            alarmed=bool(stored["alarm"].any()),
+        )
         if not np.allclose(stored["score"], explanation.score, _SAME_SCORE, _SAME_SCORE):
             raise InputError(
                 "The model now gives this window another score, so the model or the recording is "
@@ -84,13 +79,71 @@ def open_detection(
     return Session(
         folder,
         recordings,
-        [Scoring(detections.model, lambda: scores, explain)],
+        [Scoring(_model_name(detections), lambda: scores, explain)],
         store,
         [*notes, *detections.model_notes, *(f"Skipped {text}" for text in detections.skipped)],
         any(own.simulated for own in detections.values()),
         model_file=_own_model(model or detections.model_file),
         trust=trust,
+        revision=detections.revision,
     )
+
+
+def _recordings(
+    folder: Path,
+    detections: Detections,
+    options: ReadOptions,
+    store: VerdictStore,
+    data: Path | None,
+    progress: Progress,
+    before: Session | None,
+) -> tuple[list[Shown], list[str]]:
+    """Only those that have moved, or are in an old folder, are opened to find them."""
+    reviews = reviews_of(store.folder, folder)
+    checked = {shown.name: shown.source for shown in before.recordings} if before else {}
+    sources, wanted = {}, {}
+    for name, own in detections.items():
+        identity = own._identity or Identity(own.duration)
+        one = Wanted(name, identity, (*filter(None, [own.path]),)).with_review(name, reviews)
+        source = checked.get(name)
+        if not source or source.identity != identity:
+            earlier, source = source, None if data and not before else one.unmoved(options)
+            if (
+                earlier
+                and source
+                and earlier.identity.compare(files_of(source.path, options)) == "grown"
+            ):
+                source.version = earlier.version
+        if source:
+            sources[name] = source
+        else:
+            wanted[name] = one
+    reading = CohortOptions(read=options)
+    found, notes = locate(
+        folder, wanted, reading, data=data, partly=bool(before), progress=progress
+    )
+    sources |= {name: source_of(entry, wanted[name], options) for name, entry in found.items()}
+    places = placed(found) if not any(own.patient for own in detections.values()) else {}
+    recordings = [
+        Shown(
+            name,
+            sources[name],
+            *places.get(name, (own.patient or name, own.stay, own.offset)),
+            found[name].start if name in places else own.start,
+            found[name].recording.segments if name in places else own.segments,
+            own.notes,
+        )
+        for name, own in detections.items()
+        if name in sources
+    ]
+    return recordings, notes
+
+
+def _model_name(detections: Detections) -> str:
+    """An adapted model keeps the name of the one that it came from, so its file's is added."""
+    file = detections.model_file
+    is_bundled = file is None or file.parts[-3:] == BUNDLED_FILE.parts[-3:]
+    return f"{file.name}, from {detections.model}" if file and not is_bundled else detections.model
 
 
 def _unchanged_models(detections: Detections) -> list[Path]:
@@ -112,10 +165,9 @@ def _own_model(path: Path | None) -> Path | None:
     return path.absolute()
 
 
-def _detection_scores(detection: Detection, known: Sequence[Interval]) -> Scores:
+def _detection_scores(detection: Detection) -> Scores:
     starts = detection.windows["start"].to_numpy(float)
-    threshold = detection.rule.threshold if detection.rule else np.nan
-    scores = Scores(starts, detection.window, detection.judged, np.full(len(starts), threshold))
-    alarms = [scores.inside(alarm, detection.duration) for alarm in detection._alarms_inside()]
-    scores = replace(scores, items={"alarm": alarms})
-    return replace(scores, items={"alarm": alarms, "missed": scores.misses(known)})
+    thresholds = np.full(len(starts), detection.rule.threshold if detection.rule else np.nan)
+    rows = detection.alarms.itertuples(index=False, name=None) if detection.events else ()
+    alarms = [Alarm(*row[: len(Alarm._fields)]) for row in rows]
+    return Scores(starts, detection.window, detection.judged, thresholds, {"alarm": alarms})

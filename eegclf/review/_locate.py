@@ -1,46 +1,101 @@
 """Finding the recordings that a detection or a run was made from, also after they have moved."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
-from eegclf._core.messages import Progress, printable, some
-from eegclf.datasets import CohortOptions, load_cohort
+from eegclf._core.messages import Progress, printable, silent, some
+from eegclf.datasets import CohortOptions, Entry, load_cohort
+from eegclf.datasets._load import normal_path
+from eegclf.datasets._review import Review, ReviewedRecording, files_of, read_review
 from eegclf.datasets._unlabelled import open_recordings
 from eegclf.errors import InputError
-from eegclf.recordings import Interval, Recording
+from eegclf.recordings import ReadOptions
 from eegclf.recordings._identity import Identity
-from eegclf.recordings._stay import UNGROUPED
-from eegclf.review._decisions import VerdictStore
+from eegclf.recordings._stay import UNGROUPED, find_stays
+from eegclf.review._session import Source
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a folder says of a recording: its `file` under DATA, and where it has lain."""
+    """What a folder says of a recording: its `file` under DATA, and where it has lain.
+
+    An old folder has no digest. It may have the `start` that its labels gave, or a `reviewed`
+    recording of that name and length, which does have one.
+    """
 
     file: str
     identity: Identity
     places: tuple[Path, ...] = ()
     dataset: str = ""
+    start: datetime | None = None
+    reviewed: ReviewedRecording | None = None
+
+    def with_review(self, name: str, stores: Iterable[tuple[Path, Review]]) -> "Wanted":
+        """With what the reviews in some folders know of it."""
+        own = [(at, review.recordings[name]) for at, review in stores if name in review.recordings]
+        places = [p for at, one in own for p in (one.path, (at / one.relative_path).resolve())]
+        same = (one for _, one in own if one.is_continued_by(self.identity, None))
+        reviewed = None if self.identity.digest else next(same, None)
+        return replace(self, places=(*self.places, *places), reviewed=reviewed)
+
+    def unmoved(self, options: ReadOptions) -> Source | None:
+        """Its file, unopened, if its digest proves that it lies at one of `places`."""
+        for path in self.places if self.identity.digest else ():
+            with suppress(InputError, OSError):
+                if self.identity.compare(files_of(path, options)) != "another":
+                    return Source(path, options, self.identity)
+        return None
+
+    def identity_in(self, entry: Entry) -> Identity | None:
+        """Its identity with a digest, if the entry is this recording or has grown from it."""
+        if own := self.reviewed:
+            same = own.sameness(_path(entry)) != "another"
+            return Identity(own.duration, None, own.digest, own.size) if same else None
+        if entry.recording._compared_with(self.identity) == "another":
+            return None
+        if self.identity.digest:
+            return self.identity
+        moved = self.start and entry.start and abs(entry.start - self.start).total_seconds() >= 1
+        return None if moved else entry.recording._identity
 
 
-@dataclass(frozen=True)
-class Found:
-    """An opened recording, with what its labels say. `known` is None if it has none."""
+def source_of(entry: Entry, wanted: Wanted, options: ReadOptions) -> Source:
+    """A recording that `locate` has found, with what its labels say."""
+    identity = wanted.identity_in(entry) or wanted.identity
+    source = Source(_path(entry), options, identity, entry.recording)
+    _take_labels(source, entry)
+    return source
 
-    recording: Recording
-    file: str
-    dataset: str = ""
-    patient: str | None = None
-    known: Sequence[Interval] | None = None
 
-    @property
-    def path(self) -> Path:
-        """Its file."""
-        assert self.recording.path is not None
-        return self.recording.path.absolute()
+def read_labels(sources: Sequence[Source]) -> list[str]:
+    """Fill in each source's patient and known seizures. Returns notes on what could not be read."""
+    options = CohortOptions(read=sources[0].options)
+    entries, notes = _open_all([source.path for source in sources], options, silent)
+    for source in sources:
+        source.known = ()
+        if entry := entries.get(normal_path(source.path)):
+            _take_labels(source, entry)
+    return notes
+
+
+def reviews_of(*folders: Path) -> list[tuple[Path, Review]]:
+    """Each folder's review. A second reader's may be new, while the first one's knows the files."""
+    return [(at, read_review(at)) for at in dict.fromkeys(one.resolve() for one in folders)]
+
+
+def placed(entries: Mapping[str, Entry]) -> dict[str, tuple[str, int, float]]:
+    """Each recording's patient, stay and offset, for a folder that is older than stays."""
+    names = list(entries)
+    return {
+        names[member]: (stay.patient, number, offset)
+        for number, stay in enumerate(find_stays(list(entries.values())))
+        for member, offset in zip(stay.members, stay.offsets, strict=True)
+    }
 
 
 def locate(
@@ -50,11 +105,13 @@ def locate(
     *,
     data: Path | None,
     earlier_data: Sequence[Path] = (),
+    partly: bool = False,
     progress: Progress,
-) -> tuple[dict[str, Found], list[str]]:
+) -> tuple[dict[str, Entry], list[str]]:
     """The recordings that `folder` wants, by name, and notes on what could not be found or read.
 
-    They are looked for in `data` or, without it, where they were. Without `data` all must be there.
+    They are looked for in `data` or, without it, where they were. All must be there, unless
+    `data` holds some, or `partly` is enough.
     """
     if data is not None and not data.exists():
         raise InputError(f"{data} does not exist. Give `data=` the folder of the recordings.")
@@ -62,7 +119,11 @@ def locate(
     if not sources:
         present = (next(filter(Path.is_file, one.places), None) for one in wanted.values())
         sources = list(filter(None, present))
-    pool, notes = _open_all(sources, options, progress) if sources else ({}, [])
+    opened, notes = _open_all(sources, options, progress) if sources else ({}, [])
+    pool = defaultdict(list)
+    for path, entry in opened.items():
+        for file_name in {_parts(path)[-1], _parts(entry.file)[-1]}:
+            pool[file_name].append(entry)
     found, reasons = {}, {}
     for name, one in wanted.items():
         try:
@@ -72,69 +133,67 @@ def locate(
     if not reasons:
         return found, notes
     lost = f"{some(reasons.values(), most=3)}."
-    if data and found:
-        return found, [f"Left out, as they were not found in {data}: {lost}", *notes]
+    if partly or (data and found):
+        return found, [
+            f"Left out, as they were not found{f' in {data}' * bool(data)}: {lost}",
+            *notes,
+        ]
     if data:
         cause = f"{data} holds none of the recordings of {folder}: {lost}"
     elif earlier_data or any(one.places for one in wanted.values()):
         cause = f"The recordings of {folder} have moved or changed: {lost}"
     else:
         cause = f"{folder} does not say where its recordings are: {some(wanted, most=3)}."
-    way_out = "Give `data=` the folder that holds them now."
+    way_out = "Give `data=` the folder that holds them now, or score the new ones."
     raise InputError("\n".join([f"{cause} {way_out}", *notes[:3]]))
 
 
-def last_seen(store: VerdictStore) -> dict[str, tuple[Path, ...]]:
-    """Where an earlier review found each recording."""
-    return {
-        name: (own.path, (store.folder.resolve() / own.relative_path).resolve())
-        for name, own in store.read().recordings.items()
-    }
+def _take_labels(source: Source, entry: Entry) -> None:
+    source.patient = None if entry.patient == UNGROUPED else entry.patient
+    source.known = entry.seizures or ()
+
+
+def _path(entry: Entry) -> Path:
+    assert entry.recording.path is not None
+    return normal_path(entry.recording.path)
 
 
 def _open_all(
     sources: Sequence[Path], options: CohortOptions, progress: Progress
-) -> tuple[dict[str, list[Found]], list[str]]:
-    """What `sources` hold, by file name, and the problems. Faulty labels hide no recording."""
-    opened: dict[Path, Found] = {}
+) -> tuple[dict[Path, Entry], list[str]]:
+    """What `sources` hold, by path, and the problems. Faulty labels hide no recording."""
+    opened: dict[Path, Entry] = {}
     try:
         cohort = load_cohort(sources, options, progress=progress)
     except InputError as error:
         problems = [str(error)]
     else:
         problems = [problem.message for problem in cohort.problems]
-        for entry in cohort.entries:
-            patient = None if entry.patient == UNGROUPED else entry.patient
-            found = Found(entry.recording, entry.file, entry.dataset, patient, entry.seizures)
-            opened[found.path] = found
+        opened = {_path(entry): entry for entry in cohort.entries}
     if problems:
         bare, _ = open_recordings(sources, options.read, lambda _: None)
-        for found in (Found(entry.recording, file) for file, entry in bare.items()):
-            opened.setdefault(found.path, found)
-    pool = defaultdict(list)
-    for found in opened.values():
-        for name in {_parts(found.path)[-1], _parts(found.file)[-1]}:
-            pool[name].append(found)
-    return pool, [f"Could not be read: {problem}" for problem in problems]
+        opened = {_path(entry): entry for entry in bare.values()} | opened
+    return opened, [f"Could not be read: {problem}" for problem in problems]
 
 
-def _choose(wanted: Wanted, candidates: Sequence[Found]) -> Found:
+def _choose(wanted: Wanted, candidates: Sequence[Entry]) -> Entry:
     """The one that has the wanted path and identity. `LookupError` says why none does."""
     tail = _parts(wanted.file)
-    named = [c for c in candidates if c.file == wanted.file or _parts(c.path)[-len(tail) :] == tail]
+    named = [
+        c for c in candidates if wanted.file == c.file or _parts(_path(c))[-len(tail) :] == tail
+    ]
     if not named:
         raise LookupError("is not there")
-    same = [found for found in named if found.recording._compared_with(wanted.identity) == "same"]
-    if not same:
-        raise LookupError(f"was another recording than {printable(str(named[0].path))}")
+    if not (same := [entry for entry in named if wanted.identity_in(entry)]):
+        raise LookupError(f"was another recording than {printable(str(_path(named[0])))}")
 
-    def likeness(found: Found) -> tuple[int, bool, bool]:
-        shared = max((_shared_tail(found.path, place) for place in wanted.places), default=0)
-        return shared, found.dataset == wanted.dataset, found.file == wanted.file
+    def likeness(entry: Entry) -> tuple[int, bool, bool]:
+        shared = max((_shared_tail(_path(entry), place) for place in wanted.places), default=0)
+        return shared, entry.dataset == wanted.dataset, entry.file == wanted.file
 
     best, *others = sorted(same, key=likeness, reverse=True)
     if others and likeness(others[0]) == likeness(best):
-        raise LookupError(printable(f"could be {best.path} or {others[0].path}"))
+        raise LookupError(printable(f"could be {_path(best)} or {_path(others[0])}"))
     return best
 
 

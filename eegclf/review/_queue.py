@@ -1,10 +1,9 @@
-"""What the reader is asked to look at: alarms, missed seizures and near misses, in order."""
+"""What the reader is asked to look at: alarms, missed seizures and near misses."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from heapq import merge
-from itertools import islice
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +11,15 @@ from numpy.typing import NDArray
 from eegclf.alarms._rule import Alarm
 from eegclf.recordings import Interval
 
-Kind = Literal["alarm", "false-alarm", "caught", "missed", "near-miss"]
+Kind = Literal["alarm", "false-alarm", "caught", "missed", "near-miss", "dropped", "known"]
 
-_MOST_NEAR_MISSES = 200
 # A near miss lies at least this far from any other item, and reaches this far from its peak.
 _REACH_S = 30.0
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """One model's windows of one recording, each `window` seconds long, and what it raised.
+    """One model's windows of a recording or a stay, each `window` seconds long, and what it raised.
 
     The arrays are (n_windows,). `judged` is NaN for an unusable window, and `thresholds` is NaN
     where it is unknown. Each item is a row like an alarm's, with a `peak` of NaN if it has no
@@ -35,6 +33,27 @@ class Scores:
     items: Mapping[Kind, Sequence[Alarm]] = field(default_factory=dict)
     predicted: Mapping[float, str] = field(default_factory=dict)
 
+    @classmethod
+    def joined(cls, placed: Sequence[tuple[float, Self]]) -> Self:
+        """Recordings' scores on one axis, given where each starts."""
+        items: dict[Kind, list[Alarm]] = defaultdict(list)
+        for at, own in placed:
+            for kind, listed in own.items.items():
+                items[kind] += [item.moved(at) for item in listed]
+        return cls(
+            np.concatenate([own.starts + at for at, own in placed]),
+            placed[0][1].window,
+            np.concatenate([own.judged for _, own in placed]),
+            np.concatenate([own.thresholds for _, own in placed]),
+            dict(items),
+            {round(at + t, 6): name for at, own in placed for t, name in own.predicted.items()},
+        )
+
+    def first_scored(self, time: float) -> float:
+        """The start of the first window from `time` on; NaN if there is none, or it is unusable."""
+        row = np.searchsorted(self.starts, time - 1e-6)
+        return float(self.starts[row]) if np.isfinite(self.judged[row : row + 1]).any() else np.nan
+
     def stretches(self, *kinds: Kind) -> list[Interval]:
         """The start and end of the items of these kinds, or of all, in order of time."""
         return sorted(item[:2] for kind in kinds or self.items for item in self.items.get(kind, ()))
@@ -46,14 +65,6 @@ class Scores:
             return Alarm(start, end, np.nan, np.nan)
         peak = rows[self.judged[rows].argmax()]
         return Alarm(start, end, float(self.starts[peak]), float(self.judged[peak]))
-
-    def inside(self, alarm: Alarm, duration: float) -> Alarm:
-        """An alarm's part in this recording, with a strongest window that lies wholly in it."""
-        start, end = max(alarm.start, 0.0), min(alarm.end, duration)
-        if not 0 <= alarm.peak <= duration - self.window + 1e-6:
-            here = self.describe(start, min(end, duration - self.window + 1e-6))
-            alarm = alarm._replace(peak=here.peak)
-        return alarm._replace(start=start, end=end)
 
     def misses(self, known: Sequence[Interval]) -> list[Alarm]:
         """The known seizures that none of `items` reaches into."""
@@ -94,27 +105,3 @@ class Scores:
         ):
             row += step
         return row
-
-
-def build_queue(
-    recordings: Sequence[Scores], *, misses_first: bool
-) -> list[tuple[int, Kind, Alarm]]:
-    """Each item with its recording's index: alarms and misses, strongest first; then near misses.
-
-    A run's caught seizures come between them and the near misses.
-    """
-    misses = -1 if misses_first else 1
-    ranks = {"alarm": 0, "false-alarm": 0, "missed": misses, "caught": 2}
-    items = [
-        (index, kind, item)
-        for index, own in enumerate(recordings)
-        for kind, listed in own.items.items()
-        for item in listed
-    ]
-    items.sort(key=lambda entry: (ranks[entry[1]], np.nan_to_num(-entry[2].strength, nan=np.inf)))
-
-    def near_misses(index: int) -> Iterator[tuple[int, Kind, Alarm]]:
-        return ((index, "near-miss", item) for item in recordings[index].near_misses())
-
-    below = merge(*map(near_misses, range(len(recordings))), key=lambda entry: -entry[2].strength)
-    return [*items, *islice(below, _MOST_NEAR_MISSES)]

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from eegclf.recordings._stay import UNGROUPED
 from eegclf.results import Results, read_results
 from eegclf.results._io import EXPERIMENT, WRITTEN_IN, stored_path
 from eegclf.review._decisions import VerdictStore
-from eegclf.review._locate import Found, Wanted, last_seen, locate
+from eegclf.review._locate import Wanted, locate, placed, reviews_of, source_of
 from eegclf.review._queue import Kind, Scores
 from eegclf.review._session import Scoring, Session, Shown
 from eegclf.windows._labels import merge_intervals
@@ -46,33 +47,44 @@ def open_run(
     options, earlier_data = _run_settings(folder, {"pairs": pairs, **reading})
     tested = results.predictions[["dataset", "file"]].drop_duplicates().astype(str)
     table = results.recordings.astype({"dataset": str, "file": str}).merge(tested)
-    several, seen = table["dataset"].nunique() > 1, last_seen(store)
-    wanted, patients = {}, {}
-    for row in table.to_dict("records"):
-        name = f"{row['dataset']}/{row['file']}" if several else row["file"]
-        wanted[name] = Wanted(
-            row["file"], Identity(row["duration"]), seen.get(name, ()), row["dataset"]
-        )
-        patients[name] = None if row["patient"] == UNGROUPED else row["patient"]
+    several, reviews = table["dataset"].nunique() > 1, reviews_of(store.folder, folder)
+    rows = {
+        f"{row['dataset']}/{row['file']}" if several else row["file"]: row
+        for row in table.to_dict("records")
+    }
+    wanted = {name: _wanted(row).with_review(name, reviews) for name, row in rows.items()}
     found, notes = locate(
         folder, wanted, options, data=data, earlier_data=earlier_data, progress=progress
     )
     keys = [(wanted[name].dataset, wanted[name].file) for name in found]
-    results = replace(
-        results,
-        seizures=_in_each_file(results.seizures, results.recordings, ["onset", "end"]),
-        alarms=_in_each_file(results.alarms, results.recordings, ["start", "end", "peak_start"]),
-    )
+    places, recordings = {} if "stay" in table else placed(found), []
     seizures = _by_recording(results.seizures, keys)
-    recordings = [
-        Shown(
-            name, one.recording, options.read, patients[name], _known(own, one), one.recording.notes
+    for (name, entry), own in zip(found.items(), seizures, strict=True):
+        row, source = rows[name], source_of(entry, wanted[name], options.read)
+        source.patient = None if row["patient"] == UNGROUPED else str(row["patient"])
+        if len(own):  # Those that it was scored against. A run of several classes lists none.
+            source.known = sorted(
+                {(float(a), float(b)) for a, b in own[["onset", "end"]].to_numpy()}
+            )
+        stay, offset = places[name][1:] if places else (row["stay"], row["offset"])
+        recording, patient = entry.recording, source.patient or UNGROUPED
+        recordings.append(
+            Shown(
+                name,
+                source,
+                patient,
+                stay,
+                offset,
+                entry.start,
+                recording.segments,
+                recording.notes,
+            )
         )
-        for (name, one), own in zip(found.items(), seizures, strict=True)
-    ]
     scores = partial(_alarm_scores, results, keys)
     if results.provenance.classes:
-        scores = partial(_class_scores, results, keys, [shown.known for shown in recordings])
+        scores = partial(
+            _class_scores, results, keys, [shown.source.known or () for shown in recordings]
+        )
         notes = [_NO_ALARMS, *notes]
     # As in the report, new patients come first.
     cells = results.predictions[["model", "cv"]].drop_duplicates().to_numpy()
@@ -102,28 +114,14 @@ def _run_settings(folder: Path, reading: Mapping[str, Any]) -> tuple[CohortOptio
         raise InputError(f"{path} is damaged ({error}). Remove it, and give `data=`.") from error
 
 
-def _known(seizures: pd.DataFrame, found: Found) -> Sequence[Interval]:
-    """The seizures that the run was scored against."""
-    if seizures.empty:  # A run of several classes lists none.
-        return found.known or ()
-    return sorted(
-        {(float(onset), float(end)) for onset, end in seizures[["onset", "end"]].to_numpy()}
+def _wanted(row: Mapping[Any, Any]) -> Wanted:
+    size, _, digest = str(row.get("identity", "")).rpartition(":")
+    identity = (
+        Identity(row["duration"], None, digest, int(size)) if size else Identity(row["duration"])
     )
-
-
-def _in_each_file(events: pd.DataFrame, recordings: pd.DataFrame, times: list[str]) -> pd.DataFrame:
-    """With a row for each file of its stay that an event reaches into, cut to that file."""
-    if events.empty or "stay" not in recordings:
-        return events
-    names = {"dataset": str, "file": str}
-    files = recordings[[*names, "stay", "offset", "duration"]].astype(names)
-    own = events.astype(names).merge(files)
-    beyond = own[own["end"] > own["duration"]].drop(columns=[*names, "duration"])
-    later = beyond.merge(files, on="stay", suffixes=("_first", "")).query("offset > offset_first")
-    later[times] = later[times].add(later["offset_first"] - later["offset"], axis=0)
-    parts = pd.concat([own, later[later["end"] > 0]], ignore_index=True)
-    parts[times[:2]] = parts[times[:2]].clip(lower=0).clip(upper=parts["duration"], axis=0)
-    return parts
+    origin = row.get("origin", np.nan)
+    start = None if np.isnan(origin) else datetime.fromtimestamp(origin, UTC).replace(tzinfo=None)
+    return Wanted(row["file"], identity, (), row["dataset"], start)
 
 
 def _by_recording(table: pd.DataFrame, keys: Sequence[tuple[str, str]]) -> list[pd.DataFrame]:
@@ -156,7 +154,7 @@ def _alarm_scores(
         for row in alarms.to_dict("records"):
             alarm = Alarm(row["start"], row["end"], row["peak_start"], row["peak_score"])
             kind: Kind = "caught" if row["true_alarm"] else "false-alarm"
-            items[kind].append(scores.inside(alarm, row.get("duration", np.inf)))
+            items[kind].append(alarm)
         missed = seizures.loc[seizures["status"] == "missed", ["onset", "end"]]
         items["missed"] = [scores.describe(*row) for row in missed.itertuples(index=False)]
         everything.append(replace(scores, items=items))

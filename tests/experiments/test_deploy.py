@@ -11,7 +11,7 @@ import eegclf
 from eegclf import Detector, Experiment, InputError
 from eegclf.experiments import train_experiment
 from eegclf.models import read_detections
-from eegclf.review._opening import open_session
+from eegclf.review._opening import open_review
 from tests.models.synthetic import eeg, write_edf
 
 METHODS = """
@@ -173,8 +173,8 @@ def test_every_command_loads_an_own_class_only_when_it_is_trusted(study, data, c
     assert command("adapt", model, data, *trust, "--out", tmp_path / "new", "--jobs", 1)[0] == 0
     assert Detector.load(tmp_path / "new", trust=trust[1]).score(data / "a.edf")[-1] > 0
     with pytest.raises(InputError, match=trust[1]):
-        open_session(found).scorings[0].explain(0, 90)
-    assert open_session(found, trust=trust[1:]).scorings[0].explain(0, 90).score > 0
+        open_review(found).session.scorings[0].explain(0, 90)
+    assert open_review(found, trust=trust[1:]).session.scorings[0].explain(0, 90).score > 0
 
 
 def test_a_moved_model_needs_its_modules_beside_it_and_warns_if_they_were_edited(study, tmp_path):

@@ -7,7 +7,8 @@ import pytest
 import eegclf
 from eegclf.datasets import load_cohort
 from eegclf.evaluation import WithinPatient
-from eegclf.review._opening import open_session
+from eegclf.review._opening import open_review
+from eegclf.review._view import describe_patient
 from tests.models.synthetic import eeg
 from tests.stays.ward import write, write_cut
 
@@ -72,14 +73,14 @@ def test_a_fold_raises_the_alarms_that_detect_does(cut):
     )
 
 
-def test_a_review_shows_each_files_part_of_a_seizure_and_of_its_alarm(cut):
-    session = open_session(cut[0].with_suffix(".out"))
-    assert [list(shown.known) for shown in session.recordings[:3]] == [
-        [(70, 85)],
-        [(0, 18)],
-        [(0, 27)],
-    ]
-    assert session.scorings[0].scores()[1].stretches("caught") == [(0, 18)]
+def test_a_review_shows_a_seizure_across_joins_and_its_alarm_once(cut):
+    opened = open_review(cut[0].with_suffix(".out"))
+    session = opened.session
+    shown = describe_patient(session, session.store.read(), "p", 0, 0)
+    assert [known[:2] for known in shown["known"]] == SEIZURES
+    caught = sorted((row["start"], row["end"]) for row in shown["rows"] if row["kind"] == "caught")
+    assert len(caught) == 2
+    assert caught[0][0] < CUTS[0] < CUTS[1] < caught[0][1]
 
 
 def test_no_training_window_comes_near_a_tested_one_across_a_join(cut):

@@ -1,17 +1,21 @@
 // All that the reader can do, with its keys. Buttons, keys and the help are made from this table.
 
-import { byId, counted, element, hint, showDialog } from "./dom.js";
-import { json } from "./server.js";
+import { askToFinish, exportAndShow } from "./dialogs.js";
+import { byId, element, hint, paragraphs, showDialog } from "./dom.js";
+import { remarksOf } from "./header.js";
+import { labelOf, placeOf, WORDS } from "./stay.js";
 import { clamp, overlap } from "./times.js";
-import { WORDS } from "./verdicts.js";
 
 const SHORTEST_S = 0.5;
 const ADDED_S = 10;
+const FURTHEST_EDGE_S = 3600;
+const MORE_AT_ONCE = 10;
 const PLAY_MS = 400;
 
 /** A stretch of the reader's own, which is not saved until it gets a verdict or a note. */
-export function newStretch(station, start, end) {
-  return { recording: station.recording.index, kind: "own", id: crypto.randomUUID(), start, end };
+export function newStretch(start, end) {
+  const id = crypto.randomUUID();
+  return { key: id, id, kind: "own", draft: true, verdict: null, start, end };
 }
 
 /** The extent with one edge, "start" or "end", moved as far towards `time` as it can go. */
@@ -19,34 +23,34 @@ export function withEdge(station, extent, edge, time) {
   const [least, most] =
     edge === "start"
       ? [0, extent.end - SHORTEST_S]
-      : [extent.start + SHORTEST_S, station.recording.duration];
+      : [extent.start + SHORTEST_S, station.stay.duration];
   const moved = clamp(Math.round(time * 10) / 10, least, most);
-  return { ...extent, [edge]: Math.min(moved, station.recording.duration) };
+  return { ...extent, [edge]: Math.min(moved, station.stay.duration) };
 }
 
-/** Saves a stretch's new extent. One that was never saved is only changed. */
-export async function resize(station, save, stretch, { start, end }) {
-  const before = station.extent(stretch);
+/** Saves a row's new extent. A draft is only changed. */
+export async function resize(station, save, row, { start, end }) {
+  const before = station.extent(row);
   const fields = {};
   if (start !== before.start) fields.onset = start;
   if (end !== before.end) fields.end = end;
-  if (stretch.kind === "own" && !station.verdicts.on(stretch)) {
-    station.select({ ...stretch, start, end });
-  } else if (Object.keys(fields).length) {
-    await save(() => station.verdicts.change(stretch, fields));
-  }
+  if (row.draft) station.select({ ...row, start, end });
+  else if (Object.keys(fields).length) await save(station.stay.edit([row], fields));
+}
+
+/** A draft that starts at the cursor. */
+export function draftAtCursor({ cursor, stay }, seconds) {
+  const start = clamp(Math.round(cursor * 10) / 10, 0, stay.duration - SHORTEST_S);
+  return newStretch(start, Math.min(start + seconds, stay.duration));
 }
 
 /**
- * The commands, each { name, keys, repeats, atOnce, run }. `save(change)` runs a change and shows how
- * it went; it throws if the change was not saved.
+ * The commands, each { name, keys, repeats, atOnce, run }. `save(action)` runs an action, shows how it
+ * went, and resolves to whether there was a remark on it; it throws if the action was not saved.
  */
 export function buildCommands(station, save) {
-  const { verdicts, display, session } = station;
+  const { stay, queue, display } = station;
   let player = 0;
-
-  const undecided = (stretch) => !verdicts.on(stretch)?.verdict;
-  const isDraft = () => station.selected?.kind === "own" && !verdicts.on(station.selected);
 
   function selection() {
     if (!station.selected) hint("Nothing is selected. J goes to the queue; A adds a seizure here.");
@@ -54,142 +58,133 @@ export function buildCommands(station, save) {
   }
 
   async function step(by) {
-    const queue = station.queue;
-    const next = queue[station.positionIn(queue) + by];
-    if (next) await station.visit(next);
+    const [next] = queue.beyond(by);
+    const { place } = queue;
+    const isAway = place && (place !== station.selected || !station.isOnPage(place));
+    if (next || isAway) await station.visit(next ?? place);
     else hint(by > 0 ? "This is the end of the queue. B looks further." : "This is the first.");
   }
 
   async function stepInTime(by) {
     const beyond = station.events.filter(({ start }) => by * (start - station.cursor) > 0);
     if (beyond.length) await beyond.at(by > 0 ? 0 : -1).go();
-    else hint(`This recording has no ${by > 0 ? "later" : "earlier"} event.`);
+    else hint(`There is no ${by > 0 ? "later" : "earlier"} event.`);
   }
 
   async function nextUndecided() {
-    const queue = station.queue;
-    const position = station.positionIn(queue) + 1;
-    const next = [...queue.slice(position), ...queue.slice(0, position)].find(undecided);
+    const next = [...queue.beyond(1), ...queue.rows].find((row) => !labelOf(row));
+    const others = stay.state.patients.some(
+      (one) => one.undecided && one.name !== stay.state.patient,
+    );
     if (next) await station.visit(next);
-    else hint("All are decided. B looks further, F finishes the recording, and X exports.");
+    else if (others) hint("All listed are decided. F finishes, and R goes to the next patient.");
+    else hint("All listed are decided. B looks further, F finishes, and X exports.");
   }
 
   async function judge(verdict) {
-    const stretch = selection();
-    if (!stretch) return;
-    if (station.isOutOfSight(stretch)) {
+    const row = selection();
+    if (!row) return;
+    if (station.isOutOfSight(row) || !byId("cover").hidden) {
       hint("The selected stretch is far from this page. C returns to it; A adds a seizure here.");
       return;
     }
-    await save(() => verdicts.change(stretch, { verdict }));
-    station.select(stretch);
-    if (verdict === "seizure")
+    const standing = () => stay.state.known.filter(([, , answer]) => answer === null).length;
+    const known = standing();
+    if (await save(stay.edit([row], { verdict }))) return;
+    if (verdict === "seizure") {
       hint("Seizure. Check its onset, and its end (Shift+C). J goes to the next.");
-    else if (stretch.kind !== "own" && stretch.kind !== "known") {
-      const extent = station.extent(stretch);
-      const known = station.recording.known.some(
-        ([start, end]) => overlap(extent, { start, end }) > 0,
-      );
-      hint(
-        `${WORDS[verdict]}${known ? ", which overrules a known seizure" : ""}. Z takes it back.`,
-      );
-      await nextUndecided();
+    } else if (standing() < known) {
+      hint(`${WORDS[verdict]}, which overrules a known seizure. Z takes it back.`);
+    } else {
+      hint(`${WORDS[verdict]}. Z takes it back.`);
+      // A reader who pages through the EEG, or drew this stretch, stays where they are.
+      if (row.key === queue.place?.key && row.kind !== "own") await nextUndecided();
     }
   }
 
   async function add() {
-    const { selected, cursor, recording } = station;
-    const start = clamp(Math.round(cursor * 10) / 10, 0, recording.duration - SHORTEST_S);
-    const stretch =
-      isDraft() && overlap(selected, station.page) > 0
-        ? selected
-        : newStretch(station, start, Math.min(start + ADDED_S, recording.duration));
-    await save(() => verdicts.change(stretch, { verdict: "seizure" }));
-    station.select(stretch);
-    hint("Seizure added. Drag its end, or put the cursor there and press E.");
+    const { selected, cursor } = station;
+    const isDrawn = selected?.draft && overlap(selected, station.page) > 0;
+    const row = isDrawn ? selected : draftAtCursor(station, ADDED_S);
+    const marked = station
+      .rowsAt(Math.max(cursor, row.start))
+      .find(
+        (one) =>
+          !one.repeat &&
+          (labelOf(one) === "seizure" || (!labelOf(one) && /known|missed/.test(one.kind))),
+      );
+    if (marked && !isDrawn) {
+      hint("This is a seizure already. Drag its edges, or put the cursor there and press O or E.");
+      await station.select(marked);
+      return;
+    }
+    if (!(await save(stay.edit([row], { verdict: "seizure" })))) {
+      hint("Seizure added. Drag its end, or put the cursor there and press E.");
+    }
+    await station.select(stay.row(row.key));
+  }
+
+  async function clear() {
+    const row = selection();
+    if (row && !station.isOnPage(row))
+      hint("The selected stretch is off this page. C returns to it.");
+    else if (row?.verdict) {
+      await save(stay.edit([row], { remove: true }));
+      hint("Removed. Z takes it back.");
+    }
   }
 
   async function edgeAtCursor(edge) {
-    if (!selection()) return;
-    const extent = station.extent(station.selected);
+    const row = selection();
+    if (!row) return;
+    const extent = station.extent(row);
     if (edge === "start" ? station.cursor >= extent.end : station.cursor <= extent.start) {
       hint("The onset must lie before the end. Move the other edge first.");
-    } else
-      await resize(
-        station,
-        save,
-        station.selected,
-        withEdge(station, extent, edge, station.cursor),
-      );
+    } else if (overlap(extent, station.page) < -FURTHEST_EDGE_S) {
+      hint("The selected stretch is over an hour away. Type its times, if you mean it.");
+    } else await resize(station, save, row, withEdge(station, extent, edge, station.cursor));
   }
 
   async function replay(direction) {
-    if (!{ undo: verdicts.canUndo, redo: verdicts.canRedo }[direction]) {
+    if (!stay.can(direction)) {
       hint(`Nothing to ${direction}.`);
       return;
     }
-    let step;
-    const change = async () => {
-      step = await verdicts[direction]();
+    let row;
+    const action = async () => {
+      row = await stay.replay(direction);
     };
-    await save(change, { again: false });
-    if (step.stretch) await station.visit(step.stretch);
+    await save(action, { again: false });
+    if (row)
+      await station.visit(
+        stay.row(row.key) ?? { ...row, ...placeOf(row), verdict: null, draft: true, queued: false },
+      );
     hint({ undo: "Undone.", redo: "Redone." }[direction]);
   }
 
   async function more() {
-    const first = station.showMore();
+    const before = new Set(stay.state.rows.filter((row) => row.queued).map(({ key }) => key));
+    await stay.load({ more: stay.asked.more + MORE_AT_ONCE });
+    const first = stay.state.rows.find((row) => row.queued && !before.has(row.key));
     await (first ? station.visit(first) : station.draw());
     if (!first) hint("There is nothing more to show.");
   }
 
   function cycleAtCursor() {
-    const found = station.stretchesAt(station.cursor);
-    const position = found.findIndex((stretch) => station.isSelected(stretch));
-    station.select(found[(position + 1) % found.length] ?? null);
+    const found = station.rowsAt(station.cursor);
+    station.select(found[(found.indexOf(station.selected) + 1) % found.length] ?? null);
   }
 
   async function finish() {
-    const { index, name } = station.recording;
-    const finished = !verdicts.isFinished(index);
-    const open = station.queue.filter(
-      (stretch) =>
-        stretch.recording === index && stretch.kind.endsWith("alarm") && undecided(stretch),
-    );
-    const text = [
-      `You declare that ${name} holds no seizure but those marked and known. The rest of it ` +
-        "then trains and is scored as normal EEG.",
-      open.length
-        ? `Unsure stretches stay out, and so do its undecided alarms: ${open.length}.`
-        : "Unsure stretches stay out.",
-    ];
-    if (finished && !(await showDialog("Finish this recording?", paragraphs(text), "Finish")))
-      return;
-    await save(() => verdicts.finish(index, station.scoring, finished));
+    // New EEG may arrive while the dialog is open, and the reader has not seen that.
+    const { files } = stay.state;
+    const asked = await askToFinish(station);
+    if (asked) await save(stay.action(asked, null, files));
   }
 
-  async function exportLabels() {
-    const touched = (_, index) => verdicts.of(index).length || verdicts.isFinished(index);
-    if (!session.recordings.some(touched)) {
-      hint("Nothing to export yet. S, N or U gives a verdict, and F finishes a recording.");
-      return;
-    }
-    const { command, exports, files } = await json("export", "POST").catch((error) => {
-      throw new Error(`Not exported. ${error.message}`);
-    });
-    const total = session.recordings.length;
-    const open = session.recordings.filter((_, index) => !verdicts.isFinished(index)).length;
-    const text = [
-      `${counted(files.length, "file")} in ${exports}: labels.csv, EDF+ annotations for each ` +
-        "recording, and an SzCORE table for each that is finished or has a seizure.",
-      open &&
-        `Not finished: ${open} of ${counted(total, "recording")}. There, only what you judged is labelled, and SzCORE tables are named incomplete. F finishes one.`,
-      "To teach the detector what you found:",
-    ];
-    await showDialog("Exported", [
-      ...paragraphs(text.filter(Boolean)),
-      element("code", {}, command),
-    ]);
+  async function copyLink() {
+    await navigator.clipboard.writeText(station.link.write());
+    hint("The link to this page is copied. It works while this server runs.");
   }
 
   function play() {
@@ -219,19 +214,31 @@ export function buildCommands(station, save) {
     if (byId("cover").hidden) display.set("gain", station.viewer.fittingGain());
   }
 
-  async function turnRecording(by) {
-    const total = session.recordings.length;
-    await station.visitRecording((station.recording.index + by + total) % total);
+  async function turnPatient(by) {
+    const { patients, patient } = stay.state;
+    const position = patients.findIndex(({ name }) => name === patient) + by;
+    if (patients.length === 1) hint("There is only this patient.");
+    else await station.turnTo({ patient: patients.at(position % patients.length).name });
   }
 
-  function peak() {
-    if (!Number.isFinite(selection()?.peak)) return;
-    station.jump(station.selected.peak + station.recording.window / 2);
-  }
+  const keep = { keep: true };
+  const peak = () =>
+    Number.isFinite(selection()?.peak) &&
+    station.jump(station.selected.peak + stay.state.window / 2, keep);
 
   function remarks() {
-    const notes = [...new Set([...station.recording.notes, ...session.notes])];
+    const notes = remarksOf(stay, station.files[0]).map(({ text }) => text);
     return showDialog("Remarks", paragraphs(notes.length ? notes : ["There are none."]));
+  }
+
+  function drop() {
+    station.ruler = null;
+    return station.select(station.selected?.draft ? station.firstOnPage() : station.selected);
+  }
+
+  function showDropped() {
+    byId("filter").value = "dropped";
+    return station.begin();
   }
 
   function help() {
@@ -242,10 +249,12 @@ export function buildCommands(station, save) {
       ),
     ]);
     const mouse =
-      "On the EEG, click to place the cursor, drag an edge to move it, drag elsewhere to mark a " +
-      "stretch, and scroll to move in time. On the overview, click or drag to go there, and " +
+      "On the EEG, click to place the cursor, drag an edge to move it, and scroll to move in " +
+      "time. A drag elsewhere measures the wave under it; from a second on it also marks a " +
+      "stretch, unless Shift is held. The browser's Back undoes a jump. On the overview, click or drag to go there, and " +
       "scroll to zoom. There, dashes are the threshold, black ticks the file's annotations, " +
-      "dark grey is unusable and light grey a gap.";
+      "dark grey is unusable and light grey a gap. Labels is what is exported and learned: red " +
+      "is seizure, green normal, and the rest unlabelled.";
     return showDialog("Keys", [
       element("div", { className: "keys" }, ...rows),
       ...paragraphs([mouse]),
@@ -266,12 +275,12 @@ export function buildCommands(station, save) {
       onset: [
         "C",
         "Back to the selected onset",
-        () => selection() && station.visit(station.selected),
+        () => selection() && station.visit(station.selected, { enter: false }),
       ],
       end: [
         "Shift+C",
         "To the selected end",
-        () => selection() && station.showEnd(station.selected),
+        () => selection() && station.jump(station.extent(station.selected).end, keep),
       ],
       peak: ["P", "To its highest score", peak],
       pick: ["V", "Select what lies at the cursor", cycleAtCursor],
@@ -283,19 +292,16 @@ export function buildCommands(station, save) {
       add: ["A", "Add a seizure at the cursor", add],
       setOnset: ["O", "Put the onset at the cursor", () => edgeAtCursor("start")],
       setEnd: ["E", "Put the end at the cursor", () => edgeAtCursor("end")],
-      note: ["T", "Write a note", () => selection() && edit("note")],
-      clear: [
-        "Delete Backspace",
-        "Remove the verdict",
-        () => selection() && save(() => verdicts.remove(station.selected)),
-      ],
+      note: ["T Shift+T", "Write a note", () => edit("note")],
+      clear: ["Delete Backspace", "Remove the verdict", clear],
       undo: ["Z Ctrl+Z", "Undo", () => replay("undo")],
       redo: ["Shift+Z Ctrl+Shift+Z Ctrl+Y", "Redo", () => replay("redo")],
-      finish: ["F", "Finish the recording, or reopen it", finish],
-      export: ["X", "Export labels", exportLabels],
+      finish: ["F", "Finish the stay or a span, or reopen it", finish],
+      export: ["X", "Export", () => exportAndShow(stay)],
     },
     About: {
       remarks: ["W", "Remarks on the recording and model", remarks],
+      link: ["Shift+L", "Copy a link to this page", copyLink],
       help: ["?", "These keys", help],
     },
     Moving: {
@@ -308,11 +314,11 @@ export function buildCommands(station, save) {
       nextEvent: ["] D", "Next alarm, seizure or annotation in time", () => stepInTime(1)],
       previousEvent: ["[ Shift+D", "The previous one", () => stepInTime(-1)],
       play: ["Space", "Turn the pages by themselves", play],
-      go: ["G", "Go to a time", () => edit("time")],
+      go: ["G Shift+G", "Go to a time, or a date and time", () => edit("time")],
       first: ["Home", "The start", () => station.jump(0)],
-      last: ["End", "The end", () => station.jump(station.recording.duration)],
-      nextRecording: ["R", "Next recording", () => turnRecording(1)],
-      previousRecording: ["Shift+R", "Previous recording", () => turnRecording(-1)],
+      last: ["End", "The end", () => station.jump(station.stay.duration)],
+      nextPatient: ["R", "Next patient", () => turnPatient(1)],
+      previousPatient: ["Shift+R", "Previous patient", () => turnPatient(-1)],
     },
     Display: {
       larger: ["↑", "Larger traces", () => display.step("gain", -1)],
@@ -321,6 +327,7 @@ export function buildCommands(station, save) {
       shorter: ["+ =", "Fewer seconds a page", () => display.step("seconds", -1)],
       longer: ["- _", "More seconds a page", () => display.step("seconds", 1)],
       montage: ["M", "Next montage", montage],
+      further: ["Shift+M", "ECG, other channels, or neither", () => cycle("further")],
       highPass: ["H", "Next high-pass filter", () => cycle("highPass")],
       lowPass: ["L", "Next low-pass filter", () => cycle("lowPass")],
       notch: ["Q", "Next notch filter", () => cycle("notch")],
@@ -330,7 +337,8 @@ export function buildCommands(station, save) {
   };
   const table = {
     ...Object.assign({}, ...Object.values(groups)),
-    drop: ["Escape", "", () => isDraft() && station.select(station.firstOnPage(station.queue))],
+    drop: ["Escape", "", drop],
+    dropped: ["", "", showDropped],
     fineRight: [">", "", () => station.moveCursor(station.cursor + 0.1)],
     fineLeft: ["<", "", () => station.moveCursor(station.cursor - 0.1)],
   };
@@ -338,14 +346,10 @@ export function buildCommands(station, save) {
   const commands = Object.entries(table).map(([name, [keys, , run]]) => ({
     name,
     keys: keys.split(" "),
-    repeats: name in mayRepeat && name !== "play",
+    repeats: name in mayRepeat && name !== "play" && !name.endsWith("Patient"),
     // What is typed next is text, and must not be taken for commands while a save is under way.
     atOnce: name === "note" || name === "go",
     run,
   }));
   return { commands, stopPlaying };
-}
-
-function paragraphs(texts) {
-  return texts.map((text) => element("p", {}, text));
 }

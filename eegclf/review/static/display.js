@@ -18,6 +18,11 @@ const CHOICES = {
     ["transverse", "Transverse"],
     ["average", "Average reference"],
   ],
+  further: [
+    ["none", "EEG alone"],
+    ["ecg", "With ECG"],
+    ["all", "With all channels"],
+  ],
 };
 const DEFAULTS = {
   seconds: 15,
@@ -26,6 +31,7 @@ const DEFAULTS = {
   lowPass: 70,
   notch: 0,
   montage: "stored",
+  further: "ecg",
   axis: "clock",
 };
 
@@ -37,17 +43,43 @@ function canDerive(channels, montage) {
 export class Display {
   #wanted = { ...DEFAULTS };
   #changed;
+  #fitted = "";
 
   constructor(changed) {
     this.#changed = changed;
     for (const [id, options] of Object.entries(CHOICES)) setOptions(byId(id), options);
-    const kept = new URLSearchParams(document.cookie.match(`${COOKIE}=([^;]*)`)?.[1]);
+    this.follow(new URLSearchParams(document.cookie.match(`${COOKIE}=([^;]*)`)?.[1]));
     for (const id of Object.keys(DEFAULTS)) {
-      const offered = [...byId(id).options].some(({ value }) => value === kept.get(id));
-      if (offered) this.#wanted[id] = kept.get(id);
-      byId(id).value = this.#wanted[id];
       byId(id).addEventListener("change", () => this.#keep(id));
     }
+  }
+
+  /** Takes the settings that a link or the cookie holds, as far as they are on offer. */
+  follow(fields) {
+    for (const id of Object.keys(DEFAULTS)) {
+      const offered = [...byId(id).options].some(({ value }) => value === fields.get(id));
+      // A single channel is on offer only once its file is open.
+      if (offered || (id === "further" && fields.has(id))) this.#wanted[id] = fields.get(id);
+      byId(id).value = this.#wanted[id];
+    }
+    this.#fitted = "";
+  }
+
+  get settings() {
+    return { ...this.#wanted };
+  }
+
+  /** The kinds of channels to fetch: those that the montage is made from, and then further ones. */
+  get kinds() {
+    const further = { none: [], ecg: ["ecg"] }[byId("further").value] ?? ["others", "ecg"];
+    return [this.montage === "stored" ? "pairs" : "electrodes", ...further];
+  }
+
+  /** Those channels of a further kind that are asked for, as the trace viewer takes them. */
+  shownOf(kind, signal) {
+    const asked = byId("further").value;
+    const shown = (name) => kind === "ecg" || asked === "all" || asked === `+${name}`;
+    return signal.channels.filter(shown).map((name) => ({ name, signal, fitted: kind === "ecg" }));
   }
 
   get seconds() {
@@ -66,32 +98,37 @@ export class Display {
     return byId("axis").value === "clock";
   }
 
-  /** Whether the reader prefers clock times, even if this recording has none. */
-  get wantsClock() {
-    return this.#wanted.axis === "clock";
-  }
-
   get filters() {
     const ids = ["highPass", "lowPass", "notch"];
     return Object.fromEntries(ids.map((id) => [id, Number(byId(id).value)]));
   }
 
   /** Offers only what a recording allows, so that the toolbar never claims what is not done. */
-  fit({ sfreq, electrodes, clock, asStored }) {
-    const allowed = {
-      lowPass: (hertz) => hertz < sfreq / 2,
-      notch: (hertz) => hertz < sfreq / 2,
-      montage: (name) => name === "stored" || canDerive(electrodes, name),
-      axis: (name) => name === "elapsed" || clock !== null,
-    };
-    for (const [id, allows] of Object.entries(allowed)) {
-      const options = [...byId(id).options];
-      for (const option of options) option.disabled = !allows(option.value);
-      const fallback = options.find((option) => !option.disabled).value;
-      byId(id).value = allows(this.#wanted[id]) ? this.#wanted[id] : fallback;
-    }
+  fit({ sfreq, channels, asStored }) {
+    const key = JSON.stringify([sfreq, channels, asStored]);
+    if (key === this.#fitted) return;
+    this.#fitted = key;
+    const { electrodes, ecg, others } = channels;
+    const single = others.map((name) => [`+${name}`, `With ${name}`]);
+    setOptions(byId("further"), [...CHOICES.further, ...single]);
+    this.#offer("lowPass", (hertz) => hertz < sfreq / 2);
+    this.#offer("notch", (hertz) => hertz < sfreq / 2);
+    this.#offer("montage", (name) => name === "stored" || canDerive(electrodes, name));
+    this.#offer("further", (name) => ({ ecg, all: [...ecg, ...others] })[name]?.length !== 0);
     byId("montage").options[0].text = asStored ? "As stored" : "Longitudinal";
     byId("montage").title = electrodes.length ? "" : "Other montages need single electrodes.";
+  }
+
+  fitClock(isKnown) {
+    this.#offer("axis", (name) => name === "elapsed" || isKnown);
+  }
+
+  #offer(id, allows) {
+    const options = [...byId(id).options];
+    for (const option of options) option.disabled = !allows(option.value);
+    const allowed = options.filter((option) => !option.disabled);
+    const wanted = allowed.find(({ value }) => value === String(this.#wanted[id]));
+    byId(id).value = (wanted ?? allowed[0]).value;
   }
 
   /** Moves a setting along its list, and returns whether it could. */

@@ -18,30 +18,42 @@ export function fill(id, text) {
   if (whole && document.activeElement === input) input.select();
 }
 
-/** Fills a select from [value, text] pairs. */
+/** Fills a select from [value, text] pairs. Options that it has stay, and so does an open list. */
 export function setOptions(select, options) {
-  select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
+  options.forEach(([value, text], index) => {
+    const option = select.options[index] ?? select.appendChild(new Option());
+    if (option.value !== String(value) || option.textContent !== text) {
+      Object.assign(option, { value, textContent: text });
+    }
+  });
+  select.length = options.length;
 }
 
-/** Shows a modal dialog. Resolves to whether the button `confirm`, if there is one, closed it. */
-export function showDialog(title, children, confirm = "") {
+/** Shows a modal dialog with these buttons. Resolves to the one that closed it, or to "". */
+export function showDialog(title, children, buttons = []) {
   const dialog = byId("dialog");
   byId("dialog-title").textContent = title;
   byId("dialog-body").replaceChildren(...children);
-  Object.assign(byId("dialog-confirm"), { textContent: confirm, hidden: !confirm });
-  byId("dialog-close").textContent = confirm ? "Cancel" : "Close";
+  byId("dialog-buttons").replaceChildren(
+    ...buttons.map((value) => element("button", { value }, value)),
+    element("button", { value: "", formNoValidate: true }, buttons.length ? "Cancel" : "Close"),
+  );
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+    dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true });
   });
+}
+
+export function paragraphs(texts) {
+  return texts.filter(Boolean).map((text) => element("p", {}, text));
 }
 
 let hintTimer = 0;
 
 /** Shows a line for a few seconds, where it hides neither EEG nor times. */
 export function hint(text) {
-  Object.assign(byId("hint"), { textContent: text, hidden: false });
+  Object.assign(byId("hint"), { textContent: text, hidden: !text });
   clearTimeout(hintTimer);
   hintTimer = setTimeout(
     () => Object.assign(byId("hint"), { hidden: true }),

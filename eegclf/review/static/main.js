@@ -1,16 +1,21 @@
 // Starts the page, and turns keys, clicks and drags into commands, which run one after another.
 
-import { buildCommands, newStretch, resize, withEdge } from "./commands.js";
+import { buildCommands, draftAtCursor, newStretch, resize, withEdge } from "./commands.js";
 import { byId, hint } from "./dom.js";
-import { json, REFUSED } from "./server.js";
+import { REFUSED } from "./server.js";
 import { Station } from "./station.js";
+import { Stay } from "./stay.js";
 import { clamp } from "./times.js";
-import { Verdicts } from "./verdicts.js";
 
 const POLL_MS = 2000;
 const GRIP_PX = 7;
-const DRAG_PX = 8;
+const DRAG_PX = 3;
+// A shorter drag only measures, and leaves the selection as it is.
+const SHORTEST_DRAWN_S = 1;
+const NOTED_S = 1;
 const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", " ": "Space" };
+// The signs at these places of an English keyboard, without and with Shift.
+const SIGNS = { Comma: ",<", Period: ".>", BracketLeft: "[{", BracketRight: "]}", Slash: "/?" };
 
 /** Runs the reader's actions in order, and shows what was saved and what failed. */
 class Actions {
@@ -46,8 +51,9 @@ class Actions {
   save = async (change, { again = true } = {}) => {
     if (change) this.#unsaved.push(change);
     Object.assign(byId("saved"), { textContent: "Saving…", className: "" });
+    let remarks = [];
     try {
-      for (; this.#unsaved.length; this.#unsaved.shift()) await this.#unsaved[0]();
+      for (; this.#unsaved.length; this.#unsaved.shift()) remarks = await this.#unsaved[0]();
     } catch (error) {
       // One that the server refuses as wrong would fail for ever, and hold up all others.
       if (error.cause === REFUSED) this.#unsaved.shift();
@@ -58,14 +64,17 @@ class Actions {
     byId("saved").textContent = "Saved";
     this.#showFailure("");
     this.#station.draw();
+    if (remarks?.length) hint(remarks.join(" "));
+    return remarks?.length > 0;
   };
 
   retry = () => (this.#unsaved.length ? this.save() : this.#showFailure(""));
 
-  /** Follows other tabs, and says when the server is gone. */
+  /** Follows other tabs and a running detection, and says when the server is gone. */
   async poll() {
     try {
-      if ((await this.#station.verdicts.refresh()) || this.#lost) this.#station.draw();
+      const idle = () => !this.busy && !this.#station.dragged;
+      if ((await this.#station.stay.refresh(idle)) || this.#lost) this.#station.draw();
       if (this.#lost && !this.#unsaved.length) this.#showFailure("");
       this.#lost = false;
     } catch (error) {
@@ -83,27 +92,39 @@ class Actions {
   }
 }
 
-function keyName(event) {
-  const key = KEY_NAMES[event.key] ?? event.key;
-  // Which signs need Shift depends on the keyboard.
-  const shifted = event.shiftKey && /^([a-z]|←|→)$/i.test(key);
-  const control = event.ctrlKey || event.metaKey;
-  return `${control ? "Ctrl+" : ""}${shifted ? "Shift+" : ""}${key.length > 1 ? key : key.toUpperCase()}`;
+/** What a key may be called, the likeliest first. On a layout without Latin letters, its place. */
+function keyNames({ key, code, shiftKey, ctrlKey, metaKey }) {
+  const byPlace = /^Key/.test(code) ? code.at(-1) : SIGNS[code]?.[Number(shiftKey)];
+  const isForeign = /[^ -~]/.test(key) || (shiftKey && /^Key[^M]/.test(code) && /^\W$/.test(key));
+  const isQuestion = code === "Slash" && shiftKey && key === ","; // As on a Russian layout.
+  return [...(byPlace && (isForeign || isQuestion) ? [byPlace] : []), KEY_NAMES[key] ?? key].map((name) => {
+    // Which signs need Shift depends on the keyboard.
+    const shifted = shiftKey && /^([a-z]|←|→)$/i.test(name);
+    const plain = name.length > 1 ? name : name.toUpperCase();
+    return `${ctrlKey || metaKey ? "Ctrl+" : ""}${shifted ? "Shift+" : ""}${plain}`;
+  });
 }
 
 function listenToKeysAndButtons(station, actions) {
   const { commands, stopPlaying } = buildCommands(station, actions.save);
   commands.push({ name: "retry", keys: ["Y"], run: actions.retry });
   document.addEventListener("keydown", (event) => {
-    const key = keyName(event);
+    const names = keyNames(event);
+    const key = names.at(-1);
     const { target } = event;
     if (key !== "Space") stopPlaying();
     if (byId("dialog").open || event.altKey || target.matches("input")) return;
-    if (target.matches("select") && /^([←→↑↓]|Space|Home|End|Page.*)$/.test(key)) return;
+    const inQueue = target === byId("queue") && { "↓": "J", "↑": "K" }[key];
+    // What is typed in a list chooses from it, and gives no verdict.
+    if (target.matches("select, #queue") && !inQueue) {
+      if (key === "Escape" || key === "Enter") byId("traces").focus();
+      else if (event.key.length === 1) hint("The keys are in a list. Esc returns them to the EEG.");
+      return;
+    }
     if (key === "Escape") byId("traces").focus();
     if (target.matches("button") && key === "Space") return;
-    const inQueue = target === byId("queue") && { "↓": "J", "↑": "K" }[key];
-    const command = commands.find(({ keys }) => keys.includes(inQueue || key));
+    const named = (name) => commands.find(({ keys }) => keys.includes(name));
+    const command = (inQueue ? [inQueue] : names).map(named).find(Boolean);
     if (!command) return;
     event.preventDefault();
     if (command.atOnce) command.run();
@@ -118,8 +139,8 @@ function listenToKeysAndButtons(station, actions) {
     if (event.detail && (name || row)) byId("traces").focus();
     if (name) actions.run(commands.find((command) => command.name === name).run);
     if (row) {
-      const stretch = station.queue[[...row.parentNode.children].indexOf(row)];
-      actions.run(() => station.visit(stretch));
+      const { key } = row.dataset;
+      actions.run(() => station.stay.row(key) && station.visit(station.stay.row(key)));
     }
   });
 }
@@ -135,6 +156,11 @@ function listenToFields(station, actions) {
     let stretch = null;
     input.addEventListener("focus", () =>
       actions.run(() => {
+        // A note that belongs to nothing on the screen marks the cursor's moment.
+        const { selected } = station;
+        if (id === "note" && (!selected || station.isOutOfSight(selected))) {
+          station.select(draftAtCursor(station, NOTED_S));
+        }
         stretch = station.selected;
       }),
     );
@@ -146,7 +172,7 @@ function listenToFields(station, actions) {
     });
     input.addEventListener("blur", () => {
       const text = input.value;
-      if (edited()) actions.run(() => take(text, stretch));
+      if (edited()) actions.run(() => take(text, station.stay.row(stretch?.key) ?? stretch));
     });
     window.addEventListener("beforeunload", (event) => {
       if (document.activeElement === input && edited()) event.preventDefault();
@@ -157,7 +183,9 @@ function listenToFields(station, actions) {
     hint(text);
     station.draw();
   };
-  field("note", (note, stretch) => actions.save(() => station.verdicts.change(stretch, { note })));
+  for (const id of ["note", "type"]) {
+    field(id, (text, row) => actions.save(station.stay.edit([row], { [id]: text.trim() })));
+  }
   for (const [id, edge] of [
     ["onset", "start"],
     ["end", "end"],
@@ -166,27 +194,36 @@ function listenToFields(station, actions) {
       const before = station.extent(stretch);
       const time = station.parseTime(text, before[edge]);
       const extent = { ...before, [edge]: time };
-      if (!(extent.start < extent.end && extent.end <= station.recording.duration + 0.05)) {
+      if (!(extent.start < extent.end)) {
         const example = station.timeText(before[edge], true);
-        return refuse(`Give a time in the recording, such as ${example}, with the onset first.`);
+        return refuse(`Give a time in the stay, such as ${example}, with the onset first.`);
       }
       await resize(station, actions.save, stretch, withEdge(station, extent, edge, time));
-      if (station.isSelected(stretch)) station.moveCursor(time);
+      if (station.selected?.key === stretch.key) station.moveCursor(time);
     });
   }
   field("time", (text) => {
     const time = station.parseTime(text, station.start);
-    if (time <= station.recording.duration) return station.jump(time);
-    const example = station.timeText(station.start);
-    return refuse(`The recording has no time ${text}. Give one such as ${example}, or seconds.`);
+    if (Number.isFinite(time)) return station.jump(time, { keep: true });
+    const example = station.datedText(station.start);
+    return refuse(`The stay has no time ${text}. Give one such as ${example}, or seconds.`);
   });
 
-  byId("recording").addEventListener("change", ({ target: { value } }) => {
-    actions.run(() => station.visitRecording(Number(value)));
-  });
-  byId("scoring").addEventListener("change", ({ target: { value } }) => {
-    actions.run(() => station.useScoring(Number(value)).then(() => station.begin()));
-  });
+  for (const id of ["patient", "scoring"]) {
+    const select = byId(id);
+    select.addEventListener("change", () => {
+      const { value } = select;
+      // Until the last of several quick choices is loaded, drawing must not put an earlier one back.
+      select.dataset.waiting = value;
+      actions.run(async () => {
+        if (select.dataset.waiting !== value) return;
+        await station.turnTo({ [id]: id === "scoring" ? Number(value) : value }).finally(() => {
+          if (select.dataset.waiting === value) delete select.dataset.waiting;
+        });
+      });
+    });
+  }
+  for (const id of ["order", "filter"]) byId(id).addEventListener("change", () => station.draw());
   let byMouse = false;
   document.addEventListener("pointerdown", () => (byMouse = true));
   document.addEventListener("keydown", () => (byMouse = false));
@@ -200,7 +237,7 @@ function listenToTraces(station, actions) {
   let drag = null;
   const timeOf = ({ offsetX }) => {
     const { start, end } = station.page;
-    return clamp(station.viewer.timeAt(offsetX), start, Math.min(end, station.recording.duration));
+    return clamp(station.viewer.timeAt(offsetX), start, Math.min(end, station.stay.duration));
   };
   const edgeAt = ({ offsetX }) => {
     const extent = station.selected && station.extent(station.selected);
@@ -212,7 +249,9 @@ function listenToTraces(station, actions) {
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     canvas.setPointerCapture(event.pointerId);
-    drag = { x: event.offsetX, time: timeOf(event), edge: edgeAt(event), moved: false };
+    const edge = event.shiftKey ? null : edgeAt(event);
+    drag = { x: event.offsetX, y: event.offsetY, time: timeOf(event), edge, moved: false };
+    station.ruler = null;
   });
   canvas.addEventListener("pointermove", (event) => {
     if (byId("cover").hidden)
@@ -223,10 +262,14 @@ function listenToTraces(station, actions) {
     if (drag.edge) {
       station.dragged = withEdge(station, station.extent(station.selected), drag.edge, time);
     } else {
-      const whole = { start: 0, end: station.recording.duration };
-      const from = withEdge(station, whole, "start", Math.min(drag.time, time));
-      station.dragged = withEdge(station, from, "end", Math.max(drag.time, time));
-      if (!drag.moved) station.select(newStretch(station, from.start, station.dragged.end));
+      const [start, end] = [Math.min(drag.time, time), Math.max(drag.time, time)];
+      station.ruler = start < end ? { start, end, y: drag.y } : null;
+      if (station.dragged || (end - start >= SHORTEST_DRAWN_S && !event.shiftKey)) {
+        const from = withEdge(station, { start: 0, end: station.stay.duration }, "start", start);
+        const drawn = withEdge(station, from, "end", end);
+        if (!station.dragged) station.select(newStretch(drawn.start, drawn.end));
+        station.dragged = drawn;
+      }
     }
     drag.moved = true;
     station.cursor = time;
@@ -234,13 +277,13 @@ function listenToTraces(station, actions) {
   });
   canvas.addEventListener("lostpointercapture", (event) => {
     const { dragged, selected } = station;
-    const clicked = drag.time;
+    const { time: clicked, moved } = drag;
     drag = station.dragged = null;
     if (dragged) actions.run(() => resize(station, actions.save, selected, dragged));
-    else {
+    else if (!moved) {
       station.cursor = clicked;
       // Only a click on a bar, at the top or the bottom, selects: elsewhere it aims at an edge.
-      const found = station.stretchesAt(clicked);
+      const found = station.rowsAt(clicked);
       const known = found.find(({ kind }) => kind === "known");
       const onBar =
         event.offsetY < 20 ? found[0] : event.offsetY > canvas.clientHeight - 38 && known;
@@ -259,15 +302,17 @@ function listenToTraces(station, actions) {
 }
 
 async function start() {
-  const verdicts = new Verdicts();
-  const [session] = await Promise.all([json("session"), verdicts.refresh()]);
-  const station = new Station(session, verdicts);
+  const station = new Station(new Stay());
   const actions = new Actions(station);
-  await station.followLink();
+  await station.followLink(station.link.fields);
   listenToKeysAndButtons(station, actions);
   listenToFields(station, actions);
   listenToTraces(station, actions);
-  window.addEventListener("hashchange", () => actions.run(() => station.followLink()));
+  window.addEventListener("popstate", () => {
+    station.link.arrive();
+    const { fields } = station.link;
+    actions.run(() => station.followLink(fields));
+  });
   new ResizeObserver(() => station.drawPage()).observe(byId("page"));
   actions.poll();
 }

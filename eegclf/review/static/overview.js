@@ -1,7 +1,8 @@
-// A whole recording at a glance: events, the score, and a spectrogram of each hemisphere.
+// A whole stay at a glance: events, the score, and a spectrogram of each hemisphere.
 
 import { bytes } from "./server.js";
-import { clamp } from "./times.js";
+import { RAMP, Spectrogram } from "./spectrogram.js";
+import { clamp, DAY, dateText, duration, onClock } from "./times.js";
 import { blankCanvas, COLOURS, FONT } from "./viewer.js";
 
 export const KIND_COLOURS = {
@@ -13,6 +14,8 @@ export const KIND_COLOURS = {
   seizure: "#b3123f",
   normal: "#2f7350",
   unsure: "#1b5e9e",
+  answered: "#8d84a8",
+  dropped: "#566170",
   open: "#566170",
 };
 
@@ -21,149 +24,53 @@ const RIGHT = 50;
 const AXIS = 16;
 const LANE = 11;
 const AIM_PX = 4;
-const SHORTEST_S = 120;
-const TICKS_S = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
+const SHORTEST_S = 60;
+const TICKS_S = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200, DAY];
 const UNUSABLE = "#b9c0ca";
 const GAP = "#eceff3";
-// Lightness rises all the way, so the scale reads in grey and under colour blindness.
-const RAMP = [
-  [4, 4, 28],
-  [50, 18, 100],
-  [140, 40, 115],
-  [222, 80, 75],
-  [250, 165, 50],
-  [252, 250, 185],
-];
-
-function colourOf(level) {
-  const position = clamp(level, 0, 0.9999) * (RAMP.length - 1);
-  const [low, high] = [RAMP[Math.floor(position)], RAMP[Math.floor(position) + 1]];
-  return low.map((value, index) => value + (high[index] - value) * (position % 1));
-}
-
-/** A recording's spectrogram, which arrives in tiles: those nearest the reader first. */
-class Spectrogram {
-  tiles = new Map();
-  error = "";
-  #wanted = new Set();
-  #closed = false;
-
-  constructor(recording, layout) {
-    Object.assign(this, { recording, layout });
-    this.tileSeconds = layout.columns * layout.columnSeconds;
-    for (const [start, end] of recording.segments) {
-      const first = Math.floor(start / this.tileSeconds);
-      for (let tile = first; tile * this.tileSeconds < end; tile++) this.#wanted.add(tile);
-    }
-  }
-
-  get progress() {
-    return this.tiles.size / (this.tiles.size + this.#wanted.size);
-  }
-
-  async load(currentTime, changed) {
-    while (this.#wanted.size && !this.#closed && !this.error) {
-      const away = (tile) => Math.abs(tile + 0.5 - currentTime() / this.tileSeconds);
-      const tile = [...this.#wanted].reduce((best, each) =>
-        away(each) < away(best) ? each : best,
-      );
-      try {
-        const path = `recordings/${this.recording.index}/spectrogram?tile=${tile}`;
-        this.tiles.set(tile, new Uint8Array(await bytes(path)));
-        this.#wanted.delete(tile);
-      } catch (error) {
-        this.error = error.message;
-      }
-      if (!this.#closed) changed();
-    }
-  }
-
-  close() {
-    this.#closed = true;
-  }
-
-  /**
-   * Both sides from `start` to `end`, one above the other, as a `canvas` that is `width` pixels
-   * wide. Its colours end at `highestDb`, which suits what is in it.
-   */
-  picture(start, end, width) {
-    const { bins, lowestDb, decibels } = this.layout;
-    const levels = this.#levels(start, end, width);
-    const sorted = levels.filter((level) => level > 1).sort();
-    const bright = ((sorted[Math.floor(0.998 * sorted.length)] ?? 255) * decibels) / 255;
-    const range = clamp(5 * Math.ceil(bright / 5), 25, decibels);
-    const colours = Array.from({ length: 256 }, (_, level) => [
-      ...colourOf((level / 255) * (decibels / range)),
-      level ? 255 : 0,
-    ]);
-    const image = new ImageData(width, 2 * bins);
-    levels.forEach((level, pixel) => {
-      image.data.set(colours[level], 4 * pixel);
-    });
-    const canvas = new OffscreenCanvas(width, 2 * bins);
-    canvas.getContext("2d").putImageData(image, 0, 0);
-    return { canvas, highestDb: lowestDb + range };
-  }
-
-  /** Each pixel's level, row by row. */
-  #levels(start, end, width) {
-    const { bins, columns, columnSeconds, decibels } = this.layout;
-    // Amplitudes are averaged, so that a short burst still shows in a pixel that spans a minute.
-    const perLevel = Math.LN10 * (decibels / 255 / 20);
-    const amplitudes = Float32Array.from({ length: 256 }, (_, level) => Math.exp(level * perLevel));
-    const levels = new Uint8Array(width * 2 * bins);
-    const sums = new Float32Array(2 * bins);
-    const columnAt = (x) => Math.floor((start + ((end - start) * x) / width) / columnSeconds);
-    for (let x = 0; x < width; x++) {
-      const stop = Math.max(columnAt(x + 1), columnAt(x) + 1);
-      let count = 0;
-      sums.fill(0);
-      for (let column = columnAt(x); column < stop; column++) {
-        const tile = this.tiles.get(Math.floor(column / columns));
-        const offset = (column % columns) * 2 * bins;
-        if (!tile || !(tile[offset] || tile[offset + bins])) continue;
-        for (let bin = 0; bin < 2 * bins; bin++) sums[bin] += amplitudes[tile[offset + bin]];
-        count += 1;
-      }
-      for (let bin = 0; count && bin < 2 * bins; bin++) {
-        const row = bin < bins ? bins - 1 - bin : 3 * bins - 1 - bin;
-        levels[row * width + x] = Math.round(Math.log(sums[bin] / count) / perLevel);
-      }
-    }
-    return levels;
-  }
-}
+const NORMAL = "#a9d3bc";
 
 export class Overview {
   #canvas;
   #marker;
-  #layout;
+  #stay;
   #painted = "";
-  #recording = null;
-  #spectrogram = null;
-  #span = { start: 0, end: 1 };
+  #spectrogram;
+  /** The span that the reader has zoomed to; null for all, which follows a stay that grows. */
+  #zoomed = null;
   #view = null;
   #picture = { key: "", canvas: null };
+  #scores = { key: "", patient: null, rows: [[], [], []], range: [0, 1] };
   #spectrogramTop = 0;
   #tilesShown = 0;
   #timer = 0;
 
   /**
-   * `marker` is an element that frames the page, and `layout` describes the spectrogram's tiles.
-   * A click or a drag calls `go.time(time)`. A click above the spectrograms calls
-   * `go.event(time, reach)`, with the seconds by which it may have missed.
+   * `marker` is an element that frames the page. A click or a drag calls `go.time(time, { dragging })`.
+   * A click above the spectrograms calls `go.event(time, reach)`, with the seconds by which it may
+   * have missed.
    */
-  constructor(canvas, marker, layout, go) {
+  constructor(canvas, marker, stay, go) {
     this.#marker = marker;
     this.#canvas = canvas;
-    this.#layout = layout;
-    const follow = (event) => this.#view && go.time(this.#timeAt(event.offsetX));
+    this.#stay = stay;
+    this.#spectrogram = new Spectrogram(stay, () => {
+      const show = () => {
+        this.#timer = 0;
+        this.#tilesShown = this.#spectrogram.arrived;
+        this.#paint();
+      };
+      if (this.#spectrogram.progress === 1) show();
+      else this.#timer ||= setTimeout(show, this.#tilesShown ? 1000 : 0);
+    });
+    const follow = (event, dragging = false) =>
+      this.#view && go.time(this.#timeAt(event.offsetX), { dragging });
     let pressedAt = null;
     canvas.addEventListener("pointerdown", (event) => {
       if (event.button !== 0 || !this.#view) return;
       canvas.setPointerCapture(event.pointerId);
       pressedAt = event.offsetX;
-      const reach = (AIM_PX * (this.#span.end - this.#span.start)) / this.#width();
+      const reach = (AIM_PX * (this.span.end - this.span.start)) / this.#width();
       if (event.offsetY > this.#spectrogramTop) follow(event);
       else go.event(this.#timeAt(event.offsetX), reach);
     });
@@ -171,7 +78,7 @@ export class Overview {
       // A hand that trembles in a click must not drag the page away by minutes.
       if (pressedAt !== null && Math.abs(event.offsetX - pressedAt) < AIM_PX) return;
       pressedAt = null;
-      if (canvas.hasPointerCapture(event.pointerId)) follow(event);
+      if (canvas.hasPointerCapture(event.pointerId)) follow(event, true);
     });
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
@@ -179,62 +86,81 @@ export class Overview {
     });
   }
 
+  /** The stretch that is shown. */
+  get span() {
+    return this.#zoomed ?? { start: 0, end: this.#stay.duration };
+  }
+
   /** Shows `factor` times as long a stretch, with the time `fixed` staying where it is. */
   zoom(factor, fixed) {
-    const { start, end } = this.#span;
-    const { duration } = this.#recording;
-    const length = clamp((end - start) * factor, Math.min(SHORTEST_S, duration), duration);
+    const { start, end } = this.span;
+    const length = Math.max((end - start) * factor, SHORTEST_S);
     this.#moveTo(fixed - ((fixed - start) * length) / (end - start), length);
     this.#paint();
   }
 
-  /** `view` is { recording, start, seconds, verdicts: [{ start, end, colour }], timeLabel, clock }. */
+  shift(seconds) {
+    const { start, end } = this.span;
+    if (this.#zoomed) this.#moveTo(start + seconds, end - start);
+  }
+
+  /** `view` is { start, seconds, timeLabel, showsClock, sides, marks }. */
   draw(view) {
     const moved = view.start !== this.#view?.start;
     this.#view = view;
-    if (view.recording.index !== this.#recording?.index) this.#open(view.recording);
-    this.#recording = view.recording;
-    const { start, end } = this.#span;
+    const { patient, stamp } = this.#stay.state;
+    if (patient !== this.#scores.patient) this.#zoomed = null;
+    this.#loadScores();
+    const { start, end } = this.span;
     if (moved && (view.start + view.seconds < start || view.start > end)) {
       this.#moveTo(view.start - (end - start) / 2, end - start);
     }
-    const { recording, verdicts, clock } = view;
     const size = [this.#canvas.clientWidth, this.#canvas.clientHeight, window.devicePixelRatio];
+    const { showsClock, sides, marks } = view;
     const key = JSON.stringify([
-      recording.index,
-      recording.scoring,
-      verdicts,
-      clock,
+      stamp,
+      this.#stay.asked,
+      showsClock,
+      sides,
+      marks,
       size,
-      this.#span,
+      this.span,
     ]);
     if (key === this.#painted) this.#placeMarker();
     else this.#paint();
     this.#painted = key;
   }
 
-  #open(recording) {
-    this.#span = { start: 0, end: recording.duration };
-    this.#spectrogram?.close();
-    this.#spectrogram = new Spectrogram(recording, this.#layout);
-    this.#tilesShown = 0;
-    const refresh = () => {
-      this.#timer = 0;
-      this.#tilesShown = this.#spectrogram.tiles.size;
-      this.#paint();
-    };
-    this.#spectrogram.load(
-      () => this.#view.start,
-      () => {
-        if (this.#spectrogram.progress === 1) refresh();
-        else this.#timer ||= setTimeout(refresh, this.#tilesShown ? 1000 : 0);
-      },
+  async #loadScores() {
+    const { patient, scoring } = this.#stay.asked;
+    const key = JSON.stringify([patient, scoring, this.#stay.state.generation]);
+    if (key === this.#scores.key) return;
+    const kept = patient === this.#scores.patient ? this.#scores.rows : [[], [], []];
+    Object.assign(this.#scores, { key, patient, rows: kept });
+    const buffer = await bytes("scores", { patient, scoring }).catch(() => null);
+    if (key !== this.#scores.key) return;
+    if (!buffer) {
+      this.#scores.key = ""; // The next page asks again.
+      return;
+    }
+    const all = new Float32Array(buffer);
+    const rows = [0, 1, 2].map((row) =>
+      all.subarray((row * all.length) / 3, ((row + 1) * all.length) / 3),
     );
+    const values = all
+      .subarray(all.length / 3)
+      .filter(Number.isFinite)
+      .sort();
+    const [low = 0, high = 1] = [values[Math.floor(0.005 * values.length)], values.at(-1)];
+    const range = [low - 0.1 * (high - low), high + 0.05 * (high - low) + 1e-6];
+    Object.assign(this.#scores, { rows, range });
+    this.#paint();
   }
 
   #moveTo(start, length) {
-    const first = clamp(start, 0, this.#recording.duration - length);
-    this.#span = { start: first, end: first + length };
+    const { duration } = this.#stay;
+    const first = clamp(start, 0, duration - length);
+    this.#zoomed = length < duration ? { start: first, end: first + length } : null;
   }
 
   #width() {
@@ -242,19 +168,19 @@ export class Overview {
   }
 
   #timeAt(x) {
-    const { start, end } = this.#span;
+    const { start, end } = this.span;
     return start + clamp((x - LEFT) / this.#width(), 0, 1) * (end - start);
   }
 
   #xOf(time) {
-    const { start, end } = this.#span;
+    const { start, end } = this.span;
     return LEFT + ((time - start) / (end - start)) * this.#width();
   }
 
   #paint() {
     const { context, height } = blankCanvas(this.#canvas);
-    const recording = this.#recording;
-    const top = 3 * LANE + 5;
+    const { rows, known, verdicts, labels, segments } = this.#stay.state;
+    const top = 4 * LANE + 5;
     const bottom = height - AXIS;
     const band = Math.floor((bottom - top) / 3.2);
     const scoreBottom = bottom - 2 * band - 3;
@@ -268,33 +194,40 @@ export class Overview {
     };
     const spans = (list, colour) => list.map(([start, end]) => ({ start, end, colour }));
     const lanes = {
-      Alarms: spans(recording.alarms, KIND_COLOURS.alarm),
+      Alarms: rows
+        .filter(({ kind }) => KIND_COLOURS[kind] === KIND_COLOURS.alarm)
+        .map(({ start, end }) => ({ start, end, colour: KIND_COLOURS.alarm })),
       Known: [
-        ...spans(recording.known, KIND_COLOURS.known),
-        ...recording.marks.map(({ time }) => ({ start: time, end: time, colour: COLOURS.ink })),
+        ...spans(known, KIND_COLOURS.known),
+        ...this.#view.marks.map(({ time }) => ({ start: time, end: time, colour: COLOURS.ink })),
       ],
-      Verdicts: this.#view.verdicts,
+      Verdicts: verdicts
+        .toSorted((a, b) => (a.verdict === "seizure") - (b.verdict === "seizure"))
+        .map(({ onset, end, verdict }) => ({
+          start: onset,
+          end,
+          colour: KIND_COLOURS[verdict ?? "open"],
+        })),
+      Labels: [...spans(labels.normal, NORMAL), ...spans(labels.seizure, KIND_COLOURS.seizure)],
     };
     Object.entries(lanes).forEach(([name, events], lane) => {
       const y = 3 + lane * LANE;
       this.#name(context, name, y + LANE / 2);
-      bar(0, recording.duration, y + 1, LANE - 2, "#f5f7fa", 0);
+      bar(0, this.#stay.duration, y + 1, LANE - 2, "#f5f7fa", 0);
       for (const { start, end, colour } of events) {
         bar(start, end, y + 1, LANE - 2, colour, start < end ? 3 : 1);
       }
     });
-    for (const [start, end] of recording.unusable)
-      bar(start, end, top, scoreBottom - top, UNUSABLE, 1);
     this.#spectrogramTop = scoreBottom + 2;
     this.#drawSpectrogram(context, this.#spectrogramTop, band);
-    recording.segments.forEach(([start], index) => {
-      const from = index ? recording.segments[index - 1][1] : 0;
+    segments.forEach(([start], index) => {
+      const from = index ? segments[index - 1][1] : 0;
       if (index || start) bar(from, start, top, bottom - top, GAP, 1);
       if (this.#xOf(start) - this.#xOf(from) > 50) {
         const middle = clamp(this.#xOf((from + start) / 2), LEFT + 20, LEFT + this.#width() - 20);
         context.fillStyle = COLOURS.muted;
         context.textAlign = "center";
-        if (from < this.#span.end && start > this.#span.start) {
+        if (from < this.span.end && start > this.span.start) {
           context.fillText("Gap", middle, scoreBottom + band);
         }
       }
@@ -325,48 +258,52 @@ export class Overview {
 
   /** Each pixel shows its highest score, so that no alarm is averaged away. */
   #drawScore(context, top, bottom) {
-    const { starts, scores, thresholds, window: length, scoreRange } = this.#recording;
-    const [low, high] = scoreRange;
+    const { rows, range } = this.#scores;
+    const [[starts, scores, thresholds], [low, high]] = [rows, range];
     const y = (score) =>
       bottom - clamp((score - low) / (high - low), 0, 1) * (bottom - top - 1) - 1;
-    const peaks = new Float32Array(this.#width()).fill(Number.NEGATIVE_INFINITY);
-    const [origin, scale] = [this.#span.start, peaks.length / (this.#span.end - this.#span.start)];
+    const [peaks, limits] = [0, 1].map(() => new Float32Array(this.#width()).fill(Number.NaN));
+    const [origin, scale] = [this.span.start, peaks.length / (this.span.end - this.span.start)];
+    const { window: length } = this.#stay.state;
+    const unusable = new Set();
     starts.forEach((start, index) => {
-      if (scores[index] === null) return;
       const stop = Math.min((start + length - origin) * scale, peaks.length);
       for (let x = Math.max(Math.floor((start - origin) * scale), 0); x < stop; x++) {
-        peaks[x] = Math.max(peaks[x], scores[index]);
+        if (Number.isNaN(scores[index])) unusable.add(x);
+        else if (!(peaks[x] > scores[index])) peaks[x] = scores[index];
+        limits[x] = thresholds[index];
       }
     });
-    const thresholdAt = (time) => (thresholds.findLast(([at]) => at <= time) ?? thresholds[0])?.[1];
+    context.fillStyle = UNUSABLE;
+    for (const x of unusable) context.fillRect(LEFT + x, top, 1, bottom - top);
     peaks.forEach((peak, x) => {
-      const threshold = thresholdAt(this.#timeAt(LEFT + x + 0.5)) ?? Number.POSITIVE_INFINITY;
       if (Number.isFinite(peak)) {
-        context.fillStyle = peak > threshold ? KIND_COLOURS.alarm : "#6f8fb3";
+        context.fillStyle = peak > limits[x] ? KIND_COLOURS.alarm : "#6f8fb3";
         context.fillRect(LEFT + x, y(peak), 1, bottom - y(peak));
       }
-      if (x % 7 < 4 && threshold <= high) {
+      if (x % 7 < 4 && limits[x] <= high) {
         context.fillStyle = COLOURS.ink;
-        context.fillRect(LEFT + x, Math.round(y(threshold)), 1, 1);
+        context.fillRect(LEFT + x, Math.round(y(limits[x])), 1, 1);
       }
     });
     this.#name(context, "Score", (top + bottom) / 2);
-    const threshold = thresholdAt(this.#span.start);
+    const threshold = limits.find(Number.isFinite);
     if (Number.isFinite(threshold)) {
       this.#tick(context, threshold.toFixed(2), clamp(y(threshold), top + 4, bottom - 6));
     }
   }
 
   #drawSpectrogram(context, top, band) {
-    const { start, end } = this.#span;
-    const { bins, highestHz } = this.#layout;
+    const { start, end } = this.span;
+    const { bins, highestHz } = this.#spectrogram.layout;
+    this.#spectrogram.want(start, end, () => this.#view.start);
     const { progress, error } = this.#spectrogram;
     const width = this.#width();
-    const key = [this.#recording.index, start, end, width, this.#tilesShown].join();
+    const key = [this.#stay.state.patient, start, end, width, this.#tilesShown].join();
     if (this.#picture.key !== key) {
       this.#picture = { key, ...this.#spectrogram.picture(start, end, width) };
     }
-    this.#recording.sides.forEach((name, side) => {
+    this.#view.sides.forEach((name, side) => {
       const y = top + side * (band + 1);
       context.drawImage(this.#picture.canvas, 0, side * bins, width, bins, LEFT, y, width, band);
       this.#name(context, name, y + band / 2, COLOURS[name.toLowerCase()]);
@@ -374,9 +311,11 @@ export class Overview {
       this.#tick(context, "0", y + band - 5);
     });
     this.#drawColourScale(context, LEFT + width + 6, top, 2 * band + 1);
-    this.#canvas.setAttribute("aria-busy", progress < 1 && !error);
+    this.#canvas.setAttribute("aria-busy", progress < 1);
     if (progress < 1) {
-      const text = error || `Computing the spectrogram: ${Math.floor(100 * progress)}%`;
+      const text =
+        (error && `${error} Trying again…`) ||
+        `Computing the spectrogram: ${Math.floor(100 * progress)}%`;
       context.font = `11px ${FONT}`;
       context.fillStyle = "#ffffffe0";
       context.fillRect(LEFT + 4, top + 3, context.measureText(text).width + 8, 15);
@@ -394,22 +333,31 @@ export class Overview {
     context.fillRect(x, top, 6, height);
     Object.assign(context, { fillStyle: COLOURS.muted, textAlign: "left", font: `9.5px ${FONT}` });
     context.fillText(`${this.#picture.highestDb} dB`, x + 9, top + 5);
-    context.fillText(this.#layout.lowestDb, x + 9, top + height - 5);
+    context.fillText(this.#spectrogram.layout.lowestDb, x + 9, top + height - 5);
   }
 
   #drawAxis(context, bottom) {
-    const { start, end } = this.#span;
-    const { timeLabel, clock } = this.#view;
+    const { start, end } = this.span;
+    const { timeLabel, showsClock } = this.#view;
+    const { clocks } = this.#stay.state;
     const least = ((end - start) * 80) / this.#width();
-    const step = TICKS_S.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400;
-    this.#name(context, clock === null ? "Elapsed" : "Clock", bottom + 9);
+    const step = TICKS_S.find((seconds) => seconds >= least) ?? Math.ceil(least / DAY) * DAY;
+    const clock = showsClock ? onClock(clocks, start) : null;
+    const dayAt = (time) => dateText(clocks, time).replace(/ \d{4}-/, " ");
+    this.#name(context, clock === null ? "Elapsed" : dayAt(start) || "Clock", bottom + 9);
     context.textAlign = "center";
-    // Ticks fall on round times of whichever clock is shown.
-    const shift = clock ?? 0;
+    // Ticks fall on round times of whichever clock is shown, and midnight has its date.
+    const shift = clock === null ? 0 : clock - start;
     for (let time = Math.ceil((start + shift) / step) * step - shift; time <= end; time += step) {
       const x = Math.round(this.#xOf(time));
-      context.fillRect(x, bottom, 1, 3);
-      context.fillText(timeLabel(time).slice(0, step < 600 ? undefined : -3), x, bottom + 10);
+      const text = timeLabel(time + 0.5);
+      const day = clock !== null && text.startsWith("00:00:0") && dayAt(time + 0.5);
+      context.font = `${day ? "bold " : ""}10.5px ${FONT}`;
+      context.fillRect(x, day ? 0 : bottom, 1, day ? bottom + 3 : 3);
+      if (x > LEFT + 12)
+        context.fillText(day || text.slice(0, step < 600 ? undefined : -3), x, bottom + 10);
     }
+    const shown = `${timeLabel(start)} to ${timeLabel(end)}, ${duration(end - start)}`;
+    this.#canvas.ariaLabel = `Overview of ${shown}. Click or drag to go there; scroll to zoom.`;
   }
 }

@@ -1,8 +1,8 @@
 // The queue, the selected stretch, and why the model fired there.
 
 import { byId, counted, element, fill } from "./dom.js";
-import { dayText, duration, timeText } from "./times.js";
-import { extentOf, idOf, WORDS } from "./verdicts.js";
+import { labelOf, placeOf, WORDS } from "./stay.js";
+import { duration } from "./times.js";
 import { elapsed } from "./viewer.js";
 
 const KINDS = {
@@ -12,6 +12,7 @@ const KINDS = {
   missed: "Missed seizure",
   "near-miss": "Near miss",
   known: "Known seizure",
+  dropped: "No longer raised",
   own: "Added",
 };
 
@@ -20,66 +21,96 @@ const text = (words) => element("p", { className: "muted" }, words);
 const heading = (words) => element("h3", {}, words);
 const percent = (share) => `${(100 * share).toFixed(share < 0.02 ? 1 : 0)}%`;
 
-/** What a stretch is called. A verdict can outlive the alarm that it answered. */
-export function kindName(stretch, verdict) {
-  return stretch.kind === "own" && verdict?.alarm ? "Judged" : KINDS[stretch.kind];
+/** What a row is called. A verdict can outlive the item that it was given on. */
+export function kindName(row) {
+  return row.kind === "own" && row.verdict?.alarm ? "Judged" : KINDS[row.kind];
 }
 
-/** Lists the stretches. Rows that say what they said before are kept, as there may be thousands. */
-export function drawQueue(queue, { session, verdicts, selected, clock }) {
+/** Lists rows. Those that say what they said before are kept, as there may be thousands. */
+export function drawQueue(rows, { state, selected, place, when }) {
   const list = byId("queue");
-  let decided = 0;
-  queue.forEach((stretch, position) => {
-    const recording = session.recordings[stretch.recording];
-    const verdict = verdicts.on(stretch);
-    const { start, end } = verdict?.id === idOf(stretch) ? extentOf(verdict) : stretch;
-    const when = [clock && dayText(recording, start), timeText(recording, start, { clock })];
-    const where = session.recordings.length > 1 ? recording.name : stretch.channels?.join(", ");
+  const isNew = list.dataset.selected !== String(selected?.key);
+  list.dataset.selected = selected?.key;
+  rows.forEach((row, position) => {
+    const { start, end } = placeOf(row);
+    const own = row.repeat ? null : row.verdict;
+    const about = [row.kind !== "alarm" && kindName(row), row.disconnected && "electrodes off"];
     const cells = [
-      [...when, duration(end - start), stretch.kind !== "alarm" && kindName(stretch, verdict)]
-        .filter(Boolean)
-        .join(" · "),
-      WORDS[verdict?.verdict] ?? "",
-      [where, verdict?.note && `“${verdict.note}”`].filter(Boolean).join(" "),
-      Number.isFinite(stretch.strength) ? stretch.strength.toFixed(2) : "",
+      `${when(start).replace(/ \d{4}-/, " ")} · ${duration(end - start)}`,
+      WORDS[labelOf(row)] ?? "",
+      [...about, own?.type, own?.note || row.channels?.join(", ")].filter(Boolean),
+      Number.isFinite(row.strength) ? row.strength.toFixed(2) : "",
     ];
-    const row = list.children[position] ?? list.appendChild(element("div", { role: "option" }));
-    if (row.dataset.cells !== cells.join("\n")) {
-      row.dataset.cells = cells.join("\n");
-      row.replaceChildren(...cells.map((cell) => span(cell, { title: cell })));
-      Object.assign(row, { id: `row-${position}`, className: verdict?.verdict ?? "" });
+    const node = list.children[position] ?? list.appendChild(element("div", { role: "option" }));
+    if (node.dataset.cells !== cells.join("\n")) {
+      node.dataset.cells = cells.join("\n");
+      node.replaceChildren(...cells.map((cell) => cellOf([cell].flat())));
+      Object.assign(node, { id: `row-${position}`, className: labelOf(row) ?? "" });
     }
-    const chosen = position === selected;
-    if (chosen && row.ariaSelected !== "true") row.scrollIntoView({ block: "nearest" });
-    if (chosen) list.setAttribute("aria-activedescendant", row.id);
-    row.ariaSelected = chosen;
-    decided += Boolean(verdict?.verdict);
+    node.dataset.key = row.key;
+    node.ariaSelected = row === selected;
+    node.ariaCurrent = row === place;
+    if (row === selected) list.setAttribute("aria-activedescendant", node.id);
+    if (row === selected && isNew) node.scrollIntoView({ block: "nearest" });
   });
-  while (list.children.length > queue.length) list.lastChild.remove();
-  byId("progress").textContent = queue.length ? `${decided} of ${queue.length} decided` : "";
-  byId("queue-empty").hidden = queue.length > 0;
-  byId("queue-empty").textContent =
-    `${session.isRun ? "No misses or false alarms" : "No alarms"}. That rules nothing out: ` +
-    "look below the threshold, and at the spectrograms.";
+  while (list.children.length > rows.length) list.lastChild.remove();
+  drawCounts(state, rows.length);
 }
 
-/** The fields of the selected stretch. `precise(time)` writes a time. */
-export function drawStretch(stretch, verdict, extent, precise) {
-  byId("stretch-fields").disabled = !stretch;
-  const draft = stretch?.kind === "own" && !verdict;
-  const name = draft ? "New stretch" : stretch && kindName(stretch, verdict);
+/** Each text keeps its own direction of writing. */
+function cellOf(texts) {
+  const parts = texts.flatMap((text) => [" · ", element("bdi", {}, text)]).slice(1);
+  return element("span", { title: texts.join(" · ") }, ...parts);
+}
+
+function drawCounts({ rows, isRun, hasMore }, listed) {
+  const queued = rows.filter((row) => row.queued);
+  const decided = queued.filter(labelOf).length;
+  byId("progress").textContent = queued.length ? `${decided} of ${queued.length} decided` : "";
+  byId("queue-empty").hidden = listed > 0;
+  byId("queue-empty").textContent = queued.length
+    ? "None of these. Choose All to see the others."
+    : `${isRun ? "No misses or false alarms" : "No alarms"}. That rules nothing out: ` +
+      "look below the threshold, and at the spectrograms.";
+  const dropped = rows.filter(({ kind }) => kind === "dropped");
+  const lost = dropped.filter((row) => labelOf(row) === "seizure").length;
+  byId("dropped").hidden = !dropped.length;
+  byId("dropped").textContent =
+    `No longer raised: ${counted(dropped.length, "earlier alarm")}` +
+    (lost ? `, with ${counted(lost, "seizure")}` : "");
+  const caught = rows.some((row) => row.kind === "caught" && !row.queued);
+  byId("more").disabled = !hasMore;
+  byId("more").firstChild.textContent = caught
+    ? "Show caught seizures"
+    : "Look below the threshold";
+}
+
+/** The fields of the selected row. `precise(time)` writes a time. */
+export function drawStretch(row, extent, precise) {
+  const verdict = row?.verdict;
+  byId("stretch-fields").disabled = !row;
+  const name = row?.draft ? "New stretch" : row && kindName(row);
   byId("stretch-title").textContent = name ?? "Nothing selected";
-  const facts = stretch ? [duration(extent.end - extent.start)] : [];
-  if (Number.isFinite(stretch?.strength)) facts.push(`score ${stretch.strength.toFixed(2)}`);
-  if (draft) facts.push("not saved");
+  const facts = row ? [duration(extent.end - extent.start)] : [];
+  if (Number.isFinite(row?.strength)) facts.push(`score ${row.strength.toFixed(2)}`);
+  if (row?.draft) facts.push("not saved");
   byId("stretch-facts").textContent = facts.join(" · ");
   for (const button of document.querySelectorAll(".verdicts button")) {
-    button.ariaPressed = verdict?.verdict === button.dataset.command;
+    button.ariaPressed = labelOf(row) === button.dataset.command;
   }
   byId("clear").disabled = !verdict;
+  byId("type").disabled = labelOf(row) !== "seizure";
+  const made = labelOf(row) && verdict.made?.slice(0, 16).replace("T", " ");
+  byId("made").textContent = [
+    made && `Judged ${made}${verdict.group ? ", in a group" : ""}.`,
+    row?.repeat && "The verdict is that of a stretch which reaches into this one.",
+  ]
+    .filter(Boolean)
+    .join(" ");
   const values = {
-    onset: stretch ? precise(extent.start) : "",
-    end: stretch ? precise(extent.end) : "",
+    onset: row ? precise(extent.start) : "",
+    end: row ? precise(extent.end) : "",
+    type: verdict?.type ?? "",
     note: verdict?.note ?? "",
   };
   for (const [id, value] of Object.entries(values)) fill(id, value);

@@ -1,17 +1,18 @@
-// Where the reader is: the recording, the page, the cursor and the selected stretch, all on screen.
+// Where the reader is: the page, the cursor and the selected row, all on screen.
 
 import { Display } from "./display.js";
-import { byId, counted, fill, hint, setOptions } from "./dom.js";
+import { byId, fill, hint } from "./dom.js";
+import { drawHeader } from "./header.js";
+import { Link } from "./link.js";
 import { KIND_COLOURS, Overview } from "./overview.js";
-import { json, REFUSED, SignalSource } from "./server.js";
+import { Queue } from "./queue.js";
+import { json, REFUSED } from "./server.js";
 import { drawQueue, drawStretch, drawWhy, kindName } from "./sidebar.js";
-import { clamp, duration, overlap, parseTime, timeText } from "./times.js";
-import { extentOf, idOf, WORDS } from "./verdicts.js";
+import { SignalSource } from "./signal.js";
+import { extentOf, labelOf, placeOf, WORDS } from "./stay.js";
+import { clamp, dateText, duration, overlap, parseTime, timeText } from "./times.js";
 import { elapsed, TraceViewer } from "./viewer.js";
 
-// Shown only when the reader asks for more.
-const FURTHER = ["caught", "near-miss"];
-const MORE_AT_ONCE = 10;
 // The share of a page that lies before an onset.
 const LEAD = 0.2;
 // A selected stretch further from the page than this is probably not the one that is meant.
@@ -20,38 +21,41 @@ const OUT_OF_SIGHT_S = 60;
 const EXPLAIN_AFTER_MS = 150;
 const UNEXPLAINED = { shares: [], louder: [], sources: [] };
 
-const keyOf = (stretch) => `${stretch.recording} ${idOf(stretch)}`;
-const same = (a, b) => Boolean(a && b) && a.recording === b.recording && idOf(a) === idOf(b);
+const rounded = (time) => Math.round(time * 1000) / 1000;
+// A note keeps its own direction of writing, whatever stands around it.
+const captioned = (name, verdict) =>
+  [name, ...[verdict?.type, verdict?.note].filter(Boolean).map((text) => `\u2068${text}\u2069`)]
+    .filter(Boolean)
+    .join(": ");
 
 export class Station {
-  scoring = 0;
-  recording = null;
   start = 0;
   cursor = 0;
-  selected = null;
-  /** The selected stretch's extent while it is being dragged. */
+  /** The selected row's extent while it is being dragged. */
   dragged = null;
-  #items = [];
-  #more = 0;
-  #lastInQueue = null;
-  #source = null;
+  /** What a drag has measured: { start, end, y }. */
+  ruler = null;
+  /** The files of the page last drawn, each with its facts; the one at its middle first. */
+  files = [];
+  #selectedKey = null;
+  #draft = null;
+  #source;
   #explanation = null;
   #explaining = Promise.resolve();
   #pageNumber = 0;
-  #linkTimer = 0;
 
-  constructor(session, verdicts) {
-    Object.assign(this, { session, verdicts });
+  constructor(stay) {
+    this.stay = stay;
+    this.queue = new Queue(stay);
+    this.link = new Link(() => this.#linkFields());
+    this.#source = new SignalSource(stay);
     this.viewer = new TraceViewer(byId("traces"));
     this.display = new Display(() => this.#keepCursorInView());
-    this.overview = new Overview(byId("overview"), byId("marker"), session.spectrogram, {
-      time: (time) => this.jump(time),
+    this.overview = new Overview(byId("overview"), byId("marker"), stay, {
+      time: (time, { dragging }) => this.jump(time, { remember: !dragging }),
       event: (time, reach) => this.#jumpNear(time, reach),
     });
-    setOptions(byId("scoring"), [...session.scorings.entries()]);
-    byId("scoring").hidden = !session.isRun;
-    byId("simulated").hidden = !session.simulated;
-    setOptions(byId("recording"), [...session.recordings.map(({ name }) => name).entries()]);
+    stay.onChange = (before) => this.#stayInPlace(before);
   }
 
   /** The page that is shown, as a stretch. */
@@ -59,315 +63,289 @@ export class Station {
     return { start: this.start, end: this.start + this.display.seconds };
   }
 
-  /** What the queue lists: the model's items, and then the reader's own. */
-  get queue() {
-    const further = this.#items.filter(({ kind }) => FURTHER.includes(kind));
-    const asked = new Set(further.slice(0, this.#more));
-    const items = this.#items.filter(
-      (item) =>
-        !FURTHER.includes(item.kind) ||
-        asked.has(item) ||
-        this.verdicts.on(item)?.id === idOf(item),
-    );
-    const answers = new Set(items.map((item) => this.verdicts.on(item)));
-    const own = this.session.recordings.flatMap((_, recording) =>
-      this.verdicts
-        .of(recording)
-        .filter((verdict) => !answers.has(verdict))
-        .map((verdict) => ({ recording, kind: "own", id: verdict.id, ...extentOf(verdict) })),
-    );
-    return [...items, ...own];
+  /** The selected row, which may be a draft: a drawn stretch that is not saved. */
+  get selected() {
+    return this.stay.row(this.#selectedKey) ?? this.#draft;
   }
 
-  /** The position in the queue that the reader last stood at, or -1. */
-  positionIn(queue) {
-    return queue.findIndex((stretch) => same(stretch, this.#lastInQueue));
+  /** Where a row's verdict lies or, without one, the row. */
+  extent(row) {
+    if (this.dragged && row === this.selected) return this.dragged;
+    return row.verdict ? extentOf(row.verdict) : { start: row.start, end: row.end };
   }
 
-  /** Where a stretch lies, after the reader has moved its edges. */
-  extent(stretch) {
-    if (this.dragged && stretch === this.selected) return this.dragged;
-    const verdict = this.verdicts.on(stretch);
-    return verdict ? extentOf(verdict) : { start: stretch.start, end: stretch.end };
-  }
-
-  /** All that can be selected in this recording. */
-  get stretches() {
-    const { index: recording, known } = this.recording;
-    const all = [
-      ...this.queue,
-      ...this.#items.filter(({ kind }) => kind === "caught"),
-      ...known.map(([start, end]) => ({ recording, kind: "known", start, end })),
-    ].filter((stretch) => stretch.recording === recording);
-    const seen = new Set();
-    return all.filter((stretch) => !seen.has(keyOf(stretch)) && seen.add(keyOf(stretch)));
-  }
-
-  stretchesAt(time) {
+  rowsAt(time) {
     const moment = { start: time, end: time };
-    return this.stretches.filter((stretch) => overlap(this.extent(stretch), moment) >= 0);
+    return this.stay.state.rows.filter((row) => overlap(placeOf(row), moment) >= 0);
   }
 
-  /** This recording's stretches and annotations in order of time, each { start, end, go() }. */
+  /** The rows and the page's files' annotations in order of time, each { start, end, go() }. */
   get events() {
+    const rows = this.stay.state.rows.filter((row) => row.queued || row.kind !== "dropped");
     return [
-      ...this.stretches.map((one) => ({ ...this.extent(one), go: () => this.visit(one) })),
-      ...this.recording.marks.map(({ time }) => ({
-        start: time,
-        end: time,
-        go: () => this.jump(time),
-      })),
+      ...rows.map((row) => ({ ...placeOf(row), go: () => this.visit(row, { enter: false }) })),
+      ...this.#marks.map(({ time }) => ({ start: time, end: time, go: () => this.jump(time) })),
     ].sort((a, b) => a.start - b.start);
   }
 
-  isOutOfSight(stretch) {
-    return overlap(this.extent(stretch), this.page) < -OUT_OF_SIGHT_S;
+  isOnPage(row) {
+    return overlap(placeOf(row), this.page) > 0 || overlap(row, this.page) > 0;
   }
 
-  /** A time of this recording as the toolbar wants it: by the clock, or elapsed. */
+  isOutOfSight(row) {
+    return !this.isOnPage(row) && overlap(placeOf(row), this.page) < -OUT_OF_SIGHT_S;
+  }
+
+  /** A time as the toolbar wants it: by the clock, or elapsed. */
   timeText(time, tenths = false) {
-    return timeText(this.recording, time, { clock: this.display.showsClock, tenths });
+    return timeText(this.stay.state.clocks, time, { clock: this.display.showsClock, tenths });
+  }
+
+  /** With its date, if the clock is shown and knows one. */
+  datedText(time) {
+    const date = this.display.showsClock ? dateText(this.stay.state.clocks, time) : "";
+    return [/\d-/.test(date) && date, this.timeText(time)].filter(Boolean).join(" ");
   }
 
   parseTime(text, near) {
-    return parseTime(this.recording, text, { clock: this.display.showsClock, near });
+    const options = { clock: this.display.showsClock, near, end: this.stay.duration };
+    return parseTime(this.stay.state.clocks, text, options);
   }
 
-  isSelected(stretch) {
-    return same(stretch, this.selected);
+  /** Opens what the address names or, without that, the first undecided row. */
+  async followLink(fields) {
+    const { stay } = this;
+    const name = fields.get("recording");
+    const fileOf = () => stay.state?.files.find((file) => file.name === name);
+    if (!fileOf()) await stay.load({ file: name ?? "", more: 0 });
+    const scoring = Math.max(stay.state.scorings.indexOf(fields.get("model")), 0);
+    if (scoring !== stay.asked.scoring) await stay.load({ scoring, more: 0 });
+    this.display.follow(fields);
+    const file = fileOf();
+    if (!file && name) hint("The link names a recording that is not here.");
+    if (!file) return this.begin({ remember: false });
+    const timeOf = (key) => file.offset + Number(fields.get(key) ?? Number.NaN);
+    const { seconds } = this.display;
+    this.start = this.#clamped(timeOf("t") || file.offset);
+    const cursor = Number.isFinite(timeOf("cursor")) ? timeOf("cursor") : this.start + seconds / 2;
+    this.cursor = clamp(cursor, 0, stay.duration);
+    const row = stay.row(fields.get("item")) ?? this.firstOnPage();
+    this.queue.place = stay.row(fields.get("place")) ?? row;
+    await this.select(row);
   }
 
-  /** Opens what the address names or, without that, the first undecided item. */
-  async followLink() {
-    const link = new URLSearchParams(location.hash.slice(1));
-    const named = this.session.recordings.findIndex(({ name }) => name === link.get("recording"));
-    await this.useScoring(Math.max(this.session.scorings.indexOf(link.get("model")), 0));
-    if (named < 0 && link.has("recording")) hint("The link names a recording that is not here.");
-    if (named < 0) return this.begin();
-    await this.open(named);
-    const time = Number(link.get("t")) || 0;
-    this.jump(time + this.display.seconds / 2);
+  /** Goes to another patient or model. */
+  async turnTo(asked) {
+    this.link.leave();
+    await this.stay.load({ ...asked, more: 0 });
+    await this.begin({ remember: false });
   }
 
-  async useScoring(scoring) {
-    this.#items = await json(`queue?scoring=${scoring}`);
-    this.scoring = byId("scoring").value = scoring;
-    this.#more = 0;
+  async begin(options) {
+    const rows = this.queue.rows;
+    const first = rows.find((row) => !labelOf(row)) ?? rows[0];
+    this.queue.place = null;
+    await (first ? this.visit(first, options) : this.jump(0, options));
   }
 
-  async begin() {
-    const queue = this.queue;
-    const first = queue.find((stretch) => !this.verdicts.on(stretch)?.verdict) ?? queue[0];
-    await (first ? this.visit(first) : this.visitRecording(this.recording?.index ?? 0));
-  }
-
-  /** Lengthens the queue, and returns the first new item, if there is one. */
-  showMore() {
-    const before = new Set(this.queue.map(keyOf));
-    this.#more += MORE_AT_ONCE;
-    return this.queue.find((stretch) => !before.has(keyOf(stretch)));
-  }
-
-  async open(index) {
-    if (this.recording?.index === index && this.recording.scoring === this.scoring) return;
-    const facts = await json(`recordings/${index}?scoring=${this.scoring}`);
-    this.recording = { index, scoring: this.scoring, ...this.session.recordings[index], ...facts };
-    this.#source = new SignalSource(this.recording);
-    this.selected = null;
-    this.display.fit(this.recording);
-  }
-
-  async visitRecording(index) {
-    await this.open(index);
-    this.jump(0);
-  }
-
-  /** Selects a stretch, and resolves once its onset is on the screen. */
-  async visit(stretch) {
-    await this.open(stretch.recording);
-    this.cursor = this.extent(stretch).start;
-    this.start = this.#startFor(stretch);
-    this.select(stretch);
-    await this.drawPage();
-    const queue = this.queue;
-    for (const by of [1, -1]) {
-      const other = queue[this.positionIn(queue) + by];
-      if (other?.recording !== this.recording.index) continue;
-      this.#source.prepare(this.#kind, this.#startFor(other), this.display.seconds);
+  /** Selects a row, and resolves once its onset is on the screen. It `enter`s the queue there. */
+  async visit(row, { enter = true, remember = true } = {}) {
+    if (remember) this.link.leave();
+    this.cursor = placeOf(row).start;
+    this.start = this.#startFor(row);
+    if (enter && (row.queued || this.queue.rows.includes(row))) this.queue.place = row;
+    await this.select(row);
+    for (const other of [1, -1].map((by) => this.queue.beyond(by)[0]).filter(Boolean)) {
+      this.#source.prepare(this.display.kinds, this.#startFor(other), this.display.seconds);
     }
   }
 
-  showEnd(stretch) {
-    this.cursor = this.extent(stretch).end;
-    this.start = this.#clamped(Math.round(this.cursor - this.display.seconds / 2));
-    return this.drawPage();
-  }
-
-  select(stretch) {
-    if (!same(stretch, this.selected)) this.#explanation = null;
-    this.selected = stretch;
-    if (this.queue.some((other) => same(other, stretch))) this.#lastInQueue = stretch;
+  select(row) {
+    if (row?.key !== this.#selectedKey) this.#explanation = null;
+    this.#selectedKey = row?.key ?? null;
+    this.#draft = row?.draft ? row : null;
     const drawn = this.draw();
-    drawWhy(stretch, this.#explanation);
-    if (!Number.isFinite(stretch?.peak)) return;
-    const ready = drawn.then(() => new Promise((resolve) => setTimeout(resolve, EXPLAIN_AFTER_MS)));
-    this.#explaining = this.#explaining.then(() => this.#explain(stretch, ready));
+    drawWhy(row, this.#explanation);
+    if (Number.isFinite(row?.peak)) {
+      const ready = drawn.then(() => new Promise((done) => setTimeout(done, EXPLAIN_AFTER_MS)));
+      this.#explaining = this.#explaining.then(() => this.#explain(row, ready));
+    }
+    return drawn;
   }
 
-  /** Centres the page on a time, and selects what lies on it. */
-  jump(time) {
+  /** Centres the page on a time, and selects what lies on it unless told to `keep` a selection. */
+  jump(time, { keep = false, remember = true } = {}) {
+    if (remember) this.link.leave();
     this.start = this.#clamped(Math.round(time - this.display.seconds / 2));
-    this.cursor = clamp(time, 0, this.recording.duration);
-    this.select(this.firstOnPage([this.selected, ...this.queue]));
+    this.cursor = clamp(time, 0, this.stay.duration);
+    const { selected } = this;
+    return this.select(
+      selected && (keep || this.isOnPage(selected)) ? selected : this.firstOnPage(),
+    );
   }
 
-  /** The first of these stretches that reaches into the page, or null. */
-  firstOnPage(stretches) {
-    const onPage = (stretch) =>
-      stretch?.recording === this.recording.index && overlap(this.extent(stretch), this.page) > 0;
-    return stretches.find(onPage) ?? null;
+  /** The first row of the queue, whatever its filter, that reaches into the page; or null. */
+  firstOnPage() {
+    return this.stay.state.rows.find((row) => row.queued && this.isOnPage(row)) ?? null;
   }
 
   /** Moves the page, over any gap that would fill it. Resolves to whether it moved. */
   async scroll(seconds) {
     const [before, length] = [this.start, this.display.seconds];
-    const { segments } = this.recording;
+    const { segments } = this.stay.state;
     let start = before + seconds;
     if (!segments.some(([onset, end]) => onset < start + length && end > start)) {
-      const ahead = segments.find(([onset]) => onset > start)?.[0] ?? start;
-      const behind = segments.findLast(([, end]) => end <= start)?.[1] ?? start;
-      start = seconds > 0 ? Math.floor(ahead) - 1 : Math.ceil(behind) + 1 - length;
+      const ahead = segments.find(([onset]) => onset > start)?.[0];
+      const behind = segments.findLast(([, end]) => end <= start)?.[1];
+      if (ahead && behind) hint(`A gap of ${duration(ahead - behind)}: nothing was recorded.`);
+      if (seconds > 0 && ahead) start = Math.floor(ahead) - 1;
+      if (seconds < 0 && behind) start = Math.ceil(behind) + 1 - length;
     }
     this.start = this.#clamped(start);
-    this.cursor = clamp(this.cursor + this.start - before, 0, this.recording.duration);
+    this.cursor = clamp(this.cursor + this.start - before, 0, this.stay.duration);
     // A seizure stays selected, since the reader may be looking for its onset or end.
     const { selected } = this;
-    const held =
-      selected &&
-      (!this.isOutOfSight(selected) || this.verdicts.on(selected)?.verdict === "seizure");
-    const met = !held && this.firstOnPage(this.queue);
-    if (met) this.select(met);
-    await this.drawPage();
+    const held = selected && (this.isOnPage(selected) || labelOf(selected) === "seizure");
+    const met = !held && this.firstOnPage();
+    await (met ? this.select(met) : this.drawPage());
     return this.start !== before;
   }
 
   moveCursor(time) {
-    this.cursor = clamp(time, 0, this.recording.duration);
+    this.cursor = clamp(time, 0, this.stay.duration);
     this.#keepCursorInView();
   }
 
   draw() {
-    const queue = this.queue;
-    const { session, verdicts, selected, recording } = this;
-    const verdict = selected && verdicts.on(selected);
-    let position = queue.findIndex((stretch) => same(stretch, selected));
-    if (position < 0 && verdict) position = queue.findIndex((one) => verdicts.on(one) === verdict);
-    drawQueue(queue, { session, verdicts, selected: position, clock: this.display.wantsClock });
+    const { stay, selected } = this;
+    this.display.fitClock(stay.state.clocks.some(({ clock }) => clock !== null));
+    const when = (time) => this.datedText(time);
+    drawQueue(this.queue.rows, { state: stay.state, selected, place: this.queue.place, when });
     const extent = selected && this.extent(selected);
-    drawStretch(selected, verdict, extent, (time) => this.timeText(time, true));
-    const hidden = this.#items.filter(({ kind }) => FURTHER.includes(kind)).slice(this.#more);
-    byId("more").disabled = !hidden.length;
-    byId("more").firstChild.textContent =
-      hidden[0]?.kind === "caught" ? "Show caught seizures" : "Look below the threshold";
-    byId("undo").disabled = !verdicts.canUndo;
-    const finished = verdicts.isFinished(recording.index);
-    byId("finished").ariaPressed = finished;
-    byId("finished").firstChild.textContent = finished ? "Finished" : "Finish recording";
-    session.recordings.forEach(({ name }, index) => {
-      byId("recording").options[index].text = verdicts.isFinished(index) ? `${name} ✓` : name;
-    });
-    byId("recording").value = recording.index;
-    const facts = [recording.patient, recording.date, duration(recording.duration)];
-    if (!session.isRun) facts.push(`model ${session.scorings[0]}`);
-    const { pairs, scoredPairs } = recording;
-    if (scoredPairs.length < pairs.length) facts.push(`scored on ${scoredPairs.join(", ")}`);
-    byId("facts").textContent = byId("facts").title = facts.filter(Boolean).join(" · ");
-    const remarks = [...new Set([...session.notes, ...recording.notes])];
-    const warnings = remarks.filter((text) => text.startsWith("Warning")).length;
-    Object.assign(byId("remarks"), { hidden: !remarks.length, className: warnings ? "warns" : "" });
-    byId("remarks").firstChild.textContent = warnings
-      ? counted(warnings, "warning")
-      : counted(remarks.length, "remark");
-    document.title = `${recording.name} – eegclf review`;
+    drawStretch(selected, extent, (time) => this.timeText(time, true));
     return this.drawPage();
   }
 
   async drawPage() {
-    const { recording, start, display } = this;
-    const { seconds, montage } = display;
+    const { stay, start, display, cursor } = this;
+    const { seconds } = display;
     const number = ++this.#pageNumber;
     const timeLabel = (time) => this.timeText(time);
-    const verdicts = this.verdicts.of(recording.index).map((verdict) => ({
-      ...extentOf(verdict),
-      id: verdict.id,
-      colour: KIND_COLOURS[verdict.verdict ?? "open"],
-      label: [WORDS[verdict.verdict], verdict.note].filter(Boolean).join(": "),
-    }));
-    const clock = display.showsClock ? recording.clock : null;
-    this.overview.draw({ recording, start, seconds, verdicts, timeLabel, clock });
     fill("time", timeLabel(start));
-    this.#writeLink();
+    byId("cursor").textContent = `${this.timeText(cursor, true)} · ${this.#labelAt(cursor)}`;
+    this.link.update();
     const canvas = byId("traces");
     canvas.ariaBusy = true;
+    const middle = stay.fileAt(start + seconds / 2);
     let problem = "";
     try {
-      const signal = await this.#source.page(this.#kind, start, seconds);
+      const files = await this.#source.files(start, seconds);
+      if (number !== this.#pageNumber) return;
+      this.files = files.toSorted((a, b) => (b.name === middle.name) - (a.name === middle.name));
+      display.fit(this.files[0]);
+      const { kinds } = display;
+      const [signal, ...further] = await Promise.all(
+        kinds.map((kind) => this.#source.page(kind, files, start, seconds)),
+      );
       if (number !== this.#pageNumber) return;
       this.viewer.draw({
-        ...{ signal, start, seconds, montage, timeLabel },
+        ...{ signal, start, seconds, timeLabel, cursor },
+        ...this.#leading(),
+        further: further.flatMap((one, index) => display.shownOf(kinds[index + 1], one)),
+        montage: display.montage,
         gain: display.gain,
         filters: display.filters,
-        ...this.#leading(),
-        spans: this.#spans(verdicts),
-        marks: recording.marks,
-        cursor: this.cursor,
+        spans: this.#spans(),
+        marks: this.#marks,
+        ruler: this.ruler,
       });
-      canvas.ariaLabel = `EEG of ${recording.name} from ${elapsed(start)}, ${seconds} s`;
+      byId("measured").textContent = this.viewer.measured;
+      this.#source.prepare(kinds, start - seconds, 3 * seconds);
+      canvas.ariaLabel = `EEG of ${stay.state.patient} from ${elapsed(start)}, ${seconds} s`;
     } catch (error) {
       if (number !== this.#pageNumber) return;
       problem = `This page cannot be shown. ${error.message}`;
       if (error.cause === REFUSED) problem += " If it has moved, review it again with --data.";
     }
+    drawHeader(stay, dateText(stay.state.clocks, start), middle, this.files[0]);
+    const { showsClock, seconds: length } = display;
+    const sides = this.files[0]?.sides ?? [];
+    this.overview.draw({
+      start,
+      seconds: length,
+      timeLabel,
+      showsClock,
+      sides,
+      marks: this.#marks,
+    });
     canvas.ariaBusy = false;
     Object.assign(byId("cover"), { textContent: problem, hidden: !problem });
   }
 
+  get #marks() {
+    return this.files.flatMap(({ offset, marks }) =>
+      marks.map(({ time, text }) => ({ time: offset + time, text })),
+    );
+  }
+
+  /** What the server says will be exported and learned at a time. */
+  #labelAt(time) {
+    const { labels } = this.stay.state;
+    const holds = (name) => labels[name].some(([start, end]) => start <= time && time < end);
+    return Object.keys(labels).find(holds) ?? "unlabelled";
+  }
+
   /** The channels to mark. A seizure spreads, so they are the nearest explained window's. */
   #leading() {
-    const { selected, recording, page } = this;
-    if (!Number.isFinite(selected?.peak) || overlap(this.extent(selected), page) <= 0) return {};
+    const { selected } = this;
+    const { window: length } = this.stay.state;
+    if (!Number.isFinite(selected?.peak) || !this.isOnPage(selected)) return {};
     const atPeak = this.#explanation;
     const names = ({ shares, louder }) => [...shares.map(([name]) => name), ...louder];
     const windows = [[selected.peak, atPeak ? names(atPeak) : selected.channels]];
-    if (atPeak?.onset) windows.push([atPeak.onset.start, names(atPeak.onset)]);
-    const away = ({ leadingSpan }) =>
-      Math.abs(leadingSpan.start + recording.window / 2 - this.cursor);
+    if (atPeak?.onset) windows.push([selected.first, names(atPeak.onset)]);
+    const away = ({ leadingSpan }) => Math.abs(leadingSpan.start + length / 2 - this.cursor);
     return windows
-      .map(([start, leading]) => ({
-        leading,
-        leadingSpan: { start, end: start + recording.window },
-      }))
+      .map(([start, leading]) => ({ leading, leadingSpan: { start, end: start + length } }))
       .sort((a, b) => away(a) - away(b))[0];
   }
 
-  #spans(verdicts) {
-    const { recording, selected } = this;
-    const bars = (list, colour, label, lane) =>
-      list.map(([start, end]) => ({ start, end, colour, label, lane }));
-    const verdict = selected && this.verdicts.on(selected);
+  #spans() {
+    const { selected } = this;
+    const { rows, verdicts, known } = this.stay.state;
+    const bar = (start, end, colour, label, lane) => ({ start, end, colour, label, lane });
+    const unusable = this.files.flatMap(({ offset, unusable }) =>
+      unusable.map(([start, end]) => [offset + start, offset + end]),
+    );
     const spans = [
-      ...bars(recording.unusable, KIND_COLOURS.open, "Unusable: not scored", "bottom"),
-      ...bars(recording.known, KIND_COLOURS.known, "Known seizure", "bottom"),
-      ...bars(recording.alarms, KIND_COLOURS.alarm, "Alarm"),
-      ...verdicts.filter(({ id }) => id !== verdict?.id),
+      ...unusable.map((one) => bar(...one, KIND_COLOURS.open, "Unusable: not scored", "bottom")),
+      ...known.map(([start, end, answer]) =>
+        answer
+          ? bar(
+              start,
+              end,
+              KIND_COLOURS.answered,
+              "Known seizure: your verdict replaces it",
+              "bottom",
+            )
+          : bar(start, end, KIND_COLOURS.known, "Known seizure", "bottom"),
+      ),
+      ...rows
+        .filter(({ kind }) => KIND_COLOURS[kind] === KIND_COLOURS.alarm)
+        .map(({ start, end }) => bar(start, end, KIND_COLOURS.alarm, "Alarm")),
+      ...verdicts
+        .filter(({ id }) => id !== selected?.verdict?.id)
+        .map((one) => {
+          const label = captioned(WORDS[one.verdict], one);
+          return bar(one.onset, one.end, KIND_COLOURS[one.verdict ?? "open"], label);
+        }),
     ];
     if (selected) {
-      const draft = selected.kind === "own" && !verdict;
-      const name = draft ? "New: S, N or U saves it; Esc drops it" : kindName(selected, verdict);
+      const name = selected.draft ? "New: S, N or U saves it; Esc drops it" : kindName(selected);
       spans.push({
         ...this.extent(selected),
-        colour: KIND_COLOURS[verdict?.verdict ?? selected.kind] ?? KIND_COLOURS.open,
-        label: [WORDS[verdict?.verdict] ?? name, verdict?.note].filter(Boolean).join(": "),
+        colour: KIND_COLOURS[labelOf(selected) ?? selected.kind] ?? KIND_COLOURS.open,
+        label: captioned(WORDS[labelOf(selected)] ?? name, selected.verdict),
         shade: true,
         handles: true,
       });
@@ -376,21 +354,25 @@ export class Station {
   }
 
   /** One question at a time, and only once `ready`: the EEG must never wait behind explanations. */
-  async #explain(stretch, ready) {
-    const wanted = () => this.isSelected(stretch) && !this.#explanation;
+  async #explain(row, ready) {
+    const wanted = () => row.key === this.#selectedKey && !this.#explanation;
     if (wanted()) await ready;
     if (!wanted()) return;
-    const ask = (start) =>
-      json(`recordings/${stretch.recording}/explanation?scoring=${this.scoring}&start=${start}`)
-        .catch((error) => ({ ...UNEXPLAINED, reason: `No explanation. ${error.message}` }))
-        .then((found) => ({ ...found, start }));
-    const { starts, scores } = this.recording;
-    const first = starts.find((start, index) => start >= stretch.start && scores[index] !== null);
-    const answer = await ask(stretch.peak);
-    const onset = wanted() && first < stretch.peak && (await ask(first));
+    const ask = (time) => {
+      const { name, offset } = this.stay.fileAt(time);
+      const query = {
+        file: name,
+        scoring: this.stay.asked.scoring,
+        start: (time - offset).toFixed(9),
+      };
+      const failed = (error) => ({ ...UNEXPLAINED, reason: `No explanation. ${error.message}` });
+      return json("explanation", query).catch(failed);
+    };
+    const answer = await ask(row.peak);
+    const onset = wanted() && row.first !== null && row.first < row.peak && (await ask(row.first));
     if (!wanted()) return;
     this.#explanation = { ...answer, onset };
-    drawWhy(stretch, this.#explanation);
+    drawWhy(row, this.#explanation);
     this.drawPage();
   }
 
@@ -403,17 +385,31 @@ export class Station {
     else this.jump(time);
   }
 
-  /** The rows that the montage is made from. */
-  get #kind() {
-    return this.display.montage === "stored" ? "pairs" : "electrodes";
+  /** Keeps the same EEG on the screen, though a file that has arrived may have moved the axis. */
+  #stayInPlace(before) {
+    if (this.stay.row(this.#selectedKey)) this.#draft = null;
+    const was = before.findLast(({ offset }) => offset <= this.start) ?? before[0];
+    const now = this.stay.state.files.find(({ name }) => name === was?.name);
+    if (!now) {
+      this.#selectedKey = this.#draft = this.ruler = null;
+      this.files = [];
+      this.start = this.#clamped(this.start);
+    }
+    const by = now ? now.offset - was.offset : 0;
+    if (!by) return;
+    this.start += by;
+    this.cursor += by;
+    this.ruler = null;
+    this.#draft &&= { ...this.#draft, start: this.#draft.start + by, end: this.#draft.end + by };
+    this.overview.shift(by);
   }
 
-  #startFor(stretch) {
-    return this.#clamped(Math.round(this.extent(stretch).start - LEAD * this.display.seconds));
+  #startFor(row) {
+    return this.#clamped(Math.round(placeOf(row).start - LEAD * this.display.seconds));
   }
 
   #clamped(start) {
-    return clamp(start, 0, Math.max(Math.ceil(this.recording.duration) - this.display.seconds, 0));
+    return clamp(start, 0, Math.max(Math.ceil(this.stay.duration) - this.display.seconds, 0));
   }
 
   #keepCursorInView() {
@@ -423,13 +419,19 @@ export class Station {
     this.draw();
   }
 
-  #writeLink() {
-    // Browsers limit how often the address may change.
-    this.#linkTimer ||= setTimeout(() => {
-      this.#linkTimer = 0;
-      const link = new URLSearchParams({ recording: this.recording.name, t: this.start });
-      if (this.session.isRun) link.set("model", this.session.scorings[this.scoring]);
-      history.replaceState(null, "", `#${link}`);
-    }, 100);
+  /** Times count from a file's start, which no later detection moves. */
+  #linkFields() {
+    const { stay, selected } = this;
+    const { name, offset } = stay.fileAt(this.start);
+    const place = this.queue.place;
+    return {
+      recording: name,
+      t: rounded(this.start - offset),
+      cursor: rounded(this.cursor - offset),
+      ...this.display.settings,
+      ...(selected && !selected.draft && { item: selected.key }),
+      ...(place && place !== selected && { place: place.key }),
+      ...(stay.state.isRun && { model: stay.state.scorings[stay.asked.scoring] }),
+    };
   }
 }

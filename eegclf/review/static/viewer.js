@@ -36,6 +36,8 @@ const TRANSVERSE = [
 const REFERENTIAL = ["Fp1 F7 T7 P7 O1", "F3 C3 P3", "F4 C4 P4", "Fp2 F8 T8 P8 O2", "Fz Cz Pz"];
 const MARGIN = { left: 92, right: 50, top: 20, bottom: 22 };
 const GROUP_GAP = 0.45;
+// Rows above the first trace's baseline. Blinks make the frontal pairs the tallest.
+const HEADROOM = 1.6;
 const BAR = 14;
 const NOTCH_Q = 12;
 
@@ -214,6 +216,8 @@ export class TraceViewer {
   #view = null;
   #width = 0;
   #prepared = { signal: null, key: "", traces: [] };
+  /** What the `ruler` of the page last drawn reads, or "". */
+  measured = "";
 
   constructor(canvas) {
     this.#canvas = canvas;
@@ -230,6 +234,9 @@ export class TraceViewer {
    *   leadingSpan      { start, end }, the time that they are marked over; all, if left out
    *   spans            [{ start, end, colour, label, shade, handles, lane }], shown as bars at the
    *                    top or, with the lane "bottom", at the bottom
+   *   further          [{ name, signal, fitted }], channels of other signals to show below. One that
+   *                    is `fitted` fills its row, whatever the gain
+   *   ruler            { start, end, y }: a stretch to measure, on the trace nearest to `y`
    *   marks            [{ time, text }]
    *   cursor           a time
    *   timeLabel        seconds -> the text on the axis
@@ -239,6 +246,7 @@ export class TraceViewer {
       montage: "stored",
       filters: {},
       leading: [],
+      further: [],
       spans: [],
       marks: [],
       timeLabel: elapsed,
@@ -247,11 +255,11 @@ export class TraceViewer {
     const { context, width, height } = blankCanvas(this.#canvas);
     this.#width = width;
     const box = { ...MARGIN, right: width - MARGIN.right, bottom: height - MARGIN.bottom };
-    const traces = this.#traces();
+    const traces = [...this.#traces(), ...this.#view.further.map((one) => this.#further(one))];
     const groups = new Set(traces.map((trace) => trace.group)).size;
     const room = box.bottom - BAR - box.top;
-    const spacing = room / (traces.length + 0.4 + GROUP_GAP * (groups - 1));
-    let y = box.top - 0.2 * spacing;
+    const spacing = room / (traces.length + HEADROOM - 0.4 + GROUP_GAP * (groups - 1));
+    let y = box.top + (HEADROOM - 1) * spacing;
     const rows = traces.map((trace, index) => {
       y += spacing * (index && trace.group !== traces[index - 1].group ? 1 + GROUP_GAP : 1);
       return { ...trace, y, leading: this.#leads(trace.name) };
@@ -265,16 +273,17 @@ export class TraceViewer {
     this.#shadeSpans(context, box);
     context.save();
     context.beginPath();
-    context.rect(box.left, box.top, box.right - box.left, box.bottom - box.top);
+    context.rect(box.left, 0, box.right - box.left, box.bottom);
     context.clip();
     this.#drawGaps(context, box);
-    for (const row of rows) this.#drawTrace(context, row, spacing / this.#view.gain);
+    for (const row of rows) this.#drawTrace(context, row, spacing / (row.gain ?? this.#view.gain));
     this.#drawMarks(context, box);
     context.restore();
     this.#drawBars(context, box);
     this.#drawHandles(context, box);
     context.restore();
     this.#drawScale(context, box, spacing / this.#view.gain);
+    this.#drawRuler(context, box, rows, spacing);
   }
 
   /** The gain, of `STEPS`, at which most traces of the page last drawn keep to their own row. */
@@ -306,16 +315,55 @@ export class TraceViewer {
     const { signal, montage, filters } = this.#view;
     const key = JSON.stringify([montage, filters]);
     if (this.#prepared.signal !== signal || this.#prepared.key !== key) {
-      const joins = (signal.breaks ?? []).map((at) =>
-        Math.round((at - signal.start) * signal.sfreq),
-      );
       const traces = deriveMontage(signal, montage).map((trace) => ({
         ...trace,
-        samples: filterSamples(trace.samples, signal.sfreq, filters, joins),
+        samples: this.#filtered(trace.samples),
       }));
       this.#prepared = { signal, key, traces };
     }
     return this.#prepared.traces;
+  }
+
+  #filtered(samples) {
+    const { signal, filters } = this.#view;
+    const joins = (signal.breaks ?? []).map((at) => Math.round((at - signal.start) * signal.sfreq));
+    return filterSamples(samples, signal.sfreq, filters, joins);
+  }
+
+  /** A further channel as a trace. Its signal has the same start and rate as the EEG's. */
+  #further({ name, signal, fitted }) {
+    const samples = this.#filtered(signal.rows[signal.channels.indexOf(name)]);
+    const trace = { name, side: fitted ? "middle" : sideOf(name), group: -1 - fitted, samples };
+    if (!fitted) return trace;
+    const shown = samples.subarray(...this.#range());
+    const height = quantile(shown, 0.999) - quantile(shown, 0.001);
+    return { ...trace, gain: 2 ** Math.round(Math.log2(height || 1)) };
+  }
+
+  /** A wave's duration, the frequency of such waves, and its amplitude from peak to peak. */
+  #drawRuler(context, box, rows, spacing) {
+    const { ruler, signal, start, seconds } = this.#view;
+    this.measured = "";
+    if (!ruler || !rows.length || ruler.start < start || ruler.end > start + seconds) return;
+    const away = ({ y }) => Math.abs(y - ruler.y);
+    const row = rows.reduce((best, one) => (away(one) < away(best) ? one : best));
+    const index = (time) => Math.round((time - signal.start) * signal.sfreq);
+    const inside = row.samples.subarray(index(ruler.start), index(ruler.end) + 1);
+    const height = quantile(inside, 1 - 1e-9) - quantile(inside, 0);
+    const length = ruler.end - ruler.start;
+    const parts = [length < 1 ? `${Math.round(1000 * length)} ms` : `${length.toFixed(2)} s`];
+    parts.push(`${(1 / length).toPrecision(length > 0.1 ? 2 : 3)} Hz`, `${Math.round(height)} µV`);
+    this.measured = `${row.name}: ${parts.join(" · ")}`;
+    const [left, right] = [this.xOf(ruler.start), this.xOf(ruler.end)];
+    const half = Math.max((0.5 * height * spacing) / (row.gain ?? this.#view.gain), 6) + 3;
+    context.strokeStyle = context.fillStyle = COLOURS.ink;
+    context.lineWidth = 1;
+    context.strokeRect(left, row.y - half, right - left, 2 * half);
+    const width = context.measureText(this.measured).width + 10;
+    const [x, y] = [Math.min(left, box.right - width), Math.max(row.y - half - 18, box.top)];
+    context.fillRect(x, y, width, 17);
+    Object.assign(context, { fillStyle: "#fff", textAlign: "left" });
+    context.fillText(this.measured, x + 5, y + 9);
   }
 
   /** In another montage than the stored one, a trace leads if one of its electrodes does. */
