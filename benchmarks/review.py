@@ -1,8 +1,9 @@
-"""How quickly `eegclf review` opens and pages through a 24-hour file, and in how much memory.
+"""How quickly `eegclf review` opens and pages through a week in 168 files, and in what memory.
 
-    python benchmarks/review.py SCRATCH [--size 1920x1080]
+    python benchmarks/review.py SCRATCH [--size 1920x1080] [--hours 168]
 
-SCRATCH keeps the simulated file, 840 MB, between calls. It needs Chromium.
+SCRATCH keeps the files and their detection between calls. They are six simulated hours over and
+over, each with its own start, and take 35 MB an hour. It needs Chromium.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +40,22 @@ STOPWATCH = """() => {
 }"""
 
 
+def stay_of(scratch: Path, hours: int) -> Path:
+    """A folder with one patient's files of an hour, which follow each other without a gap."""
+    sources = sorted(cohort_of(scratch, 1, 6).rglob("*.edf"))
+    folder = scratch / f"stay-{hours}h" / "sim01"
+    folder.mkdir(parents=True, exist_ok=True)
+    for hour in range(hours):
+        if not (path := folder / f"{hour:03}.edf").exists():
+            start = datetime(2024, 3, 1, 9) + timedelta(hours=hour)
+            with shutil.copy(sources[hour % len(sources)], path).open("r+b") as file:
+                file.seek(98)  # Behind "Startdate ".
+                file.write(f"{start:%d-%b-%Y}".upper().encode())
+                file.seek(168)
+                file.write(f"{start:%d.%m.%y%H.%M.%S}".encode())
+    return folder.parent
+
+
 def cpu_seconds() -> float:
     """Of the server, the browser and its driver together. A busy machine adds little to this."""
     return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
@@ -58,10 +76,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--size", default="1920x1080")
+    parser.add_argument("--hours", type=int, default=168)
     options = parser.parse_args()
     width, height = map(int, options.size.split("x"))
-    found = options.scratch / "review-24h"
-    detect(cohort_of(options.scratch, 1, 24, session_hours=24), out=found, overwrite=True)
+    found = options.scratch / f"review-{options.hours}h"
+    detect(stay_of(options.scratch, options.hours), out=found, overwrite=True)
+    (found / "review.json").unlink(missing_ok=True)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": width, "height": height})
@@ -96,13 +116,12 @@ def main() -> None:
             time_turns(
                 page,
                 "A click on the overview",
-                lambda turn: overview.click(position={"x": 100 + 17 * turn, "y": 50}),
+                lambda turn: overview.click(position={"x": 100 + 17 * turn, "y": 120}),
             )
-            for _ in range(5):  # Lengthens the queue, and ends near its end.
-                page.keyboard.press("b")
-            page.wait_for_timeout(2000)
-            page.evaluate("turns.splice(0)")
-            time_turns(page, "A step in the queue", lambda _: page.keyboard.press("k"))
+            time_turns(page, "A step in the queue", lambda _: page.keyboard.press("j"))
+            page.keyboard.press("Home")
+            page.keyboard.press("Shift+J")
+            time_turns(page, "A verdict, until it is saved", lambda _: page.keyboard.press("n"))
             page.select_option("#seconds", "60")
             time_turns(page, "Next page of 60 s", lambda _: page.keyboard.press("ArrowRight"))
         finally:

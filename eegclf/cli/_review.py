@@ -64,6 +64,11 @@ def review(
     if (folder / "study.toml").is_file():
         arms = [str(path) for path in sorted(folder.iterdir()) if is_reviewable(path)]
         raise InputError(f"{folder} holds several runs. Give one of them: {some(arms)}.")
+    if (folder / "review.json").is_file() and not is_reviewable(folder):
+        raise InputError(
+            f"{folder} holds only a reader's verdicts. To go on with them, give the folder that "
+            f"was reviewed, and --out {folder}."
+        )
     if pairs and is_reviewable(folder):
         raise InputError(f"{folder} is scored already, with pairs of its own. Leave --pairs out.")
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from eegclf._core.messages import notes_by_text
+from eegclf._core.messages import elapsed, notes_by_text
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
@@ -25,6 +25,17 @@ _METRICS = {
     "sample_precision": "Sample precision",
     "sample_f1": "Sample F1",
 }
+_AGREEMENT = {
+    "recordings": "Recordings in both folders",
+    "both": "Seizures that both marked",
+    "first_only": "Only the first",
+    "second_only": "Only the second",
+    "unjudged": "In time that the other has not judged",
+    "event_f1": "Event F1",
+    "alarms": "Alarms that both judged",
+    "same": "With the same verdict",
+    "kappa": "Cohen's kappa",
+}
 
 
 @flags.with_reading_flags
@@ -33,15 +44,22 @@ def score(
         Path, Argument(metavar="REFERENCE", help="Labelled DATA, or a folder of SzCORE tables.")
     ],
     hypothesis: Annotated[
-        Path, Argument(metavar="HYPOTHESIS_DIR", help="A detector's tables, as from detect.")
+        Path,
+        Argument(
+            metavar="HYPOTHESIS_DIR", help="A detector's tables, or a second reader's folder."
+        ),
     ],
     as_json: flags.Json = False,
     skip_bad: flags.SkipBad = False,
     **reading: Any,
 ) -> None:
-    """Score a detector's tables against the true seizures, by SzCORE's rules."""
+    """Score a detector's tables by SzCORE's rules, or compare two reviewed folders."""
     from eegclf.evaluation import score_folders
+    from eegclf.evaluation._agreement import are_two_readers
 
+    if are_two_readers(reference, hypothesis):
+        _print_agreement(reference, hypothesis, as_json=as_json)
+        return
     options = flags.cohort_options(**reading)
     with progress_bars() as progress:
         scores = score_folders(
@@ -62,6 +80,39 @@ def score(
     _print_means(summary)
     for remark in notes_by_text((row["patient"], row["note"]) for row in patients if row["note"]):
         note(remark)
+
+
+def _print_agreement(first: Path, second: Path, *, as_json: bool) -> None:
+    from eegclf.evaluation import compare_readers
+
+    found = compare_readers(first, second)
+    summary = {name: None if math.isnan(value) else value for name, value in found.summary.items()}
+    differences = found.differences.to_dict("records")
+    for remark in found.notes:
+        note(remark)
+    if as_json:
+        content = {"summary": summary, "differences": differences, "notes": found.notes}
+        say(json.dumps(content, indent=2))
+        return
+    say(f"Agreement of two readers: first {first}, second {second}")
+    figures = [
+        (title, _number(summary[name], 3 if name in ("event_f1", "kappa") else 0))
+        for name, title in _AGREEMENT.items()
+    ]
+    print_table(("Figure", "Value"), figures)
+    say("\nWhere they differ:" if differences else "\nThey differ nowhere.")
+    rows = [
+        (
+            row["file"],
+            elapsed(row["start"]),
+            f"{row['end'] - row['start']:.0f}",
+            row["first"],
+            row["second"],
+        )
+        for row in differences
+    ]
+    if rows:
+        print_table(("File", "Elapsed", "Seconds", "First", "Second"), rows)
 
 
 def _print_patients(patients: list[_Row]) -> None:

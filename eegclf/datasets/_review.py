@@ -53,10 +53,13 @@ class ReviewedRecording(Judged):
     patient: str | None = None
     earlier_alarms: tuple[Stretch, ...] = ()
 
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.duration, digest=self.digest, size=self.size)
+
     def sameness(self, path: Path) -> Sameness:
         """Whether the file holds this recording, has grown from it, or holds another."""
-        identity = Identity(self.duration, digest=self.digest, size=self.size)
-        files = files_of(path, self.options)
+        identity, files = self.identity, files_of(path, self.options)
         with reading(str(path)):
             found = identity.compare(files)
             if found == "another" and self.size is None and path.suffix.lower() in _EDF_SUFFIXES:

@@ -13,6 +13,7 @@ from eegclf._core.messages import Progress, notes_by_text, seconds, silent
 from eegclf.datasets import CohortOptions
 from eegclf.datasets._events import read_events
 from eegclf.errors import InputError
+from eegclf.evaluation._agreement import are_two_readers
 from eegclf.evaluation._events import DAY_S, SZCORE, Counts, score_events, score_samples, united
 from eegclf.evaluation._excerpts import EXCERPTS, LEAST_BACKGROUND_S
 from eegclf.evaluation._metrics import SZCORE_LIMITS, szcore_columns
@@ -107,6 +108,11 @@ def score_folders(
     pairs, notes = pair_recordings(
         Path(reference), Path(hypothesis), options or CohortOptions(), skip_bad, progress
     )
+    if are_two_readers(Path(reference), Path(hypothesis)):
+        notes.append(
+            f"These are the figures of the detector in {hypothesis}, not of its reader. "
+            "`compare_readers` gives the agreement of the two readers."
+        )
     by_patient: dict[str, list[_RecordingCounts]] = {}
     for done, pair in enumerate(pairs, 1):
         scored = _score_pair(pair)

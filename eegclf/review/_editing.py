@@ -113,7 +113,7 @@ def _wanted(
 def _recorded(verdict: Verdict, stay: StayReview) -> Verdict:
     """With its edges inside recordings, since only those can store it."""
     files = stay.gathered(lambda own: [(0.0, own.duration)])
-    if verdict.end > files[-1][1] + SAME_TIME_S:
+    if not files or verdict.end > files[-1][1] + SAME_TIME_S:
         raise InputError("The verdict lasts beyond the end of the EEG. End it there.")
     parts = [(max(a, verdict.onset), min(b, verdict.end)) for a, b in files]
     if not (inside := [(a, b) for a, b in parts if b - a > SAME_TIME_S]):

@@ -24,7 +24,6 @@ from eegclf.datasets._szcore import events_path, write_events
 from eegclf.datasets._verdicts import SAME_TIME_S, Listed
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions
-from eegclf.recordings._identity import Identity
 from eegclf.review._annotations import annotation_file, header_start, without_gaps
 from eegclf.review._decisions import path_from
 from eegclf.windows._labels import subtract_intervals
@@ -159,7 +158,7 @@ def _as_shown(own: ReviewedRecording) -> Detection:
         start=None,
         simulated=False,
         path=own.path,
-        _identity=Identity(own.duration, digest=own.digest, size=own.size),
+        _identity=own.identity,
     )
 
 

@@ -54,8 +54,7 @@ class Wanted:
     def identity_in(self, entry: Entry) -> Identity | None:
         """Its identity with a digest, if the entry is this recording or has grown from it."""
         if own := self.reviewed:
-            same = own.sameness(_path(entry)) != "another"
-            return Identity(own.duration, None, own.digest, own.size) if same else None
+            return own.identity if own.sameness(_path(entry)) != "another" else None
         if entry.recording._compared_with(self.identity) == "another":
             return None
         if self.identity.digest:

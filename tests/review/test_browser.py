@@ -1,6 +1,7 @@
 """The review page in Chromium, with real clicks and keys."""
 
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -14,13 +15,12 @@ import eegclf
 from eegclf.datasets import load_cohort, simulate
 from eegclf.models import read_detections
 from tests.recordings.files import make_eeg, stamp, write_edf, write_edf_with_gap
+from tests.review.page import LEFT, RIGHT, choose, drag, on_disk, press, settled, shows, type_in
 from tests.review.station import reviewing, saved
 
 RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
 MARKUP = "<img src=x onerror=alert(1)>"
 NIGHT, ODD = "night.edf", f"{MARKUP} & #1.edf"
-# The trace viewer's margins, in CSS pixels.
-LEFT, RIGHT = 92, 50
 
 
 @pytest.fixture
@@ -72,63 +72,9 @@ def station(served):
     return server, folder
 
 
-def settled(page):
-    expect(page.locator("#traces")).to_have_attribute("aria-busy", "false")
-    return page
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def type_in(page, key, text):
-    press(page, key)
-    page.keyboard.type(text)
-    press(page, "Enter")
-
-
-def shows(page, start):
-    """Waits for the page that starts at this second."""
-    hms = f"{start // 3600:.0f}:{start // 60 % 60:02.0f}:{start % 60:02.0f}"
-    expect(page.locator("#traces")).to_have_attribute("aria-label", re.compile(f"from {hms},"))
-    settled(page)
-
-
-def page_start(page):
-    label = page.locator("#traces").get_attribute("aria-label")
-    return int(
-        np.dot([*map(int, re.search(r"from (\d+):(\d+):(\d+)", label).groups())], [3600, 60, 1])
-    )
-
-
-def drag(page, first, second):
-    """Drags across the EEG, between two times of a page of 15 s."""
-    box, start = page.locator("#traces").bounding_box(), page_start(page)
-    xs = [
-        box["x"] + LEFT + (t - start) / 15 * (box["width"] - LEFT - RIGHT) for t in (first, second)
-    ]
-    page.mouse.move(xs[0], box["y"] + 200)
-    page.mouse.down()
-    page.mouse.move(xs[1], box["y"] + 200, steps=4)
-    page.mouse.up()
-
-
-def on_disk(page, folder, holds, name=NIGHT):
-    """The verdicts in the file, once they satisfy `holds` and the page calls them saved."""
-    for _ in range(300):
-        if holds(verdicts := saved(folder, name)["verdicts"]):
-            expect(page.locator("#saved")).to_have_text("Saved")
-            return verdicts
-        page.wait_for_timeout(100)
-    raise AssertionError(verdicts)
-
-
-def choose(page, position):
-    row = page.locator("#queue [role=option]").nth(position)
-    row.click()
-    expect(row).to_have_attribute("aria-selected", "true")
-    settled(page)
+def patient_of(page, file):
+    names = page.locator("#patient option").all_text_contents()
+    return next(number for number, name in enumerate(names) if file in name)
 
 
 def strongest(folder):
@@ -188,19 +134,26 @@ def test_a_review_survives_a_kill_and_teaches_the_detector(night, model, visit, 
         page.get_by_role("dialog").get_by_role("button", name="Finish").click()
         expect(page.locator("#finished")).to_have_attribute("aria-pressed", "true")
         page.get_by_role("button", name="Export").click()
-        expect(page.get_by_role("dialog")).to_contain_text(f"eegclf adapt {model} {found} --out")
+        first_round = shlex.split(page.get_by_role("dialog").locator("code").inner_text())
+        listed = page.get_by_role("dialog").get_by_role("listitem").all_text_contents()
+        assert set(listed) == {path.name for path in (found / "reviewed").glob("[!.]*")}
 
     marks = mne.read_annotations(found / "reviewed" / "night_annotations.edf")
     marked = {
         (m["onset"], m["onset"] + m["duration"]) for m in marks if m["description"] == "seizure"
     }
     assert marked == {(true[0] + 2, true[1]), (other[0], other[0] + 9)}
-    assert command("adapt", model, found, "--out", tmp_path / "own.eegclf")[0] == 0
+    assert command(*first_round[1:], "--jobs", 1)[0] == 0
 
-    arguments = (recording, "--model", tmp_path / "own.eegclf", "--out", found, "--overwrite")
+    arguments = (recording, "--model", tmp_path / "patient.eegclf", "--out", found, "--overwrite")
     with reviewing(*arguments) as server:
         page = visit(server.address)
-        expect(page.locator("#queue .normal")).to_contain_text("Judged")
+        expect(page.locator("#queue .normal")).to_contain_text("No longer raised")
+        expect(page.locator("#dropped")).to_contain_text("No longer raised: 1 earlier alarm")
+        expect(page.locator("#facts")).to_contain_text("model patient.eegclf")
+        press(page, "x")
+        second_round = shlex.split(page.get_by_role("dialog").locator("code").inner_text())
+        assert command(*second_round[1:], "--jobs", 1)[0] == 0
     after = read_detections(found)[NIGHT].events
     assert overlaps(true, after)
     assert not overlaps(false, after)
@@ -271,7 +224,7 @@ def test_a_failed_save_is_shown_and_can_be_tried_again(station, visit):
 def test_a_link_restores_the_place_and_names_and_notes_stay_text(station, visit):
     server, folder = station
     page = visit(server.address)
-    page.select_option("#recording", label=ODD)
+    page.select_option("#patient", index=patient_of(page, ODD))
     shows(page, 0)
     page.locator("#traces").focus()
     press(page, "ArrowRight")
@@ -285,7 +238,7 @@ def test_a_link_restores_the_place_and_names_and_notes_stay_text(station, visit)
     expect(page).to_have_url(re.compile("t=99"))
     again = visit(page.url)
     shows(again, 99)
-    expect(again.locator("#recording option:checked")).to_have_text(ODD)
+    expect(again.locator("#facts")).to_contain_text(ODD)
     expect(again.locator("#note")).to_have_value(MARKUP)
     expect(again.locator("#queue")).to_contain_text(MARKUP)
     assert again.locator("img").count() == 0
@@ -298,7 +251,7 @@ def test_the_overview_leads_to_its_times_and_the_queue_below_the_threshold(stati
     at_peak = page.locator("#why .shares").last.locator("meter").first
     expect(at_peak).to_have_attribute("aria-label", leading)
     width = page.locator("#overview").bounding_box()["width"] - LEFT - RIGHT
-    page.locator("#overview").click(position={"x": LEFT + width / 4, "y": 100})
+    page.locator("#overview").click(position={"x": LEFT + width / 4, "y": 115})
     expect(page.locator("#traces")).to_have_attribute("aria-label", re.compile("from 0:07:2"))
     press(page, "b")
     expect(page.locator("#stretch-title")).to_have_text("Near miss")
@@ -329,7 +282,7 @@ def test_a_note_stays_with_its_alarm_when_a_click_leads_elsewhere(station, visit
     page = visit(server.address)
     press(page, "t")
     page.keyboard.type("chewing")
-    page.locator("#overview").click(position={"x": LEFT + 1, "y": 100})
+    page.locator("#overview").click(position={"x": LEFT + 1, "y": 115})
     (verdict,) = on_disk(page, folder, bool)
     assert (verdict["onset"], verdict["note"]) == (strongest(folder)["start"], "chewing")
 
@@ -358,7 +311,7 @@ def test_paging_selects_the_alarm_that_it_meets(station, visit):
 def test_onset_and_end_are_read_and_typed_as_the_time_axis_shows_them(station, visit):
     server, folder = station
     page = visit(server.address)
-    page.select_option("#recording", label=ODD)
+    page.select_option("#patient", index=patient_of(page, ODD))
     shows(page, 0)
     type_in(page, "g", "10:12:54")  # The file starts at 10:11:12.
     press(page, "a")
@@ -382,8 +335,6 @@ def test_a_bare_recording_without_alarms_says_what_to_do_and_leads_to_its_annota
         assert "Verdicts: " in capfd.readouterr().err
         page = visit(server.address)
         expect(page.locator("#queue-empty")).to_contain_text("look below the threshold")
-        press(page, "x")
-        expect(page.locator("#hint")).to_contain_text("Nothing to export")
         # Noise of 20 µV gives pairs of 28 µV, 96% of which lie in a band of 116 µV.
         press(page, "]", "ArrowUp", "ArrowUp", "0", "q", "m")
         shows(page, 33)
@@ -431,8 +382,12 @@ def test_a_run_on_two_channels_shows_each_models_errors_and_a_link_keeps_the_mod
         page = visit(server.address)
         page.select_option("#scoring", label="knn-euclidean, cross-patient")
         expect(page).to_have_url(re.compile("model=knn"))
-        rows = visit(page.url).locator("#queue [role=option]")
-        expect(rows.filter(has_text="Missed seizure")).to_have_count(len(missed))
-        expect(rows.filter(has_text="False alarm")).to_have_count(len(false))
+        again = visit(page.url)
+        rows = again.locator("#queue [role=option]")
+        for patient in ("p1", "p2"):
+            again.select_option("#patient", patient)
+            expect(again.locator("#facts")).to_contain_text(f"{patient}/")
+            for kind, table in (("Missed seizure", missed), ("False alarm", false)):
+                expect(rows.filter(has_text=kind)).to_have_count(sum(table["patient"] == patient))
         expect(page.locator("#montage option:enabled")).to_have_text(["As stored"])
         expect(page.locator("#why")).to_contain_text("the peak (P)")

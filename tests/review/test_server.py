@@ -14,9 +14,11 @@ from eegclf.alarms._rule import Alarm
 from eegclf.datasets import simulate
 from eegclf.models import Explanation
 from eegclf.recordings import PAIRS, open_recording
-from eegclf.review._opening import open_session
-from eegclf.review._queue import Scores, build_queue
-from eegclf.review._server import _Api, _Place, listen
+from eegclf.review._api import Action, Api, Query
+from eegclf.review._editing import Edit
+from eegclf.review._opening import open_review
+from eegclf.review._queue import Scores
+from eegclf.review._server import listen
 from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile
 from tests.recordings.files import (
     ELECTRODES,
@@ -32,6 +34,10 @@ from tests.review.station import Server, reviewing, saved
 RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
 MODEL = RELEASE / "models" / "default.eegclf"
 EEG = make_eeg()
+
+
+def open_session(*arguments, **options):
+    return open_review(*arguments, **options).session
 
 
 def rows(content, n_channels):
@@ -72,7 +78,7 @@ def test_the_server_listens_on_the_loopback_address_alone(server):
     assert {c.laddr.ip for c in connections if c.status == "LISTEN"} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("path", ["", "main.js", "api/session", "api/recordings/0/pairs"])
+@pytest.mark.parametrize("path", ["", "main.js", "api/state", "api/samples?file=a-gap.edf"])
 def test_nothing_is_served_without_the_token(server, path):
     root = f"http://{urlsplit(server.address).netloc}/"
     assert server.call("GET", path).ok
@@ -91,26 +97,26 @@ def test_nothing_is_served_without_the_token(server, path):
     ],
 )
 def test_another_host_or_origin_is_refused_even_with_the_token(server, folder, headers):
-    assert server.call("GET", "api/session", headers=headers).status_code == 403
+    assert server.call("GET", "api/state", headers=headers).status_code == 403
     assert server.call("POST", "api/export", headers=headers).status_code == 403
     assert not (folder / "reviewed").exists()
 
 
 def test_a_port_that_ssh_forwards_is_served(server):
     headers = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
-    assert server.call("GET", "api/session", headers=headers).ok
+    assert server.call("GET", "api/state", headers=headers).ok
 
 
 @pytest.mark.parametrize(
     ("path", "status"),
     [
-        ("api/recordings/3/pairs", 404),
-        ("api/recordings/-1/pairs", 404),
+        ("api/samples?file=other.edf", 404),
+        ("api/samples?file=../eeg/a-gap.edf", 404),
         ("..%2F_server.py", 404),
-        ("api/recordings/0/pairs?count=999999999", 400),
-        ("api/recordings/0/pairs?first=-5", 400),
-        ("api/recordings/0/explanation?start=NaN", 400),
-        ("api/recordings/1/electrodes", 400),
+        ("api/samples?file=a-gap.edf&count=999999999", 400),
+        ("api/samples?file=a-gap.edf&first=-5", 400),
+        ("api/explanation?file=a-gap.edf&start=NaN", 400),
+        ("api/samples?file=b-pairs.edf&kind=electrodes", 400),
     ],
 )
 def test_only_the_listed_recordings_are_served_and_in_bounded_pieces(server, path, status):
@@ -122,46 +128,46 @@ def test_only_the_listed_recordings_are_served_and_in_bounded_pieces(server, pat
     [
         b"not JSON",
         b"[1]",
-        b'{"id": "x", "verdict": {"id": "x", "onset": 9, "end": 3, "verdict": "seizure"}}',
-        b'{"id": "x", "verdict": {"id": "x", "onset": 9, "end": 999, "verdict": "seizure"}}',
-        b" " * 100_000,
+        b'{"offsets": {"a-gap.edf": 0}, "edits": [{"stretch": [9, 3], "verdict": "seizure"}]}',
+        b'{"offsets": {"a-gap.edf": 0}, "edits": [{"stretch": [9, 999], "verdict": "seizure"}]}',
+        b'{"offsets": {"other.edf": 0}, "edits": [{"stretch": [3, 9], "verdict": "seizure"}]}',
+        b'{"edits": [{"stretch": [3, 9], "verdict": "seizure"}]}',
     ],
-    ids=["text", "list", "backwards", "past the end", "long"],
+    ids=["text", "list", "backwards", "past the end", "another file", "no file"],
 )
 def test_a_malformed_verdict_is_refused_and_changes_nothing(server, folder, body):
     before = (folder / "review.json").read_bytes()
-    assert server.call("PATCH", "api/recordings/0/verdicts", data=body).status_code in (400, 413)
+    assert server.call("POST", "api/act", data=body).status_code == 400
     assert (folder / "review.json").read_bytes() == before
 
 
 def test_a_tab_that_is_behind_changes_only_the_field_that_it_edited(server, folder):
-    first = {"id": "v", "onset": 2, "end": 9, "verdict": "seizure", "note": ""}
-    for edit in ({}, {"onset": 4}, {"note": "chewing"}):
-        body = {"id": "v", "verdict": first | edit, "changed": list(edit)}
-        assert server.call("PATCH", "api/recordings/2/verdicts", json=body).ok
+    for edit in ({"verdict": "seizure"}, {"onset": 4}, {"note": "chewing"}):
+        body = {"offsets": {"c-cz.edf": 0}, "edits": [{"id": "v", "stretch": [2, 9], **edit}]}
+        assert server.call("POST", "api/act", json=body).ok
     (verdict,) = saved(folder, "c-cz.edf")["verdicts"]
     assert (verdict["onset"], verdict["note"]) == (4, "chewing")
 
 
 def test_samples_lie_at_their_time_and_a_gap_is_empty(server):
-    before = rows(server.get("recordings/0/pairs?first=1792&count=256"), 18)  # 14 to 16 s
-    after = rows(server.get("recordings/0/pairs?first=12672&count=256"), 18)  # 99 to 101 s
+    before = rows(server.get("samples?file=a-gap.edf&first=1792&count=256"), 18)  # 14 to 16 s
+    after = rows(server.get("samples?file=a-gap.edf&first=12672&count=256"), 18)  # 99 to 101 s
     assert np.isnan(before[:, 128:]).all()
     assert np.isnan(after[:, :128]).all()
     recorded = np.hstack([before[:, :128], after[:, 128:]])
     np.testing.assert_allclose(recorded, bipolar(EEG)[:, 14 * 128 : 16 * 128], atol=0.001)
 
 
-@pytest.mark.parametrize(("index", "reference"), [(0, 0), (2, EEG["Cz"][:128])])
-def test_electrodes_are_offered_against_their_common_reference(server, index, reference):
-    names = server.get(f"recordings/{index}")["electrodes"]
+@pytest.mark.parametrize(("file", "reference"), [("a-gap.edf", 0), ("c-cz.edf", EEG["Cz"][:128])])
+def test_electrodes_are_offered_against_their_common_reference(server, file, reference):
+    names = server.get(f"file?file={file}")["channels"]["electrodes"]
     assert sorted(names) == sorted(ELECTRODES)
-    samples = rows(server.get(f"recordings/{index}/electrodes?count=128"), 19)
+    samples = rows(server.get(f"samples?file={file}&kind=electrodes&count=128"), 19)
     np.testing.assert_allclose(samples, [EEG[name][:128] - reference for name in names], atol=0.001)
 
 
 def test_a_file_of_pairs_offers_no_electrodes(server):
-    assert server.get("recordings/1")["electrodes"] == []
+    assert server.get("file?file=b-pairs.edf")["channels"]["electrodes"] == []
 
 
 def test_the_spectrogram_shows_a_rhythm_on_its_side_at_its_time_and_frequency():
@@ -185,7 +191,7 @@ def test_a_spike_outlasts_the_thinning_of_a_fast_recording():
     assert trace.min() < -450
 
 
-def test_the_queue_is_strongest_first_over_recordings_and_then_below_the_threshold():
+def test_near_misses_come_highest_first_over_a_stay_and_keep_away_from_alarms():
     def scores(peaks, items):
         judged = np.full(60, -2.0)
         judged[list(peaks)] = list(peaks.values())
@@ -193,13 +199,9 @@ def test_the_queue_is_strongest_first_over_recordings_and_then_below_the_thresho
 
     first = scores({5: 1, 6: -0.1, 30: -0.5, 31: -0.6, 50: np.nan}, [Alarm(50, 60, 50, 1)])
     second = scores({9: 3, 40: -0.2}, [Alarm(90, 100, 90, 3)])
-    queue = build_queue([first, second], misses_first=False)
-    assert [(index, kind, item.start, item.end) for index, kind, item in queue[:4]] == [
-        (1, "alarm", 90, 100),
-        (0, "alarm", 50, 60),
-        (1, "near-miss", 400, 410),
-        (0, "near-miss", 300, 320),
-    ]
+    stay = Scores.joined([(0, first), (600, second)])
+    assert stay.stretches("alarm") == [(50, 60), (690, 700)]
+    assert [item[:2] for item in stay.near_misses()][:2] == [(1000, 1010), (300, 320)]
 
 
 def test_moved_recordings_are_asked_for_once(moved, command):
@@ -209,7 +211,7 @@ def test_moved_recordings_are_asked_for_once(moved, command):
     assert "p1/night.edf" in error
     for data in (moved / "archive", None):
         session = open_session(moved / "found", data=data)
-        paths = {shown.name: shown.recording.path for shown in session.recordings}
+        paths = {shown.name: shown.source.path for shown in session.recordings}
         assert paths == {
             f"{p}/night.edf": moved / "archive" / p / "night.edf" for p in ("p1", "p2")
         }
@@ -222,11 +224,23 @@ def test_another_patients_file_never_stands_in_for_a_missing_one(moved):
     assert "p1/night.edf" in session.notes[0]
 
 
-def test_a_file_of_another_date_is_not_the_recording(moved):
-    for path in (moved / "archive").rglob("*.edf"):
-        write_edf(path, EEG, date="15.03.21")
-    with pytest.raises(eegclf.InputError, match="another length or start"):
-        open_session(moved / "found", data=moved / "archive")
+@pytest.mark.parametrize("data", ["eeg", "archive"])
+def test_another_recording_of_the_same_length_and_date_is_not_reviewed(moved, data):
+    for seed, patient in enumerate(("p1", "p2"), 5):
+        (moved / data / patient).mkdir(parents=True, exist_ok=True)
+        write_edf(moved / data / patient / "night.edf", make_eeg(seed=seed))
+    with pytest.raises(eegclf.InputError, match="was another recording"):
+        open_session(moved / "found", data=None if data == "eeg" else moved / data)
+
+
+def test_an_old_folder_knows_a_replaced_recording_by_its_review(tmp_path):
+    folder = shutil.copytree(RELEASE.with_name("1.1.0") / "detection", tmp_path / "found")
+    (tmp_path / "eeg").mkdir()
+    path = Path(shutil.copy(RELEASE / "models/simulated.edf", tmp_path / "eeg"))
+    assert open_session(folder, data=path.parent).store.read().recordings[path.name].seizures()
+    path.write_bytes(path.read_bytes()[:-3000] + path.read_bytes()[-6000:-3000])
+    with pytest.raises(eegclf.InputError, match="was another recording"):
+        open_session(folder, data=path.parent)
 
 
 def test_faulty_labels_do_not_hide_a_recording(moved):
@@ -248,7 +262,9 @@ def test_a_folder_of_release_1_0_0_opens_with_its_data_and_explains_with_its_mod
     def scoring(model):
         return open_session(folder, data=RELEASE / "models", model=model).scorings[0]
 
-    assert [(item.start, item.end) for item in scoring(None).scores()[0].items] == [(10, 20)]
+    assert [(item.start, item.end) for item in scoring(None).scores()[0].items["alarm"]] == [
+        (10, 20)
+    ]
     assert scoring(MODEL).explain(0, 10.0).score == pytest.approx(0.748766, abs=1e-4)
     for model, reason in ((None, "Name it"), (MODEL.with_stem("svm-rbf"), "another score")):
         with pytest.raises(eegclf.InputError, match=reason):
@@ -260,10 +276,12 @@ def test_shares_that_are_noise_give_way_to_the_pairs_that_stand_out(tmp_path, lo
     rhythm = 60 * np.sin(2 * np.pi * 6 * np.arange(len(EEG["T8"])) / 128)
     path = write_edf(tmp_path / "night.edf", EEG | {"T8": EEG["T8"] + rhythm})
     eegclf.detect(path, MODEL, out=tmp_path / "found", jobs=1)
-    session = open_session(tmp_path / "found")
+    opened = open_review(tmp_path / "found")
+    session = opened.session
     why = Explanation(1.0, (), PAIRS[:3], (0.3, 0.6, 0.1), None, localised)
     scoring = replace(session.scorings[0], explain=lambda *_: why)
-    answer = _Api(replace(session, scorings=[scoring]), str).explanation(_Place(start=10))
+    opened.session = replace(session, scorings=[scoring])
+    answer = Api(opened, str).explanation(Query(file="night.edf", start=10))
     assert (answer["shares"], set(answer["louder"])) == (
         ([("F7-T7", 0.6), ("Fp1-F7", 0.3)], set()) if localised else ([], {"F8-T8", "T8-P8"})
     )
@@ -281,16 +299,41 @@ def test_a_run_folder_queues_each_models_misses_and_false_alarms(tmp_path):
         *seizures.query("status == 'missed'").assign(kind="missed").to_dict("records"),
     ]
     assert wrong
-    with reviewing(out) as server:
-        session = server.get("session")
-        names = [recording["name"] for recording in session["recordings"]]
-        queued = {
-            (scoring.partition(",")[0], names[item["recording"]], item["kind"], item["end"])
-            for number, scoring in enumerate(session["scorings"])
-            for item in server.get(f"queue?scoring={number}")
-            if item["kind"] in ("missed", "false-alarm")
-        }
+    api = Api(open_review(out), str)
+    states = {
+        (model, patient): api.state(Query(patient=patient, scoring=number))
+        for number, model in enumerate(
+            name.partition(",")[0] for name in api.state(Query())["scorings"]
+        )
+        for patient in ("sim01", "sim02")
+    }
+    offsets = {file["name"]: file["offset"] for one in states.values() for file in one["files"]}
+    queued = {
+        (model, row["file"], row["kind"], row["end"] - offsets[row["file"]])
+        for (model, _), state in states.items()
+        for row in state["rows"]
+        if row["kind"] in ("missed", "false-alarm")
+    }
     assert queued == {(row["model"], row["file"], row["kind"], row["end"]) for row in wrong}
+
+    # Finished under either model, a recording stays complete through a restart.
+    for number, ((_, patient), state) in enumerate(states.items()):
+        query, file = Query(patient=patient, scoring=number // 2), state["files"][-1]
+        axis = {one["name"]: one["offset"] for one in state["files"]}
+        false = [row for row in state["rows"] if row["kind"] == "false-alarm"]
+        edits = [Edit(stretch=(row["start"], row["end"]), verdict="normal") for row in false]
+        (out / "review.json").unlink()
+        api = Api(open_review(out), str)
+        for action in ({"edits": edits}, {"finish": (0, file["offset"] + file["duration"])}):
+            api.act(query, Action(offsets=axis, **action))
+        recordings = open_session(out).store.read().recordings
+        assert not any(recordings[name].unlabelled() for name in axis)
+
+    (out / "review.json").unlink()
+    path = tmp_path / "eeg" / file["name"]
+    path.write_bytes(path.read_bytes()[:-3000] + path.read_bytes()[-6000:-3000])
+    with pytest.raises(eegclf.InputError, match="was another recording"):
+        open_review(out)
 
 
 def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel(tmp_path):
@@ -309,10 +352,14 @@ def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel
     experiment = eegclf.Experiment(data=tmp_path / "eeg", out=tmp_path / "results", **settings)
     eegclf.run(experiment, jobs=1)
     session = open_session(tmp_path / "results")
-    assert [shown.recording.pairs for shown in session.recordings] == [two, two]
-    assert [shown.whole.pairs for shown in session.recordings] == [PAIRS, two]
+    assert [shown.source.recording.pairs for shown in session.recordings] == [two, two]
+    assert [shown.source.whole.pairs for shown in session.recordings] == [PAIRS, two]
     for scores in session.scorings[0].scores():
-        assert [(i.kind, i.start, i.end, i.predicted == "seizure") for i in scores.items] == [
+        assert [
+            (kind, item.start, item.end, scores.predicted[item.peak] == "seizure")
+            for kind, items in scores.items.items()
+            for item in items
+        ] == [
             ("caught", 20, 60, True),
             ("false-alarm", 100, 120, True),
             ("missed", 380, 390, False),
@@ -322,11 +369,11 @@ def test_a_run_of_phases_on_two_pairs_is_read_as_seizure_or_not_in_every_channel
 def test_bare_recordings_are_scored_on_the_chosen_pairs_and_shown_whole(folder, tmp_path, command):
     out = tmp_path / "found"
     with reviewing(folder.parent / "eeg/a-gap.edf", "--pairs", "left", "--out", out) as server:
-        facts = server.get("recordings/0")
-        assert (facts["scoredPairs"], facts["pairs"]) == ([*PAIRS[:8]], [*PAIRS])
-        assert len(facts["electrodes"]) == len(ELECTRODES)
+        facts = server.get("file?file=a-gap.edf")
+        assert (facts["scoredPairs"], facts["channels"]["pairs"]) == ([*PAIRS[:8]], [*PAIRS])
+        assert len(facts["channels"]["electrodes"]) == len(ELECTRODES)
         # An explanation is refused unless it arrives at the stored score.
-        assert "reason" not in server.get("recordings/0/explanation?start=0")
+        assert "reason" not in server.get("explanation?file=a-gap.edf&start=0")
     status, _, error = command("review", out, "--pairs", "right", "--no-browser")
     assert status == 2
     assert "Leave --pairs out" in error
@@ -339,7 +386,7 @@ def test_a_result_folder_of_release_1_0_0_asks_for_its_data(tmp_path, command):
     assert "--data" in error
     simulate(tmp_path / "eeg", patients=2, hours=0.2, sfreq=64)
     items = open_session(folder, data=tmp_path / "eeg").scorings[0].scores()[1].items
-    assert [(item.kind, item.start, item.end) for item in items] == [("missed", 92, 137)]
+    assert [item[:2] for item in items["missed"]] == [(92, 137)]
 
 
 def test_a_connection_sends_short_answers_without_delay():

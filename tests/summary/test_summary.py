@@ -16,7 +16,7 @@ from eegclf._core.messages import Note
 from eegclf.recordings import open_recording
 from eegclf.report._stay_page import write_summary
 from eegclf.review._editing import Edit
-from eegclf.review._opening import open_session
+from eegclf.review._opening import open_review
 from tests.summary.stays import EVENING, detections, fortnight, hour, night
 
 
@@ -135,7 +135,7 @@ def test_a_seizure_across_a_join_is_one_event_everywhere(cut, command, tmp_path)
 
     alarm = next(a for own in cut.values() for a in np.add(own.events, own.offset) if a[1] > 100)
     edit = Edit(stretch=tuple(alarm.tolist()), verdict="seizure", onset=95, end=125)
-    open_session(folder).store.edit({"0.edf": 0, "1.edf": 100}, [edit])
+    open_review(folder).session.store.edit({"0.edf": 0, "1.edf": 100}, [edit])
     assert command("export", folder, "--out", out)[0] == command("report", folder)[0] == 0
     [row] = pd.read_csv(out / "events.csv").query("verdict == 'confirmed'").itertuples()
     assert (row.clock, row.seconds, row.file) == ("2024-03-01 22:31:35", 30, "0.edf")

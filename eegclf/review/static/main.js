@@ -38,6 +38,8 @@ class Actions {
   /** After a failure, what was typed behind it is dropped: it was meant for another stretch. */
   async run(action) {
     if (this.#waiting.push(action) > 1) return;
+    const main = document.querySelector("main");
+    main.ariaBusy = true;
     try {
       for (; this.#waiting.length; this.#waiting.shift()) await this.#waiting[0]();
     } catch (error) {
@@ -45,6 +47,7 @@ class Actions {
       this.#showFailure(error.message);
       this.#station.draw();
     }
+    main.ariaBusy = false;
   }
 
   /** A change that fails is kept, unless `again` is false, and goes before the next one. */
@@ -97,12 +100,14 @@ function keyNames({ key, code, shiftKey, ctrlKey, metaKey }) {
   const byPlace = /^Key/.test(code) ? code.at(-1) : SIGNS[code]?.[Number(shiftKey)];
   const isForeign = /[^ -~]/.test(key) || (shiftKey && /^Key[^M]/.test(code) && /^\W$/.test(key));
   const isQuestion = code === "Slash" && shiftKey && key === ","; // As on a Russian layout.
-  return [...(byPlace && (isForeign || isQuestion) ? [byPlace] : []), KEY_NAMES[key] ?? key].map((name) => {
-    // Which signs need Shift depends on the keyboard.
-    const shifted = shiftKey && /^([a-z]|←|→)$/i.test(name);
-    const plain = name.length > 1 ? name : name.toUpperCase();
-    return `${ctrlKey || metaKey ? "Ctrl+" : ""}${shifted ? "Shift+" : ""}${plain}`;
-  });
+  return [...(byPlace && (isForeign || isQuestion) ? [byPlace] : []), KEY_NAMES[key] ?? key].map(
+    (name) => {
+      // Which signs need Shift depends on the keyboard.
+      const shifted = shiftKey && /^([a-z]|←|→)$/i.test(name);
+      const plain = name.length > 1 ? name : name.toUpperCase();
+      return `${ctrlKey || metaKey ? "Ctrl+" : ""}${shifted ? "Shift+" : ""}${plain}`;
+    },
+  );
 }
 
 function listenToKeysAndButtons(station, actions) {
