@@ -127,7 +127,7 @@ def test_a_failed_cell_sets_the_exit_status(command, simulated_eeg, tmp_path):
 def test_train_keeps_an_existing_file_unless_told(command, simulated_eeg, tmp_path):
     from eegclf import Detector
 
-    (tmp_path / "model").write_text("mine")
+    Detector.bundled().save(tmp_path / "model")
     train = ["train", simulated_eeg, *QUICK, "--patient", "sim02", "--out", tmp_path / "model"]
     assert_refused(command(*train), "--overwrite")
     assert command(*train, "--overwrite", "--smoothing", "3", "--merge-gap", "20")[0] == 0
@@ -192,7 +192,7 @@ def test_ctrl_c_gives_exit_status_1(command, monkeypatch):
 def test_the_closing_table_says_what_it_leaves_out(command, simulated_eeg, tmp_path):
     asked = ["--cv", "forward", "--false-alarms-per-day", "24"]
     _, shown, _ = command("run", simulated_eeg, *QUICK, *asked, "--out", tmp_path)
-    assert "forward: 3 more seizures had no scored window" in shown  # Each patient's first.
+    assert "forward: 3 more seizures lay outside the tested EEG" in shown  # Each patient's first.
     assert "The classifier's own threshold is used" in shown
 
 
