@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -33,7 +34,8 @@ _OF_SEIZURES = ("label", "seizure_type", "onset", "end", "onset_clock", "end_clo
 _YEARS, _SECONDS = (12.0, 18.0, 40.0, 65.0), (30.0, 60.0, 120.0)
 _AGE = re.compile(r"age(\W*(in )?(y|yrs?|years?)\W*)?")
 # BIDS writes 89+ for the oldest. A comma before three digits could mark thousands.
-_NUMBER = re.compile(r"(-?\d+(?:\.\d+|,\d\d?)?)\+?")
+_NUMBER = re.compile(r"(-?\d+(?:\.\d+|,\d\d?)?(?:E[+-]\d\d)?)\+?")
+_NO_VALUES = "Nobody has a value. The ids in participants.tsv must be those of the patients."
 _MOST_CODES = 12  # So few whole numbers are names, as of sites.
 _MOST_GROUPS = 100
 
@@ -85,6 +87,8 @@ def find_groupings(
         else:
             unit, values, note = _of_column(column, entries, rows, seizures)
             edges = edges or _usual_edges(column, values.values())
+        if not any(values.values()):
+            note = _NO_VALUES
         exact = column in _OF_RECORDINGS
         groupings.append(Grouping(asked, unit, _groups(asked, values, edges, suffix, exact), note))
     return groupings
@@ -99,7 +103,7 @@ def _keys(seizures: pd.DataFrame) -> list[Key]:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
 
 
 def _with_edges(asked: str) -> tuple[str, tuple[float, ...]]:
@@ -183,17 +187,17 @@ def _groups(
             f"by: {by!r} asks for bands, but the column holds no number "
             f"({some(dict.fromkeys(filter(None, values.values())))}). Drop the colon and the edges."
         )
-    inner = (f"{low:g} to <{high:g}" for low, high in pairwise(edges))
-    bands = [f"<{edges[0]:g}", *inner, f"{edges[-1]:g} or more"] if edges else []
+    inner = (f"{low:g} to <{high:g}{suffix}" for low, high in pairwise(edges))
+    bands = [f"<{edges[0]:g}{suffix}", *inner, f"{edges[-1]:g}{suffix} or more"] if edges else []
     groups: dict[tuple[int, float, str], tuple[str, list[Key]]] = {}
     for key, text in values.items():
-        if not text or text.casefold() == MISSING:
+        if not text or (text.casefold() in (MISSING, "na") and not exact):  # R writes NA.
             rank, name = (2, 0.0, ""), MISSING
         elif math.isnan(number := _number(text)):
             rank, name = (1, 0.0, text if exact else _fold(text)), one_line(text)
         elif edges:
             band = bisect_right(edges, number)
-            rank, name = (0, band, ""), bands[band] + suffix
+            rank, name = (0, band, ""), bands[band]
         else:
             rank, name = (0, number, text * exact), text
         groups.setdefault(rank, (name, []))[1].append(key)

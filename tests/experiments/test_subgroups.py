@@ -11,7 +11,9 @@ from eegclf.report import export_results
 from eegclf.results import read_results
 from tests.experiments.runs import Tally
 
-PEOPLE = "participant_id\tage\tsite\nsub-sim01\t17.5\tA\nsub-sim02\t18\tB\nsub-sim03\t89+\tn/a\n"
+PEOPLE = (
+    "participant_id\tage\tsite\nsub-sim01\t17.5\tA\nsub-sim02\t1.8E+01\tB\nsub-sim03\t89+\tNA\n"
+)
 BY = ["sex", "age", "age:50", "site", "state", "side", "type", "length:40"]
 
 
@@ -94,6 +96,7 @@ def test_seizures_are_grouped_by_their_own_cells_type_and_length(results, data):
         ("type", "absence", labels["seizure_type"].notna()),
         ("type", "missing", labels["seizure_type"].isna()),
         ("length:40", "<40 s", labels["duration"] < 40),
+        ("length:40", "40 s or more", labels["duration"] >= 40),
     ]:
         row, caught = groups(results, by).loc[group], labels[own].groupby("patient")["caught"]
         assert (row["seizures"], row["detected"]) == (own.sum(), caught.sum().sum())
@@ -114,6 +117,14 @@ def test_a_column_that_cannot_be_used_is_refused_before_any_work(data, settings,
     with pytest.raises(eegclf.InputError, match=message):
         eegclf.run(experiment(data, **settings), jobs=1, progress=(tally := Tally()))
     assert not tally.folds
+
+
+def test_participants_who_are_none_of_the_patients_are_pointed_out(data, tmp_path):
+    copy = shutil.copytree(data, tmp_path / "eeg")
+    (copy / "participants.tsv").write_text(PEOPLE.replace("sim", ""))
+    [row] = eegclf.run(experiment(copy, by="age"), jobs=1).subgroups.itertuples()
+    assert row.group == "missing"
+    assert "ids in participants.tsv must be those of the patients" in row.note
 
 
 def test_a_participant_with_two_rows_is_refused(data, tmp_path):
