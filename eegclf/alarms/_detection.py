@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 
 def alarm_table(alarms: Iterable[Alarm]) -> pd.DataFrame:
     """The alarms as rows, strongest first."""
-    table = pd.DataFrame(alarms, columns=Alarm._fields)
-    return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+    return pd.DataFrame(sorted(alarms, key=lambda alarm: alarm.rank), columns=Alarm._fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +55,10 @@ class Detection:
     alarms : DataFrame
         The events again, strongest first: `start` and `end`; `strength`, the highest score as the
         rule judged it, and `peak`, the start of that window; `clock`, the date and time at `start`,
-        as far as they are known; the leading `channels`; the `patient`; and whether it runs into a
-        time in which the electrodes are `disconnected`.
+        as far as they are known; the leading `channels` at the peak; the `patient`; whether it runs
+        into a time in which the electrodes are `disconnected`; its `kind`, which is "saturation" if
+        the amplifier saturated in it, and else "seizure"; and the estimated `onset`, with the
+        `onset_channels` that lead there. Saturation alone has no `strength`, and comes first.
     judged : ndarray of shape (n_windows,)
         The scores that the rule compared with its threshold.
     rule : AlarmRule or None
@@ -155,7 +156,9 @@ class Detection:
                 "clock": alarms["clock"],
                 "seconds": alarms["end"] - alarms["start"],
                 "strength": alarms["strength"],
-                "leading channels": alarms["channels"].map(", ".join),
+                "leading channels": [
+                    ", ".join(Alarm(*row).leading) for row in alarms.to_numpy(object)
+                ],
             }
         )
         title = f"Detection: {count(len(self.events), 'alarm')}"
@@ -173,5 +176,5 @@ def events_table(alarms: Sequence[Alarm], duration: float, start: datetime | Non
         [alarm[:2] for alarm in alarms],
         duration,
         start=start,
-        channels=[alarm.channels for alarm in alarms],
+        channels=[alarm.leading for alarm in alarms],
     )

@@ -79,7 +79,9 @@ class Detections(Mapping[str, Detection]):
         """All recordings' alarms, strongest first: `file`, and those of `Detection.alarms`."""
         rows = [(file, *row) for file, own in self.items() for row in own.alarms.to_numpy(object)]
         alarms = pd.DataFrame(rows, columns=["file", *Alarm._fields])
-        return alarms.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+        return alarms.sort_values(
+            "strength", ascending=False, kind="stable", na_position="first", ignore_index=True
+        )
 
     def burden(self, every: str | timedelta = "1h") -> pd.DataFrame:
         """Seizures, their seconds and the scored seconds, by patient and time.

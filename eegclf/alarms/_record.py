@@ -1,5 +1,6 @@
 """What is kept of each file of a detection: enough to show it, and to go on from it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ from eegclf.datasets import Entry
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Person
 from eegclf.recordings._reopening import describe, unopened
-from eegclf.windows._table import Floats
+from eegclf.windows._table import Flags, Floats
 
 
 class Scores(NamedTuple):
@@ -28,6 +29,7 @@ class Scores(NamedTuple):
     starts: Floats
     scores: Floats
     judged: Floats
+    saturated: Flags
     spectra: NDArray[np.float32]
     state: AlarmState
 
@@ -117,8 +119,8 @@ class Record:
                 entry.patient_folder and str(entry.patient_folder),
             ],
             "recording": describe(entry.recording),
-            "alarms": [alarm._asdict() for alarm in self.alarms],
-            "carried": [alarm._asdict() for alarm in self.carried],
+            "alarms": [alarm.to_json() for alarm in self.alarms],
+            "carried": [alarm.to_json() for alarm in self.carried],
             "notes": [(kind_of(note), note) for note in self.notes],
         }
 
@@ -143,6 +145,7 @@ class Record:
 def read_alarm(row: dict[str, Any]) -> Alarm:
     """An alarm from its row as JSON."""
     fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in row.items()}
+    fields |= {name: math.nan for name, value in row.items() if value is None}
     return Alarm(**{name: fields[name] for name in Alarm._fields if name in fields})
 
 

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, insort
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,10 @@ from eegclf.windows._table import (
     stay_rows,
 )
 
-# Unusable for this long, the electrodes are off. A seizure can saturate the amplifier for less.
+# Unusable for this long, and not by a seizure's saturation, the electrodes are off.
 _DISCONNECTED_S = 60.0
+# Saturation alarms if it grows out of this much usable EEG.
+_LIVE_S = 15.0
 # The background is the median of this many scores, taken at even intervals of time.
 _BACKGROUND_SAMPLES = 121
 # A long seizure waxes and wanes, so EEG is calm only this long after it last looked like one.
@@ -44,11 +46,30 @@ class Alarm(NamedTuple):
     channels: tuple[str, ...] = ()
     patient: str = ""
     disconnected: bool = False
+    kind: Literal["seizure", "saturation"] = "seizure"
+    onset: float = math.nan
+    onset_channels: tuple[str, ...] = ()
+
+    @property
+    def leading(self) -> tuple[str, ...]:
+        """The channels to show first: those of the onset or, failing that, of the peak."""
+        return self.onset_channels or self.channels
+
+    @property
+    def rank(self) -> float:
+        """Sorts the strongest first, and before them those that have no score."""
+        return -math.inf if math.isnan(self.strength) else -self.strength
 
     def moved(self, seconds: float) -> "Alarm":
         """The same alarm on a clock that shows `seconds` more."""
         start, end, peak = (round(time + seconds, 9) for time in self[:3])
-        return self._replace(start=start, end=end, peak=peak)
+        # One and the same NaN keeps equal alarms equal.
+        onset = math.nan if math.isnan(self.onset) else round(self.onset + seconds, 9)
+        return self._replace(start=start, end=end, peak=peak, onset=onset)
+
+    def to_json(self) -> dict[str, Any]:
+        """Its fields, with None for a number that is unknown."""
+        return {name: None if value != value else value for name, value in self._asdict().items()}
 
 
 @dataclass(frozen=True)
@@ -237,19 +258,37 @@ class AlarmState:
     # The latest run of unusable windows: its start, its end, and the seconds that they cover.
     unusable: tuple[float, float, float] = (-math.inf, -math.inf, 0.0)
     latest: Alarm | None = None  # The alarm that the next alarming window may still join.
+    # The latest run of usable windows, and of the saturation that grew out of it: start and end.
+    live: tuple[float, float] = (-math.inf, -math.inf)
 
     def push(
-        self, starts: Floats, ends: Floats, links: Indices, scores: Floats
+        self,
+        starts: Floats,
+        ends: Floats,
+        links: Indices,
+        scores: Floats,
+        saturated: Flags | None = None,
     ) -> tuple[Floats, list[Alarm]]:
-        """The next windows' judged scores, and the alarms that they open or change, in order."""
+        """The next windows' judged scores, and the alarms that they open or change, in order.
+
+        `saturated` marks the windows that are unusable as `saturated_windows` says.
+        """
+        saturated = np.zeros(len(starts), bool) if saturated is None else saturated
         judged, touched = [], {}
-        columns = (array.tolist() for array in (starts, ends, links, scores))
-        for start, end, link, score in zip(*columns, strict=True):
+        columns = (array.tolist() for array in (starts, ends, links, scores, saturated))
+        for start, end, link, score, railed in zip(*columns, strict=True):
             if link != Link.FOLLOWS:
                 self._interrupt(start, link)
-            if math.isnan(score):
+            first, last = self.live
+            # The window between EEG and saturation may be neither.
+            goes_on = start - last < end - start or (link == Link.FOLLOWS and last == self.last_end)
+            if railed and goes_on and last - first >= _LIVE_S - ROUNDING_S:
+                self.live, self.to_smooth = (first, end), []
+                self._raise(start, end, math.nan)
+            elif math.isnan(score):
                 self._unusable(start, end)
             else:
+                self.live = first if goes_on else start, end
                 score = self._judge(start, end, link, score)
                 if score > self.rule.threshold:
                     self._raise(start, end, score)
@@ -262,7 +301,7 @@ class AlarmState:
     def _interrupt(self, start: float, link: int) -> None:
         self.to_smooth = []
         if link == Link.BREAK:
-            self.latest = None
+            self.latest, self.live = None, (-math.inf, -math.inf)
         elif start - self.last_end >= 60 * self.rule.background - ROUNDING_S:
             self.background = None
 
@@ -300,12 +339,15 @@ class AlarmState:
         return sum(self.to_smooth) / len(self.to_smooth)
 
     def _raise(self, start: float, end: float, judged: float) -> None:
-        if self.latest is None or not merges(start - self.latest.end, self.rule.merge_gap):
-            self.latest = Alarm(start, end, start, judged)
-        elif judged > self.latest.strength:
-            self.latest = self.latest._replace(end=end, peak=start, strength=judged)
-        else:
-            self.latest = self.latest._replace(end=end)
+        """`judged` is NaN for a saturated window."""
+        alarm = self.latest
+        if alarm is None or not merges(start - alarm.end, self.rule.merge_gap):
+            alarm = Alarm(start, end, start, judged)
+        if math.isnan(judged):
+            alarm = alarm._replace(kind="saturation")
+        elif not judged <= alarm.strength:
+            alarm = alarm._replace(peak=start, strength=judged)
+        self.latest = alarm._replace(end=end)
 
 
 def judge_scores(rule: AlarmRule, table: pd.DataFrame, scores: Floats) -> Floats:

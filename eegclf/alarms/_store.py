@@ -33,7 +33,8 @@ _TABLES = (
     "detection (revision INTEGER, settings TEXT)",
     "records (name TEXT PRIMARY KEY, facts TEXT)",
     # `rows` is the file's part of windows.csv, which would take seconds to format for a month.
-    "scores (name TEXT PRIMARY KEY, state TEXT, spectra BLOB, windows BLOB, rows BLOB)",
+    "scores (name TEXT PRIMARY KEY, state TEXT, spectra BLOB, windows BLOB, rows BLOB,"
+    " saturated BLOB)",
     "announced (name TEXT, start REAL, end REAL, due TEXT, PRIMARY KEY (name, start))",
 )
 _STATE = TypeAdapter(AlarmState)
@@ -138,11 +139,12 @@ class Store:
         if held := self._changed.get(name):
             return held
         with self.transaction() as db:
-            asked = db.execute("SELECT state, spectra, windows FROM scores WHERE name = ?", [name])
-            state, spectra, windows = asked.fetchone()
+            asked = "SELECT state, spectra, windows, saturated FROM scores WHERE name = ?"
+            state, spectra, windows, saturated = db.execute(asked, [name]).fetchone()
         spectra = np.frombuffer(spectra, "<f4").reshape(-1, len(SPECTRUM_HERTZ))
         starts, scores, judged = _windows(windows)
-        return Scores(starts, scores, judged, spectra, _STATE.validate_python(json.loads(state)))
+        state = _STATE.validate_python(json.loads(state))
+        return Scores(starts, scores, judged, np.frombuffer(saturated, bool), spectra, state)
 
     def put(self, record: Record, scores: Scores | None) -> None:
         """Add or replace a record. Without `scores`, its windows stay."""
@@ -190,8 +192,8 @@ class Store:
         if own := self._changed[name]:
             state = json.dumps(_STATE.dump_python(own.state))
             arrays = np.asarray(own.spectra, "<f4").tobytes(), np.array(own[:3], "<f8").tobytes()
-            row = [name, state, *arrays, _csv_rows(record, own, rule)]
-            db.execute("REPLACE INTO scores VALUES (?, ?, ?, ?, ?)", row)
+            row = [name, state, *arrays, _csv_rows(record, own, rule), own.saturated.tobytes()]
+            db.execute("REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def _windows(blob: bytes) -> Floats:

@@ -84,7 +84,7 @@ def _manifest(store: Store, records: list[Record]) -> Iterator[bytes]:
             "duration": record.duration,
             "scored_s": record.scored_s,
             "events": [alarm[:2] for alarm in record.alarms],
-            "alarms": [alarm._asdict() for alarm in record.alarms],
+            "alarms": [alarm.to_json() for alarm in record.alarms],
             "simulated": record.simulated,
             "notes": record.notes,
         }

@@ -15,6 +15,7 @@ import numpy as np
 
 from eegclf._core.messages import dated_clock, kind_of, printable, time_of_day
 from eegclf.alarms._detection import Detection
+from eegclf.alarms._rule import Alarm
 from eegclf.datasets._review import Review, ReviewedRecording, read_review
 from eegclf.datasets._stay_review import Event as Reviewed
 from eegclf.datasets._stay_review import Outcome, Placed, stay_events
@@ -97,6 +98,7 @@ class Event:
     strength: float | None = None
     channels: tuple[str, ...] = ()
     disconnected: bool = False
+    saturated: bool = False
 
     @property
     def verdict(self) -> Outcome:
@@ -298,8 +300,16 @@ def _events(files: Sequence[File], review: Review) -> list[Event]:
     offsets = [file.detection.offset for file in files]
     alarms, facts = [], []
     for file, offset in zip(files, offsets, strict=True):
-        table = file.detection.alarms[["start", "strength", "channels", "disconnected"]]
-        known = {start: rest for start, *rest in table.itertuples(index=False, name=None)}
+        rows = (Alarm(*row) for row in file.detection.alarms.to_numpy(object))
+        known = {
+            one.start: (
+                one.to_json()["strength"],
+                one.leading,
+                one.disconnected,
+                one.kind == "saturation",
+            )
+            for one in rows
+        }
         for start, end in file.detection.events:
             alarms.append((round(offset + start, 9), round(offset + end, 9)))
             facts.append(known.get(start, ()))

@@ -4,6 +4,7 @@ import gc
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
+from math import isfinite
 from operator import contains
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -141,7 +142,7 @@ def _show_alarms(records: "list[Record]") -> None:
         say("\nNo alarms." if scored else "\nNothing could be scored.")
         return
     files, shown = zip(
-        *sorted(alarms, key=lambda one: -one[1].strength)[:_MOST_ALARMS_SHOWN], strict=True
+        *sorted(alarms, key=lambda one: one[1].rank)[:_MOST_ALARMS_SHOWN], strict=True
     )
     patients = [alarm.patient for alarm in shown]
     # A patient whom the file's name shows needs no column.
@@ -149,11 +150,12 @@ def _show_alarms(records: "list[Record]") -> None:
     columns: dict[str, Sequence[str]] = {
         "file": files if len(records) > 1 else [],
         "patient": [] if obvious else patients,
-        "leading channels": [", ".join(alarm.channels) for alarm in shown],
+        "leading channels": [", ".join(alarm.leading) for alarm in shown],
         "elapsed": [elapsed(alarm.start) for alarm in shown],
         "clock": [alarm.clock for alarm in shown],
         "length": [f"{alarm.end - alarm.start:.0f} s" for alarm in shown],
-        "strength": [f"{alarm.strength:.2f}" for alarm in shown],
+        "strength": [f"{alarm.strength:.2f}" * isfinite(alarm.strength) for alarm in shown],
+        "kind": [alarm.kind for alarm in shown] * any(one.kind != "seizure" for one in shown),
     }
     filled = {name: cells for name, cells in columns.items() if any(cells)}
     say(f"\n{count(len(alarms), 'alarm')}, strongest first:")

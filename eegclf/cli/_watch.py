@@ -78,10 +78,11 @@ def _rows(statuses: list[Status]) -> list[tuple[object, ...]]:
 
 
 def _say_alarm(file: str, alarm: Alarm) -> None:
-    where = f", {', '.join(alarm.channels)}" * bool(alarm.channels)
+    where = f", {', '.join(alarm.leading)}" * bool(alarm.leading)
+    what = f"strength {alarm.strength:.2f}" if alarm.kind == "seizure" else "amplifier saturated"
     say(
         one_line(
-            f"ALARM {alarm.patient}, {alarm.clock or 'no clock'}{where}: strength "
-            f"{alarm.strength:.2f}, at {elapsed(alarm.start)} in {file}"
+            f"ALARM {alarm.patient}, {alarm.clock or 'no clock'}{where}: {what}, "
+            f"at {elapsed(alarm.start)} in {file}"
         )
     )

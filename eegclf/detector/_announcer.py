@@ -1,7 +1,6 @@
 """Telling a command of each new alarm: at least once, and twice only if a kill interrupts it."""
 
 import json
-import math
 import os
 import shlex
 import shutil
@@ -148,9 +147,8 @@ class Announcer:
 
 
 def _line(record: Record, alarm: Alarm) -> str:
-    facts = {"file": record.name, "path": str(record.path), **alarm._asdict()}
-    known = {k: v for k, v in facts.items() if not isinstance(v, float) or math.isfinite(v)}
-    return json.dumps(dict.fromkeys(facts) | known) + "\n"
+    facts = {"file": record.name, "path": str(record.path), **alarm.to_json()}
+    return json.dumps(facts) + "\n"
 
 
 def _run(words: list[str], line: str) -> str:

@@ -3,6 +3,8 @@
 Scoring and explaining have no state, so callers may spread them over processes.
 """
 
+import math
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -15,16 +17,17 @@ from eegclf._core.messages import Note, Progress, elapsed, kind_of, silent, some
 from eegclf.alarms._record import Record, Scores
 from eegclf.alarms._rule import Alarm, AlarmState
 from eegclf.corpus._cohort_windows import Features
+from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._profile import SignalProfile
 from eegclf.detector._trained import Channels, Trained
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import MARGIN_S, Stay
-from eegclf.windows import iter_windows, read_windows
+from eegclf.windows import Windows, iter_windows, read_windows
 from eegclf.windows._cutting import file_windows
 from eegclf.windows._table import ROUNDING_S, Flags, Floats, Indices, added_seconds
-from eegclf.windows._usability import SPECTRUM_HERTZ, UNUSABLE
+from eegclf.windows._usability import SPECTRUM_HERTZ, UNUSABLE, saturated_windows
 
 # A file is compared with the training data on its first windows, and then on one in so many.
 _PROFILED_FIRST, _PROFILED_EVERY = 120, 12
@@ -32,10 +35,19 @@ _NO_SPECTRA = np.empty((0, len(SPECTRUM_HERTZ)), np.float32)
 
 
 class Scored(NamedTuple):
-    """Some windows' scores, NaN if unusable, and the spectra of those that are `profiled`."""
+    """Some windows' scores, NaN if unusable; which are saturated; the spectra of the `profiled`."""
 
     scores: Floats
+    saturated: Flags
     spectra: Features
+
+
+class Place(NamedTuple):
+    """A window's file, its start in that, and its start on the stay's clock."""
+
+    recording: Recording
+    start: float
+    in_stay: float
 
 
 @dataclass
@@ -46,7 +58,9 @@ class _File:
     links: Indices
     earlier: Scores | None
     kept: int
-    added: Scored = field(default_factory=lambda: Scored(np.empty(0), _NO_SPECTRA))
+    added: Scored = field(
+        default_factory=lambda: Scored(np.empty(0), np.empty(0, bool), _NO_SPECTRA)
+    )
 
 
 class Update:
@@ -106,30 +120,43 @@ class Update:
                 state, skip = deepcopy(old.state), file.kept
             if index == self.first:
                 found = {a.start: a for a in self._standing(index + bool(skip), state.latest)}
-            scores, spectra = _joined(file)
+            scores, saturated, spectra = _joined(file)
             starts = self.stay.offsets[index] + file.starts[skip:]
             ends = starts + self.trained.window
-            judged, touched = state.push(starts, ends, file.links[skip:], scores[skip:])
+            judged, touched = state.push(
+                starts, ends, file.links[skip:], scores[skip:], saturated[skip:]
+            )
             judged = np.append(old.judged[:skip] if old else [], judged)
-            self._scores[index] = Scores(file.starts, scores, judged, spectra, deepcopy(state))
+            self._scores[index] = Scores(
+                file.starts, scores, judged, saturated, spectra, deepcopy(state)
+            )
             found |= {alarm.start: alarm for alarm in touched}
-        explained = {(alarm.start, alarm.peak, alarm.strength): alarm for alarm in self._earlier()}
+        explained = {alarm.start: alarm for alarm in self._earlier()}
         self._alarms, unexplained = sorted(found.values()), []
         for number, alarm in enumerate(self._alarms):
-            if same := explained.get((alarm.start, alarm.peak, alarm.strength)):
-                self._alarms[number] = same._replace(end=alarm.end, disconnected=alarm.disconnected)
-            else:
+            known = explained.get(alarm.start)
+            if known:
+                self._alarms[number] = as_explained(alarm, known)
+            same = known and (known.peak, known.rank) == (alarm.peak, alarm.rank)
+            if not (same and self._same_past(alarm)):
                 unexplained.append(number)
         return unexplained
 
-    def explaining(self, number: int) -> tuple[Recording, Alarm]:
+    def explaining(self, number: int) -> tuple[Alarm, Place, list[Place]]:
         """The arguments of `explain_alarm` for one alarm. Its result goes to `explained`."""
-        index = int(self.stay.locate(self._alarms[number].peak))
-        alarm = self._alarms[number].moved(-self.stay.offsets[index])
-        return self.stay.continued(index, self.trained.window), alarm
+        alarm, stay, window = self._alarms[number], self.stay, self.trained.window
+        since, _ = stay.segments[bisect_right(stay.segments, (alarm.start + ROUNDING_S,)) - 1]
+        times = [alarm.peak, *lookback_starts(alarm.start, since, window).tolist()]
+        files = stay.locate(times).tolist()
+        continued = {index: stay.continued(index, window) for index in set(files)}
+        peak, *past = (
+            Place(continued[index], round(time - stay.offsets[index], 9), time)
+            for index, time in zip(files, times, strict=True)
+        )
+        return alarm, peak, past
 
     def explained(self, number: int, alarm: Alarm) -> None:
-        self._alarms[number] = alarm.moved(self._alarms[number].start - alarm.start)
+        self._alarms[number] = alarm
 
     def results(self) -> Iterator[tuple[Record, Scores | None]]:
         """The records that have changed, with their windows unless those have not."""
@@ -205,6 +232,15 @@ class Update:
         place = (stay.patient, self.names[index - 1], stay.offsets[index])
         return old is not None and (old.patient, old.previous, old.offset) == place
 
+    def _same_past(self, alarm: Alarm) -> bool:
+        """Whether the files in which an alarm's onset is looked for are those that they were."""
+        first, home = self.stay.locate([alarm.start - LOOKBACK_S, alarm.start])
+        return all(
+            (old := self.earlier[index])
+            and (index == first or old.previous == self.names[index - 1])
+            for index in range(first, home + 1)
+        )
+
     def _reach(self, index: int) -> float:
         """The time on the stay's clock up to which a file's windows depend on the signal."""
         end = self.stay.offsets[index] + self.stay.recordings[index].duration
@@ -267,7 +303,11 @@ def _joined(file: _File) -> Scored:
         return file.added
     scores = file.earlier.scores[: file.kept]
     spectra = file.earlier.spectra[: profiled(scores).sum()]
-    return Scored(np.append(scores, file.added.scores), np.vstack([spectra, file.added.spectra]))
+    return Scored(
+        np.append(scores, file.added.scores),
+        np.append(file.earlier.saturated[: file.kept], file.added.saturated),
+        np.vstack([spectra, file.added.spectra]),
+    )
 
 
 def score_windows(
@@ -275,16 +315,25 @@ def score_windows(
 ) -> Scored:
     """Score a file's windows from number `first` on, which have these `starts`."""
     pairs, scores, done = trained._pairs_of(recording), np.empty(len(starts)), 0
-    spectra = [_NO_SPECTRA]
+    spectra, saturated = [_NO_SPECTRA], np.zeros(len(starts), bool)
     for block in iter_windows(recording, starts, window=trained.window, pairs=pairs):
         try:
             own, usable = trained._score_block(block, recording.sfreq, pairs)
         except InputError as error:
             raise InputError(f"{recording.name}: {error}") from error
         spectra.append(usable[profiled(own, first + done)[~np.isnan(own)]])
-        scores[done : (done := done + len(block))] = own
+        rows = slice(done, done := done + len(block))
+        scores[rows], saturated[rows] = own, saturated_among(block, own, recording.sfreq)
         progress("Scoring windows", done, len(starts))
-    return Scored(scores, np.vstack(spectra))
+    return Scored(scores, saturated, np.vstack(spectra))
+
+
+def saturated_among(windows: Windows, scores: Floats, sfreq: float) -> Flags:
+    """Which windows have no score since the amplifier is saturated."""
+    saturated = np.isnan(scores)
+    if saturated.any():
+        saturated[saturated] = saturated_windows(windows[saturated], sfreq)
+    return np.asarray(saturated)
 
 
 def alarms_at(trained: Trained, recording: Recording, start: float) -> bool:
@@ -296,11 +345,26 @@ def alarms_at(trained: Trained, recording: Recording, start: float) -> bool:
     return bool((AlarmState(trained.rule).push(*past)[0][-1:] > trained.rule.threshold).any())
 
 
-def explain_alarm(trained: Trained, recording: Recording, alarm: Alarm) -> Alarm:
-    """The alarm with the leading channels of its strongest window, which lies in `recording`."""
-    pairs = trained._pairs_of(recording)
-    [window] = read_windows(recording, [alarm.peak], window=trained.window, pairs=pairs)
-    return alarm._replace(channels=trained._leading_channels(window, recording.sfreq, pairs))
+def explain_alarm(trained: Trained, alarm: Alarm, peak: Place, past: Sequence[Place]) -> Alarm:
+    """The alarm with its onset, and the leading channels of its strongest window."""
+
+    def read(place: Place) -> Past:
+        recording, pairs = place.recording, trained._pairs_of(place.recording)
+        [window] = read_windows(recording, [place.start], window=trained.window, pairs=pairs)
+        return Past(place.in_stay, window, recording.sfreq, pairs)
+
+    if not math.isnan(alarm.strength):
+        alarm = alarm._replace(channels=trained._leading_channels(*read(peak)[1:]))
+    with suppress(InputError):  # An earlier file may have gone. The onset then stays as it was.
+        onset, channels = find_onset([read(place) for place in past])
+        alarm = alarm._replace(onset=onset, onset_channels=channels)
+    return alarm
+
+
+def as_explained(alarm: Alarm, known: Alarm) -> Alarm:
+    """The rule's alarm, with all that was added to an earlier state of it."""
+    added = ("clock", "patient", "channels", "onset", "onset_channels")
+    return alarm._replace(**{name: getattr(known, name) for name in added})
 
 
 def summed_up(
@@ -314,7 +378,7 @@ def summed_up(
     return replace(
         record,
         notes=(
-            *notes_on(trained, source, own, record.alarms, scored_s),
+            *notes_on(trained, source, own.scores, own.spectra, record.alarms, scored_s),
             *trained._notes_on_patient(record.patient, record.entry.recording.path),
         ),
         simulated=trained.simulated or record.entry.recording.simulated,
@@ -327,19 +391,24 @@ def summed_up(
 
 
 def notes_on(
-    trained: Trained, source: Channels, own: Scores, alarms: Sequence[Alarm], scored_s: float
+    trained: Trained,
+    source: Channels,
+    scores: Floats,
+    spectra: Features,
+    alarms: Sequence[Alarm],
+    scored_s: float,
 ) -> tuple[str, ...]:
     """All the notes on a file or a stream."""
     notes = trained._notes_on(source)
-    if not len(own.scores) and not scored_s:
+    if not len(scores) and not scored_s:
         notes.append(f"It holds no whole window of {trained.window:g} s, so nothing was scored.")
-    if unusable := int(np.isnan(own.scores).sum()):
+    if unusable := int(np.isnan(scores).sum()):
         text = (
-            f"{unusable} of {len(own.scores)} windows are {UNUSABLE}. They were not scored, and "
-            "a seizure in them raises no alarm."
+            f"{unusable} of {len(scores)} windows are {UNUSABLE}. They were not scored, and "
+            "a seizure in them raises no alarm unless it saturates the amplifier."
         )
         notes.append(Note("unusable", text))
-    departures = trained.profile.departures(SignalProfile.from_spectra([own.spectra]))
+    departures = trained.profile.departures(SignalProfile.from_spectra([spectra]))
     return (*notes, *departures, *_cut_off_notes(alarms))
 
 

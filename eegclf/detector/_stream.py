@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import TypeAdapter
 
 from eegclf._core.checks import check_number
 from eegclf._core.files import PathLike, atomic_path, require_replaceable
 from eegclf._core.messages import dated_clock
 from eegclf.alarms._detection import Detection, alarm_table
-from eegclf.alarms._record import Scores, window_frame
+from eegclf.alarms._record import window_frame
 from eegclf.alarms._rule import Alarm, AlarmState
-from eegclf.detector._engine import notes_on, profiled
+from eegclf.detector._engine import as_explained, notes_on, profiled, saturated_among
 from eegclf.detector._model_file import check_score
+from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._trained import Channels, Trained
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.recordings import ReadOptions
@@ -44,8 +45,6 @@ _NAME = "The stream"
 class _Saved:
     """The part of a stream's state that is no array."""
 
-    __pydantic_config__ = ConfigDict(ser_json_inf_nan="constants")
-
     sfreq: float
     ch_names: tuple[str, ...]
     start: datetime | None
@@ -62,7 +61,7 @@ _SAVED = TypeAdapter(_Saved)
 class Stream:
     """A detector at work on samples as they arrive. `Detector.stream` makes one.
 
-    It keeps the samples of about two windows, and a row for each window that it has scored.
+    It keeps the samples of the last minute or so, and a row for each window that it has scored.
     """
 
     def __init__(self, _trained: Trained, _saved: _Saved) -> None:
@@ -76,7 +75,7 @@ class Stream:
         self._pairs = _trained._pairs_of(self._source)
         self._derivations = [montage.derivations[pair] for pair in self._pairs]
         self._scale = unit_scale(options.unit or "uV")
-        self._cutter = Cutter(sfreq, _trained.window, _trained.step)
+        self._cutter = Cutter(sfreq, _trained.window, _trained.step, LOOKBACK_S)
         self._rows = array("d")  # Each window's start, score and judged score.
         self._spectra = array("f")
         self._peak = np.empty((0, 0), np.float32)  # The latest alarm's, until it is explained.
@@ -126,7 +125,9 @@ class Stream:
             return []
         cutter = self._cutter
         opened = self._take(cutter.finish())
-        self._cutter = Cutter(cutter.sfreq, cutter.window, cutter.step, cutter.end + float(seconds))
+        self._cutter = replace(
+            cutter, onset=cutter.end + float(seconds), received=0, cut=0, held=[]
+        )
         self._saved.link = max(self._saved.link, Link.GAP)
         return opened
 
@@ -140,13 +141,13 @@ class Stream:
         starts, scores, judged = windows
         spectra = np.array(self._spectra).reshape(-1, len(SPECTRUM_HERTZ))
         usable = ~np.isnan(scores)
-        own = Scores(starts, scores, judged, spectra[profiled(scores)[usable]], saved.state)
+        spectra = spectra[profiled(scores)[usable]]
         scored_s = float(added_seconds(starts[usable], starts[usable] + trained.window).sum())
         return Detection(
             windows=window_frame(windows, trained.rule),
             events=tuple(alarm[:2] for alarm in saved.alarms),
             notes=(
-                *notes_on(trained, self._source, own, saved.alarms, scored_s),
+                *notes_on(trained, self._source, scores, spectra, saved.alarms, scored_s),
                 *trained._notes_on_patient(saved.patient, None),
             ),
             duration=self._cutter.end,
@@ -166,7 +167,7 @@ class Stream:
         Parameters
         ----------
         path : path
-            The file to write. It holds some seconds of EEG, so only its owner may read it.
+            The file to write. It holds a minute of EEG, so only its owner may read it.
         """
         self._require_open()
         require_replaceable(Path(path), "saved stream", _is_saved_stream)
@@ -175,7 +176,7 @@ class Stream:
             "format_version": FORMAT_VERSION,
             "model": _model_facts(self._trained),
             "cutter": [cutter.onset, cutter.received, cutter.cut],
-            "stream": _SAVED.dump_json(self._saved).decode(),
+            "stream": json.dumps(_SAVED.dump_python(self._saved), default=str),
         }
         held = np.hstack([np.empty((len(self._pairs), 0), np.float32), *cutter.held])
         arrays: dict[str, Any] = {"rows": self._rows, "spectra": self._spectra, "peak": self._peak}
@@ -211,9 +212,13 @@ class Stream:
             if not (self._spectra or len(spectra) or self._warned):
                 self._check_unit(windows[-1])
             self._spectra.frombytes(spectra.tobytes())
-            for start, score, window in zip(starts[:, None], scores[:, None], windows, strict=True):
+            saturated = saturated_among(windows, scores, saved.sfreq)
+            rows = zip(starts[:, None], scores[:, None], saturated[:, None], windows, strict=True)
+            for start, score, railed, window in rows:
                 link, saved.link = np.array([saved.link]), Link.FOLLOWS
-                judged, touched = saved.state.push(start, start + trained.window, link, score)
+                judged, touched = saved.state.push(
+                    start, start + trained.window, link, score, railed
+                )
                 self._rows.extend([start[0], score[0], judged[0]])
                 for alarm in touched:
                     opened += self._update(alarm, window)
@@ -236,13 +241,20 @@ class Stream:
         if saved.alarms and (known := saved.alarms[-1]).start == alarm.start:
             if alarm.peak != known.peak:
                 self._peak = window.copy()
-            about: dict[str, Any] = {n: getattr(known, n) for n in ("clock", "channels", "patient")}
-            saved.alarms[-1] = alarm._replace(**about)
+            saved.alarms[-1] = as_explained(alarm, known)
             return []
         self._explain_peak()
         clock = dated_clock(saved.start, alarm.start) if saved.start else ""
-        channels = self._trained._leading_channels(window, saved.sfreq, self._pairs)
-        saved.alarms.append(alarm._replace(clock=clock, channels=channels, patient=saved.patient))
+        if not math.isnan(alarm.strength):
+            channels = self._trained._leading_channels(window, saved.sfreq, self._pairs)
+            alarm = alarm._replace(channels=channels)
+        starts = lookback_starts(alarm.start, self._cutter.onset, self._trained.window).tolist()
+        onset, leading = find_onset(
+            [Past(at, self._cutter.past(at), saved.sfreq, self._pairs) for at in starts]
+        )
+        saved.alarms.append(
+            alarm._replace(clock=clock, patient=saved.patient, onset=onset, onset_channels=leading)
+        )
         return saved.alarms[-1:]
 
     def _explain_peak(self) -> None:
@@ -300,7 +312,7 @@ def load_stream(trained: Trained, path: Path) -> Stream:
     if not (same and math.isclose(score, own_score, abs_tol=1e-3)):
         raise InputError(f"{path} is a stream of another model or rule. Resume it with that one.")
     stream = Stream(trained, saved)
-    stream._cutter = Cutter(saved.sfreq, trained.window, trained.step, *cutter)
+    stream._cutter = Cutter(saved.sfreq, trained.window, trained.step, LOOKBACK_S, *cutter)
     stream._cutter.held.append(held)
     stream._rows, stream._spectra = array("d", rows.tobytes()), array("f", spectra.tobytes())
     stream._peak = peak

@@ -118,7 +118,9 @@ class PatientPage:
 
 
 def _weight(event: Event) -> float:
-    return (event.strength or 0.0) if event.verdict == "unreviewed" else event.seconds
+    if event.verdict != "unreviewed":
+        return event.seconds
+    return math.inf if event.saturated else event.strength or 0.0
 
 
 def write_summary(

@@ -41,7 +41,7 @@ _MARKS = {
 # There is no `onset`, so that this is never taken for a label table, with every row a seizure.
 _EVENT_COLUMNS = (
     "patient", "stay", "clock", "seconds", "verdict", "kind", "repeat", "type", "note", "strength",
-    "channels", "disconnected", "file", "start", "end", "simulated",
+    "channels", "disconnected", "saturated", "file", "start", "end", "simulated",
 )  # fmt: skip
 
 _Parts = list[tuple[Interval, Event]]
@@ -198,6 +198,7 @@ def _event_table(stays: Sequence[ReviewedStay]) -> pd.DataFrame:
             event.strength and round(event.strength, 3),
             _cell(", ".join(event.channels)),
             int(event.disconnected),
+            int(event.saturated),
             _cell(event.file.name),
             event.start,
             round(event.start + event.seconds, 6),

@@ -16,12 +16,13 @@ from eegclf.windows._table import Floats
 class Cutter:
     """The windows of one gapless segment, just as those of a file, however its samples come.
 
-    It holds only the samples that a later window needs.
+    It holds only the samples that a later window needs, and those of `lookback` seconds before.
     """
 
     sfreq: float
     window: float
     step: float
+    lookback: float
     onset: float = 0.0  # The segment's start, in seconds.
     received: int = 0  # Samples.
     cut: int = 0  # Windows.
@@ -42,6 +43,13 @@ class Cutter:
         """The segment's last window, if rounding has put its end one sample too late."""
         return self._windows(spare=1)
 
+    def past(self, start: float) -> Windows:
+        """The window that starts up to `lookback` before one of the block that was just given."""
+        [samples], n_times = self.held, round(self.window * self.sfreq)
+        [first] = nearest_sample(np.array([start - self.onset]) * self.sfreq)
+        at = min(first, self.received - n_times) - (self.received - samples.shape[1])
+        return samples[:, at : at + n_times]
+
     def _windows(self, spare: int) -> Iterator[tuple[Floats, Windows]]:
         n_times = round(self.window * self.sfreq)
         due = n_windows(self.received / self.sfreq, self.window, self.step)
@@ -55,9 +63,11 @@ class Cutter:
         views = sliding_window_view(samples, n_times, axis=1).swapaxes(0, 1) if ready else samples
         places = np.minimum(firsts, self.received - n_times) - behind
         self.cut += ready
-        self.held = [samples[:, max(firsts[ready] - 1 - behind, 0) :].copy()]
+        self.held = [samples]
         size = max(BLOCK_SAMPLES // (len(samples) * n_times), 1)
         for first in range(0, ready, size):
             block = slice(first, min(first + size, ready))
             starts = (self.onset + seconds[block]).round(9)
             yield starts, np.ascontiguousarray(views[places[block]])
+        needed = firsts[ready] - round(self.lookback * self.sfreq) - 2
+        self.held = [samples[:, max(needed - behind, 0) :].copy()]

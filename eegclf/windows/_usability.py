@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_number
 from eegclf.errors import InputError
-from eegclf.recordings._quality import find_faults
+from eegclf.recordings._quality import Faults, find_faults
 from eegclf.windows._cutting import Windows
 
 UNUSABLE = "mostly flat, clipped, not finite or without EEG"
@@ -31,6 +31,10 @@ _MAINS_OVER_NOISE = 20.0
 # EEG's power falls with frequency: this is the least ratio of that in 2-9 Hz to that in 23-30 Hz.
 _LEAST_EEG_FALL = 3.0
 _TAPER_WIDTH_HZ = 1.5
+# Of a saturated window's variance, the least share in 2-30 Hz. Mains and drift have less.
+_LEAST_EEG_SHARE = 0.25
+# Peak to peak. Up to this, a wave that jumps from rail to rail is a calibration signal.
+_LARGEST_CALIBRATION_UV = 1100.0
 
 
 def usable_windows(X: ArrayLike, sfreq: float | None = None) -> NDArray[np.bool_]:
@@ -82,12 +86,43 @@ def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], N
     return usable, np.ascontiguousarray(middle.T)
 
 
+def saturated_windows(windows: Windows, sfreq: float) -> NDArray[np.bool_]:
+    """Which unusable windows swing from rail to rail at the EEG's own frequencies: (n,).
+
+    An electrode that is off lies flat, on a rail or not, or else swings with drift, mains or noise.
+    """
+    faults = _frame_faults(windows)
+    saturated = faults.railed.mean(axis=(1, 2)) > np.maximum(
+        (faults.flat | faults.non_finite).mean(axis=(1, 2)), 0.25
+    )
+    for at in np.flatnonzero(saturated):
+        railed = windows[at, faults.railed[at].any(axis=1) & ~faults.non_finite[at].any(axis=1)]
+        saturated[at] = len(railed) > 0 and _swings_as_eeg(railed, sfreq)
+    return np.asarray(saturated)
+
+
+def _swings_as_eeg(traces: Windows, sfreq: float) -> bool:
+    eeg = _frame_spectra(traces[None], sfreq)[_EEG_BAND].mean(axis=(1, 2, 3))
+    white = eeg[:-8].mean() < 2 * eeg[-8:].mean()
+    # The later half, so that the EEG before a calibration signal does not pass for its slopes.
+    late = traces[:, traces.shape[1] // 2 :]
+    jumps = np.median([len(np.unique(trace)) for trace in late]) <= 3
+    calibration = jumps and np.median(np.ptp(late, axis=1)) <= _LARGEST_CALIBRATION_UV
+    share = eeg.sum() / traces.var(axis=1, dtype=np.float64).mean()
+    return bool(share >= _LEAST_EEG_SHARE and not white and not calibration)
+
+
 def _mostly_alive(windows: Windows) -> NDArray[np.bool_]:
+    return np.asarray(_frame_faults(windows).dead.mean(axis=(1, 2)) < 0.5)
+
+
+def _frame_faults(windows: Windows) -> Faults:
+    """Each of shape (n_windows, n_channels, n_frames)."""
     n_windows, n_channels, n_times = windows.shape
     n_frames = min(max(n_times // _FEWEST_FRAME_SAMPLES, 1), _MOST_FAULT_FRAMES)
     length = n_times // n_frames
     frames = windows[..., : n_frames * length].reshape(n_windows, n_channels, n_frames, length)
-    return np.asarray(find_faults(frames).dead.mean(axis=(1, 2)) < 0.5)
+    return find_faults(frames)
 
 
 def _floating(eeg: NDArray[np.float32], mains_uv2: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """How a signal is cut, into files or chunks, changes none of its windows and alarms."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy.signal import resample_poly
 
 import eegclf
+from eegclf.evaluation import AlarmRule
 from eegclf.models import read_detections
 from eegclf.recordings import PAIRS
 from tests.models.synthetic import eeg
@@ -23,7 +25,7 @@ from tests.stays.ward import (
 
 
 def draw_pieces(random, rates):
-    """Pieces of (start, rate, signal), with seizures at their edges, flat time, and gaps."""
+    """Pieces of (start, rate, signal), with seizures at their edges, unusable time, and gaps."""
     pieces, at = [], 0
     for number in range(3):
         seconds, sfreq = int(random.integers(70, 200)), int(random.choice(rates))
@@ -33,6 +35,9 @@ def draw_pieces(random, rates):
         if random.random() < 0.5:
             off = int(random.integers(0, seconds)) * sfreq
             signal[:, off : off + 70 * sfreq] = 0
+        elif number:
+            loud = slice(25 * sfreq, int(random.integers(40, 120)) * sfreq)
+            signal[:, loud] = np.clip(signal[:, loud] * 2000, -800, 800)
         pieces.append((at, sfreq, signal))
         at += seconds + int(random.choice([0, 0, 3, 40, 700]))
     return pieces
@@ -87,6 +92,18 @@ def test_files_at_mixed_rates_give_the_same_however_they_are_cut(seed, tmp_path)
     whole = detect_cut(tmp_path / "whole", pieces, random, detector(), 0, slow=slow)
     assert len(whole[1])
     assert_same(detect_cut(tmp_path / "cut", pieces, random, detector(), 4, slow=slow), whole)
+
+
+def test_saturation_alone_is_the_same_alarm_in_files_and_chunks(tmp_path):
+    random, signal = np.random.default_rng(0), eeg(200, [(80, 150)])
+    signal[:, 80 * 128 : 150 * 128] = np.clip(signal[:, 80 * 128 : 150 * 128] * 2000, -800, 800)
+    model = replace(detector(), rule=AlarmRule(99))
+    whole = detect_cut(tmp_path / "whole", [(0, 128, signal)], random, model, 0)
+    assert whole[1][["kind", "onset"]].to_numpy().tolist() == [
+        ["saturation", pytest.approx(80, abs=1)]
+    ]
+    assert_same(detect_cut(tmp_path / "cut", [(0, 128, signal)], random, model, 6), whole)
+    assert_same(of_one(pushed([(0, 128, signal)], random, model, tmp_path)[1]), whole)
 
 
 def test_a_change_of_rate_loses_no_window_and_splits_no_alarm(tmp_path):

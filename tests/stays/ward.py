@@ -77,7 +77,9 @@ def on_one_clock(found, starts):
     )
     alarms = found.alarms
     offset = alarms["file"].map(starts).astype(float)
-    alarms = alarms.assign(**{name: alarms[name] + offset for name in ("start", "end", "peak")})
+    alarms = alarms.assign(
+        **{name: alarms[name] + offset for name in ("start", "end", "peak", "onset")}
+    )
     return windows.reset_index(drop=True), alarms.drop(columns=["file", "patient"])
 
 
