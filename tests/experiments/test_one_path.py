@@ -6,19 +6,19 @@ import pytest
 import eegclf
 from eegclf.recordings import open_recording
 
-SAMPLES = 3 * 1800 * 256
+SAMPLES = 3 * 1800 * 256 * 18  # The search for copies adds one pair to these 18.
 
 
 @pytest.fixture
 def samples_read(simulated_eeg, tmp_path, monkeypatch):
-    """The length of each read of any recording, with an empty cache."""
+    """The size of each read of any recording, with an empty cache."""
     monkeypatch.setenv("EEGCLF_CACHE", str(tmp_path))
     signal = type(open_recording(simulated_eeg / "sim01/sim01_01.edf")._signal)
     lengths, read = [], signal.read
 
     def counted(*arguments):
         samples = read(*arguments)
-        lengths.append(samples.shape[1])
+        lengths.append(samples.size)
         return samples
 
     monkeypatch.setattr(signal, "read", counted)
