@@ -241,7 +241,7 @@ def cache(
     EEGCLF_CACHE moves it, and EEGCLF_CACHE_GB sets its cap.
     """
     from eegclf._core.checks import check_choice
-    from eegclf.corpus._cache import FeatureCache
+    from eegclf.features._cache import FeatureCache
 
     check_choice("action", action, ("show", "clear"))
     features = FeatureCache.from_environment()

@@ -15,12 +15,12 @@ from eegclf._core.checks import unknown_name
 from eegclf._core.files import naming_failed_writes
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import some
-from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import ArrayWindows, CohortWindows, Windowing
 from eegclf.corpus._labelled_windows import LabelledWindows
 from eegclf.datasets._vocabulary import names_seizure, suggests_seizure
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features._base import Batch, as_batch
+from eegclf.features._cache import FeatureCache
 from eegclf.recordings import PAIRS
 from eegclf.recordings._montage import PAIR_GROUPS, bipolar_derivations, checked_pairs, derive
 from eegclf.recordings._stay import UNGROUPED

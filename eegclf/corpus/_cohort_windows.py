@@ -28,7 +28,6 @@ from eegclf._core.messages import (
 )
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
-from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._stage_input import HasStage, refuse_overridden, resampled, stage_sfreq
 from eegclf.datasets import Cohort, CohortOptions, Entry, load_cohort
 from eegclf.datasets._cohort import short_stretch_notes
@@ -37,6 +36,7 @@ from eegclf.datasets._stays import labelled_windows, seizures_by_file, split_uni
 from eegclf.errors import InputError
 from eegclf.features import STAGES
 from eegclf.features._base import SHORTEST_WINDOW_S, apply_stage
+from eegclf.features._cache import FeatureCache
 from eegclf.recordings import Interval, Recording
 from eegclf.recordings._stay import find_stays
 from eegclf.windows import Windows, iter_windows

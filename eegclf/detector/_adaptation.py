@@ -11,7 +11,6 @@ import pandas as pd
 from eegclf._core.messages import Note, Notify, Progress, count, elapsed, first_few, kind_of
 from eegclf._core.parallel import workers
 from eegclf.alarms._rule import judge_scores
-from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import (
     CohortWindows,
     Indices,
@@ -27,6 +26,7 @@ from eegclf.detector._ridge import RidgeCorrected
 from eegclf.detector._trained import Trained, cohort_scores
 from eegclf.errors import InputError
 from eegclf.features import Symbols, Waveform
+from eegclf.features._cache import FeatureCache
 from eegclf.recordings import Interval
 from eegclf.windows._labels import merge_intervals
 from eegclf.windows._table import ROUNDING_S, Flags, Floats, merges, stay_rows

@@ -9,7 +9,6 @@ from eegclf._core.checks import check_flag, unknown_name
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent, some
 from eegclf._core.parallel import workers
-from eegclf.corpus._cache import FeatureCache
 from eegclf.detector._detector import Detector
 from eegclf.detector._model_file import check_savable, check_storable
 from eegclf.errors import InputError
@@ -17,6 +16,7 @@ from eegclf.experiments._config import Experiment, fit_settings, split_into_arms
 from eegclf.experiments._effects import refuse_idle_settings
 from eegclf.experiments._model_specs import expand_models
 from eegclf.experiments._run import load_arm
+from eegclf.features._cache import FeatureCache
 from eegclf.training._compact import compact_model
 from eegclf.training._training import train_on
 

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, ignore, silent
 from eegclf._core.parallel import workers
-from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import CohortWindows, Windowing, prepare_cohort
 from eegclf.datasets import Cohort
 from eegclf.datasets._cohort import require_patients
@@ -35,6 +34,7 @@ from eegclf.experiments._resume import (
     write_own_report,
 )
 from eegclf.experiments._tasks import with_task
+from eegclf.features._cache import FeatureCache
 from eegclf.results import Provenance, Results, Study
 from eegclf.results._io import STUDY_SETTINGS, result_files
 from eegclf.results._results import SkippedFile

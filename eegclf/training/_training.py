@@ -20,7 +20,6 @@ from eegclf._core.settings import Finite, Number, Settings, Whole
 from eegclf.alarms._rule import AlarmRule
 from eegclf.classifiers import CompactSVM
 from eegclf.corpus._array_windows import given_windows, is_cut, training_windows
-from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import (
     CohortWindows,
     Features,
@@ -43,6 +42,7 @@ from eegclf.errors import InputError
 from eegclf.evaluation._splitters import inner_splits
 from eegclf.evaluation._thresholds import MAX_CALIBRATION_HOURS, Calibration, calibrate_out_of_fold
 from eegclf.evaluation._training_sample import training_sample
+from eegclf.features._cache import FeatureCache
 from eegclf.training._compact import anonymous_profile, compact_model, disjoint_groups
 from eegclf.training._idle import refuse_idle_parameters
 from eegclf.training._pair_selection import first_decoded, select_pairs

@@ -185,7 +185,7 @@ def test_ctrl_c_gives_exit_status_1(command, monkeypatch):
     def interrupt(self):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("eegclf.corpus._cache.FeatureCache.usage", interrupt)
+    monkeypatch.setattr("eegclf.features._cache.FeatureCache.usage", interrupt)
     assert command("cache")[0] == 1
 
 

@@ -5,9 +5,9 @@ import pytest
 from filelock import FileLock
 
 import eegclf
-from eegclf.corpus._cache import FeatureCache
 from eegclf.errors import ModelError
 from eegclf.experiments import estimate, run_study
+from eegclf.features._cache import FeatureCache
 from eegclf.results import read_results, read_study
 from tests.experiments.runs import Tally, assert_same_predictions, contents, relabelled
 

@@ -14,8 +14,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from eegclf import InputError
 from eegclf._core.fingerprint import fingerprint, own_code
-from eegclf.corpus._cache import FeatureCache
 from eegclf.features import Waveform
+from eegclf.features._cache import FeatureCache
 
 ARRAY = np.arange(6000, dtype=np.float32).reshape(100, 6, 10)
 

@@ -8,11 +8,11 @@ import pytest
 import eegclf
 from eegclf import InputError
 from eegclf._core.messages import silent
-from eegclf.corpus._cache import FeatureCache
 from eegclf.corpus._cohort_windows import Windowing, prepare_cohort
 from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.datasets._szcore import write_events
 from eegclf.evaluation import score_folders
+from eegclf.features._cache import FeatureCache
 from eegclf.recordings import ReadOptions, open_recording
 from eegclf.review import export_review
 from tests.datasets.files import entries, problem, write_edf, write_text
