@@ -188,7 +188,7 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
         reading = given(**{name: flags.pop(name) for name in _READING})
         command(**flags, **reading)
 
-    *own, _ = signature(command).parameters.values()
+    *own, _ = signature(command, eval_str=True).parameters.values()
     added = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flag)
         for name, flag in _READING.items()
