@@ -14,11 +14,11 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from eegclf import __version__
-from eegclf._core.messages import some
 from eegclf.cli._console import note
 from eegclf.cli._data import download, simulate
 from eegclf.cli._detect import detect
 from eegclf.cli._inspect import inspect
+from eegclf.cli._options import only_value
 from eegclf.cli._review import review
 from eegclf.cli._run import cache, demo, export, report, run
 from eegclf.cli._score import score
@@ -38,11 +38,8 @@ class _Command(TyperCommand):
             option.multiple = True
         given, *_ = collecting.make_parser(ctx).parse_args(list(args))
         for option in single:
-            if len(values := dict.fromkeys(map(str, given.get(str(option.name), ())))) > 1:
-                raise InputError(
-                    f"{option.opts[0]} takes one value, but is given more than once: "
-                    f"{some(values)}. Keep one."
-                )
+            if values := given.get(str(option.name)):
+                only_value(option.opts[0], values)
         return super().parse_args(ctx, args)
 
 

@@ -1,6 +1,6 @@
 """Arguments and flags that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from eegclf._core.messages import some
 from eegclf.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,10 +32,10 @@ ModelAndData = Annotated[
 Jobs = Annotated[
     int | None, Option(min=1, metavar="N", help="Cores to use, BLAS included.  [default: all]")
 ]
-Window = Annotated[float | None, Option(metavar="S", help="Seconds in a window.  [default: 10]")]
-Step = Annotated[
-    float | None, Option(metavar="S", help="Seconds between windows.  [default: the window]")
-]
+WINDOW_HELP = "Seconds in a window.  [default: 10]"
+STEP_HELP = "Seconds between windows.  [default: the window]"
+Window = Annotated[float | None, Option(metavar="S", help=WINDOW_HELP)]
+Step = Annotated[float | None, Option(metavar="S", help=STEP_HELP)]
 Patients = Annotated[
     list[str] | None, Option(metavar="ID", help="Use only this patient; repeatable.")
 ]
@@ -172,6 +173,13 @@ def parse_renames(renames: list[str] | None) -> dict[str, str]:
         if mapping.setdefault(old.strip(), new.strip()) != new.strip():
             raise InputError(f"--rename gives {old.strip()!r} two names. Keep one.")
     return mapping
+
+
+def only_value(flag: str, values: Sequence[Any]) -> Any:
+    """The value of a flag that takes one, however often it was given."""
+    if len(distinct := dict.fromkeys(map(str, values))) > 1:
+        raise InputError(f"{flag} takes one value, but is given {some(distinct)}. Keep one.")
+    return values[0]
 
 
 def given(**flags: object) -> dict[str, Any]:
