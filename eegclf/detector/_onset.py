@@ -62,8 +62,9 @@ def find_onset(past: Sequence[Past]) -> tuple[float, tuple[str, ...]]:
     n_baseline = min(max(len(power) - _LAST_S, _FIRST_S), len(power) - n_alarm)
     if n_baseline < _LEAST_BASELINE_S:
         return math.nan, ()
-    baseline = power[:n_baseline]
-    rise = (power - np.median(baseline, axis=0)) / np.maximum(baseline.std(axis=0), _LEAST_SPREAD)
+    rise = power - np.median(power[:n_baseline], axis=0)
+    # A seizure's first seconds may lie in the baseline's end, and must not widen the spread.
+    rise /= np.maximum(power[: min(n_baseline, _FIRST_S)].std(axis=0), _LEAST_SPREAD)
     # Over two seconds, and in either direction, since a seizure can begin by flattening.
     lasting = np.abs(rise + np.vstack([rise[1:], rise[-1:]])) / 2
     change = np.sort(lasting.reshape(len(rise), -1))[:, -_FEW:].mean(axis=1)
