@@ -57,8 +57,10 @@ class Alarm(NamedTuple):
 
     @property
     def rank(self) -> float:
-        """Sorts the strongest first, and before them those that have no score."""
-        return -math.inf if math.isnan(self.strength) else -self.strength
+        """Sorts saturation without a score first, then by strength, and other unscored last."""
+        if math.isnan(self.strength):
+            return -math.inf if self.kind == "saturation" else math.inf
+        return -self.strength
 
     def moved(self, seconds: float) -> "Alarm":
         """The same alarm on a clock that shows `seconds` more."""

@@ -117,9 +117,7 @@ def _items(
 
     def ranked(*kinds: Kind) -> Iterator[tuple[Kind, Alarm]]:
         for kind in kinds:
-            strongest = sorted(
-                own.get(kind, ()), key=lambda a: np.nan_to_num(-a.strength, nan=np.inf)
-            )
+            strongest = sorted(own.get(kind, ()), key=lambda item: item.rank)
             yield from ((kind, item) for item in strongest)
 
     items = [(kind, item, True) for kind, item in ranked("alarm", "missed", "false-alarm")]
@@ -145,6 +143,9 @@ def _describe_item(
         "strength": item.strength,
         "channels": item.channels,
         "disconnected": item.disconnected,
+        "saturated": item.kind == "saturation",
+        "began": item.onset,
+        "beganOn": item.onset_channels,
         "predicted": scores.predicted.get(round(item.peak, 6), ""),
     }
 

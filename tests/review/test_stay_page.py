@@ -414,3 +414,10 @@ def test_after_random_actions_the_page_shows_what_is_stored_exported_and_learned
             assert on_page == exported == learned, time
             assert verdict is None or on_page == verdict.replace("unsure", "unlabelled")
     assert {one.verdict for one in judged} == {"seizure", "normal", "unsure"}
+
+
+def test_an_alarm_shows_its_estimated_onset_and_the_channels_there(tab):
+    shown = re.compile(
+        r"^Estimated onset, [01] s (before|into) the alarm((F7-T7|T7-P7|P7-O1)(, )?){3}"
+    )
+    expect(tab(58).locator("#why")).to_contain_text(shown)

@@ -34,11 +34,13 @@ export function drawQueue(rows, { state, selected, place, when }) {
   rows.forEach((row, position) => {
     const { start, end } = placeOf(row);
     const own = row.repeat ? null : row.verdict;
-    const about = [row.kind !== "alarm" && kindName(row), row.disconnected && "electrodes off"];
+    const faults = [row.saturated && "amplifier saturated", row.disconnected && "electrodes off"];
+    const about = [row.kind !== "alarm" && kindName(row), ...faults];
+    const leading = row.beganOn?.length ? row.beganOn : row.channels;
     const cells = [
       `${when(start).replace(/ \d{4}-/, " ")} · ${duration(end - start)}`,
       WORDS[labelOf(row)] ?? "",
-      [...about, own?.type, own?.note || row.channels?.join(", ")].filter(Boolean),
+      [...about, own?.type, own?.note || leading?.join(", ")].filter(Boolean),
       Number.isFinite(row.strength) ? row.strength.toFixed(2) : "",
     ];
     const node = list.children[position] ?? list.appendChild(element("div", { role: "option" }));
@@ -122,10 +124,18 @@ export function drawStretch(row, extent, precise) {
  */
 export function drawWhy(stretch, explanation) {
   const parts = stretch?.predicted ? [heading(`Classed as ${stretch.predicted} at the peak`)] : [];
+  if (Number.isFinite(stretch?.began)) {
+    const early = Math.round(stretch.start - stretch.began);
+    const when = `${Math.abs(early)} s ${early > 0 ? "before" : "into"} the alarm`;
+    parts.push(heading(`Estimated onset, ${when}`));
+    parts.push(element("div", {}, stretch.beganOn.join(", ") || "No channel stands out."));
+  }
   if (!stretch) {
     parts.push(text("Press J for the next in the queue. Drag across the EEG to mark any stretch."));
   } else if (!Number.isFinite(stretch.peak)) {
     parts.push(text("Drag its edges on the EEG, or press O and E to put them at the cursor."));
+  } else if (stretch.saturated && !Number.isFinite(stretch.strength)) {
+    parts.push(text("The amplifier saturated straight after live EEG, so there is no score."));
   } else if (!explanation) {
     if (stretch.channels.length)
       parts.push(heading("Leading channels"), stretch.channels.join(", "));

@@ -304,6 +304,8 @@ export class Station {
     const names = ({ shares, louder }) => [...shares.map(([name]) => name), ...louder];
     const windows = [[selected.peak, atPeak ? names(atPeak) : selected.channels]];
     if (atPeak?.onset) windows.push([selected.first, names(atPeak.onset)]);
+    const { began, beganOn } = selected;
+    if (beganOn?.length && began + length > this.start) windows.push([began, beganOn]);
     const away = ({ leadingSpan }) => Math.abs(leadingSpan.start + length / 2 - this.cursor);
     return windows
       .map(([start, leading]) => ({ leading, leadingSpan: { start, end: start + length } }))
@@ -369,7 +371,8 @@ export class Station {
       return json("explanation", query).catch(failed);
     };
     const answer = await ask(row.peak);
-    const onset = wanted() && row.first !== null && row.first < row.peak && (await ask(row.first));
+    const askFirst = !Number.isFinite(row.began) && row.first !== null && row.first < row.peak;
+    const onset = wanted() && askFirst && (await ask(row.first));
     if (!wanted()) return;
     this.#explanation = { ...answer, onset };
     drawWhy(row, this.#explanation);
