@@ -20,7 +20,7 @@ _BREAK = 8.0
 _SHORTEST_SHOWN_S = 10.0  # Less is a file's last, partial window, or the rounding of its start.
 _LEAST_WIDTH = 1.2
 _TICKS_S = (10, 30, 60, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200)
-_LETTER_ROOM, _LABEL_ROOM, _DATE_ROOM = 5.5, 36.0, 84.0
+_LETTER_ROOM, _LABEL_ROOM, _SECONDS_ROOM, _DATE_ROOM = 5.5, 36.0, 54.0, 84.0
 
 Box = tuple[float, float]  # Left edge and width.
 
@@ -141,7 +141,8 @@ def _label_panel(chart: Chart, panel: Period, zero: float, scale: float) -> None
         if not labels or zero + time * scale - labels[-1][0] >= _LABEL_ROOM - 1e-6:
             labels.append((zero + time * scale, text))
 
-    if step := next((step for step in _TICKS_S if step * scale >= _LABEL_ROOM), None):
+    rooms = {step: _SECONDS_ROOM if step < 60 else _LABEL_ROOM for step in _TICKS_S}
+    if step := next((step for step, room in rooms.items() if step * scale >= room), None):
         for tick in every(step):
             text = elapsed(tick) if timeline.clock is None else time_of_day(round(tick + clock))
             add(chart.ticks, tick, text if step < 60 else text[:-3])

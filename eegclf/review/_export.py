@@ -255,7 +255,7 @@ def _label_table(
     for file, own in labels.items():
         path = (file.recording and file.recording.path) or own.path
         if not file.recording and path.is_file():  # Its rows would label another recording.
-            notify(printable(f"Note: {LABELS} leaves out {file.name}: {path} is no longer that."))
+            notify(printable(f"Note: {LABELS} leaves out {file.name}: {path} was replaced."))
             continue
         name = printable(path_from(out, path)).translate(CONTROL_PICTURES)
         patient = _cell(reviewed_patient(file.name, own, path))

@@ -154,3 +154,10 @@ def test_a_seizure_across_a_join_is_one_event_everywhere(cut, command, tmp_path)
     status, _, notes = command("report", folder)
     assert (status, "no longer that recording" in notes) == (0, True)
     assert "EEG not found" in words(*sheets(folder / "summary.html"))
+
+
+@pytest.mark.parametrize("since", ["160s", "500s", "1000s"])
+def test_the_times_under_the_axis_do_not_touch(tmp_path, since):
+    own, _ = sheets(write_summary(night(tmp_path), since=since))
+    first, second, *_ = own.select('.timeline text[y="218"]')
+    assert float(second["x"]) - float(first["x"]) >= 5.5 * len(first.text)
