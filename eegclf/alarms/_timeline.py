@@ -16,6 +16,7 @@ import numpy as np
 from eegclf._core.messages import dated_clock, kind_of, printable, time_of_day
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._rule import Alarm
+from eegclf.datasets._layouts._reviewed import reviewed_patient
 from eegclf.datasets._review import Review, ReviewedRecording, read_review
 from eegclf.datasets._stay_review import Event as Reviewed
 from eegclf.datasets._stay_review import Outcome, Placed, stay_events
@@ -281,7 +282,8 @@ def _found_again(files: Sequence[File]) -> Iterator[tuple[str, list[File]]]:
     """The stays of files that were stored without one, from the recordings and the review."""
     present, filed = [], []
     for file in files:
-        patient = (file.reviewed and file.reviewed.patient) or UNGROUPED
+        seen = file.reviewed
+        patient = reviewed_patient(file.name, seen, seen.path) if seen else UNGROUPED
         if file.recording:
             if not file.detection.start:
                 file.detection = replace(file.detection, start=file.recording.start)

@@ -162,11 +162,10 @@ class StayReview:
             own = verdict is not None and verdict.is_given_on(alarm) and verdict.id not in shown
             rows.append(Row(alarm, verdict, verdict is not None and not own))
             shown |= {verdict.id} if own and verdict else set()
-        # What is left of a rejection that a seizure cut in two, or that its alarm has outgrown.
-        merged = merge_intervals(alarms)
         for one in self.verdicts:
-            inside = one.alarm and not subtract_intervals([one.stretch], merged)
-            if one.id not in shown and not (inside and one.verdict != "seizure" and not one.note):
+            if one.id not in shown and not any(
+                _is_part_of(one, row) for row in rows[: len(alarms)]
+            ):
                 rows.append(Row(one.stretch, one))
         return rows
 
@@ -191,6 +190,15 @@ class StayReview:
             same = all(getattr(own, key) == value for key, value in fields.items())
             stored[name] = own if same else ReviewedRecording(**dict(own) | fields)
         return stored
+
+
+def _is_part_of(verdict: Verdict, row: Row) -> bool:
+    """Whether it is a further piece of the row's verdict, or one that its alarm has outgrown."""
+    if verdict.note or verdict.verdict == "seizure" or not verdict.is_given_on(row.stretch):
+        return False
+    if row.verdict is None:
+        return not subtract_intervals([verdict.stretch], [row.stretch])
+    return (verdict.alarm, verdict.verdict) == (row.verdict.alarm, row.verdict.verdict)
 
 
 def _answered_as(part: Listed, offset: float, wholes: Sequence[Listed]) -> Listed:

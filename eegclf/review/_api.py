@@ -15,9 +15,11 @@ from pydantic import Field
 
 from eegclf._core.messages import kind_of, printable
 from eegclf._core.settings import Finite, Settings
+from eegclf.datasets._layouts._reviewed import reviewed_patient
 from eegclf.datasets._review import REVIEW_FILE
 from eegclf.datasets._verdicts import Stretch
 from eegclf.errors import InputError
+from eegclf.recordings._stay import UNGROUPED
 from eegclf.review import _signals as signals
 from eegclf.review._decisions import Offsets, Step
 from eegclf.review._editing import Edit
@@ -113,6 +115,12 @@ class Api:
         own = self._session.scores(query.patient, query.scoring)
         return np.array([own.starts, own.judged, own.thresholds], np.float32).tobytes()
 
+    def marks(self, query: Query) -> object:
+        """The times of a patient's annotations, as far as the files' labels have been read."""
+        session = self._session
+        axis = session.patients[query.patient].items()
+        return [at + time for name, at in axis for time in session.shown(name).source.marks]
+
     def file(self, query: Query) -> object:
         session = self._session
         notes = [*map(self._note, session.shown(query.file).notes)]
@@ -184,9 +192,9 @@ class Api:
         words = [*filter(None, [session.model_file]), folder]
         flags = [f"--trust={name}" for name in session.trust]
         own = [*map(session.store.read().recordings.__getitem__, session.patients[query.patient])]
-        patient = own[0].patient
+        patient = reviewed_patient(next(iter(session.patients[query.patient])), own[0], own[0].path)
         is_judged = any(one.finished or one.judged("seizure", "normal") for one in own)
-        flags += [f"--patient={patient}"] * bool(patient and len(session.patients) > 1)
+        flags += [f"--patient={patient}"] * (patient != UNGROUPED and len(session.patients) > 1)
         command = shlex.join(map(str, ["eegclf", "adapt", *words, *flags, "--out", out]))
         return {
             "command": printable(command) if is_judged else None,

@@ -155,10 +155,9 @@ def _painted(others: Sequence[Verdict], placed: Sequence[Verdict]) -> Iterator[V
         else:
             if one.note and first.note not in ("", one.note):
                 yield one.but(verdict=None, type="")
-            kept = {
-                key: getattr(first, key) or getattr(one, key) for key in ("note", "type", "alarm")
-            }
-            first = first.but(**kept)
+            # A seizure that takes in an alarm's seizure becomes that alarm's verdict.
+            keys = ("note", "type", "alarm") if one.verdict == "seizure" else ("note",)
+            first = first.but(**{key: getattr(first, key) or getattr(one, key) for key in keys})
     yield from (first, *placed[1:])
 
 

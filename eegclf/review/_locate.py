@@ -150,6 +150,7 @@ def locate(
 def _take_labels(source: Source, entry: Entry) -> None:
     source.patient = None if entry.patient == UNGROUPED else entry.patient
     source.known = entry.seizures or ()
+    source.marks = [mark.onset for mark in entry.recording.annotations]
 
 
 def _path(entry: Entry) -> Path:

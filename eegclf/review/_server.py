@@ -105,7 +105,15 @@ def _guarded(app: ASGIApp, token: str) -> ASGIApp:
 
 def _build_app(opened: OpenReview, token: str, reword: Callable[[str], str]) -> ASGIApp:
     api = Api(opened, reword)
-    readers = (api.state, api.scores, api.file, api.samples, api.spectrogram, api.explanation)
+    readers = (
+        api.state,
+        api.scores,
+        api.marks,
+        api.file,
+        api.samples,
+        api.spectrogram,
+        api.explanation,
+    )
     routes = [
         *(Route(f"/api/{answer.__name__}", _endpoint(answer, reword)) for answer in readers),
         Route("/api/act", _endpoint(api.act, reword, Action), methods=["POST"]),

@@ -43,6 +43,7 @@ class Source:
     opened: Recording | None = None
     patient: str | None = None
     known: Sequence[Interval] | None = None
+    marks: Sequence[float] = ()  # The onsets of its annotations, which are read with the labels.
     version: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @cached_property

@@ -249,6 +249,15 @@ def test_a_seizure_has_a_type_and_says_when_it_was_judged(tab, folder):
     expect(page.locator("#made")).to_contain_text(f"{verdict.made:%Y-%m-%d %H:%M}")
 
 
+def test_the_export_offers_to_adapt_to_the_patient_on_the_page(tab):
+    page = tab(57)
+    press(page, "x")
+    expect(page.get_by_role("dialog")).to_contain_text("Judge some alarms")
+    press(page, "Escape")
+    press(idle(page), "s", "x")
+    expect(page.get_by_role("dialog").locator("code")).to_contain_text("--patient=anna")
+
+
 def test_undo_in_one_tab_leaves_another_tabs_later_work(tab, folder):
     first, second = tab(57), tab(57)
     press(first, "n")
@@ -368,6 +377,8 @@ def test_a_second_reader_gets_the_alarms_without_verdicts_and_is_compared(
         other.select_option("#order", "time")
         press(other, "j", "n", "s", "j", "j", "n")
         idle(other)
+    events = pd.read_csv(export_review(tmp_path / "second")[1]).query("patient == 'anna'")
+    assert events["verdict"].tolist() == ["rejected", "confirmed", "unreviewed", "rejected"]
     status, printed, _ = command("score", folder, tmp_path / "second")
     assert status == 0
     # Two of three verdicts agree, and chance gives 4/9: (2/3 - 4/9) / (1 - 4/9).

@@ -3,6 +3,7 @@
 import json
 import random
 import stat
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,7 @@ from eegclf.recordings import ReadOptions, open_recording
 from eegclf.recordings._identity import Identity
 from eegclf.review._decisions import Registration, VerdictStore, stay_of
 from eegclf.review._editing import Edit
+from eegclf.windows._labels import subtract_intervals
 from tests.datasets.files import entries, write_edf
 from tests.review.verdicts import NIGHT, finish, judge, register
 
@@ -169,6 +171,41 @@ def test_where_two_reviews_disagree_the_time_is_unlabelled(tmp_path):
     finish(first), finish(second)
     entry = entries([first.folder, second.folder])[NIGHT]
     assert (entry.seizures, entry.unlabelled) == (((110, 140),), ((100, 110), (140, 150)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_actions_keep_the_rule_and_are_undone_exactly(tmp_path, seed):
+    rng, steps = random.Random(seed), []
+    ward = Ward(tmp_path, [(10, 40), (90, 130), (190, 250), (300, 310)], [(85, 110), (140, 170)])
+    blank = ward.store.read().recordings
+    for number in range(80):
+        own = stay_of(ward.store.read(), OFFSETS).verdicts
+        start = rng.randrange(3000) / 10
+        drawn = {"stretch": (start, start + rng.randrange(5, 300) / 10), "id": str(number)}
+        targets = [drawn, {"stretch": rng.choice(ward.alarms)}]
+        targets += [{"stretch": one.stretch, "id": one.id} for one in rng.sample(own, len(own))[:1]]
+        target = rng.choice(targets)
+        changes = [{"verdict": label} for label in ("seizure", "normal", "unsure")]
+        changes += [{"onset": max(target["stretch"][0] - 9, 0)}, {"end": target["stretch"][1] + 9}]
+        with suppress(InputError):  # A refused action changes nothing.
+            if rng.random() < 0.1:
+                steps.append(ward.store.finish(OFFSETS, (start, start + 99), rng.random() < 0.7))
+            else:
+                change = rng.choice([*changes, {"note": "seen"}, {"remove": True}])
+                steps.append(ward.edit(**target, **change))
+        stay = stay_of(ward.store.read(), OFFSETS)
+        judged = [one for one in stay.verdicts if one.verdict]
+        assert all(first.end <= second.onset for first, second in pairwise(judged))
+        kinds = {"seizure": "seizures", "normal": "normal", "unsure": "unlabelled"}
+        for label, kind in kinds.items():
+            others = [*stay.gathered(lambda own, kind=kind: getattr(own, kind)()), (200, 230)]
+            assert not subtract_intervals([v.stretch for v in judged if v.verdict == label], others)
+        counted = [e[1:3] for e in ward.events() if e.verdict == "confirmed" and not e.repeat]
+        assert counted == [one.stretch for one in judged if one.verdict == "seizure"]
+    assert len(steps) > 50
+    for step in reversed(steps):
+        ward.store.undo(OFFSETS, step)
+    assert ward.store.read().recordings == blank
 
 
 def labels_of_version_1(own):

@@ -37,7 +37,7 @@ export async function askToFinish(station) {
     const valid = span.start < span.end;
     to.setCustomValidity(valid ? "" : `Give two times of this stay, such as ${to.defaultValue}.`);
     waiting.textContent = open.length
-      ? `Unsure stretches stay unlabelled, and so do ${counted(open.length, "undecided alarm")}.`
+      ? `Unsure stretches and ${counted(open.length, "undecided alarm")} stay unlabelled.`
       : "Unsure stretches stay unlabelled.";
   };
   const labels = choices.map(([, ...text], index) => element("label", {}, radios[index], ...text));
@@ -47,11 +47,11 @@ export async function askToFinish(station) {
   }
   count();
   const text =
-    "You declare that this time holds no seizure but those marked and known. The rest of it " +
-    "then trains and is scored as normal EEG.";
+    "Finished time holds no seizure but those marked and known. The rest of it trains and is " +
+    "scored as normal EEG.";
   const isDone = patients.find(({ name }) => name === patient).finished;
   const buttons = [!isDone && "Finish", finished.length && "Reopen"].filter(Boolean);
-  const title = `${buttons.join(" or ").replace("or R", "or r")}: ${patient}`;
+  const title = `${isDone ? "Reopen" : "Finish"} which time of ${patient}?`;
   const answer = await showDialog(title, [fields, ...paragraphs([text]), waiting], buttons);
   return answer ? { [answer.toLowerCase()]: [chosen().start, chosen().end] } : null;
 }

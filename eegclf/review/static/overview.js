@@ -1,6 +1,6 @@
 // A whole stay at a glance: events, the score, and a spectrogram of each hemisphere.
 
-import { bytes } from "./server.js";
+import { bytes, json } from "./server.js";
 import { RAMP, Spectrogram } from "./spectrogram.js";
 import { clamp, DAY, dateText, duration, onClock } from "./times.js";
 import { blankCanvas, COLOURS, FONT } from "./viewer.js";
@@ -31,6 +31,8 @@ const GAP = "#eceff3";
 const NORMAL = "#a9d3bc";
 
 export class Overview {
+  /** The times of the stay's annotations. */
+  marks = [];
   #canvas;
   #marker;
   #stay;
@@ -104,7 +106,7 @@ export class Overview {
     if (this.#zoomed) this.#moveTo(start + seconds, end - start);
   }
 
-  /** `view` is { start, seconds, timeLabel, showsClock, sides, marks }. */
+  /** `view` is { start, seconds, timeLabel, showsClock, sides }. */
   draw(view) {
     const moved = view.start !== this.#view?.start;
     this.#view = view;
@@ -116,16 +118,8 @@ export class Overview {
       this.#moveTo(view.start - (end - start) / 2, end - start);
     }
     const size = [this.#canvas.clientWidth, this.#canvas.clientHeight, window.devicePixelRatio];
-    const { showsClock, sides, marks } = view;
-    const key = JSON.stringify([
-      stamp,
-      this.#stay.asked,
-      showsClock,
-      sides,
-      marks,
-      size,
-      this.span,
-    ]);
+    const { showsClock, sides } = view;
+    const key = JSON.stringify([stamp, this.#stay.asked, showsClock, sides, size, this.span]);
     if (key === this.#painted) this.#placeMarker();
     else this.#paint();
     this.#painted = key;
@@ -136,8 +130,10 @@ export class Overview {
     const key = JSON.stringify([patient, scoring, this.#stay.state.generation]);
     if (key === this.#scores.key) return;
     const kept = patient === this.#scores.patient ? this.#scores.rows : [[], [], []];
+    if (patient !== this.#scores.patient) this.marks = [];
     Object.assign(this.#scores, { key, patient, rows: kept });
-    const buffer = await bytes("scores", { patient, scoring }).catch(() => null);
+    const asked = [bytes("scores", { patient, scoring }), json("marks", { patient })];
+    const [buffer, marks] = await Promise.all(asked).catch(() => []);
     if (key !== this.#scores.key) return;
     if (!buffer) {
       this.#scores.key = ""; // The next page asks again.
@@ -154,6 +150,7 @@ export class Overview {
     const [low = 0, high = 1] = [values[Math.floor(0.005 * values.length)], values.at(-1)];
     const range = [low - 0.1 * (high - low), high + 0.05 * (high - low) + 1e-6];
     Object.assign(this.#scores, { rows, range });
+    this.marks = marks;
     this.#paint();
   }
 
@@ -199,7 +196,7 @@ export class Overview {
         .map(({ start, end }) => ({ start, end, colour: KIND_COLOURS.alarm })),
       Known: [
         ...spans(known, KIND_COLOURS.known),
-        ...this.#view.marks.map(({ time }) => ({ start: time, end: time, colour: COLOURS.ink })),
+        ...this.marks.map((time) => ({ start: time, end: time, colour: COLOURS.ink })),
       ],
       Verdicts: verdicts
         .toSorted((a, b) => (a.verdict === "seizure") - (b.verdict === "seizure"))
@@ -353,7 +350,8 @@ export class Overview {
       const text = timeLabel(time + 0.5);
       const day = clock !== null && text.startsWith("00:00:0") && dayAt(time + 0.5);
       context.font = `${day ? "bold " : ""}10.5px ${FONT}`;
-      context.fillRect(x, day ? 0 : bottom, 1, day ? bottom + 3 : 3);
+      context.fillRect(x, bottom, 1, 3);
+      for (let y = 0; day && y < bottom; y += 4) context.fillRect(x, y, 1, 1);
       if (x > LEFT + 12)
         context.fillText(day || text.slice(0, step < 600 ? undefined : -3), x, bottom + 10);
     }

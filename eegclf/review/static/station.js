@@ -79,12 +79,12 @@ export class Station {
     return this.stay.state.rows.filter((row) => overlap(placeOf(row), moment) >= 0);
   }
 
-  /** The rows and the page's files' annotations in order of time, each { start, end, go() }. */
+  /** The rows and the annotations in order of time, each { start, end, go() }. */
   get events() {
     const rows = this.stay.state.rows.filter((row) => row.queued || row.kind !== "dropped");
     return [
       ...rows.map((row) => ({ ...placeOf(row), go: () => this.visit(row, { enter: false }) })),
-      ...this.#marks.map(({ time }) => ({ start: time, end: time, go: () => this.jump(time) })),
+      ...this.overview.marks.map((time) => ({ start: time, end: time, go: () => this.jump(time) })),
     ].sort((a, b) => a.start - b.start);
   }
 
@@ -268,16 +268,8 @@ export class Station {
       if (error.cause === REFUSED) problem += " If it has moved, review it again with --data.";
     }
     drawHeader(stay, dateText(stay.state.clocks, start), middle, this.files[0]);
-    const { showsClock, seconds: length } = display;
     const sides = this.files[0]?.sides ?? [];
-    this.overview.draw({
-      start,
-      seconds: length,
-      timeLabel,
-      showsClock,
-      sides,
-      marks: this.#marks,
-    });
+    this.overview.draw({ start, seconds, timeLabel, showsClock: display.showsClock, sides });
     canvas.ariaBusy = false;
     Object.assign(byId("cover"), { textContent: problem, hidden: !problem });
   }

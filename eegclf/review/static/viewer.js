@@ -235,7 +235,7 @@ export class TraceViewer {
    *   spans            [{ start, end, colour, label, shade, handles, lane }], shown as bars at the
    *                    top or, with the lane "bottom", at the bottom
    *   further          [{ name, signal, fitted }], channels of other signals to show below. One that
-   *                    is `fitted` fills its row, whatever the gain
+   *                    is `fitted` fills its row whatever the gain, positive up as an ECG is read
    *   ruler            { start, end, y }: a stretch to measure, on the trace nearest to `y`
    *   marks            [{ time, text }]
    *   cursor           a time
@@ -337,7 +337,7 @@ export class TraceViewer {
     if (!fitted) return trace;
     const shown = samples.subarray(...this.#range());
     const height = quantile(shown, 0.999) - quantile(shown, 0.001);
-    return { ...trace, gain: 2 ** Math.round(Math.log2(height || 1)) };
+    return { ...trace, gain: -(2 ** Math.round(Math.log2(height || 1))) };
   }
 
   /** A wave's duration, the frequency of such waves, and its amplitude from peak to peak. */
@@ -355,7 +355,7 @@ export class TraceViewer {
     parts.push(`${(1 / length).toPrecision(length > 0.1 ? 2 : 3)} Hz`, `${Math.round(height)} µV`);
     this.measured = `${row.name}: ${parts.join(" · ")}`;
     const [left, right] = [this.xOf(ruler.start), this.xOf(ruler.end)];
-    const half = Math.max((0.5 * height * spacing) / (row.gain ?? this.#view.gain), 6) + 3;
+    const half = Math.max((0.5 * height * spacing) / Math.abs(row.gain ?? this.#view.gain), 6) + 3;
     context.strokeStyle = context.fillStyle = COLOURS.ink;
     context.lineWidth = 1;
     context.strokeRect(left, row.y - half, right - left, 2 * half);
