@@ -136,6 +136,8 @@ def _recordings(
         for name, own in detections.items()
         if name in sources
     ]
+    if not recordings:
+        raise InputError(" ".join([f"{folder} has no recording to show yet.", *notes[:1]]))
     return recordings, notes
 
 
