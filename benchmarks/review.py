@@ -80,7 +80,8 @@ def main() -> None:
     options = parser.parse_args()
     width, height = map(int, options.size.split("x"))
     found = options.scratch / f"review-{options.hours}h"
-    detect(stay_of(options.scratch, options.hours), out=found, overwrite=True)
+    if not (found / "detection.json").exists():
+        detect(stay_of(options.scratch, options.hours), out=found)
     (found / "review.json").unlink(missing_ok=True)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

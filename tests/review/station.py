@@ -30,15 +30,21 @@ class Server:
 
 
 @contextmanager
-def reviewing(*arguments):
-    command = [sys.executable, "-m", "eegclf", "review", *map(str, arguments), "--no-browser"]
+def running(*arguments):
+    command = [sys.executable, "-m", "eegclf", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            address = process.stdout.readline().strip()
-            assert address.startswith("http://127.0.0.1:")
-            yield Server(process, address)
+            yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def reviewing(*arguments):
+    with running("review", *arguments, "--no-browser") as process:
+        address = process.stdout.readline().strip()
+        assert address.startswith("http://127.0.0.1:")
+        yield Server(process, address)
 
 
 def saved(folder, name):

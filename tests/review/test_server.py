@@ -14,6 +14,7 @@ from eegclf.alarms._rule import Alarm
 from eegclf.datasets import simulate
 from eegclf.models import Explanation
 from eegclf.recordings import PAIRS, open_recording
+from eegclf.recordings._samples import SampleReader
 from eegclf.review._api import Action, Api, Query
 from eegclf.review._editing import Edit
 from eegclf.review._opening import open_review
@@ -377,6 +378,15 @@ def test_bare_recordings_are_scored_on_the_chosen_pairs_and_shown_whole(folder, 
     status, _, error = command("review", out, "--pairs", "right", "--no-browser")
     assert status == 2
     assert "Leave --pairs out" in error
+
+
+def test_a_bare_recording_is_reviewed_again_without_scoring(folder, tmp_path, command, monkeypatch):
+    monkeypatch.setattr("eegclf.review._server.serve", lambda *_, **__: None)
+    path = Path(shutil.copy(folder.parent / "eeg/a-gap.edf", tmp_path))
+    arguments = ("review", path, "--model", MODEL, "--out", tmp_path / "found", "--jobs", 1)
+    assert command(*arguments)[0] == 0
+    monkeypatch.delattr(SampleReader, "read_into")  # Nothing can be scored without samples.
+    assert command(*arguments)[0] == 0
 
 
 def test_a_result_folder_of_release_1_0_0_asks_for_its_data(tmp_path, command):

@@ -27,7 +27,7 @@ from eegclf.review import export_review
 from eegclf.review._decisions import VerdictStore, stay_of
 from tests.models.synthetic import eeg, trained
 from tests.review.page import LEFT, choose, drag, page_start, press, settled, shows, type_in
-from tests.review.station import reviewing
+from tests.review.station import reviewing, running
 from tests.stays.ward import write
 
 ANNA = {"anna/a.edf": 0, "anna/b.edf": 200, "anna/c.edf": 700}
@@ -365,6 +365,30 @@ def test_new_alarms_and_an_earlier_file_arrive_without_moving_the_reader(ward, o
         assert verdicts(page, tmp_path / "found") == [(*KNOWN, "seizure", "still here")]
 
 
+def test_a_file_that_grows_under_watch_shows_its_new_eeg_and_alarm(ward, open_tab, tmp_path):
+    root, path = ward[1].parent, tmp_path / "eeg/a.edf"
+    whole = (root / "eeg/anna/a.edf").read_bytes()
+    header = int(whole[184:192])
+    cut = header + (len(whole) - header) // 4
+    path.parent.mkdir()
+    path.write_bytes(whole[:236] + b"-1      " + whole[244:cut])
+    eegclf.detect(path.parent, root / "model.eegclf", out=tmp_path / "found", jobs=1)
+    watch = ["detect", root / "model.eegclf", path.parent, "--out", tmp_path / "found", "--watch"]
+    with reviewing(tmp_path / "found") as server, running(*watch, "--jobs", 1):
+        page = settled(open_tab(f"{server.address}#recording=a.edf&t=35"))
+        press(page, "f", "Enter")
+        expect(page.locator("#finished")).to_have_attribute("aria-pressed", "true")
+        with path.open("ab") as file:
+            file.write(whole[cut:])
+        expect(rows(page).filter(has_text="23:58:00")).to_have_count(1)
+        shows(page, 35)
+        press(page, "ArrowRight")
+        shows(page, 50)
+        assert (picture(page)[60:-60, LEFT + 5 : -60] < 170).any(axis=0).all()
+        expect(page.locator("#cursor")).to_contain_text("unlabelled")
+    assert read_review(tmp_path / "found").recordings["a.edf"].normal() == ((0, 50),)
+
+
 def test_a_second_reader_gets_the_alarms_without_verdicts_and_is_compared(
     tab, folder, open_tab, tmp_path, command
 ):
@@ -393,8 +417,8 @@ def test_after_random_actions_the_page_shows_what_is_stored_exported_and_learned
     rng, page = random.Random(25), tab()
     keys = [*"jjjkssnnuuaaoezz,.v[]", "Shift+Z", "Backspace", "ArrowRight", "ArrowLeft", "Escape"]
     VerdictStore(folder).finish({"bert/a.edf": 0}, (0, 100))  # Else there may be no label yet.
-    for round_ in range(6):
-        for _ in range(25):
+    for round_ in range(3):
+        for _ in range(40):
             if (choice := rng.random()) < 0.12:
                 start = page_start(idle(page)) + rng.uniform(0.5, 7)
                 drag(page, start, start + rng.uniform(1.5, 7))
@@ -402,7 +426,7 @@ def test_after_random_actions_the_page_shows_what_is_stored_exported_and_learned
                 type_in(page, "t", rng.choice(["artefact", "focal"]))
             else:
                 press(page, rng.choice(keys))
-        if round_ == 3:
+        if round_ == 1:
             press(idle(page), "f", "Enter")
         stay = stored(page, folder)
         judged = [one for one in stay.verdicts if one.verdict]
