@@ -161,7 +161,9 @@ class Api:
 
     def act(self, query: Query, action: Action) -> object:
         """Gives the new `state`, and the `step` by which to undo the action if it changed any."""
-        self._opened.refresh(detection=False)  # A verdict may answer a known seizure.
+        if action.finish:  # Else a known seizure in it could be stored as normal.
+            self._opened.refresh(detection=False)
+        self._opened.read_labels_near(action.offsets, [edit.stretch for edit in action.edits])
         session, offsets = self._session, action.offsets
         with self._saving:
             if action.undo is not None:
@@ -186,6 +188,7 @@ class Api:
         session = self._session
         folder = session.store.folder
         notes: list[str] = []
+        self._opened.refresh(detection=False)
         paths = export_review(folder, notify=notes.append)
         names = (f"patient{f'-{n}' * (n > 1)}.eegclf" for n in count(1))
         out = next(folder.parent / name for name in names if not (folder.parent / name).exists())

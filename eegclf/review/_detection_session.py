@@ -170,6 +170,6 @@ def _own_model(path: Path | None) -> Path | None:
 def _detection_scores(detection: Detection) -> Scores:
     starts = detection.windows["start"].to_numpy(float)
     thresholds = np.full(len(starts), detection.rule.threshold if detection.rule else np.nan)
-    rows = detection.alarms.itertuples(index=False, name=None) if detection.events else ()
+    rows = detection.alarms.to_numpy(object) if detection.events else ()
     alarms = [Alarm(*row[: len(Alarm._fields)]) for row in rows]
     return Scores(starts, detection.window, detection.judged, thresholds, {"alarm": alarms})

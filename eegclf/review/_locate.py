@@ -66,8 +66,9 @@ class Wanted:
 def source_of(entry: Entry, wanted: Wanted, options: ReadOptions) -> Source:
     """A recording that `locate` has found, with what its labels say."""
     identity = wanted.identity_in(entry) or wanted.identity
-    source = Source(_path(entry), options, identity, entry.recording)
+    source = Source(_path(entry), options, identity)
     _take_labels(source, entry)
+    source.is_read = True
     return source
 
 
@@ -76,9 +77,9 @@ def read_labels(sources: Sequence[Source]) -> list[str]:
     options = CohortOptions(read=sources[0].options)
     entries, notes = _open_all([source.path for source in sources], options, silent)
     for source in sources:
-        source.known = ()
         if entry := entries.get(normal_path(source.path)):
             _take_labels(source, entry)
+        source.known = source.known or ()
     return notes
 
 
@@ -149,7 +150,7 @@ def locate(
 
 def _take_labels(source: Source, entry: Entry) -> None:
     source.patient = None if entry.patient == UNGROUPED else entry.patient
-    source.known = entry.seizures or ()
+    source.opened, source.known = entry.recording, entry.seizures or ()
     source.marks = [mark.onset for mark in entry.recording.annotations]
 
 

@@ -43,15 +43,14 @@ class Source:
     opened: Recording | None = None
     patient: str | None = None
     known: Sequence[Interval] | None = None
+    is_read: bool = False  # Whether its labels have been read with those of its whole stay.
     marks: Sequence[float] = ()  # The onsets of its annotations, which are read with the labels.
     version: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @cached_property
     def recording(self) -> Recording:
         """As the model read it."""
-        if self.opened:
-            return self.opened
-        recording = open_recording(self.path, self.options)
+        recording = self.opened or open_recording(self.path, self.options)
         if recording._compared_with(self.identity) == "another":
             raise InputError(f"{self.path} is not the recording that was scored. Detect again.")
         return recording
@@ -197,5 +196,6 @@ def continued(recordings: Sequence[Shown], index: int, start: float, window: flo
 
 def _reaching(stretches: Sequence[Interval], offset: float, duration: float) -> list[Interval]:
     """Those of an axis's stretches that reach into a recording, in its seconds."""
-    moved = ((round(a - offset, 9), round(b - offset, 9)) for a, b in stretches if b > offset)
-    return [(start, end) for start, end in moved if start < duration - 1e-6 and end > 1e-6]
+    first, last = offset + 1e-6, offset + duration - 1e-6
+    inside = ((start, end) for start, end in stretches if start < last and end > first)
+    return [(round(start - offset, 9), round(end - offset, 9)) for start, end in inside]

@@ -21,6 +21,7 @@ from eegclf.review._opening import open_review
 from eegclf.review._queue import Scores
 from eegclf.review._server import listen
 from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile
+from tests.models.synthetic import eeg
 from tests.recordings.files import (
     ELECTRODES,
     bipolar,
@@ -31,6 +32,7 @@ from tests.recordings.files import (
     write_edf_with_gap,
 )
 from tests.review.station import Server, reviewing, saved
+from tests.stays.ward import write
 
 RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
 MODEL = RELEASE / "models" / "default.eegclf"
@@ -387,6 +389,29 @@ def test_a_bare_recording_is_reviewed_again_without_scoring(folder, tmp_path, co
     assert command(*arguments)[0] == 0
     monkeypatch.delattr(SampleReader, "read_into")  # Nothing can be scored without samples.
     assert command(*arguments)[0] == 0
+
+
+def test_a_long_stay_opens_only_the_files_that_are_needed(tmp_path):
+    for hour in range(9):
+        write(
+            tmp_path / f"eeg/p/{hour}.edf",
+            eeg(30, sfreq=128, seed=hour),
+            3600 * hour,
+            marks=[(8, 20, "seizure")],
+        )
+    eegclf.detect(tmp_path / "eeg", MODEL, out=tmp_path / "found", jobs=1)
+    opened = open_review(tmp_path / "found")
+    api, sources = Api(opened, str), [shown.source for shown in opened.session.recordings]
+    offsets = {file["name"]: file["offset"] for file in api.state(Query())["files"]}
+    assert not any(source.opened or "recording" in vars(source) for source in sources)
+    edit = Edit(stretch=(3610, 3620), verdict="seizure")
+    state = api.act(Query(), Action(offsets=offsets, edits=[edit]))["state"]
+    assert (state["known"], state["verdicts"][0].stretch) == (
+        [(3608, 3628, "seizure")],
+        (3608, 3628),
+    )
+    state = api.act(Query(), Action(offsets=offsets, finish=(0, 40_000)))["state"]
+    assert len(state["labels"]["seizure"]) == 9
 
 
 def test_a_result_folder_of_release_1_0_0_asks_for_its_data(tmp_path, command):
