@@ -59,8 +59,14 @@ class Wanted:
             return None
         if self.identity.digest:
             return self.identity
-        moved = self.start and entry.start and abs(entry.start - self.start).total_seconds() >= 1
-        return None if moved else entry.recording._identity
+        starts = [one.replace(tzinfo=None) for one in (entry.start, entry.recording.start) if one]
+        if (
+            self.start
+            and starts
+            and min(abs(one - self.start) for one in starts).total_seconds() >= 1
+        ):
+            return None
+        return entry.recording._identity
 
 
 def source_of(entry: Entry, wanted: Wanted, options: ReadOptions) -> Source:

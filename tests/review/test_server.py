@@ -422,6 +422,14 @@ def test_a_result_folder_of_release_1_0_0_asks_for_its_data(tmp_path, command):
     simulate(tmp_path / "eeg", patients=2, hours=0.2, sfreq=64)
     items = open_session(folder, data=tmp_path / "eeg").scorings[0].scores()[1].items
     assert [item[:2] for item in items["missed"]] == [(92, 137)]
+    # It has no digest, but knows that this one began an hour later.
+    (folder / "review.json").unlink()
+    path = tmp_path / "eeg/sim01/sim01_01.edf"
+    content = path.read_bytes()
+    path.write_bytes(content[:176] + b"%02d" % (int(content[176:178]) + 1) + content[178:])
+    assert (
+        "sim01_01.edf was another recording" in open_session(folder, data=tmp_path / "eeg").notes[0]
+    )
 
 
 def test_a_connection_sends_short_answers_without_delay():
