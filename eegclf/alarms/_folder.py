@@ -12,7 +12,9 @@ from typing import Any
 
 import pandas as pd
 
+from eegclf._core.checks import check_choice
 from eegclf._core.files import PathLike
+from eegclf._core.messages import Progress, silent
 from eegclf.alarms._burden import burden_table
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._earlier_folders import read_recordings
@@ -20,7 +22,7 @@ from eegclf.alarms._record import Record
 from eegclf.alarms._rule import Alarm
 from eegclf.alarms._store import FORMAT_VERSION, STORE, Settings, Store
 from eegclf.alarms._tables import MANIFEST
-from eegclf.alarms._timeline import reviewed_stays, timelines
+from eegclf.alarms._timeline import review_in, reviewed_stays, stay_files, timelines
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from eegclf.windows._table import Floats
@@ -82,6 +84,35 @@ class Detections(Mapping[str, Detection]):
         return alarms.sort_values(
             "strength", ascending=False, kind="stable", na_position="first", ignore_index=True
         )
+
+    def similar(
+        self, file: str, start: float, end: float, *, progress: Progress = silent
+    ) -> pd.DataFrame:
+        """The stretches of a patient's EEG that look like this one, whatever they scored.
+
+        Parameters
+        ----------
+        file : str
+            A recording's name.
+        start, end : float
+            In its seconds, at least 5 apart. The stretch may run on into the next file.
+        progress : callable, optional
+            Called with (task, done, total) while EEG is read, which is once: the cache keeps it.
+
+        Returns
+        -------
+        DataFrame
+            `file`, `start`, `end` and `likeness`, best first. No two overlap, and none the query.
+            Likeness is 1 for a copy, and 0.5 where the two are as near to ordinary EEG as to each
+            other.
+        """
+        from eegclf.alarms._look_alikes import look_alikes  # It imports scikit-learn.
+
+        check_choice("recording", file, self)
+        own = {name: one for name, one in self.items() if one.patient == self[file].patient}
+        stays = stay_files(own, self.folder, self.options, review_in(self.folder))
+        [patient] = (who for who, files in stays if any(one.name == file for one in files))
+        return look_alikes([f for who, f in stays if who == patient], file, start, end, progress)
 
     def burden(self, every: str | timedelta = "1h") -> pd.DataFrame:
         """Seizures, their seconds and the scored seconds, by patient and time.

@@ -209,7 +209,19 @@ def reviewed_stays(
     review: Review | None = None,
 ) -> list[ReviewedStay]:
     """The stays of detections, with the verdicts that lie in `folder` unless `review` is given."""
-    review = review or (read_review(folder) if folder else Review(revision=0, recordings={}))
+    review = review or review_in(folder)
+    stays = stay_files(found, folder, options, review)
+    return [ReviewedStay(name, own, _events(own, review)) for name, own in stays]
+
+
+def review_in(folder: Path | None) -> Review:
+    return read_review(folder) if folder else Review(revision=0, recordings={})
+
+
+def stay_files(
+    found: Mapping[str, Detection], folder: Path | None, options: ReadOptions, review: Review
+) -> list[tuple[str, list[File]]]:
+    """Each stay's patient and files. The review may know where a file has moved."""
     files = []
     for name, own in found.items():
         reviewed = review.verdicts_on(name, own._identity or Identity(own.duration), own.path)
@@ -222,8 +234,7 @@ def reviewed_stays(
         if file.detection.patient:
             stays[file.detection.patient, file.detection.stay].append(file)
     named = [(patient, own) for (patient, _), own in stays.items()]
-    unnamed = _found_again([file for file in files if not file.detection.patient])
-    return [ReviewedStay(name, own, _events(own, review)) for name, own in (*named, *unnamed)]
+    return [*named, *_found_again([file for file in files if not file.detection.patient])]
 
 
 def timelines(stays: Sequence[ReviewedStay]) -> list[Timeline]:

@@ -1,0 +1,42 @@
+"""What likeness compares: each pair's power in five bands, two seconds at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eegclf.features._bands import CLINICAL_EDGES as EDGES
+from eegclf.features._spectrum import POWER_FLOOR, Signal
+from eegclf.recordings import Recording
+from eegclf.windows import iter_windows
+from eegclf.windows._table import Floats
+from eegclf.windows._usability import assess_windows
+
+Levels = NDArray[np.float32]
+
+EPOCH_S = 2.0
+
+# Where a pattern lies counts for more than how loud all pairs are.
+_COMMON_SHARE = 0.5
+
+
+def epoch_levels(recording: Recording, starts: Floats) -> Iterator[Levels]:
+    """log10 µV² in blocks of (n_epochs, n_pairs, n_bands); NaN for an unusable epoch.
+
+    A flat pair takes the mean of the others, so that it makes nothing alike or unlike.
+    """
+    for epochs in iter_windows(recording, starts, window=EPOCH_S):
+        signal = Signal(epochs, recording.sfreq, tuple(recording.pairs))
+        power = signal.band_trajectories(EDGES)
+        alive = power.sum(axis=2).mean(axis=-1) > 2 * POWER_FLOOR * (EDGES[-1] - EDGES[0])
+        levels, alive = np.log10(power).mean(axis=-1), alive[..., np.newaxis]
+        others = (levels * alive).sum(axis=1, keepdims=True) / alive.sum(1, keepdims=True).clip(1)
+        levels = np.where(alive, levels, others).astype(np.float32)
+        levels[~assess_windows(epochs, recording.sfreq)[0]] = np.nan
+        yield levels
+
+
+def as_rows(levels: Levels) -> Levels:
+    """(n, n_pairs, n_bands) as the rows between which distances are taken."""
+    rows: Levels = levels - (1 - _COMMON_SHARE) * levels.mean(axis=1, keepdims=True)
+    return rows.reshape(len(rows), rows.shape[1] * rows.shape[2])
