@@ -7,7 +7,13 @@ DATA holds the real cohorts. SCRATCH keeps the joined and simulated recordings b
 
 import argparse
 import os
-from collections.abc import Iterator, Sequence
+import resource
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -16,11 +22,16 @@ import edfio
 import numba
 import numpy as np
 from scipy.signal import resample_poly
+from threadpoolctl import threadpool_limits
+from ward import Source
 
 import eegclf
-from eegclf.datasets import Entry, load_cohort
-from eegclf.models import Detections
+from eegclf.datasets import Entry, load_cohort, simulate
+from eegclf.models import Detections, read_detections
 from eegclf.similarity import _search
+
+CALM = ("children-task", "dementia-rest", "depression-rest")
+LOW_THRESHOLD = -0.5
 
 
 class Seizure(NamedTuple):
@@ -109,14 +120,83 @@ def search(data: Path, scratch: Path) -> None:
                 np.mean(together, axis=0),
                 np.mean([one for own in apart for one in own], axis=0),
             )
-            print(
-                f"{name}, {compare.__name__}: all patients joined {shares[0][0]:.1%} "
-                f"({shares[0][1]:.1%} with repeats), each alone {shares[1][0]:.1%} ({shares[1][1]:.1%})"
-            )
+            figures = [f"{once:.1%} ({repeats:.1%})" for once, repeats in shares]
+            print(f"{name}, {compare.__name__}: all joined {figures[0]}, each alone {figures[1]}")
+
+
+def grouping(cases: Iterable[tuple[Detections, list[Seizure]]]) -> str:
+    """The verdicts that going by groups takes, and the seizures that it would reject."""
+    totals: Counter[str] = Counter()
+    for found, seizures in cases:
+        alarms, groups = found.alarms, found.groups
+        for table in (alarms, groups):
+            table["true"] = [
+                any(one.start < end and start < one.end for one in seizures)
+                for start, end in zip(table["start"], table["end"], strict=True)
+            ]
+        typical = alarms["group"].map(groups.set_index("group")["true"]).astype(bool)
+        totals.update(alarms=len(alarms), groups=len(groups), true=alarms["true"].sum())
+        totals.update(
+            lost=(alarms["true"] & ~typical).sum(), kept=(~alarms["true"] & typical).sum()
+        )
+    return (
+        "{alarms} alarms in {groups} groups. Of {true} on seizures, {lost} lie in a group whose "
+        "typical member is false; {kept} false ones lie in a group whose typical member is true."
+    ).format_map(totals)
+
+
+def days(data: Path, scratch: Path, seed: int = 2026) -> None:
+    folder = scratch / f"days-{seed}"
+    if not folder.exists():
+        simulate(folder, patients=10, hours=24, session_hours=24, seed=seed, sfreq=128)
+    cases = (
+        (detected(one.recording.path), [Seizure(*own, one.patient) for own in one.seizures])
+        for one in load_cohort(folder).entries
+    )
+    print("Simulated days:", grouping(cases))
+
+
+def calm(data: Path, scratch: Path, threshold: float = LOW_THRESHOLD) -> None:
+    """Each patient with three seizures or more, spread through one calm cohort."""
+    excerpts = load_cohort(data / "chbmit-excerpts").entries
+    cohorts = [load_cohort(data / name).entries for name in CALM]
+    patients = [who for who, n in Counter(one.patient for one in excerpts).items() if n >= 3]
+    cases = []
+    for number, who in enumerate(patients):
+        entries, own = [*cohorts[number % len(CALM)]], [e for e in excerpts if e.patient == who]
+        places = np.linspace(len(entries), 1, len(own)).astype(int)
+        for place, entry in zip(places, own, strict=True):
+            entries.insert(place, entry)
+        seizures = join(entries, path := scratch / f"calm-{who}.edf")
+        cases.append((detected(path, threshold=threshold), seizures))
+    print("Real seizures in calm cohorts:", grouping(cases))
+
+
+def one_search(folder: Path) -> tuple[float, float]:
+    """CPU seconds, and the peak memory in MB of the whole process."""
+    found = read_detections(folder)
+    import_module("eegclf.alarms._look_alikes")
+    began = time.process_time()
+    with threadpool_limits(1):
+        found.similar(next(iter(found)), 600, 660)
+    return time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+
+
+def speed(data: Path, scratch: Path) -> None:
+    source = Source(scratch)
+    for hours in (24, 7 * 24):
+        folder = scratch / f"hours-{hours}"
+        for hour in () if folder.exists() else range(hours):
+            source.write(folder, hour)
+        detected(folder)
+        for search in ("first", "next"):
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                seconds, memory = process.submit(one_search, folder.with_suffix(".found")).result()
+            print(f"{hours} hours, {search} search: {seconds:.2f} s and {memory:.0f} MB")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (search,)}
+    parts = {part.__name__: part for part in (search, calm, days, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path)

@@ -20,6 +20,7 @@ from eegclf.alarms._rule import Alarm, AlarmRule
 from eegclf.datasets._szcore import events_text
 from eegclf.recordings import Interval
 from eegclf.recordings._identity import Identity
+from eegclf.similarity._groups import Look
 
 if TYPE_CHECKING:
     import mne
@@ -97,6 +98,7 @@ class Detection:
     segments: tuple[Interval, ...] = field(default=(), repr=False)
     carried: tuple[Alarm, ...] = field(default=(), repr=False)
     _identity: Identity | None = field(default=None, repr=False)
+    _looks: tuple[Look, ...] = field(default=(), repr=False)  # One for each event, or none.
 
     @property
     def in_alarm(self) -> tuple[Interval, ...]:
@@ -105,9 +107,12 @@ class Detection:
 
     def _alarms_inside(self) -> list[Alarm]:
         """The part of each alarm that lies in this recording, in order of time."""
-        rows = {row[:2]: Alarm(*row) for row in self.alarms.itertuples(index=False, name=None)}
-        own = (rows.get(event) or Alarm(*event, np.nan, np.nan) for event in self.events)
-        return alarms_inside((*self.carried, *own), self.duration)
+        return alarms_inside((*self.carried, *self._own_alarms()), self.duration)
+
+    def _own_alarms(self) -> list[Alarm]:
+        """One for each of `events`."""
+        rows = {(row[0], row[1]): Alarm(*row) for row in self.alarms.to_numpy(object).tolist()}
+        return [rows.get(event) or Alarm(*event, np.nan, np.nan) for event in self.events]
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the scores and alarms over time, as `eegclf.viz.plot_timeline` does.

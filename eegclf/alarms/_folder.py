@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from eegclf._core.messages import Progress, silent
 from eegclf.alarms._burden import burden_table
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._earlier_folders import read_recordings
+from eegclf.alarms._groups import AlarmGroup, alarm_groups
 from eegclf.alarms._record import Record
 from eegclf.alarms._rule import Alarm
 from eegclf.alarms._store import FORMAT_VERSION, STORE, Settings, Store
@@ -78,12 +80,36 @@ class Detections(Mapping[str, Detection]):
 
     @property
     def alarms(self) -> pd.DataFrame:
-        """All recordings' alarms, strongest first: `file`, and those of `Detection.alarms`."""
-        rows = [(file, *row) for file, own in self.items() for row in own.alarms.to_numpy(object)]
-        alarms = pd.DataFrame(rows, columns=["file", *Alarm._fields])
+        """All alarms, strongest first: `file`, those of `Detection.alarms`, and their `group`."""
+        names = {(f, one.start): group.name for group in self._groups for f, one in group.members}
+        rows = [
+            (file, *row, names.get((file, row[0]), ""))
+            for file, own in self.items()
+            for row in own.alarms.to_numpy(object)
+        ]
+        alarms = pd.DataFrame(rows, columns=["file", *Alarm._fields, "group"])
         return alarms.sort_values(
             "strength", ascending=False, kind="stable", na_position="first", ignore_index=True
         )
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Each patient's alarms that look alike. A later alarm moves no earlier one.
+
+        The columns are `group`, as "PATIENT:1"; `patient`; the number of `alarms`; their
+        `description`; and the `file`, `start` and `end` of the typical one.
+        """
+        rows = [
+            (g.name, g.patient, len(g.members), g.description, g.typical[0], *g.typical[1][:2])
+            for g in self._groups
+        ]
+        columns = ["group", "patient", "alarms", "description", "file", "start", "end"]
+        return pd.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def _groups(self) -> list[AlarmGroup]:
+        files = ((name, own._own_alarms(), own._looks) for name, own in self.items() if own.events)
+        return alarm_groups(files)
 
     def similar(
         self, file: str, start: float, end: float, *, progress: Progress = silent

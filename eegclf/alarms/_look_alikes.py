@@ -29,7 +29,8 @@ def look_alikes(
     stays: Sequence[Sequence[File]], name: str, start: float, end: float, progress: Progress
 ) -> pd.DataFrame:
     """`Detections.similar`, from the stays of the patient who has the file `name`."""
-    zeros, later = {}, 0.0
+    zeros: dict[File, float] = {}
+    later = 0.0
     for stay in stays:
         zeros |= {file: later + file.detection.offset for file in stay}
         last = zeros[stay[-1]] + stay[-1].detection.duration
@@ -45,10 +46,10 @@ def look_alikes(
             "or noise. Choose another stretch."
         )
     table = pd.DataFrame(hits, columns=["start", "end", "likeness"], dtype=float)
-    starts, names = np.array([*zeros.values()]), np.array([file.name for file in zeros], object)
+    starts, names = np.array([*zeros.values()]), [file.name for file in zeros]
     homes = np.searchsorted(starts, table["start"] + 1e-6) - 1
     table[["start", "end"]] = table[["start", "end"]].sub(starts[homes], axis=0).round(6)
-    table.insert(0, "file", names[homes])
+    table.insert(0, "file", [names[home] for home in homes])
     return table
 
 
@@ -57,8 +58,8 @@ def _check_query(file: File, start: float, end: float, last: float) -> None:
         raise InputError(f"start and end are seconds of {file.name}, not {start!r} and {end!r}.")
     if not 0 <= start < file.detection.duration or end > last + 1e-6:
         raise InputError(
-            f"{start:g} to {end:g} s is outside {file.name}, which is {file.detection.duration:g} s "
-            "long. Give seconds from its start."
+            f"{start:g} to {end:g} s is outside {file.name}, which is "
+            f"{file.detection.duration:g} s long. Give seconds from its start."
         )
     if end - start < SHORTEST_QUERY_S:
         raise InputError(

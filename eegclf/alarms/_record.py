@@ -17,6 +17,7 @@ from eegclf.datasets import Entry
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Person
 from eegclf.recordings._reopening import describe, unopened
+from eegclf.similarity._groups import Look
 from eegclf.windows._table import Flags, Floats
 
 
@@ -54,6 +55,7 @@ class Record:
     offset: float = 0.0
     # What was found.
     alarms: tuple[Alarm, ...] = ()
+    looks: tuple[Look, ...] = field(default=(), repr=False)  # One for each alarm.
     carried: tuple[Alarm, ...] = ()
     notes: tuple[str, ...] = field(default=(), repr=False)
     simulated: bool = False
@@ -107,6 +109,7 @@ class Record:
             segments=recording.segments,
             carried=self.carried,
             _identity=recording._identity,
+            _looks=self.looks,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -136,6 +139,7 @@ class Record:
             "entry": replace(entry, patient_folder=folder and Path(folder)),
             "stamps": tuple(map(tuple, facts["stamps"])),
             "alarms": tuple(map(read_alarm, facts["alarms"])),
+            "looks": tuple(tuple((p, (*v,)) for p, v in look) for look in facts["looks"]),
             "carried": tuple(map(read_alarm, facts["carried"])),
             "notes": tuple(Note(*note) for note in facts["notes"]),
         }

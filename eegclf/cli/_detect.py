@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from eegclf._core.messages import count, elapsed, first_few, kind_of, some
+from eegclf._core.messages import count, elapsed, first_few, kind_of, one_line, some
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from eegclf.alarms._record import Record
     from eegclf.detector._job import Job
 
-_MOST_ALARMS_SHOWN = 40
+_MOST_ALARMS_SHOWN, _MOST_GROUPS_SHOWN = 40, 20
 _DILUTED = (
     "Over a tenth of the time is gaps or was not scored, so take a rate of alarms over the hours "
     "scored. `eegclf score` counts all time."
@@ -136,12 +136,15 @@ def _show_recordings(records: "list[Record]", total: int) -> None:
 
 
 def _show_alarms(records: "list[Record]") -> None:
-    alarms = [(record.name, alarm) for record in records for alarm in record.alarms]
+    from eegclf.alarms._groups import alarm_groups
+
+    groups = alarm_groups((record.name, record.alarms, record.looks) for record in records)
+    alarms = [(file, alarm, group.number) for group in groups for file, alarm in group.members]
     if not alarms:
         scored = any(record.scored_s for record in records)
         say("\nNo alarms." if scored else "\nNothing could be scored.")
         return
-    files, shown = zip(
+    files, shown, numbers = zip(
         *sorted(alarms, key=lambda one: one[1].rank)[:_MOST_ALARMS_SHOWN], strict=True
     )
     patients = [alarm.patient for alarm in shown]
@@ -155,6 +158,7 @@ def _show_alarms(records: "list[Record]") -> None:
         "clock": [alarm.clock for alarm in shown],
         "length": [f"{alarm.end - alarm.start:.0f} s" for alarm in shown],
         "strength": [f"{alarm.strength:.2f}" * isfinite(alarm.strength) for alarm in shown],
+        "group": [str(number) for number in numbers] * (len(groups) < len(alarms)),
         "kind": [alarm.kind for alarm in shown] * any(one.kind != "seizure" for one in shown),
     }
     filled = {name: cells for name, cells in columns.items() if any(cells)}
@@ -163,3 +167,9 @@ def _show_alarms(records: "list[Record]") -> None:
     print_table(list(filled), zip(*filled.values(), strict=True), text_columns=text_columns)
     if len(alarms) > len(shown):
         say(f"The tables have {len(alarms) - len(shown):,} weaker ones too.")
+    if len(groups) < len(alarms):
+        several = len({group.patient for group in groups}) > 1
+        say(f"\n{count(len(groups), 'group')} of alarms that look alike:")
+        lines = [f"{f'{g.patient}, ' * several}group {g.number}: {g.description}" for g in groups]
+        for line in first_few(lines, most=_MOST_GROUPS_SHOWN):
+            say(f"  {one_line(line)}")

@@ -24,6 +24,8 @@ from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import MARGIN_S, Stay
+from eegclf.similarity._groups import Look
+from eegclf.similarity._levels import look_of
 from eegclf.windows import Windows, iter_windows, read_windows
 from eegclf.windows._cutting import file_windows
 from eegclf.windows._table import ROUNDING_S, Flags, Floats, Indices, added_seconds
@@ -31,6 +33,7 @@ from eegclf.windows._usability import SPECTRUM_HERTZ, UNUSABLE, saturated_window
 
 # A file is compared with the training data on its first windows, and then on one in so many.
 _PROFILED_FIRST, _PROFILED_EVERY = 120, 12
+_LOOK_MARGIN_S = 10.0  # On each side of an alarm's strongest window.
 _NO_SPECTRA = np.empty((0, len(SPECTRUM_HERTZ)), np.float32)
 
 
@@ -182,7 +185,11 @@ class Update:
                     *_cut_off_notes(alarms),
                 )
                 if (alarms, carried) != (old.alarms, old.carried):
-                    yield replace(old, alarms=alarms, carried=carried, notes=notes), None
+                    looks = self._looks(index, alarms)
+                    yield (
+                        replace(old, alarms=alarms, looks=looks, carried=carried, notes=notes),
+                        None,
+                    )
                 continue
             record = replace(
                 self.records[index],
@@ -191,6 +198,7 @@ class Update:
                 following=self.names[index + 1],
                 offset=offset,
                 alarms=alarms,
+                looks=self._looks(index, alarms),
                 carried=carried,
             )
             source = Channels.of(record.entry.recording)
@@ -282,6 +290,20 @@ class Update:
                 yield alarm
         if latest is not None:
             yield latest
+
+    def _looks(self, home: int, alarms: Sequence[Alarm]) -> tuple[Look, ...]:
+        """What a file's alarms are grouped by. Only those that have changed are read."""
+        old, stay, window = self.earlier[home], self.stay, self.trained.window
+        known = dict(zip((one[:4] for one in old.alarms), old.looks, strict=True)) if old else {}
+        for alarm in (one for one in alarms if one[:4] not in known):
+            first, last, peak = alarm.moved(stay.offsets[home])[:3]
+            around = stay.segments[bisect_right(stay.segments, (peak + ROUNDING_S,)) - 1]
+            start = max(first, around[0], peak - _LOOK_MARGIN_S)
+            end = min(last, around[1], peak + window + _LOOK_MARGIN_S)
+            at = stay.offsets[index := int(stay.locate(start))]
+            with suppress(InputError):
+                known[alarm[:4]] = look_of(stay.continued(index, end - start), start - at, end - at)
+        return tuple(known.get(alarm[:4], ()) for alarm in alarms)
 
     def _placed(self, home: int, alarm: Alarm) -> Alarm:
         stay = self.stay

@@ -22,6 +22,7 @@ from eegclf._core.messages import (
 from eegclf._core.outputs import Outputs
 from eegclf.alarms._burden import busiest_hour, seconds_in, span_seconds
 from eegclf.alarms._folder import Detections
+from eegclf.alarms._groups import describe
 from eegclf.alarms._timeline import VERDICTS, Event, Timeline, reviewed_stays, timelines
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
@@ -176,6 +177,7 @@ def write_summary(
         "length": _length,
         "chart": draw_chart,
         "eeg": eeg,
+        "groups": lambda page: _groups(found, page),
         "facts": lambda page: _facts(found, page),
     }
     with (
@@ -219,6 +221,21 @@ def _facts(found: Detections, page: PatientPage) -> dict[str, object]:
         "rule": own[0].rule if own else None,
         "cautions": {text: files for text, files in cautions.items() if files},
     }
+
+
+def _groups(found: Detections, page: PatientPage) -> list[str]:
+    """What the period's alarms that look alike have in common, the largest group first."""
+    files = {file.name: (file, period) for period in page.periods for file in period.files}
+
+    def in_period(name: str, time: float) -> bool:
+        file, period = files[name]
+        return period.start <= file.place(time) < period.end
+
+    groups = [
+        [alarm for name, alarm in group.members if name in files and in_period(name, alarm.start)]
+        for group in found._groups
+    ]
+    return [describe(own) for own in sorted(groups, key=len, reverse=True) if len(own) > 1]
 
 
 def _limit(name: str, text: str | None) -> datetime | float | None:

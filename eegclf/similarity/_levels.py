@@ -8,16 +8,14 @@ from numpy.typing import NDArray
 from eegclf.features._bands import CLINICAL_EDGES as EDGES
 from eegclf.features._spectrum import POWER_FLOOR, Signal
 from eegclf.recordings import Recording
-from eegclf.windows import iter_windows
+from eegclf.similarity._groups import COMMON_SHARE, Look
+from eegclf.windows import iter_windows, window_starts
 from eegclf.windows._table import Floats
 from eegclf.windows._usability import assess_windows
 
 Levels = NDArray[np.float32]
 
 EPOCH_S = 2.0
-
-# Where a pattern lies counts for more than how loud all pairs are.
-_COMMON_SHARE = 0.5
 
 
 def epoch_levels(recording: Recording, starts: Floats) -> Iterator[Levels]:
@@ -36,7 +34,17 @@ def epoch_levels(recording: Recording, starts: Floats) -> Iterator[Levels]:
         yield levels
 
 
+def look_of(recording: Recording, start: float, end: float) -> Look:
+    """The mean levels of a gapless stretch's usable epochs."""
+    blocks = epoch_levels(recording, window_starts([(start, end)], window=EPOCH_S, step=EPOCH_S))
+    usable = [epoch for block in blocks for epoch in block if not np.isnan(epoch).any()]
+    if not usable:
+        return ()
+    levels = np.mean(usable, axis=0, dtype=float).round(2).tolist()
+    return tuple(zip(recording.pairs, map(tuple, levels), strict=True))
+
+
 def as_rows(levels: Levels) -> Levels:
     """(n, n_pairs, n_bands) as the rows between which distances are taken."""
-    rows: Levels = levels - (1 - _COMMON_SHARE) * levels.mean(axis=1, keepdims=True)
+    rows: Levels = levels - (1 - COMMON_SHARE) * levels.mean(axis=1, keepdims=True)
     return rows.reshape(len(rows), rows.shape[1] * rows.shape[2])

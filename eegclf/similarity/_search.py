@@ -65,7 +65,7 @@ def search(
     if home is None or not len(asked := home.asked(start, end)):
         return None
     spaces: dict[tuple[str, ...], _Space] = {}
-    hits = []
+    hits: list[Hit] = []
     for run in runs:
         pairs = tuple(pair for pair in home.pairs if pair in run.pairs)
         if pairs and run.whole.any():
@@ -78,7 +78,7 @@ def search(
 
 @dataclass(frozen=True)
 class _Run(Piece):
-    """Files in a row with the same pairs. A window is `whole` if its epochs are usable and touch."""
+    """Files in a row with the same pairs. A `whole` window has usable epochs that touch."""
 
     whole: Flags
 

@@ -185,9 +185,9 @@ def test_no_header_id_is_stored(detect):
 
 
 def test_a_folder_of_release_1_1_0_goes_on_with_its_verdicts(tmp_path):
-    folder = shutil.copytree(RELEASE / "detection", tmp_path / "found")
-    data = tmp_path / "eeg"
-    data.mkdir()
+    folder = shutil.copytree(RELEASE / "detection", tmp_path / "1.1.0/found")
+    data = tmp_path / "1.0.0/models"
+    data.mkdir(parents=True)
     shutil.copy(RELEASE.with_name("1.0.0") / "models/simulated.edf", data)
     write(data / "later.edf", signal(30))
     found = eegclf.detect(data, RELEASE / "models/compact.eegclf", out=folder, jobs=1)

@@ -1,0 +1,56 @@
+"""A detection's alarms in groups that look alike, patient by patient."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from eegclf._core.messages import count
+from eegclf.alarms._rule import Alarm
+from eegclf.similarity._groups import Look, Sketch, find_groups
+
+Member = tuple[str, Alarm]  # With its file.
+
+
+class AlarmGroup(NamedTuple):
+    """`number` counts a patient's groups from 1, in the order in which they began."""
+
+    patient: str
+    number: int
+    members: list[Member]
+    typical: Member
+
+    @property
+    def name(self) -> str:
+        return f"{self.patient}:{self.number}".removeprefix(":")
+
+    @property
+    def description(self) -> str:
+        return describe([alarm for _, alarm in self.members])
+
+
+def alarm_groups(files: Iterable[tuple[str, Sequence[Alarm], Sequence[Look]]]) -> list[AlarmGroup]:
+    """From each file's name, alarms and their looks, in order of time."""
+    patients: dict[str, list[tuple[Member, Sketch]]] = defaultdict(list)
+    for name, alarms, looks in files:
+        for alarm, look in zip_longest(alarms, looks):
+            sketch = Sketch(alarm.kind, alarm.strength, alarm.end - alarm.start, look or ())
+            patients[alarm.patient].append(((name, alarm), sketch))
+    return [
+        AlarmGroup(patient, number, [own[n][0] for n in members], own[typical][0])
+        for patient, own in patients.items()
+        for number, (members, typical) in enumerate(find_groups([one for _, one in own]), 1)
+    ]
+
+
+def describe(alarms: Sequence[Alarm]) -> str:
+    """Such as "8 alarms, 10-15 s, F8-T8 and T8-P8": the pairs that lead in at least half."""
+    lengths = sorted(round(alarm.end - alarm.start) for alarm in alarms)
+    leading = Counter(pair for alarm in alarms for pair in alarm.leading).most_common(3)
+    *first, last = [pair for pair, times in leading if 2 * times >= len(alarms)] or [""]
+    parts = (
+        count(len(alarms), "saturation" if alarms[0].kind == "saturation" else "alarm"),
+        "-".join(map(str, dict.fromkeys([lengths[0], lengths[-1]]))) + " s",
+        f"{', '.join(first)} and {last}" if first else last,
+    )
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,74 @@
+"""A patient's alarms in groups that look alike.
+
+Each alarm in turn joins the nearest group or starts one, so later alarms move no earlier one.
+"""
+
+from collections.abc import Sequence
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from eegclf.windows._table import Floats
+
+Look = tuple[tuple[str, tuple[float, ...]], ...]
+"""Each pair's mean band levels about an alarm's peak. It is empty if that could not be read."""
+
+COMMON_SHARE = 0.5
+"""Where a pattern lies counts for more than how loud all pairs are."""
+
+# Distances are in decades of power. These say how much of that a unit of score is worth, and a
+# factor e in length: a brief, weak alarm is no seizure's like merely for being on the same pairs.
+_PER_SCORE, _PER_LENGTH = 0.3, 0.2
+_RADIUS = 0.4
+
+
+class Sketch(NamedTuple):
+    """What an alarm is grouped by."""
+
+    kind: str
+    strength: float
+    seconds: float
+    look: Look
+
+
+def find_groups(alarms: Sequence[Sketch]) -> list[tuple[list[int], int]]:
+    """Each group's members and its typical one, as positions among alarms in order of time."""
+    pairs = list(dict.fromkeys(pair for alarm in alarms for pair, _ in alarm.look))
+    n_bands = max((len(alarm.look[0][1]) for alarm in alarms if alarm.look), default=1)
+    points = np.array([_point(alarm, pairs, n_bands) for alarm in alarms])
+    kinds, centres = np.array([alarm.kind for alarm in alarms]), np.empty_like(points)
+    members: list[list[int]] = []
+    for number, point in enumerate(points):
+        distances = _distances(centres[: len(members)], point)
+        distances[kinds[[own[0] for own in members]] != kinds[number]] = np.inf
+        home = int(np.append(distances, _RADIUS).argmin())
+        members += [[]] * (home == len(members))
+        members[home].append(number)
+        centres[home] = _mean(points[members[home]], axis=0)
+    return [
+        (own, own[_distances(points[own], centres[n]).argmin()]) for n, own in enumerate(members)
+    ]
+
+
+def _point(alarm: Sketch, pairs: list[str], n_bands: int) -> Floats:
+    """The alarm's strength and length, and then its levels, with NaN for a pair that it lacks."""
+    known = dict(alarm.look)
+    levels = np.reshape([known.get(pair, [np.nan] * n_bands) for pair in pairs], (-1, n_bands))
+    levels = levels - (1 - COMMON_SHARE) * _mean(levels, axis=0)
+    strength = _PER_SCORE * np.nan_to_num(alarm.strength)
+    return np.append([strength, _PER_LENGTH * log(alarm.seconds)], levels)
+
+
+def _distances(points: Floats, point: Floats) -> Floats:
+    """Infinite between those that share no pair."""
+    squares = np.square(points - point)
+    distances: Floats = np.sqrt(squares[:, :2].sum(axis=1) + _mean(squares[:, 2:], axis=1))
+    return np.where(np.isnan(distances), np.inf, distances)
+
+
+def _mean(values: Floats, axis: int) -> Floats:
+    """As np.nanmean, which warns where all are NaN."""
+    with np.errstate(invalid="ignore"):
+        mean: Floats = np.nansum(values, axis) / np.isfinite(values).sum(axis)
+    return mean
