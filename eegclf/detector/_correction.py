@@ -20,11 +20,14 @@ from eegclf.windows._table import Flags, Floats, Indices
 
 Labels = NDArray[np.int8]
 
-# These were chosen on half of the patients of benchmarks/new_patients.py. They are part of the
+# These were chosen on the patients that benchmarks/adaptation.py names. They are part of the
 # model file's format: a change would alter the scores of saved models.
 _NEIGHBOURS = 3
 _SOFTNESS, _MARGIN = 0.1, 0.05  # in likeness
 _SLOPE = 2.0
+# A patient's calm EEG is somewhat like their seizures. So without this many other windows of theirs
+# to compare with, a seizure's likeness must be greater by up to this.
+_ENOUGH_OTHERS, _CAUTION = 3, 0.17
 _TOLL = 0.25  # All scores fall by this, so that a faint likeness to a seizure adds no alarm.
 _SPREAD = 1.5  # A learned window scores at least this far on its own side of the threshold.
 
@@ -153,6 +156,7 @@ class LikenessCorrected(Corrected):
         scores: Floats = self.from_base(window_scores(self.base, X))
         distances = self._distances(self.view(X))
         to_other, to_seizure = (self._likeness(distances, label) for label in (0, 1))
+        to_seizure -= _CAUTION * max(1 - np.sum(self.labels == 0) / _ENOUGH_OTHERS, 0)
         # Each is the share of the way that the score goes, up to a seizure's or down to calm.
         up = np.minimum(_SLOPE * _SOFTNESS * np.logaddexp(0, (to_seizure + _MARGIN) / _SOFTNESS), 1)
         down = expit((to_other - _MARGIN) / _SOFTNESS)

@@ -273,6 +273,19 @@ def test_seizures_alone_add_no_alarm_to_calm_eeg(real_data, tmp_path, aftermath)
         assert after <= before
 
 
+def test_a_seizure_alone_adds_no_alarm_to_its_patients_calm_minutes(real_data, tmp_path):
+    entries = load_cohort(real_data / "siena-excerpts").entries
+    own = [entry for entry in entries if entry.patient == "PN10"]
+    taught = next(entry for entry in own if "PN10-3" in entry.file)
+    path, [(onset, end)] = taught.recording.path, taught.seizures
+    (tmp_path / "labels.csv").write_text(
+        f"file,onset,end,label\n{path},0,{onset},unlabelled\n{path},{onset},{end},seizure\n"
+    )
+    adapted = Detector.bundled().adapt(tmp_path / "labels.csv", jobs=1)
+    assert adapted.classifier.labels.all()
+    assert all(start > 60 for one in own for start, _ in adapted.detect(one.recording).events)
+
+
 def test_a_detection_says_if_the_model_was_adapted_to_someone_else(marked, tmp_path):
     trained("svm-linear").adapt(marked, jobs=1).save(tmp_path / "m")
     adapted = Detector.load(tmp_path / "m")
