@@ -73,15 +73,15 @@ def evaluate(
     Parameters
     ----------
     X : array-like of shape (n_windows, n_channels, n_times), mne.Epochs or LabelledWindows
-        The windows. An array holds µV. Those of `load_windows` bring their own `patients`,
-        `sessions` and `starts`, unless one of these is given.
+        The windows. An array holds µV. Those of `load_windows` bring their own `patients`
+        and, unless one of these three is given, their `sessions` and `starts`.
     y : array-like of shape (n_windows,)
         1 for seizure and 0 for normal; or three or more classes, as names or whole numbers. With
         `task="phase"`, numbers are indices into `PHASES`; with any `task`, two classes will do.
     sfreq : float, default=None
         In Hz. Needed for arrays; Epochs carry their own.
     patients : array-like of shape (n_windows,), default=None
-        Each window's patient. Without them, results are marked as ungrouped.
+        Each window's patient. Needed unless `X` brings its own.
     sessions : array-like of shape (n_windows,), default=None
         Each window's session. "within-patient" needs these, or `starts`.
     starts : array-like of shape (n_windows,), default=None
@@ -112,8 +112,10 @@ def evaluate(
     window = batch.windows.shape[2] / batch.sfreq
     if "groups" in settings:
         raise InputError("evaluate takes each window's patient as `patients=`, not `groups=`.")
-    if isinstance(X, LabelledWindows) and all(v is None for v in (patients, sessions, starts)):
-        patients, sessions, starts = _grouping(X.table)
+    if isinstance(X, LabelledWindows) and patients is None:
+        patients = X.groups
+        if sessions is None and starts is None:
+            sessions, starts = _timing(X.table)
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(unknown_name("setting of evaluate:", unknown[0], _SETTINGS))
     experiment = Experiment(**settings, channels=channel_mode(batch))
@@ -132,6 +134,13 @@ def evaluate(
             "The forward scheme needs the order of each patient's windows. Give `starts` that "
             "count from the patient's first recording, and no `sessions`."
         )
+    grouped = not (table["patient"] == UNGROUPED).any()
+    if not (grouped or (isinstance(X, LabelledWindows) and _is_one_file(X.table))):
+        raise InputError(
+            "It is not known whose these windows are. Taken for one person's, they would give "
+            "optimistic results. Give `patients=` with an id for each window, the same one if "
+            "all are of one person."
+        )
     refuse_repeats(batch, table)
     kept = None if out is None else Path(out).absolute()
     with workplace(kept, jobs, None) as (path, cache), TemporaryDirectory() as scratch:
@@ -144,7 +153,7 @@ def evaluate(
             task = "phase" if classes == PHASES else "classes" if task == "seizure" else task
         provenance = Provenance(
             task=task,
-            grouped=patients is not None,
+            grouped=grouped,
             layouts={DATASET: "arrays"},
             notes=notes,
         )
@@ -156,13 +165,16 @@ def evaluate(
         return job.run(progress, report=out is not None)
 
 
-def _grouping(table: pd.DataFrame) -> tuple[pd.Series | None, pd.Series, pd.Series | None]:
-    """The patients, sessions and starts of `load_windows`, where they are known."""
+def _is_one_file(table: pd.DataFrame) -> bool:
+    return table.groupby(["dataset", "file"]).ngroups == 1
+
+
+def _timing(table: pd.DataFrame) -> tuple[pd.Series, pd.Series | None]:
+    """The sessions of `load_windows`, and its starts where they order each session."""
     sessions = table["dataset"] + "/" + table["session"]
-    grouped = not (table["patient"] == UNGROUPED).any()
     # Starts count from the start of a file, so they do not order a session of several.
     timed = table["file"].groupby([table["patient"], sessions]).nunique().max() == 1
-    return table["patient"] if grouped else None, sessions, table["start"] if timed else None
+    return sessions, table["start"] if timed else None
 
 
 def _with_labels(

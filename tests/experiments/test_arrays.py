@@ -10,6 +10,7 @@ from eegclf.features import BandTrajectories
 from eegclf.models import Model
 from eegclf.recordings import PAIRS
 from eegclf.windows import label_windows, read_windows, window_starts
+from tests.datasets.files import write_edf
 
 SETTINGS = {"models": "svm-rbf", "cv": "cross-patient", "jobs": 1}
 
@@ -79,7 +80,8 @@ def test_a_foreign_classifier_gets_flat_rows_and_a_seed(held):
         (lambda X: {"y": np.arange(len(X)) % 2 + 1}, "1 for seizure"),
         (lambda X: {"y": np.zeros(len(X))}, "one class"),
         (lambda X: {"sessions": None}, "same start"),
-        (lambda X: {"patients": None}, "cross-patient scheme is refused"),
+        (lambda X: {"patients": None, "cv": "within-patient"}, "not known whose these windows"),
+        (lambda X: {"patients": ["ungrouped"] * len(X)}, "not known whose these windows"),
         (lambda X: {"X": X[:0]}, "no windows"),
         (lambda X: {"X": X[np.arange(len(X)) % 100]}, "give each window once"),
         (lambda X: {"cv": "forward"}, "no `sessions`"),
@@ -107,10 +109,17 @@ def test_a_target_that_only_some_folds_could_use_is_marked():
     starts = np.arange(1800) * 10
     y = (starts % 3600 >= 1700) & (starts % 3600 < 1800)
     X = np.random.default_rng(0).normal(size=(1800, 2, 640)) * (20 + 40 * y[:, None, None])
-    results = eegclf.evaluate(
-        X, y, sfreq=64, starts=starts, **SETTINGS | {"cv": "forward"}, false_alarms_per_day=24
-    )
+    settings = SETTINGS | {"cv": "forward", "false_alarms_per_day": 24}
+    results = eegclf.evaluate(X, y, sfreq=64, patients=["a"] * 1800, starts=starts, **settings)
     asked = results.folds["false_alarms_target"]
     assert 0 < asked.count() < len(asked) == 4
     for table in (results.patients, results.summary):
         assert f"in only {asked.count()} of 4 folds" in table["note"][0]
+
+
+def test_loaded_windows_of_unknown_patients_are_not_taken_for_one_person(tmp_path):
+    for name in "ab":
+        write_edf(tmp_path / f"{name}.edf", marks=[(20, 20, "seizure")])
+    data = eegclf.load_windows(tmp_path)
+    with pytest.raises(eegclf.InputError, match="not known whose these windows"):
+        eegclf.evaluate(data, data.y, models="svm-rbf", jobs=1)
