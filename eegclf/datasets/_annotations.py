@@ -269,13 +269,13 @@ def _within(
 def suspected_stretches(
     marks: Sequence[Annotation], seizures: Sequence[Interval], pattern: str | None
 ) -> tuple[Interval, ...]:
-    """The time that is not normal, since an uncounted mark names or suspects a seizure in it.
+    """The time that is not normal, since an uncounted mark names, suspects or may hide a seizure.
 
     That is the mark's duration; else from a minute before it to its end mark, or for five minutes.
     """
-    missed, doubtful, _ = _uncounted(marks, seizures, pattern)
+    missed, doubtful, garbled = _uncounted(marks, seizures, pattern)
     # A plain "onset" may be that of a stimulus.
-    suspects = {m for m in (*missed, *doubtful) if meaning(m.text).subject != "bare"}
+    suspects = {m for m in (*missed, *doubtful, *garbled) if meaning(m.text).subject != "bare"}
     suspects |= {
         mark
         for mark in marks

@@ -23,6 +23,7 @@ from eegclf.datasets._listing import read_text
 from eegclf.datasets._vocabulary import (
     TUH_SEIZURES,
     denies_seizure,
+    is_routine,
     looks_misdecoded,
     meaning,
     names_seizure,
@@ -109,6 +110,9 @@ def read_events(
     ]
     doubts = [_doubt(row, event, pattern) for row, event in others]
     undenied = [m for m, (_, e) in zip(doubts, others, strict=True) if not denies_seizure(e.text)]
+    unknown = [(row, event) for row, event in others if _is_unknown_code(row, event, pattern)]
+    if pattern is None:  # A pattern says which codes are seizures.
+        undenied += [replace(event, text="sz?") for _, event in unknown]
     return EventTable(
         seizures=seizures,
         duration=_recording_duration(rows, events, pattern, path),
@@ -116,7 +120,7 @@ def read_events(
         other_types=tuple(sorted({event.text for _, event in others})),
         notes=(
             *uncounted_notes(doubts, seizures, pattern, path.name),
-            *_code_notes(others, pattern, path),
+            *_code_notes([row.cells["eventtype"] for row, _ in unknown], path),
         ),
         suspected=suspected_stretches(undenied, seizures, pattern),
         types=marked_types(seizures, map(_typed, rows, events), pattern),
@@ -316,17 +320,16 @@ def _doubt(row: _Row, event: Annotation, pattern: str | None) -> Annotation:
     return replace(event, text="sz?" if names_seizure(text, pattern) else text)
 
 
-def _code_notes(
-    others: list[tuple[_Row, Annotation]], pattern: str | None, path: Path
-) -> list[str]:
-    # In SzCORE's own column, whatever is not background is expected to be a seizure.
-    codes = {
-        kind if re.fullmatch(r"[\w-]{1,20}", kind) else "free text"
-        for row, event in others
-        if (kind := row.cells.get("eventtype"))
-        and not denies_seizure(event.text)
-        and meaning(event.text, pattern).subject == "other"
-    }
+def _is_unknown_code(row: _Row, event: Annotation, pattern: str | None) -> bool:
+    """In SzCORE's own column, whatever is not background is expected to be a seizure."""
+    known = denies_seizure(event.text) or is_routine(event.text)
+    return (
+        "eventtype" in row.cells and not known and meaning(event.text, pattern).subject == "other"
+    )
+
+
+def _code_notes(kinds: list[str], path: Path) -> list[str]:
+    codes = {kind if re.fullmatch(r"[\w-]{1,20}", kind) else "free text" for kind in kinds}
     note = (
         f"Event types in {path.name} that are not counted as seizures: {some(sorted(codes))}. "
         "If one is a seizure, match it with `seizure_pattern=`."

@@ -65,7 +65,7 @@ _SUGGESTIVE = re.compile(
     r"|electrographic|evolving|ueo|eec|push ?button|button press\w*|event button|xl ?event"
     r"|focal (?:aware|impaired|to bilateral|(?:non ?)?motor)|(?:focal|generali[sz]ed) onset"
     r"|(?:complex|simple) partial|tcs|fia|hypermotor|ictl|roham"
-    r"|(?:patient|pt|clinical|typical|habitual|epileptic) event"
+    r"|(?:patient|pt|clinical|typical|habitual|epileptic) event|epileptic activity|lvfa|birds"
     r"|\w*anf[aä]ll\w*|krampf\w*|crises?|crisis?|aanval\w*|napad\w*|záchvat\w*|nöbet\w*|kohtaus)\b"
     r"|^(?:(?:epi )?event|e?se|cps|sps|fas|ncs|t ?c|[fg]s|epilepsy)(?: (?:onset|start))?$"
     r"|发作|發作|発作|抽搐|痙攣|けいれん|발작|경련|приступ|судорог"

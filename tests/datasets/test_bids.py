@@ -202,5 +202,6 @@ def test_score_reads_a_folder_of_tables_as_a_cohort_does(tmp_path, eegclf):
 
 def test_free_text_among_szcore_s_types_gets_a_note_that_does_not_quote_it(tmp_path):
     dataset(tmp_path, "onset,duration,eventType | 7,5,sz | 20,5,Mrs Doe fell")
-    (note,) = only(tmp_path).notes
-    assert "not counted as seizures: free text." in note
+    notes = " ".join(only(tmp_path).notes)
+    assert "not counted as seizures: free text." in notes
+    assert "Doe" not in notes

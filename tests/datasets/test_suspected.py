@@ -7,8 +7,9 @@ from tests.datasets.files import AS_IS, entries, write_edf, write_text
 MARKS = [
     *(
         ([(400, 50, text)], ((400, 450),))
-        for text in ("status epilepticus", "tonic-clonic", "convulsion", "sz?", "Anfall")
+        for text in ("status epilepticus", "tonic-clonic", "convulsion", "sz?", "Anfall", "LVFA")
     ),
+    ([(400, 50, "发作".encode("gbk").decode("cp1252"))], ((400, 450),)),
     ([(400, 0, "seizure button")], ((340, 700),)),
     ([(400, 0, "status epilepticus")], ((340, 900),)),
     ([(300, 0, "convulsion start"), (800, 0, "convulsion end")], ((300, 800),)),
@@ -38,3 +39,13 @@ def test_a_table_overrules_a_seizure_mark_only_by_calling_its_time_normal(tmp_pa
     recording(tmp_path / "a.edf", [(100, 20, "seizure"), (600, 0, "sz?")])
     write_text(tmp_path / "labels.csv", "file,onset,end,label\na.edf,590,610,normal\n")
     assert entries(tmp_path, **AS_IS)["a.edf"].unlabelled == ((100, 120),)
+
+
+def test_an_unknown_szcore_code_is_unlabelled_until_a_pattern_decides(tmp_path):
+    recording(tmp_path / "sub-1_eeg.edf")
+    rows = "onset\tduration\teventType\n100\t20\tepi_x\n300\t20\tartefact\n500\t20\tqq\n"
+    write_text(tmp_path / "sub-1_events.tsv", rows)
+    (entry,) = entries(tmp_path, **AS_IS).values()
+    assert (entry.seizures, entry.unlabelled) == ((), ((100, 120), (500, 520)))
+    (entry,) = entries(tmp_path, seizure_pattern="epi_x", **AS_IS).values()
+    assert (entry.seizures, entry.unlabelled) == (((100, 120),), ())

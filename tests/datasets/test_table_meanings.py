@@ -20,6 +20,7 @@ def table(folder, text, **edf):
         "seizure_start_1,seizure_end_1,seizure_start_2,seizure_end_2",
         "onset,end,onset2,end2",
         "onset,end,onset.1,end.1",
+        "onset,end,onset (2),end (2)",
         "Seizure 1 Onset (s),Seizure 1 End (s),Seizure 2 Onset (s),Seizure 2 End (s)",
         "seizure onset,seizure end,second seizure onset,second seizure end",
     ],
@@ -35,7 +36,7 @@ def test_a_second_seizure_never_borrows_the_first_one_s_duration(tmp_path):
     assert "no end" in problem(table(tmp_path, "file,onset,duration,onset_2\na.edf,5,9,30\n"))
 
 
-@pytest.mark.parametrize("heading", ["description", "Annotation", "label", "Event"])
+@pytest.mark.parametrize("heading", ["description", "Annotation", "label", "Event", "category"])
 def test_exported_annotations_give_only_their_seizures(tmp_path, heading):
     rows = ["0,4,eyes closed", "10,9,Seizure", "25,5,muscle artefact", "40,6,sz?", "50,5,GTCS"]
     text = f"file,onset,duration,{heading}\n" + "".join(f"a.edf,{row}\n" for row in rows)
@@ -99,3 +100,19 @@ def test_a_file_name_may_hold_a_newline(tmp_path):
     write_edf(tmp_path / "night\none.edf")
     write_text(tmp_path / "labels.csv", 'file,onset,end\n"night\none.edf",5,9\n')
     assert [e.seizures for e in entries(tmp_path).values()] == [((5, 9),)]
+
+
+def test_an_onset_column_with_a_letter_is_not_passed_over(tmp_path):
+    with pytest.raises(InputError, match="'onset_b' may give another seizure"):
+        load_cohort(table(tmp_path, "file,onset,end,onset_b,end_b\na.edf,5,9,30,44\n"))
+
+
+def test_two_tables_in_a_folder_must_agree(tmp_path):
+    table(tmp_path, "file,onset,end\na.edf,5,9\n")
+    other = write_text(tmp_path / "labels.tsv", "File\tOnset\tEnd\na.edf\t5\t9\n")
+    assert entries(tmp_path)["a.edf"].seizures == ((5, 9),)
+    write_text(other, "file\tonset\tend\na.edf\t5\t9\na.edf\t30\t44\n")
+    with pytest.raises(InputError, match=r"labels\.csv and labels\.tsv differ"):
+        load_cohort(tmp_path)
+    assert entries(tmp_path / "a.edf")["a.edf"].seizures is None
+    assert entries(other)["a.edf"].seizures == ((5, 9), (30, 44))

@@ -1,5 +1,6 @@
 """The CHB-MIT Scalp EEG Database: `chbNN/chbNN-summary.txt` beside `chbNN_MM.edf`."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -119,7 +120,7 @@ def _labels(
     seizures = None if summary is None else record_seizures(summaries(summary), path.stem)
     if seizures is not None:
         return Labels(seizures)
-    if path.with_name(f"{path.name}.seizures").exists():
+    if os.path.lexists(f"{path}.seizures"):
         raise InputError(
             f"{path} has seizures, but no {case_of(path.stem)}-summary.txt beside it lists them. "
             "Download that file."

@@ -5,13 +5,16 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
 from eegclf._core.files import system_path
 from eegclf._core.tables import CONTROL_PICTURES
+from eegclf.datasets._cohort import CohortOptions
 from eegclf.datasets._listing import Listing, Source
 from eegclf.datasets._tables import TABLE_SUFFIXES, Row, read_table, table_labels
+from eegclf.datasets._tables._rows import Table
 from eegclf.errors import InputError
 
 _LEVELS_ABOVE = 3
@@ -23,12 +26,12 @@ _Names = dict[str, list[Path]]  # A folder's entries by their folded names.
 def list_recordings(source: Source) -> list[Listing]:
     """The recordings that label tables name, whether or not they exist."""
     if source.kind == "table":
-        return _listings(source.path, source)
+        return _listings([source.path], source)
     found: dict[Path, Listing] = {}
     inside = {folder for path in source.recordings for folder in path.parents} | {source.root}
     for folder in sorted(folder for folder in inside if folder.is_relative_to(source.root)):
-        if source.kind == "folder" and (path := _table_in(folder, source.notes)):
-            for listing in _listings(path, source):
+        if source.kind == "folder" and (paths := _tables_in(folder)):
+            for listing in _listings(paths, source):
                 if (first := found.setdefault(listing.path, listing)) is not listing:
                     raise InputError(
                         f"Two tables label {listing.file} ({first.where} and {listing.where}). "
@@ -52,10 +55,24 @@ def _tables(folder: Path) -> list[Path]:
     return sorted(tables, key=lambda path: (TABLE_SUFFIXES.index(path.suffix.lower()), path))
 
 
-def _table_in(folder: Path, notes: list[str]) -> Path | None:
-    tables = [path for path in _tables(folder) if path.stem.lower() == "labels"]
-    notes.extend(f"{other} is ignored: {tables[0].name} is read instead." for other in tables[1:])
-    return tables[0] if tables else None
+def _tables_in(folder: Path) -> list[Path]:
+    return [path for path in _tables(folder) if path.stem.lower() == "labels"]
+
+
+def _agreed_table(paths: list[Path], options: CohortOptions) -> Table:
+    """The first of a folder's tables. Any other, such as the workbook behind it, must be equal."""
+    first, *others = (read_table(p, options.read.encoding, options.seizure_pattern) for p in paths)
+
+    def content(table: Table) -> object:
+        return table.units, [replace(row, where="", cells=()) for row in table.rows]
+
+    for other in others:
+        if content(other) != content(first):
+            raise InputError(
+                f"{first.path} and {other.path.name} differ, so one may be out of date. Give the "
+                "one to use as DATA, or rename the other."
+            )
+    return first
 
 
 def _from_nearby_table(source: Source) -> list[Listing]:
@@ -63,21 +80,21 @@ def _from_nearby_table(source: Source) -> list[Listing]:
     wanted = set(source.recordings)
     below = sorted(source.path.glob("[!.]*/")) if source.kind == "folder" else []
     for folder in (*below, *source.path.parents[:_LEVELS_ABOVE]):
-        if path := _table_in(folder, []):
+        if paths := _tables_in(folder):
             try:
-                if found := [item for item in _listings(path, source) if item.path in wanted]:
+                if found := [item for item in _listings(paths, source) if item.path in wanted]:
                     return found
                 if folder in below:
                     source.notes.append(
-                        f"{path} is not used. Its paths must start from its folder."
+                        f"{paths[0]} is not used. Its paths must start from its folder."
                     )
             except InputError as error:
                 source.notes.append(f"A label table near {source.path.name} is not used. {error}")
     return []
 
 
-def _listings(table_path: Path, source: Source) -> list[Listing]:
-    table = read_table(table_path, source.options.read.encoding, source.options.seizure_pattern)
+def _listings(paths: list[Path], source: Source) -> list[Listing]:
+    table = _agreed_table(paths, source.options)
     rows: dict[Path, list[Row]] = defaultdict(list)
     names_in = cache(_names_in)
     for row in table.rows:

@@ -1,5 +1,6 @@
 """The TUH seizure corpus: `<patient>_sNNN_tNNN.edf`, with a label file of the same name."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -46,7 +47,8 @@ def label_file(path: Path) -> Path | None:
     """The corpus's label file beside a recording, if there is one."""
     named = _RECORD.fullmatch(path.stem)
     beside = (path.with_name(path.stem + ending) for ending in _ENDINGS)
-    return next((f for f in beside if f.is_file() and (named or _is_tuh(f))), None)
+    present = filter(os.path.isfile, beside)  # Path.is_file raises on a name that is too long.
+    return next((file for file in present if named or _is_tuh(file)), None)
 
 
 def _labels(path: Path, encoding: str | None, recording: Recording) -> Labels:

@@ -149,11 +149,15 @@ def read_table(path: Path, encoding: str | None = None, pattern: str | None = No
     if len(headed) > 1 and not delimiter:
         places = " and ".join(lines[0][0] for _, lines in headed[:2])
         raise InputError(f"Several sheets hold labels ({places}). Put all rows on one sheet.")
+    _refuse_lettered(header, where)
     groups = [_columns(own, where) for own in _headers_by_seizure(header)]
     body = [(place, cells) for place, cells in body if cells != header]
     filled = fill_ditto_marks(cells for _, cells in body)
     body = [(place, cells) for (place, _), cells in zip(body, filled, strict=True)]
     labels = _label_columns(header, [cells for _, cells in body])
+    if not labels and "text" not in groups[0]:
+        events = _event_column(header, [cells for _, cells in body])
+        groups = [own | events for own in groups]
     rows = tuple(
         row
         for place, cells in body
@@ -182,8 +186,31 @@ def _names_event(text: str, pattern: str | None) -> bool:
     return named or (len(text.split()) < 4 and (denies_seizure(text) or is_routine(text)))
 
 
+def _event_column(header: list[str], body: list[list[str]]) -> dict[str, int]:
+    """As the `text`, a column of any heading in which "seizure" stands beside "artefact"."""
+    for index, heading in enumerate(header):
+        texts = {row[index] for row in body if index < len(row)}
+        if read_heading(_numbered(heading)[1])[0] or not any(map(_is_plain_seizure, texts)):
+            continue
+        if any(_names_event(text, None) for text in texts if not _is_plain_seizure(text)):
+            return {"text": index}
+    return {}
+
+
+def _refuse_lettered(header: list[str], where: str) -> None:
+    """A column such as `onset_b` may give a second seizure, or a second reader's onset."""
+    for heading in header:
+        name, _, letter = _words(heading).rpartition(" ")
+        if _column(name) in ("onset", "onset_clock") and re.fullmatch("[a-g]|i+", letter):
+            raise InputError(
+                f"{where}: {heading!r} may give another seizure. If so, number it, as in "
+                "`onset_2`; if not, remove it."
+            )
+
+
 def _numbered(heading: str) -> tuple[int, str]:
     """The seizure that a column is for, or 0, and the rest: "onset_2" gives (2, "onset_")."""
+    heading = re.sub(r"[(\[](\d+)[)\]]", r" \1 ", heading)  # In brackets, it would be a unit.
     match, rest = _NUMBER.search(heading[:100]), _NUMBER.sub(" ", heading[:100], count=1)
     if match is None or read_heading(heading)[0] or read_heading(rest)[0] not in _REPEATED:
         return 0, heading
