@@ -67,11 +67,7 @@ def pair_recordings(
         notes.append(f"Not scored, since {reference} has no labels for them: {some(unused)}.")
     pairs = [_pair_entry(entry, hypothesis / name) for name, entry in tables.items()]
     if partly := [pair.source for pair in pairs if pair.unlabelled]:
-        notes.append(
-            f"Unlabelled time, and the alarms in it, are left out of {some(partly)}. Where only "
-            "alarms were reviewed, missed seizures are unknown and the labelled time is mostly "
-            "alarms: sensitivity and false alarms a day both come out too high."
-        )
+        notes.append(f"Unlabelled time, and the alarms in it, are left out of {some(partly)}.")
     return pairs, notes
 
 

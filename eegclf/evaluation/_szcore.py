@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from eegclf._core.messages import Progress, notes_by_text, seconds, silent
+from eegclf._core.messages import Progress, notes_by_text, seconds, silent, some
 from eegclf.datasets import CohortOptions
+from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._events import read_events
 from eegclf.errors import InputError
 from eegclf.evaluation._agreement import are_two_readers
@@ -28,6 +29,7 @@ _RATE_COLUMNS = (
     *("false_alarms_per_day", "false_alarms_low", "false_alarms_high"),
     "false_seconds_per_day",
 )
+_ALARMS_ONLY = "in which little but the alarms is labelled"
 _MOST_DAYS = 366  # timescoring holds several masks of a byte for each tenth of a second
 
 
@@ -59,6 +61,7 @@ class _RecordingCounts:
     in_alarm_s: float
     clip: bool
     excerpt: bool
+    alarms_only: bool  # Whether little but its alarms is labelled.
     notes: tuple[tuple[str, str], ...]  # A file, and what is said of it.
 
 
@@ -105,9 +108,10 @@ def score_folders(
       patient  events_detected  false_alarms
     0  sub-01                1             0
     """
-    pairs, notes = pair_recordings(
-        Path(reference), Path(hypothesis), options or CohortOptions(), skip_bad, progress
-    )
+    with advising_options():
+        pairs, notes = pair_recordings(
+            Path(reference), Path(hypothesis), options or CohortOptions(), skip_bad, progress
+        )
     if are_two_readers(Path(reference), Path(hypothesis)):
         notes.append(
             f"These are the figures of the detector in {hypothesis}, not of its reader. "
@@ -131,6 +135,11 @@ def _score_pair(pair: Pair) -> _RecordingCounts:
     if hypothesis.unnamed:
         raise InputError(
             f"{pair.hypothesis} does not say what its events are. Add an eventType column."
+        )
+    if hypothesis.suspected:
+        raise InputError(
+            f"{pair.hypothesis} has events that may be alarms, among "
+            f"{some(map(repr, hypothesis.other_types))}. Give each the eventType sz or bckg."
         )
     duration = pair.duration or hypothesis.duration
     if duration is None or not 1 <= duration <= _MOST_DAYS * DAY_S:
@@ -157,6 +166,9 @@ def _score_pair(pair: Pair) -> _RecordingCounts:
     merged = merge_intervals(counted, gap=SZCORE.minDurationBetweenEvents)
     background_s = labelled_s - pair.gaps_s - sum(end - onset for onset, end in seizures)
     is_short = pair.clip or background_s < LEAST_BACKGROUND_S * pair.segments
+    calm = subtract_intervals([(0, length)], [*unlabelled, *seizures, *merged])
+    calm_s = sum(end - start for start, end in calm) - pair.gaps_s
+    enough_s = min(LEAST_BACKGROUND_S * pair.segments, length - labelled_s)
     return _RecordingCounts(
         events=score_events(seizures, counted, length),
         samples=score_samples(seizures, subtract_intervals(alarms, unlabelled), length),
@@ -164,6 +176,7 @@ def _score_pair(pair: Pair) -> _RecordingCounts:
         in_alarm_s=sum(end - start for start, end in subtract_intervals(merged, unlabelled)),
         clip=pair.clip,
         excerpt=pair.clip or (bool(seizures or unlabelled) and is_short),
+        alarms_only=bool(unlabelled) and calm_s < enough_s,
         notes=tuple(notes),
     )
 
@@ -192,6 +205,10 @@ def _whole_seconds(
 
 
 def _patient_row(patient: str, recordings: list[_RecordingCounts]) -> dict[str, Any]:
+    fair = [each for each in recordings if not each.alarms_only]
+    if 0 < len(fair) < len(recordings):
+        row = _patient_row(patient, fair)
+        return row | {"note": f"Recordings {_ALARMS_ONLY} are left out. {row['note']}".strip()}
     events = sum((each.events for each in recordings), Counts())
     samples = sum((each.samples for each in recordings), Counts())
     in_alarm_s = sum(each.in_alarm_s for each in recordings)
@@ -201,7 +218,11 @@ def _patient_row(patient: str, recordings: list[_RecordingCounts]) -> dict[str, 
     notes = []
     # Tables do not say that they are of clips, but a stay in files this short would last longer.
     snippets = scored_s < 3600 and all(each.excerpt or each.seconds < 60 for each in recordings)
-    if snippets or all(each.excerpt for each in recordings):
+    if not fair:  # Missed seizures are unknown, and the labelled time is no sample of the rest.
+        unknown = (name for name in (*_LIMITS, *_RATE_COLUMNS) if "precision" not in name)
+        columns |= dict.fromkeys(unknown, math.nan)
+        notes.append(f"Recordings {_ALARMS_ONLY} give only precision. Finish their review.")
+    elif snippets or all(each.excerpt for each in recordings):
         columns |= dict.fromkeys(_RATE_COLUMNS, math.nan)
         notes.append(f"False alarms a day cannot be measured on {EXCERPTS}.")
     elif any(each.clip for each in recordings):

@@ -114,12 +114,12 @@ def test_a_table_that_cannot_be_scored_is_refused(tmp_path, events, seconds, mes
         score_folders(tmp_path, tmp_path)
 
 
-def test_another_length_and_unknown_event_types_get_a_note(tmp_path):
+def test_another_length_and_routine_event_types_get_a_note(tmp_path):
     write(tmp_path / "ref/p/a_events.tsv", SEIZURE)
-    write(tmp_path / "hyp/p/a_events.tsv", SEIZURE, 1800, kind="alarm")
+    write(tmp_path / "hyp/p/a_events.tsv", SEIZURE, 1800, kind="noise")
     scores = score_folders(tmp_path / "ref", tmp_path / "hyp")
     assert "1800 s" in scores.notes[0]
-    assert "'alarm'" in scores.notes[1]
+    assert "'noise'" in scores.notes[1]
     assert scores.patients["hours"][0] == 1
 
 
@@ -289,3 +289,18 @@ def test_clips_give_no_rate_and_a_note_on_every_file_is_said_once(tmp_path):
     assert scores.summary["false_alarms_per_day"].isna().all()
     assert all("and 8 more: " in note for note in scores.notes)
     assert 1 <= len(scores.notes) <= 2
+
+
+def test_a_recording_with_only_its_alarms_labelled_does_not_raise_sensitivity(labelled):
+    rows = "a/night.edf,anna,100,30,seizure\na/night.edf,anna,,,unlabelled\n"
+    rows += "b/night.edf,anna,250,30,seizure\n"
+    write_text(labelled / "eeg/labels.csv", "file,patient,onset,duration,label\n" + rows)
+    row = score_folders(labelled / "eeg", labelled / "hyp").patients.iloc[0]
+    assert (row["recordings"], row["event_sensitivity"]) == (1, 0)
+
+
+def test_alarms_under_an_unknown_event_type_are_refused(labelled):
+    table = labelled / "hyp/a/night_events.tsv"
+    table.write_text(table.read_text().replace("\tsz\t", "\tdetection\t"))
+    with pytest.raises(InputError, match="may be alarms, among 'detection'"):
+        score_folders(labelled / "eeg", labelled / "hyp")

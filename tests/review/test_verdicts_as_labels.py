@@ -182,6 +182,19 @@ def test_judged_alarms_alone_give_no_false_alarm_rate(tmp_path):
     assert np.isnan(row["false_alarms_per_day"])
 
 
+def test_judged_alarms_alone_give_precision_and_no_sensitivity(tmp_path):
+    store = register(tmp_path)
+    judge(store, 0, 250, "normal")
+    judge(store, 250, 280, "seizure")
+    write_events(store.folder / "night_events.tsv", [(0, 280)], 600)
+    scores = score_folders(store.folder, store.folder)
+    row = scores.patients.iloc[0]
+    assert (row["events_detected"], row["event_precision"]) == (1, 1)
+    unknown = ["event_sensitivity", "sample_sensitivity", "event_f1", "false_alarms_per_day"]
+    assert row[unknown].isna().all()
+    assert scores.summary[unknown].isna().all(axis=None)
+
+
 def test_inspect_and_run_count_only_labelled_time(half_reviewed, command, tmp_path):
     record = json.loads(command("inspect", half_reviewed, "--json", "--quick")[1])["recordings"][0]
     assert (record["windows"], record["seizure_windows"]) == (36, 6)
