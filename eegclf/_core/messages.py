@@ -16,7 +16,8 @@ Progress = Callable[[str, int, int], None]
 Notify = Callable[[str], None]
 """Called with something that the user should know before the work is over."""
 
-_SETTING = re.compile(r'`([a-z_]+)=\\?"?([\w.,-]*)\\?"?`')  # Quotes are escaped in JSON.
+# A setting may lie within `options=CohortOptions(...)`. Quotes are escaped in JSON.
+_SETTING = re.compile(r'`(?:\w+=\w+Options\()*([a-z_]+)=(?:\.\.\.|\\?"?([\w.,-]*)\\?"?)\)*`')
 
 NoteKind = Literal[
     "remark",
@@ -70,7 +71,7 @@ def with_flags(message: str) -> str:
     """`message` with the settings that it names, such as `skip_bad=True`, written as flags."""
 
     def flag(setting: re.Match[str]) -> str:
-        name, value = setting[1].replace("_", "-"), setting[2]
+        name, value = setting[1].replace("_", "-"), setting[2] or ""
         return f"--{name}" if value in ("", "True") else f"--{name} {value}"
 
     return _SETTING.sub(flag, message)

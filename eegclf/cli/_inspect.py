@@ -39,6 +39,7 @@ def inspect(
     ] = False,
     window: Annotated[float, Option(metavar="S", help="Length of the windows counted.")] = 10.0,
     step: flags.Step = None,
+    pairs: flags.Pairs = None,
     **reading: Any,
 ) -> None:
     """Check recordings and their labels before a run."""
@@ -46,7 +47,7 @@ def inspect(
     from eegclf.datasets._cohort import problems_error
     from eegclf.datasets._inspection import inspect_cohort
 
-    options = flags.cohort_options(**reading)
+    options = flags.cohort_options(pairs=pairs, **reading)
     with progress_bars() as progress:
         # One file is done at once, and a bad one should give its message alone.
         def of_several(task: str, done: int, total: int) -> None:

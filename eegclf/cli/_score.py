@@ -50,6 +50,7 @@ def score(
         ),
     ],
     as_json: flags.Json = False,
+    pairs: flags.Pairs = None,
     skip_bad: flags.SkipBad = False,
     **reading: Any,
 ) -> None:
@@ -60,7 +61,7 @@ def score(
     if are_two_readers(reference, hypothesis):
         _print_agreement(reference, hypothesis, as_json=as_json)
         return
-    options = flags.cohort_options(**reading)
+    options = flags.cohort_options(pairs=pairs, **reading)
     with progress_bars() as progress:
         scores = score_folders(
             reference, hypothesis, options=options, skip_bad=skip_bad, progress=progress

@@ -19,6 +19,7 @@ from eegclf.corpus._cohort_windows import (
     prepare_cohort,
 )
 from eegclf.datasets import CohortOptions, Entry
+from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._correction import Corrected, LikenessCorrected
 from eegclf.detector._model import Model
@@ -66,7 +67,7 @@ def adapt(
     """See `Detector.adapt`."""
     model, windowing = detector.model, Windowing(window=detector.window, step=detector.step)
     _require_adaptable(detector)
-    with FeatureCache.from_environment().in_use() as cache, workers(jobs):
+    with FeatureCache.from_environment().in_use() as cache, workers(jobs), advising_options():
         cohort, windows = prepare_cohort(
             data,
             options,

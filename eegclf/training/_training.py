@@ -30,6 +30,7 @@ from eegclf.corpus._cohort_windows import (
 )
 from eegclf.corpus._labelled_windows import LabelledWindows
 from eegclf.datasets import CohortOptions
+from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._detector import Detector
 from eegclf.detector._model import Model, ready_to_fit, split_steps, window_scores
@@ -257,6 +258,7 @@ def train(
             )
             check_storable(windows.window)
         else:
+            stack.enter_context(advising_options())
             _, windows = prepare_cohort(
                 data,
                 choosing_pairs(options, pairs),

@@ -7,7 +7,7 @@ import numpy as np
 import pybv
 import pytest
 
-from eegclf import load_windows
+from eegclf import Detector, load_windows, train
 from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.errors import InputError
 from eegclf.recordings import PAIRS
@@ -283,3 +283,33 @@ def test_the_advice_of_load_windows_is_an_argument_that_it_takes():
     with pytest.raises(InputError, match=r'`options=CohortOptions\(unlabelled="seizure-free"\)`'):
         load_windows(raw)
     assert load_windows(raw, options=CohortOptions(unlabelled="seizure-free")).y.tolist() == [0] * 3
+
+
+def test_advice_is_an_option_in_python_and_a_flag_in_the_terminal(tmp_path, eegclf):
+    path = write_edf(tmp_path / "a.edf")
+    for work in (train, Detector.bundled().adapt):
+        with pytest.raises(InputError, match=r'`options=CohortOptions\(unlabelled="seizure-free"'):
+            work(path, jobs=1)
+    command = ("adapt", path, "--out", tmp_path / "m.eegclf", "--jobs", 1)
+    assert "with --unlabelled seizure-free." in " ".join(eegclf(*command).err.split())
+    write_edf(path, pairs=["X1", "X2"])
+    with pytest.raises(InputError, match=r"`options=CohortOptions\(read=ReadOptions\(rename="):
+        train(path, jobs=1)
+    error = eegclf(*command).err
+    assert "--rename" in error
+    assert "Options(" not in error
+
+
+def test_adapt_gives_a_note_once_for_all_files_that_have_it(tmp_path):
+    for name in "abcd":
+        write_edf(tmp_path / f"p/{name}.edf", marks=[(10, 20, "seizure"), (50, 9, "sz?")])
+    notes = []
+    Detector.bundled().adapt(tmp_path, jobs=1, notify=notes.append)
+    (note,) = (note for note in notes if "might be seizures" in note)
+    assert "p/a.edf, p/b.edf and 2 more" in note
+
+
+def test_a_name_as_long_as_the_file_system_allows_is_read(tmp_path):
+    for stem in ("a" * 251, "b" * 241 + "_s001_t000", "chb01_" + "1" * 245):
+        write_edf(tmp_path / f"{stem}.edf", marks=[(5, 20, "seizure")])
+    assert [entry.seizures for entry in entries(tmp_path).values()] == [((5, 25),)] * 3

@@ -113,3 +113,11 @@ def test_every_reported_input_gives_its_expected_values(eegclf, real_data, monke
 def test_the_real_cohorts_have_their_known_totals(eegclf, real_data, name, totals):
     last = eegclf("inspect", real_data / name, "--quick").out.splitlines()[-1]
     assert [total for total in totals if total not in last] == []
+
+
+def test_inspect_and_score_take_the_pairs_that_they_advise(tmp_path, eegclf):
+    path = write_edf(tmp_path / "a.edf", marks=[(20, 15, "seizure")], pairs=PAIRS[:2])
+    write_text(tmp_path / "found/a_events.tsv", "onset\tduration\teventType\n20\t9\tsz\n")
+    for command in (("inspect", path), ("score", path, tmp_path / "found")):
+        assert "--pairs" in eegclf(*command).err
+        assert eegclf(*command, "--pairs", ",".join(PAIRS[:2])).status == 0
