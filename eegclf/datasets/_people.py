@@ -121,13 +121,16 @@ def _by_headers(entries: list[Entry], roots: Collection[Path], *, trusted: bool)
     taken = {entry.patient for entry, is_stated in zip(entries, stated, strict=True) if is_stated}
     taken |= {e.patient for e, place in zip(entries, places, strict=True) if place not in living}
     for person, own in people.items():
-        first, place = entries[own[0]], places[own[0]]
+        # Someone who has changed beds is called after the latest, where a nurse would go.
+        first, last, place = entries[own[0]], entries[own[-1]], places[own[-1]]
         if person not in names:
-            usable = place not in taken or (living[place] == [person] and place == first.patient)
+            alone = living[place] == [person]
+            free = place not in taken and (alone or last.patient != UNGROUPED)
+            usable = free or (alone and place == last.patient)
             title = place if place and place not in visits else UNKNOWN
             names[person] = place if usable and title == place else after_file(title, first)
             taken.add(place)
-        folder = None if person in labelled else first.patient_folder
+        folder = None if person in labelled else last.patient_folder
         for at in own:
             settled[at] = replace(entries[at], patient=names[person], patient_folder=folder)
     known = {at for own in people.values() for at in own}

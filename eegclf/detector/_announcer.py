@@ -11,7 +11,8 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from queue import SimpleQueue
+from itertools import count
+from queue import PriorityQueue
 from threading import Thread
 from typing import NamedTuple
 
@@ -20,8 +21,10 @@ from eegclf.alarms._record import Record
 from eegclf.alarms._rule import Alarm
 from eegclf.alarms._store import Store
 from eegclf.errors import InputError
+from eegclf.recordings import Interval
 
 _LONGEST_S = 20.0
+_NEW, _AGAIN, _END = range(3)  # A new alarm does not wait for those that are tried again.
 
 
 class _Row(NamedTuple):
@@ -60,9 +63,11 @@ class Announcer:
         self._store, self._words, self._notify = store, words, notify
         self._known: dict[str, list[_Row]] = defaultdict(list)
         self._unstored: list[_Row] = []
+        self._forgotten: list[str] = []
         self._unsent: list[_Row] = []
         self._failed: list[_Row] = []
-        self._queue: SimpleQueue[_Row | None] = SimpleQueue()
+        self._queue: PriorityQueue[tuple[int, int, _Row | None]] = PriorityQueue()
+        self._turns = count()
         self._thread = Thread(target=self._work, daemon=True)
         self._clear = afresh
         if store.settings is not None:
@@ -76,7 +81,7 @@ class Announcer:
 
     def rename(self, old: str, new: str) -> None:
         """A file keeps its known alarms under a new name."""
-        self._add(row._replace(name=new, due=None) for row in self._known[old])
+        self.know(new, [row[1:3] for row in self._known[old]])
 
     def new_alarms(self, records: Iterable[Record]) -> list[tuple[str, Alarm]]:
         """Those of one stay's records that are new, with their files. They are due from now on."""
@@ -99,31 +104,42 @@ class Announcer:
                     self._add([_Row(record.name, alarm.start, alarm.end, due)])
         return found
 
-    def forget(self, name: str) -> None:
-        """Another recording has taken this name."""
-        self._known.pop(name, None)
+    def replaced(self, old: Record, new: Record) -> None:
+        """Unless the two share a clock, only an alarm that recurs exactly is still known."""
+        if new.entry.start is None or new.entry.start != old.entry.start:
+            again = {(alarm.start, round(alarm.strength, 4)) for alarm in new.alarms}
+            same = [one for one in old.alarms if (one.start, round(one.strength, 4)) in again]
+            self._known.pop(new.name, None)
+            self._forgotten.append(new.name)
+            self.know(new.name, [alarm[:2] for alarm in same])
+
+    def know(self, name: str, alarms: Iterable[Interval]) -> None:
+        """These alarms of a file are not new."""
+        self._add(_Row(name, start, end, None) for start, end in alarms)
 
     def store_in(self, db: sqlite3.Connection) -> None:
         """Add the new alarms to a commit. `stored` follows once that has succeeded."""
         if self._clear:
             db.execute("DELETE FROM announced WHERE due IS NULL")
+        forgotten = [[name] for name in self._forgotten]
+        db.executemany("DELETE FROM announced WHERE due IS NULL AND name = ?", forgotten)
         db.executemany("INSERT OR IGNORE INTO announced VALUES (?, ?, ?, ?)", self._unstored)
 
     def stored(self) -> None:
-        self._unstored, self._clear = [], False
+        self._unstored, self._forgotten, self._clear = [], [], False
 
     def send(self, *, again: bool = False) -> None:
         """Hand the due alarms to the command, and with `again` those for which it has failed."""
-        while again and self._failed:
-            self._unsent.append(self._failed.pop(0))
         for row in self._unsent if self._words else ():
-            self._queue.put(row)
+            self._queue.put((_NEW, next(self._turns), row))
+        while again and self._failed:
+            self._queue.put((_AGAIN, next(self._turns), self._failed.pop(0)))
         self._unsent = []
 
     def finish(self, timeout: float | None = None) -> int:
         """Wait for the command. Gives the number of alarms for which it failed."""
         if self._words:
-            self._queue.put(None)
+            self._queue.put((_END, 0, None))
             self._thread.join(timeout)
         return len(self._failed)
 
@@ -135,7 +151,7 @@ class Announcer:
 
     def _work(self) -> None:
         assert self._words is not None
-        while row := self._queue.get():
+        while row := self._queue.get()[2]:
             if fault := _run(self._words, row.due or ""):
                 self._failed.append(row)
                 where = f"the alarm at {row.start:g} s of {row.name}"

@@ -140,12 +140,12 @@ def _refuse(problems: list[str], collisions: list[str], *, skip_bad: bool, usabl
     """A file that has no signal yet is no fault, unless there is no other."""
     faults = [p for p in problems if not (usable and (skip_bad or kind_of(p) == "waiting"))]
     faults += collisions
+    way_out = "\nWith `skip_bad=True`, the files that can be used are scored."
     if len(faults) == 1:
-        raise InputError(faults[0])
+        raise InputError(faults[0] + way_out * (usable and not collisions))
     if faults:
         listed = "".join(f"\n  {fault}" for fault in first_few(faults, most=20))
-        way_out = "\nWith `skip_bad=True`, the files that can be used are scored." * bool(problems)
-        raise InputError(f"{len(faults)} problems:{listed}{way_out}")
+        raise InputError(f"{len(faults)} problems:{listed}{way_out * bool(problems)}")
 
 
 def _score(updates: list[Update], progress: Progress) -> dict[Update, dict[int, InputError]]:

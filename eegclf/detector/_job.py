@@ -154,6 +154,8 @@ class Job:
         places = [normal_path(Path(path).expanduser()) for path in self.data]
         absent = [record for name, record in records.items() if name not in follower.files]
         others = [one.name for one in absent if not any(map(one.path.is_relative_to, places))]
+        if len(absent) < len(records):  # A shell's pattern no longer names a file that has gone.
+            others = [name for name in others if not is_gone(records[name])]
         if self._earlier:
             stored = (entry.get("file") for entry in self._earlier.get("recordings", ()))
             others += [name for name in stored if name and name not in follower.files]
@@ -198,10 +200,12 @@ class Job:
         """Take one stay's changed records. Gives the new alarms, with their files."""
         for record, _ in results:
             old = self.store.records.get(record.name)
-            if old and old.entry.recording.start != record.entry.recording.start:
-                self.announcer.forget(record.name)
+            if old and not self.follower.earlier(record.name) and old.written != record.written:
+                self.announcer.replaced(old, record)
+        # In this order, no interruption leaves an alarm that is stored and was never due.
+        new = self.announcer.new_alarms(record for record, _ in results)
         self.follower.keep(results)
-        return self.announcer.new_alarms(record for record, _ in results)
+        return new
 
     @property
     def uncommitted(self) -> bool:
@@ -254,6 +258,8 @@ class Job:
         self.replaces = bool(self._earlier) or (afresh and store.settings is not None)
         self.follower = Follower(self.detector, self.data, settings.options, store, afresh=afresh)
         self.announcer = Announcer(store, self._words, self.notify, afresh=other)
+        for entry in self._earlier.get("recordings", ()) if self._earlier and not other else ():
+            self.announcer.know(entry["file"], entry["events"])
 
     def _continues(self, manifest: dict[str, Any]) -> bool:
         """Whether a folder of version 2 is from this same command. Version 1 does not say."""

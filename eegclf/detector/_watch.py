@@ -14,6 +14,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from eegclf._core.messages import elapsed, kind_of
+from eegclf._core.versions import FileChangedError
 from eegclf.alarms._record import Record, Scores
 from eegclf.alarms._rule import Alarm
 from eegclf.datasets._load import normal_path
@@ -40,12 +41,19 @@ _BACKLOG = 120
 _SHARE = 0.02
 _MOST_WINDOWS_PUBLISHED = 10**6
 
+_LACKING = {
+    "awaited": "next file awaited",  # Whole files arrive, and the next is not yet due.
+    "stopped": "no new EEG",
+    "unusable": "no usable EEG",
+    "unread": "no EEG that can be read",
+}
+
 Results = list[tuple[Record, Scores | None]]
 
 
 @dataclass(frozen=True)
 class Status:
-    """How one patient's monitoring stands. `trouble` is "", "stopped" or "unusable"."""
+    """How one patient's monitoring stands. `trouble` is "" or one of `_LACKING`."""
 
     patient: str
     last_eeg: str
@@ -55,8 +63,7 @@ class Status:
     trouble_s: float
 
     def describe_trouble(self) -> str:
-        lacking = {"stopped": "no new EEG", "unusable": "no usable EEG"}
-        return self.trouble and f"{lacking[self.trouble]} for {elapsed(self.trouble_s)}"
+        return self.trouble and f"{_LACKING[self.trouble]} for {elapsed(self.trouble_s)}"
 
 
 @dataclass
@@ -86,9 +93,11 @@ class Watch:
         self._names: dict[str, str] = {}  # Of each recording's files.
         self._live: set[str] = set()
         self._faults: dict[str, str] = {}
+        self._unread: dict[str, float] = {}  # Since when, of those and of files without signal.
         self._stays: dict[str, tuple[Stay, list[str]]] = {}  # By the name of the last file.
         self._patients: dict[str, list[str]] = {}
         self._latest: set[str] = set()  # Each patient's last file.
+        self._growing: dict[str, str] = {}  # By patient. After a clock is set back, it is another.
         self._alarms: dict[str, tuple[int, str]] = {}  # How many each has had, and the last.
         self._stale = True  # Whether those may not be the files' stays.
         self._backlog: list[tuple[list[str], Future[Results | tuple[str, InputError]]]] = []
@@ -151,12 +160,15 @@ class Watch:
         resting = list(islice(self._turn, 1 + int(len(self._seen) * _LOOK_EVERY_S / _RECHECK_S)))
         self._turn = self._turn if resting else iter(list(self._seen))
         grown, others = [], set(self._faults) if self._is_due("retry", _RECHECK_S) else set()
-        for path in {*listed, *self._live, *resting, *self._faults}:
+        for path in {*listed, *self._live, *resting, *self._unread}:
             try:
                 status = os.stat(path)  # noqa: PTH116 (thousands of paths, twice a second)
             except OSError:
-                self._seen.pop(path, None)
+                was_there = self._seen.pop(path, None)
                 self._live.discard(path)
+                if was_there and self._unread.pop(path, None) is not None:
+                    self._faults.pop(path, None)
+                    self._job.skipped = sorted(self._faults.values())
                 continue
             stamp, seen = (status.st_size, status.st_mtime_ns), self._seen.get(path)
             if seen is None or seen.stamp != stamp:
@@ -177,9 +189,12 @@ class Watch:
             elif seen.pending or (at_rest and record and not record.stamps and path in self._live):
                 others.add(path)
                 seen.pending = False
-            elif at_rest and not (record and record.name in self._latest):
+            elif at_rest and not (record and self._is_followed(record.name)):
                 self._live.discard(path)
         return grown, others
+
+    def _is_followed(self, name: str) -> bool:
+        return name in self._latest or name in self._growing.values()
 
     def _gains_a_window(self, record: Record, size: int) -> bool:
         detector, last = self._job.detector, record.last_start
@@ -220,16 +235,18 @@ class Watch:
         for record, message in job.collisions(before):
             del follower.files[record.name]
             problems[str(record.path)] = message
-        for path in (
-            self._faults.keys() & (self._faults if paths is None else paths) - problems.keys()
-        ):
-            del self._faults[path]
+        for path in (self._unread.keys() if paths is None else paths) - problems.keys():
+            self._faults.pop(path, None)
+            self._unread.pop(path, None)
         for path, message in problems.items():
-            if Path(path).is_file():
+            # A file that only a label table names is awaited. One that has gone is no fault.
+            if Path(path).is_file() or not (path in self._names or path in map(str, job.data)):
                 self._fault(path, message)
+        job.skipped = sorted(self._faults.values())
         self._stale |= follower.files != before
 
     def _fault(self, path: str, message: str) -> None:
+        self._unread.setdefault(path, self._clock())
         if path not in self._faults and kind_of(message) != "waiting":
             self._job.notify(f"Not followed yet: {message} It will be tried again.")
         if kind_of(message) != "waiting":
@@ -315,8 +332,13 @@ class Watch:
         if isinstance(outcome, tuple):
             name, error = outcome
             path = str(self._follower.files[name].path)
-            for message in self._job.set_aside(name, error):
-                self._fault(path, message)
+            if isinstance(error, FileChangedError) and path in self._seen and Path(path).exists():
+                del self._follower.files[name]  # It is written in place. What is stored stays.
+                self._seen[path].pending = True
+                self._live.add(path)
+            else:
+                for message in self._job.set_aside(name, error):
+                    self._fault(path, message)
             self._stale = True
             return
         for record, _ in outcome:
@@ -324,9 +346,13 @@ class Watch:
             if (gained := record.duration - (old.duration if old else 0.0)) > 0:
                 age_s = max(time.time() - record.written / 1e9, 0.0) if record.stamps else 0.0
                 since = self._arrivals.get(record.patient, (-1e18,))[0]
-                arrival = self._clock() - age_s, 0.0 if record.unfinished else gained
-                if arrival[0] >= since:
-                    self._arrivals[record.patient] = arrival
+                # Only a delivery that was seen to arrive says how long the next may take.
+                whole = not record.unfinished and age_s < _OVERDUE_S
+                if (at := self._clock() - age_s) >= since:
+                    self._arrivals[record.patient] = at, gained * whole
+                    self._growing.pop(record.patient, None)
+                    if old or record.unfinished:
+                        self._growing[record.patient] = record.name
         if new := self._job.keep(outcome):
             self._alarms.clear()
             if not self._job.replaces:
@@ -364,29 +390,39 @@ class Watch:
             self._troubles[""] = "disk"
 
     def _statuses(self) -> list[Status]:
-        statuses = []
-        for name in self._latest:
-            if (record := self._store.records.get(name)) is None:
-                continue
-            status = self._status(record)
-            if status.trouble != self._troubles.get(record.patient, ""):
-                self._troubles[record.patient] = status.trouble
-                text = status.describe_trouble() or "usable EEG is arriving again"
-                self._job.notify(f"{'Warning: ' * bool(status.trouble)}{record.patient}: {text}.")
-            statuses.append(status)
+        records, now = self._store.records, self._clock()
+        latest = [records[name] for name in self._latest if name in records]
+        followed = (records.get(self._growing.get(one.patient, "")) or one for one in latest)
+        statuses = [self._status(record) for record in followed]
+        if self._unread:  # A bed that has never delivered has no record to speak for it.
+            beds = {one.path.parent for one in latest if "/" in one.name}
+            statuses += [
+                Status("/".join(Path(path).parts[-2:]), "none", "", 0, "unread", now - since)
+                for path, since in self._unread.items()
+                if now - since > _OVERDUE_S and Path(path).parent not in beds
+            ]
+        for status in statuses:
+            trouble = "" if status.trouble == "awaited" else status.trouble
+            if trouble != self._troubles.get(status.patient, ""):
+                self._troubles[status.patient] = trouble
+                text = status.describe_trouble() if trouble else "usable EEG is arriving again"
+                self._job.notify(f"{'Warning: ' * bool(trouble)}{status.patient}: {text}.")
         return sorted(statuses, key=lambda status: natural_order(status.patient))
 
     def _status(self, record: Record) -> Status:
         """From a patient's latest file."""
         if record.patient not in self._arrivals:
             at = self._clock() - max(time.time() - record.written / 1e9, 0.0)
-            self._arrivals[record.patient] = at, 0.0 if record.unfinished else record.duration
+            self._arrivals[record.patient] = at, 0.0
         at, length_s = self._arrivals[record.patient]
         waited_s, unusable_s = self._clock() - at, record.duration - record.scored_until
+        is_unusable = unusable_s >= _UNUSABLE_S + self._job.detector.window and record.unusable
         trouble = ("", 0.0)
         if waited_s > length_s + _OVERDUE_S + self._job.detector.step:
             trouble = ("stopped", waited_s)
-        elif unusable_s >= _UNUSABLE_S + self._job.detector.window and record.unusable:
+        elif waited_s > _OVERDUE_S + self._job.detector.step and not is_unusable:
+            trouble = ("awaited", waited_s)
+        elif is_unusable:
             trouble = ("unusable", unusable_s)
         if record.patient not in self._alarms:
             own = (self._store.records.get(n) for n in self._patients.get(record.patient, ()))

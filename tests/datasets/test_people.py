@@ -87,4 +87,5 @@ def test_detection_names_patients_as_a_cohort_does_and_refuses_none(tmp_path, da
     found, problems = open_recordings([tmp_path / data], ReadOptions(), lambda _: None)
     patients = [entry.patient for entry in found.values()]
     assert patients == [entry.patient for entry in load_cohort(tmp_path / data).entries]
-    assert (patients[:2], len(set(patients[:3])), problems) == (["bed1", "bed1"], 2, [])
+    assert (patients[0], len(set(patients[:3])), problems) == (patients[1], 2, [])
+    assert patients[0].startswith("bed1")

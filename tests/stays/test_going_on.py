@@ -195,3 +195,10 @@ def test_a_folder_of_release_1_1_0_goes_on_with_its_verdicts(tmp_path):
     assert json.loads((folder / "detection.json").read_bytes())["format_version"] == 3
     seizures = {entry.recording.path.name: entry.seizures for entry in load_cohort(folder).entries}
     assert seizures["simulated.edf"] == ((10, 20),)
+
+
+def test_a_shell_s_pattern_goes_on_after_a_file_is_archived(ward_model, tmp_path):
+    files = [write(tmp_path / f"{name}.edf", signal(30)) for name in "ab"]
+    eegclf.detect(files, ward_model, out=tmp_path / "found")
+    files.pop(0).unlink()
+    assert list(eegclf.detect(files, ward_model, out=tmp_path / "found")) == ["a.edf", "b.edf"]

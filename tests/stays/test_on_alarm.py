@@ -150,3 +150,21 @@ def test_a_full_disk_is_named_and_costs_nothing(detect, room):
     assert in_a_child(on_a_full_disk) == 0
     assert read_detections("found").alarms.equals(before)
     assert sorted(detect().alarms["start"]) == starts()
+
+
+def test_another_recording_under_the_same_name_has_new_alarms(detect):
+    for seed in (1, 2):
+        write(Path("eeg/current.edf"), eeg(60, [(20, 40)], sfreq=128, seed=seed), None)
+        detect()
+    assert len(heard()) == 2
+    write(Path("eeg/current.edf"), eeg(60, [(20, 40)], sfreq=128, seed=2), 500)
+    detect()
+    assert len(heard()) == 2
+
+
+def test_two_people_in_one_folder_never_share_a_name(detect):
+    for name in ("m", "b"):
+        write(Path(f"eeg/{name}.edf"), THREE[:, : 60 * 128], person=name)
+        write(Path(f"eeg/{name}2.edf"), THREE[:, 60 * 128 : 80 * 128], 60, person=name)
+        detect()
+    assert len({alarm["patient"] for alarm in heard()}) == 2

@@ -1,8 +1,10 @@
 """`detect --watch`, stepped by a clock of the test's own."""
 
+import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -29,9 +31,9 @@ class Station:
         self.model, self.now, self.said, self.alarms = model, 0.0, [], []
         self._stack = ExitStack()
 
-    def start(self):
+    def start(self, data="eeg"):
         job = Job(
-            "eeg", self.model, "found", (), None, None, None, self.said.append, overwrite=False
+            data, self.model, "found", (), None, None, None, self.said.append, overwrite=False
         )
         self._stack.enter_context(job.claimed())
         self.watch = Watch(job, lambda *alarm: self.alarms.append(alarm), lambda: self.now)
@@ -233,3 +235,50 @@ def test_a_bed_s_second_patient_keeps_one_name_as_files_arrive(station):
         patients = station.wait(15)
     assert set(patients) == {"bed", "bed (bed/2.edf)"}
     station.assert_as_fresh()
+
+
+def test_a_file_that_a_table_lists_is_awaited(station):
+    write(Path("elsewhere/a.edf"), signal_of(30))
+    table = Path("eeg/list.csv")
+    table.write_text("file,patient\n../elsewhere/a.edf,Ann\n../elsewhere/b.edf,Bob\n")
+    station.start(table)
+    assert "b.edf" in station.said[0]
+    write(Path("elsewhere/b.edf"), signal_of(60, [(20, 50)]))
+    assert list(station.wait(2)) == ["Ann", "Bob"]
+    assert [alarm.patient for _, alarm in station.alarms] == ["Bob"]
+
+
+def test_a_bed_that_never_delivers_has_a_line(station):
+    Recorder(Path("eeg/bed1/a.edf"), signal_of(30)).write_until(0)
+    station.start()
+    assert station.wait(40)["bed1/a.edf"].trouble == "unread"
+    assert station.said[0].startswith("Warning: bed1/a.edf: no EEG")
+    Path("eeg/bed1/a.edf").unlink()
+    assert station.wait(1) == {}
+
+
+def test_a_recorder_that_died_before_the_start_is_reported(station):
+    path = write(Path("eeg/bed1/a.edf"), signal_of(600))
+    os.utime(path, (then := time.time() - 300, then))
+    time.sleep(2.1)  # Until its stamp has settled.
+    assert station.start()["bed1"].trouble == "stopped"
+
+
+def test_the_growing_file_is_followed_after_the_clock_is_set_back(station):
+    write(Path("eeg/bed1/a.edf"), signal_of(30), 3600)
+    station.start()
+    growing = Recorder(Path("eeg/bed1/b.edf"), signal_of(60))
+    for second in (20, 40):
+        growing.write_until(second)
+        status = station.wait(3)["bed1"]
+    assert status.last_eeg == "2024-03-01 23:57:40"
+
+
+def test_an_alarm_names_the_bed_that_its_patient_is_in_now(station):
+    write(Path("eeg/bed1/a.edf"), signal_of(30), person="ann")
+    write(Path("eeg/bed3/a.edf"), signal_of(30), person="bob")
+    station.start()
+    write(Path("eeg/bed2/a.edf"), signal_of(60, [(20, 50)]), 100, person="ann")
+    write(Path("eeg/bed1/b.edf"), signal_of(30), 100, person="cy")
+    station.wait(3)
+    assert [alarm.patient for _, alarm in station.alarms] == ["bed2"]
