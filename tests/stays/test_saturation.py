@@ -93,3 +93,12 @@ def test_the_terminal_and_the_tables_show_it(tmp_path, command):
     assert command("report", out)[0] == command("export", out, "--out", tmp_path / "e")[0] == 0
     assert "Amplifier saturated" in (out / "summary.html").read_text()
     assert "nan" not in (tmp_path / "e/events.csv").read_text()
+
+
+def test_a_file_that_grows_through_it_gives_the_same_alarm(tmp_path):
+    signal, model = around(railed(3)), replace(detector(), rule=AlarmRule(99))
+    for seconds in (50, 66, 71, 90, 158, 193):
+        path = write(tmp_path / "eeg/a.edf", signal[:, : seconds * SFREQ])
+        grown = eegclf.detect(path, model, out=tmp_path / "found", jobs=1)
+    assert grown.alarms["kind"].tolist() == ["saturation"]
+    assert grown.alarms.equals(eegclf.detect(path, model, jobs=1).alarms)
