@@ -229,7 +229,9 @@ def test_a_setting_that_the_data_would_override_is_refused(tmp_path, stage, sett
     for work in (
         lambda: eegclf.run(experiment(data, model), jobs=1),
         lambda: eegclf.train(data, model, jobs=1),
-        lambda: eegclf.evaluate(X, [0, 1, 0, 1], sfreq=128, models=model, jobs=1),
+        lambda: eegclf.evaluate(
+            X, [0, 1, 0, 1], sfreq=128, patients=[*"aabb"], models=model, jobs=1
+        ),
     ):
         with pytest.raises(eegclf.InputError, match=rf"features\.{setting} is .*no effect"):
             work()
