@@ -7,6 +7,7 @@ bundled model the threshold printed here. docs/model-card.md discusses the figur
 """
 
 import argparse
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +20,7 @@ from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from eegclf.alarms._rule import judge_scores
-from eegclf.classifiers import CompactSVM
+from eegclf.classifiers._checked_svm import CheckedSVM
 from eegclf.datasets import Entry, load_cohort
 from eegclf.evaluation import AlarmRule
 from eegclf.features._base import apply_stage
@@ -30,9 +31,16 @@ from eegclf.windows import label_windows, window_starts
 
 # A quarter of each cohort, drawn at random before the recipe was searched for on the others.
 KEPT_ASIDE = (
-    "chb05", "chb09", "chb12", "chb14", "PN00", "PN16", "adhd-v8p", "adhd-v10p", "adhd-v24p",
-    "adhd-v33p", "adhd-v40p", "control-v44p", "control-v46p", "control-v50p", "control-v108",
-    "control-v114", "control-v125", "control-v133", "control-v297", "control-v306", "control-v310",
+    "PN01", "PN11", "adhd-v179", "adhd-v213", "adhd-v254", "adhd-v263", "adhd-v288", "adhd-v8p",
+    "alzheimer-009", "alzheimer-011", "alzheimer-019", "alzheimer-021", "alzheimer-025",
+    "alzheimer-031", "alzheimer-033", "bissau-control-57", "bissau-control-63", "bissau-control-78",
+    "bissau-control-88", "bissau-epilepsy-01", "bissau-epilepsy-17", "bissau-epilepsy-51",
+    "bissau-epilepsy-55", "bissau-epilepsy-60", "bissau-epilepsy-66", "bissau-epilepsy-70",
+    "bissau-epilepsy-75", "chb01", "chb06", "chb16", "chb22", "control-045", "control-v112",
+    "control-v129", "control-v138", "control-v149", "control-v297", "control-v42p", "control-v44p",
+    "control-v58p", "control-v60p", "depressed-03", "depressed-06", "depressed-11", "depressed-13",
+    "depressed-21", "depressed-32", "frontotemporal-071", "frontotemporal-079",
+    "frontotemporal-085", "healthy-04", "healthy-18",
 )  # fmt: skip
 # The settings of `adapt` were chosen on these.
 ADAPT_SEARCHED = ("chb01", "chb04", "chb06", "chb09", "chb12", "chb17", "chb22", "PN06", "PN12")
@@ -44,9 +52,9 @@ FILTERS = {
     "1.6 Hz high-pass": signal.butter(1, 1.6, "highpass", fs=recipe.RATE, output="sos"),
     "15 Hz low-pass": signal.butter(2, 15, fs=recipe.RATE, output="sos"),
 }
-SITES = {"Boston": "chbmit", "Siena": "siena", "the children": "children"}
+SITES = ("chbmit", "siena", "children", "dementia", "depression", "bissau")
 LEAD_IN_S = 1200
-CHILDREN = "children-task"
+FALSE_ALARMS = 3
 
 
 @dataclass(frozen=True)
@@ -74,17 +82,14 @@ def metrics(held_out: Scored) -> dict[str, str]:
     stepped = held_out.where(held_out.table["scored"])
     table, row = stepped.table.assign(alarm=stepped.alarms()), {}
     caught = table[whole_seizures(table)].groupby(["cohort", "file"])["alarm"].any()
-    for name, own in [("caught", caught), *caught.groupby("cohort")]:
+    for name, own in [("caught", caught), *caught.groupby("cohort")] if len(caught) else []:
         row[name] = f"{own.sum()} of {len(own)}"
-    children = table["cohort"] == CHILDREN
-    for name, whose in (("patients", ~children), ("children", children)):
-        calm = stepped.where(table["calm"] & whose)
-        if calm.table.empty:
-            continue
-        segments = calm.table.groupby(["file", "segment"])
-        minutes = (segments["end"].max() - segments["start"].min()).sum() / 60
-        found = recipe.false_alarms(calm.rule, calm.table, calm.scores)
-        row[f"false alarms, {name}"] = f"{len(found)} in {minutes:.0f} min"
+    calm = stepped.where(table["calm"])
+    found = Counter(
+        file.partition("/")[0] for file in recipe.false_alarms(calm.rule, calm.table, calm.scores)
+    )
+    row["false alarms"] = f"{found.total()} in {recipe.hours(calm.table):.2f} h"
+    row["from"] = ", ".join(f"{cohort} {number}" for cohort, number in found.items())
     aucs = patient_aucs(held_out)
     return row | {"mean AUC": f"{aucs.mean():.3f} ({len(aucs)})" if len(aucs) else ""}
 
@@ -109,7 +114,7 @@ def plain_preset(corpus: recipe.Corpus, name: str) -> Scored:
         for fold in np.unique(folds)
     ]
     scores = recipe.held_out_scores(table, features, classifiers)
-    return Scored(table, scores, recipe.calibrate(table, scores, AlarmRule()))
+    return Scored(table, scores, recipe.calibrate(table, scores, AlarmRule(), FALSE_ALARMS))
 
 
 def kept_aside(corpus: recipe.Corpus, examples: recipe.Examples, seed: int) -> Scored:
@@ -132,7 +137,7 @@ def other_site(
     return classifier.decision_function(examples.features[: len(corpus.table)])
 
 
-def rescored(held_out: Scored, windows: np.ndarray, classifiers: list[CompactSVM]) -> Scored:
+def rescored(held_out: Scored, windows: np.ndarray, classifiers: list[CheckedSVM]) -> Scored:
     features = recipe.features_of(windows)
     return replace(held_out, scores=recipe.held_out_scores(held_out.table, features, classifiers))
 
@@ -217,29 +222,30 @@ def main() -> None:
     held_out = Scored(table, scores, recipe.calibrate(table, scores))
     print(held_out.rule)
 
-    plain = {f"{name}, plain": plain_preset(corpus, name) for name in ("default", "general")}
-    rows = {name: metrics(one) for name, one in (plain | {"bundled": held_out}).items()}
-    show(f"Patients left out, at the threshold for {recipe.FALSE_ALARMS} false alarms", rows)
-    rules = [replace(held_out.rule, threshold=level / 4) for level in range(-2, 4)]
-    rows = {f"{rule.threshold:g}": metrics(replace(held_out, rule=rule)) for rule in rules}
-    show("Other thresholds", rows)
+    at_three = replace(held_out, rule=recipe.calibrate(table, scores, most=FALSE_ALARMS))
     rows = {
-        name: metrics(
+        "shipped threshold": metrics(held_out),
+        f"{at_three.rule.threshold:.2f}, for {FALSE_ALARMS} false alarms": metrics(at_three),
+        "default, plain, likewise": metrics(plain_preset(corpus, "default")),
+    }
+    for level in (0.25, 0, -0.25, -0.5):
+        rule = replace(held_out.rule, threshold=level)
+        rows[f"{level:g}"] = metrics(replace(held_out, rule=rule))
+    show("People left out", rows)
+    rows = {
+        site: metrics(
             replace(held_out, scores=other_site(corpus, examples, site, seed)).where(
                 table["cohort"].str.startswith(site)
             )
         )
-        for name, site in SITES.items()
+        for site in SITES
     }
-    show("A whole site left out, at the first table's threshold", rows)
-    aside, default = table["patient"].isin(KEPT_ASIDE), plain["default, plain"]
+    show("A whole site left out, at the shipped threshold", rows)
+    aside = table["patient"].isin(KEPT_ASIDE)
     rows = {
         "searched, that threshold": metrics(held_out.where(~aside)),
         "kept aside, that threshold": metrics(held_out.where(aside)),
         "kept aside, all from the searched": metrics(kept_aside(corpus, examples, seed)),
-        "kept aside, default, plain": metrics(
-            default.where(default.table["patient"].isin(KEPT_ASIDE))
-        ),
     }
     show("The bundled recipe, by whether a patient took part in its search", rows)
     print(f"\nAUC of each patient\n{patient_aucs(held_out).round(2).to_dict()}")

@@ -1,4 +1,4 @@
-"""What train_general.py does to real windows, so that its model meets more than three sites.
+"""What train_general.py does to real windows, so that its model meets more than a few sites.
 
 Windows are µV at `RATE`, (n_windows, 18, n_times), in the montage's order; a missing pair is flat.
 Each pattern takes a number of windows and a generator, and returns such an array to add. The
@@ -8,6 +8,7 @@ both.
 """
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -39,8 +40,8 @@ _OCCIPITAL = np.array(["O" in pair for pair in PAIRS])
 # Chains that users choose, or that a reduced set of electrodes gives.
 _SUBSETS = np.array(
     [
-        [set(digits) & set(pair) != set() for pair in PAIRS]
-        for digits in ("78", "34", "37", "48", "T")
+        [re.search(kept, pair) is not None for pair in PAIRS]
+        for kept in ("[78]", "[34]", "[37]", "[48]", "T", "^[FTP][78]", "^[FTP][78]")
     ]
 )
 _EYES = (-0.31, 1.15), (0.31, 1.15)
@@ -132,8 +133,9 @@ def drowsiness(n: int, rng: Generator) -> Array:
 def burst(n: int, rng: Generator) -> Array:
     """A few seconds of rhythmic delta or theta, as on falling asleep or overbreathing."""
     phase = 2 * np.pi * _draw((2, 7), n, rng) * TIMES + rng.normal(0, 0.6, (n, 3, 1))
-    away = (TIMES - rng.uniform(1, 9, (n, 1, 1))) / _draw((0.75, 2.5), n, rng)
-    waves = np.sin(phase) * np.clip(1 - away**4, 0, None) * _waxing(0.3, n, rng)
+    away = (TIMES - rng.uniform(1, 9, (n, 1, 1))) / _draw((1, 3.5), n, rng)
+    waves = np.sin(phase) + rng.uniform(0, 0.3, (n, 1, 1)) * np.cos(2 * phase)
+    waves *= np.clip(1 - away**4, 0, None) * _waxing(0.3, n, rng)
     sources = waves * rng.lognormal(0, 1, (n, 3, 1))
     sources /= np.abs(sources).max(axis=(1, 2), keepdims=True)
     return _draw((20, 100), n, rng) * _project(sources, ["Fz", "T7", "T8"], (0.4, 0.8), rng)
@@ -196,9 +198,11 @@ def muscle(n: int, rng: Generator) -> Array:
 
 def chewing(n: int, rng: Generator) -> Array:
     """Bursts of muscle, with the slow wave of the tongue at the same pace."""
-    bites = _pulses((0.9, 1.8), (0.05, 0.2), (0.06, 0.13), n, rng)
+    bites = _pulses((0.9, 2.2), (0.05, 0.3), (0.04, 0.13), n, rng)
     tongue = _draw((0.3, 2), n, rng) * _project(bites, ["F7", "F8"], (0.35, 0.6), rng)
-    return _draw((20, 200), n, rng) * (bites * _tension(n, rng) + tongue)
+    everywhere = _noise(np.tile(_HERTZ / (_HERTZ + 8), (n, 1, 1)), len(PAIRS), rng)
+    fibres = _tension(n, rng) + _draw((0.05, 1), n, rng) * everywhere
+    return _draw((20, 300), n, rng) * (bites * fibres + tongue)
 
 
 def movement(n: int, rng: Generator) -> Array:
@@ -223,15 +227,73 @@ def heartbeat(n: int, rng: Generator) -> Array:
     beats = _pulses((0.9, 1.8), (0.01, 0.05), (0.012, 0.025), n, rng)
     ecg = _project(beats * np.array([[1], [-1]]), ["P7", "T8"], (0.5, 1.0), rng)
     wave = fft.irfft(fft.rfft(beats) * np.exp(-((_HERTZ / 2.5) ** 2)) * (_HERTZ > 0))
-    under = _TO_PAIRS.T[rng.integers(len(ELECTRODES), size=n), :, None]
-    pulse = under * wave / wave.std(axis=-1, keepdims=True)
+    pulse = _one_electrode(n, rng) * wave / wave.std(axis=-1, keepdims=True)
     return np.asarray(_draw((8, 50), n, rng) * ecg + _draw((1, 20), n, rng) * pulse)
 
 
+def _one_electrode(n: int, rng: Generator) -> Array:
+    """How the pairs see one electrode: (n, 18, 1)."""
+    return np.asarray(_TO_PAIRS.T[rng.integers(len(ELECTRODES), size=n), :, None], np.float32)
+
+
+def loose_electrode(n: int, rng: Generator) -> Array:
+    """Loud, irregular noise on one electrode."""
+    fall = (1 + (_HERTZ / _draw((0.3, 8), n, rng)) ** 2) ** -_draw((0.25, 1.5), n, rng)
+    noise = _noise(fall * (_HERTZ > 0), 1, rng) * _waxing(0.8, n, rng)
+    return _draw((30, 300), n, rng) * _one_electrode(n, rng) * noise
+
+
+def pops(n: int, rng: Generator) -> Array:
+    """Jumps on one electrode that decay, from a single one to a quick run."""
+    bumps = _pulses((0.15, 3.0), (0.1, 0.8), (0.012, 0.02), n, rng) * _waxing(0.6, n, rng)
+    decay = 1 / (1j * _HERTZ + _draw((0.2, 3), n, rng))
+    jumps = fft.irfft(fft.rfft(bumps) * decay)
+    jumps /= np.ptp(jumps, axis=-1, keepdims=True) + 1e-6
+    return np.asarray(_draw((80, 1000), n, rng) * _one_electrode(n, rng) * jumps)
+
+
+def _machine_wave(hertz: Range, sweep: float, n: int, rng: Generator) -> Array:
+    """A sine, square, triangle, sawtooth or pulse wave of rms 1: (n, 1, n_times)."""
+    base, multiples = _draw(hertz, n, rng), np.arange(1, 33, dtype=np.float32)[:, None]
+    clock = TIMES + sweep * rng.normal(size=(n, 1, 1)) * (TIMES - 5) ** 2
+    phase = (2 * np.pi * (base * clock + rng.random((n, 1, 1)))).astype(np.float32)
+    sizes = multiples ** -rng.choice([0.3, 1, 1, 2, 9], (n, 1, 1)) * (multiples * base < 30)
+    sizes *= (multiples % 2 == 1) | (rng.random((n, 1, 1)) < 0.4)
+    wave = sizes.astype(np.float32).swapaxes(1, 2) @ np.sin(multiples * phase)
+    return np.asarray(wave / wave.std(axis=-1, keepdims=True))
+
+
+def _switched(n: int, rng: Generator) -> Array:
+    """1 where equipment is on: throughout, or up to or from some moment: (n, 1, n_times)."""
+    side = rng.choice([-1, 0, 1], (n, 1, 1))
+    return np.asarray(side * (TIMES - rng.uniform(1, 9, (n, 1, 1))) >= 0, np.float32)
+
+
 def interference(n: int, rng: Generator) -> Array:
-    """A steady line from equipment, or from mains that sampling has folded down."""
-    line = np.sin(2 * np.pi * _draw((10, 28), n, rng) * TIMES)
-    return _draw((1, 8), n, rng) * rng.normal(size=(n, len(PAIRS), 1)) * line
+    """A weak, steady line from equipment, or from mains that sampling has folded down."""
+    gains = rng.normal(size=(n, len(PAIRS), 1)) * _draw((1, 20), n, rng)
+    return np.asarray(gains * _machine_wave((2, 28), 0, n, rng))
+
+
+def pickup(n: int, rng: Generator) -> Array:
+    """A steady line on one or two badly attached electrodes."""
+    seen = _one_electrode(n, rng) + (rng.random((n, 1, 1)) < 0.4) * _one_electrode(n, rng)
+    return np.asarray(_draw((10, 200), n, rng) * seen * _machine_wave((1.5, 20), 0, n, rng))
+
+
+def add_test_signal(windows: Array, rng: Generator) -> Array:
+    """A calibration wave, impedance tone, sweep or hiss, over the EEG or in its place."""
+    n, on = len(windows), _switched(len(windows), rng)
+    kind = rng.random((n, 1, 1))
+    wave = np.where(
+        kind < 0.9, _machine_wave((0.2, 28), 0, n, rng), _machine_wave((2, 12), 0.02, n, rng)
+    )
+    gains = rng.lognormal(0, _draw((0.01, 0.8), n, rng), (n, len(PAIRS), 1))
+    hiss = rng.standard_normal(windows.shape, np.float32)
+    test = _draw((10, 300), n, rng) * np.where(kind < 0.1, hiss, gains * wave)
+    replaced = on * ((kind > 0.45) | (kind < 0.1))
+    total = (1 - replaced) * windows + on * test + replaced * _draw((0.1, 5), n, rng) * hiss
+    return np.asarray(total * windows.any(axis=-1, keepdims=True), np.float32)
 
 
 # Each pattern's chance in a seizure-free window, and in a seizure. Seizures get some too, or a
@@ -241,7 +303,7 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     mu: (0.06, 0.0),
     beta: (0.06, 0.03),
     drowsiness: (0.12, 0.0),
-    burst: (0.05, 0.0),
+    burst: (0.08, 0.0),
     sleep: (0.15, 0.0),
     blinks: (0.15, 0.08),
     glances: (0.08, 0.03),
@@ -252,7 +314,10 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     movement: (0.08, 0.02),
     jolts: (0.1, 0.02),
     heartbeat: (0.06, 0.04),
-    interference: (0.05, 0.05),
+    loose_electrode: (0.06, 0.04),
+    pops: (0.06, 0.03),
+    interference: (0.06, 0.04),
+    pickup: (0.05, 0.0),
 }
 
 
@@ -268,32 +333,39 @@ def add_patterns(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> 
 
 
 def add_discharge(windows: Array, rng: Generator) -> Array:
-    """Calm windows made seizures, by a sharp rhythm over one side that mostly slows down.
+    """Calm windows made seizures, by a sharp rhythm that mostly slows down.
 
-    The real seizures are of 22 people. These keep the model from expecting only their kinds.
+    It lies over one side, over both frontal lobes, or, if large, under a single electrode. The real
+    seizures are of 22 people, and these keep the model from expecting only their kinds.
     """
     n = len(windows)
     wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.3, 1.5), n, rng)) * (_HERTZ > 0), 1, rng)
-    drift = rng.normal(-0.15, 0.15, (n, 1, 1)) * (TIMES / 10 - 0.5)
-    middle = _draw((2.5, 8.5), n, rng)
-    hertz = middle * np.exp(drift + _draw((0.02, 0.1), n, rng) * wobble)
+    drift = rng.choice([-1, -1, -1, 1], (n, 1, 1)) * _draw((0.04, 0.4), n, rng) * (TIMES / 10 - 0.5)
+    middle = _draw((2, 9), n, rng)
+    hertz = middle * np.exp(drift + _draw((0.002, 0.1), n, rng) * wobble)
     phase = 2 * np.pi * hertz.cumsum(axis=-1) / RATE + rng.normal(0, 0.5, (n, 3, 1))
-    sharpness, waves = rng.uniform(0.1, 0.6, (n, 1, 1)), np.cos(phase)
+    sharpness, waves = rng.uniform(-0.15, 0.7, (n, 1, 1)).clip(0), np.cos(phase)
     for multiple in (2, 3, 4):
         size = sharpness ** (multiple - 1) * (multiple * middle < 26)
         waves += size * np.cos(multiple * phase + rng.uniform(0, 2 * np.pi, (n, 1, 1)))
     waves *= _waxing(0.3, n, rng) * rng.lognormal(0, 0.5, (n, 3, 1))
     irregular = _noise((_HERTZ > 0.5) / (1 + (_HERTZ / _draw((3, 10), n, rng)) ** 2), 3, rng)
-    waves += _draw((0.2, 0.8), n, rng) * irregular
+    waves += _draw((0.02, 0.8), n, rng) * irregular
     waves /= waves.std(axis=(1, 2), keepdims=True)
-    seen = np.where(
-        rng.random((n, 1, 1)) < 0.7,
-        _project(waves, ["F7", "T7", "P7"], (0.35, 0.8), rng),
-        _project(waves, ["F3", "C3", "P3"], (0.35, 0.8), rng),
-    )
-    level = np.median(windows.std(axis=-1, keepdims=True), axis=1, keepdims=True)
+    single = waves[:, :1] / waves[:, :1].std(axis=-1, keepdims=True)
+    places = [
+        _project(waves, ["F7", "T7", "P7"], (0.25, 0.8), rng),
+        _project(waves, ["F3", "C3", "P3"], (0.25, 0.8), rng),
+        _project(waves, ["F3", "Fz", "F4"], (0.5, 1.0), rng),
+        _draw((2, 10), n, rng) * _one_electrode(n, rng) * single,
+    ]
+    seen = np.choose(rng.choice(4, (n, 1, 1), p=[0.45, 0.15, 0.1, 0.3]), places)
     present = windows.any(axis=-1, keepdims=True)
-    return np.asarray(windows + present * level * _draw((0.8, 3), n, rng) * seen, np.float32)
+    level = np.nanmedian(
+        np.where(present, windows.std(axis=-1, keepdims=True), np.nan), axis=1, keepdims=True
+    )
+    seen = present * level * _draw((0.8, 4), n, rng) * seen
+    return np.asarray(windows + seen, np.float32)
 
 
 def other_pace(windows: Array, rng: Generator) -> Array:
@@ -336,7 +408,8 @@ def drop_pairs(windows: Array, rng: Generator) -> Array:
     n, present = len(windows), windows.any(axis=-1)
     kept = present & ~(_OCCIPITAL & (rng.random((n, 1)) < 0.25))
     kind = rng.random((n, 1))
-    kept &= (kind > 0.1) | _SUBSETS[rng.integers(len(_SUBSETS), size=n)]
-    count = np.where(kind > 0.85, rng.integers(2, 17, (n, 1)), len(PAIRS))
+    kept &= (kind > 0.2) | _SUBSETS[rng.integers(len(_SUBSETS), size=n)]
+    count = np.where(kind > 0.88, rng.integers(2, 17, (n, 1)), len(PAIRS))
     kept &= (rng.random(kept.shape) - kept).argsort(axis=1).argsort(axis=1) < count
+    kept = np.where(kept.any(axis=1, keepdims=True), kept, present)
     return np.asarray(windows * kept[..., np.newaxis])

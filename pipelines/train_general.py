@@ -1,14 +1,15 @@
-"""Train the bundled model: the preset `general`, compact, on real windows and varied copies.
+"""Train the bundled model: `general` with a second view, on real windows and varied copies.
 
     python pipelines/train_general.py DATA eegclf/detector/bundled/general.eegclf [--seed N]
 
-DATA holds chbmit-excerpts, chbmit-background, siena-excerpts and children-task. The alarm
-threshold comes from scores of patients who were left out of training. benchmarks/new_patients.py
-measures the same scores, and docs/model-card.md describes the result.
+DATA holds the cohorts of `SHARES`. The alarm threshold comes from scores of people who were left
+out of training. benchmarks/new_patients.py measures the same scores, and docs/model-card.md
+describes the result.
 """
 
 import argparse
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,16 +19,19 @@ import pandas as pd
 from augmentation import RATE, Array
 from numpy.typing import NDArray
 from scipy import fft
+from sklearn.base import clone
 
 from eegclf.alarms._rule import judge_scores
-from eegclf.classifiers import CompactSVM
-from eegclf.datasets import load_cohort
+from eegclf.classifiers import KernelPart
+from eegclf.classifiers._checked_svm import CheckedSVM
+from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.detector._profile import SignalProfile
 from eegclf.evaluation import AlarmRule
 from eegclf.features._base import apply_stage
+from eegclf.features._ictal import LINES, MACHINE, SUMMARY
 from eegclf.models import Detector, preset
-from eegclf.recordings import PAIRS
-from eegclf.training._compact import anonymous_profile, compact_model, disjoint_groups
+from eegclf.recordings import PAIRS, ReadOptions
+from eegclf.training._compact import anonymous_profile, disjoint_groups
 from eegclf.windows import read_windows
 from eegclf.windows._cutting import cut_segments
 from eegclf.windows._table import stay_rows
@@ -35,13 +39,26 @@ from eegclf.windows._usability import assess_windows
 
 Mask = NDArray[np.bool_]
 
-MODEL = compact_model(preset("general"))
+# Lines are left to the features, so that a seizure beneath one still counts.
+_CLASSIFIER = CheckedSVM(
+    KernelPart("rbf", columns=SUMMARY, standardize=True),
+    n_centres=250,
+    C=400.0,  # The weights sum to 1.
+    width=1.4,
+    familiar=SUMMARY,
+    capped=(LINES[1], MACHINE[1]),
+)
+MODEL = replace(
+    preset("general"),
+    classifier=_CLASSIFIER,
+    description="Strength, evolution and spread of a rhythm, RBF SVM and trees; for new patients",
+)
 WINDOW, STEP = 10.0, 5.0
 FOLDS = 6
 RULE = AlarmRule(smoothing=2, background=MODEL.background, background_share=0.75)
 """The alarm rule, before `calibrate` gives it a threshold and a level to start from."""
-FALSE_ALARMS = 3
-"""In all the calm EEG of patients left out. The threshold is the one that allows this many."""
+FALSE_ALARMS_PER_DAY = 4.0
+"""The threshold is the lowest that keeps to this, in the calm EEG of people left out."""
 NOTE = "It ranks stretches of EEG for a person to review, and finding nothing rules nothing out."
 
 # The share of the training weight that each cohort's seizures get, and its other windows.
@@ -49,15 +66,27 @@ SHARES = {
     "chbmit-excerpts": (0.24, 0.07),
     "chbmit-background": (0.0, 0.18),
     "siena-excerpts": (0.09, 0.12),
-    "children-task": (0.0, 0.30),
+    "children-task": (0.0, 0.16),
+    "dementia-rest": (0.0, 0.08),
+    "depression-rest": (0.0, 0.06),
+    "depression-tone": (0.0, 0.03),
+    "bissau-headset": (0.0, 0.10),
 }
+_OWN_PAIRS = {"bissau-headset": ("F7-T7", "T7-P7", "P7-O1", "F8-T8", "T8-P8", "P8-O2")}
 _POST_ICTAL_COHORT = "chbmit-excerpts"
 _TRAINING_STEP = STEP / 2
-_COPIES = 4
-_REAL_WEIGHT = 2.0  # of a window as it is, against one copy
-_TOTAL_WEIGHT = 500.0  # the SVM's C, summed over all examples
-_CENTRES = 250
-_BLOCK = 256
+_PATIENTS = ("chbmit-excerpts", "chbmit-background", "siena-excerpts")
+_COPIES = 6  # of their windows; the others have one
+_BLOCK = 128
+
+
+class Version(IntEnum):
+    """What an example has made of its window."""
+
+    REAL, VARIED, DISCHARGE, TEST_SIGNAL = range(4)
+
+
+_VERSION_SHARES = np.array([0.3, 0.59, 0.09, 0.02])  # of the training weight
 
 
 @dataclass(frozen=True)
@@ -76,20 +105,24 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Examples:
-    """Features, (n, n_features), their labels, and the corpus's row that each is a version of."""
+    """Features, (n, n_features), their labels, and each one's row of the corpus and `Version`."""
 
     features: Array
     labels: NDArray[np.intp]
     rows: NDArray[np.intp]
+    versions: NDArray[np.intp]
 
 
 def read_corpus(data: Path) -> Corpus:
-    """The usable windows of the four cohorts."""
+    """The usable windows of all cohorts."""
     tables, blocks, spectra, simulated = [], [], [], False
     for cohort in SHARES:
-        for entry in load_cohort(data / cohort).entries:
+        options = CohortOptions(read=ReadOptions(pairs=_OWN_PAIRS.get(cohort, ())))
+        for entry in load_cohort(data / cohort, options).entries:
             recording = entry.recording
             table = cut_segments(recording.segments, window=WINDOW, step=_TRAINING_STEP)
+            # The rule runs on every other row, which these columns would call a break.
+            table = table.drop(columns=["link", "position"])
             windows = read_windows(recording, table["start"])
             usable, spectrum = assess_windows(windows, recording.sfreq)
             cover = np.zeros(len(table))
@@ -113,7 +146,7 @@ def read_corpus(data: Path) -> Corpus:
 
 
 def _resampled(windows: Array, pairs: tuple[str, ...]) -> Array:
-    """By the cosine transform that the features start from, so that they stay the same."""
+    """By cropping a cosine transform, which leaves the features' band as it is."""
     n_times = round(WINDOW * RATE)
     spectra = np.zeros((len(windows), len(PAIRS), n_times), np.float32)
     places = [PAIRS.index(pair) for pair in pairs]
@@ -128,31 +161,41 @@ def features_of(windows: Array) -> Array:
 
 
 def varied(
-    corpus: Corpus, rows: NDArray[np.intp], labels: NDArray[np.intp], rng: np.random.Generator
+    corpus: Corpus, rows: NDArray[np.intp], version: Version, rng: np.random.Generator
 ) -> Array:
-    """The features of a varied copy of each of these windows; a calm one labelled 1 is made so."""
-    made, parts = labels > corpus.table["label"].to_numpy()[rows], []
-    for block in np.array_split(np.arange(len(rows)), 1 + len(rows) // _BLOCK):
-        windows, seizure = corpus.windows[rows[block]], labels[block] == 1
-        if made[block].any():
-            windows[made[block]] = augmentation.add_discharge(windows[made[block]], rng)
+    """The features of that version of each of these windows."""
+    labels, parts = corpus.table["label"].to_numpy(), []
+    for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
+        windows = corpus.windows[block]
+        seizure = (labels[block] == 1) | (version == Version.DISCHARGE)
+        if version == Version.DISCHARGE:
+            windows = augmentation.add_discharge(windows, rng)
         windows = augmentation.other_pace(windows, rng)
         windows = augmentation.more_theta(windows, seizure, rng)
         windows = augmentation.add_patterns(windows, seizure, rng)
         windows = augmentation.other_amplifier(windows, rng)
+        if version == Version.TEST_SIGNAL:
+            windows = augmentation.add_test_signal(windows, rng)
         parts.append(features_of(augmentation.drop_pairs(windows, rng)))
     return np.concatenate(parts)
 
 
 def make_examples(corpus: Corpus, seed: int) -> Examples:
-    """Every window as it is, in order; varied copies of those in one class; simulated seizures."""
+    """Every window as it is, in order, and then the other versions."""
     table, rng = corpus.table, np.random.default_rng(seed)
-    own = table["label"].to_numpy()
-    copies = np.tile(np.flatnonzero(table["cover"].isin([0, 1])), _COPIES)
-    calm = np.flatnonzero(table["calm"] & table["scored"])
-    rows, labels = np.append(copies, calm), np.append(own[copies], np.ones_like(calm))
-    features = np.concatenate([features_of(corpus.windows), varied(corpus, rows, labels, rng)])
-    return Examples(features, np.append(own, labels), np.append(np.arange(len(table)), rows))
+    copies = np.where(table["cohort"].isin(_PATIENTS), _COPIES, 1)
+    copies[~table["cover"].isin([0, 1])] = 0
+    calm, real = np.flatnonzero(table["calm"] & table["scored"]), np.arange(len(table))
+    made = {
+        Version.VARIED: np.repeat(real, copies),
+        Version.DISCHARGE: calm,
+        Version.TEST_SIGNAL: calm[::3],
+    }
+    features = [features_of(corpus.windows), *(varied(corpus, made[v], v, rng) for v in made)]
+    rows = np.concatenate([real, *made.values()])
+    versions = np.repeat([Version.REAL, *made], [len(part) for part in features])
+    labels = table["label"].to_numpy()[rows] | (versions == Version.DISCHARGE)
+    return Examples(np.concatenate(features), labels, rows, versions)
 
 
 def window_weights(table: pd.DataFrame) -> Array:
@@ -165,23 +208,18 @@ def window_weights(table: pd.DataFrame) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def fit(corpus: Corpus, examples: Examples, chosen: Mask, seed: int) -> CompactSVM:
+def fit(corpus: Corpus, examples: Examples, chosen: Mask, seed: int) -> CheckedSVM:
     """The classifier, fitted on the versions of the chosen windows alone."""
     table = corpus.table
     weights = np.zeros(len(table))
     weights[chosen] = window_weights(table[chosen])
     weights = weights[examples.rows]
-    weights[: len(table)] *= _REAL_WEIGHT
-    classifier = CompactSVM(**MODEL.classifier.get_params(deep=False))
-    classifier.set_params(
-        n_centres=_CENTRES, class_weight=None, threshold=0.0, rarity_shift=0.0, random_state=seed
-    )
-    return classifier.fit(
-        examples.features,
-        examples.labels,
-        weights * _TOTAL_WEIGHT / weights.sum(),
-        disjoint_groups(table)[examples.rows],
-    )
+    kinds = pd.DataFrame({"row": examples.rows, "version": examples.versions})
+    weights /= kinds.groupby(["row", "version"]).transform("size").to_numpy()
+    weights *= (_VERSION_SHARES / np.bincount(examples.versions, weights))[examples.versions]
+    classifier: CheckedSVM = clone(_CLASSIFIER).set_params(random_state=seed)
+    groups = disjoint_groups(table)[examples.rows]
+    return classifier.fit(examples.features, examples.labels, weights, groups)
 
 
 def patient_folds(table: pd.DataFrame) -> NDArray[np.intp]:
@@ -189,13 +227,13 @@ def patient_folds(table: pd.DataFrame) -> NDArray[np.intp]:
     return np.asarray(pd.factorize(table["patient"])[0] % FOLDS)
 
 
-def fit_folds(corpus: Corpus, examples: Examples, seed: int) -> list[CompactSVM]:
+def fit_folds(corpus: Corpus, examples: Examples, seed: int) -> list[CheckedSVM]:
     """For each fold, a classifier that has met none of its patients."""
     folds = patient_folds(corpus.table)
     return [fit(corpus, examples, folds != fold, seed) for fold in range(folds.max() + 1)]
 
 
-def held_out_scores(table: pd.DataFrame, features: Array, classifiers: list[CompactSVM]) -> Array:
+def held_out_scores(table: pd.DataFrame, features: Array, classifiers: list[CheckedSVM]) -> Array:
     """Each window's score from the classifier that has not met its patient."""
     folds, scores = patient_folds(table), np.zeros(len(table))
     for fold, classifier in enumerate(classifiers):
@@ -203,14 +241,26 @@ def held_out_scores(table: pd.DataFrame, features: Array, classifiers: list[Comp
     return scores
 
 
-def calibrate(table: pd.DataFrame, scores: Array, rule: AlarmRule = RULE) -> AlarmRule:
-    """`rule` with the threshold at which these held-out scores give `FALSE_ALARMS` in calm EEG."""
+def hours(table: pd.DataFrame) -> float:
+    """How long the segments of these windows last."""
+    segments = table.groupby(["file", "segment"])
+    return float((segments["end"].max() - segments["start"].min()).sum() / 3600)
+
+
+def calibrate(
+    table: pd.DataFrame, scores: Array, rule: AlarmRule = RULE, most: float | None = None
+) -> AlarmRule:
+    """`rule` with the lowest threshold at which held-out scores give `most` false alarms.
+
+    By default, that many are `FALSE_ALARMS_PER_DAY`.
+    """
     calm = (table["calm"] & table["scored"]).to_numpy()
     table, scores = table[calm].reset_index(drop=True), scores[calm]
+    most = FALSE_ALARMS_PER_DAY * hours(table) / 24 if most is None else most
     rule = replace(rule, background_level=float(np.median(scores)))
     levels = np.sort(judge_scores(rule, table, scores))[::-1].tolist()
     for level, lower in pairwise(levels):
-        if len(false_alarms(replace(rule, threshold=lower), table, scores)) > FALSE_ALARMS:
+        if len(false_alarms(replace(rule, threshold=lower), table, scores)) > most:
             return replace(rule, threshold=level)
     return replace(rule, threshold=levels[-1])
 
@@ -224,7 +274,7 @@ def false_alarms(rule: AlarmRule, calm: pd.DataFrame, scores: Array) -> list[str
     return files
 
 
-def as_detector(corpus: Corpus, classifier: CompactSVM, rule: AlarmRule) -> Detector:
+def as_detector(corpus: Corpus, classifier: CheckedSVM, rule: AlarmRule) -> Detector:
     """A detector that holds nothing of any one window or patient."""
     table = corpus.table
     # It has met every window at other gains too, so those are no cause for a warning.

@@ -29,6 +29,7 @@ from eegclf.classifiers._kernels import (
     fit_kernel,
     kernel_parts,
 )
+from eegclf.classifiers._limits import Columns, check_limits, fit_limits
 from eegclf.classifiers._svm import shifted_threshold
 from eegclf.errors import InputError
 
@@ -54,7 +55,7 @@ class CompactSVM(RowClassifier):
         "linear", "poly", "rbf" or "sigmoid", or parts with those kernels.
     n_centres : int, default=200
         The most centres. Few rows give fewer.
-    C, gamma, width, degree, coef0, threshold, rarity_shift, class_weight
+    C, gamma, width, degree, coef0, threshold, rarity_shift, familiar, capped, class_weight
         As for `KernelSVM`. The kernel's scaling and width come from at most 2,000 rows.
     random_state : int, default=None
         Seeds the choice of those rows, the clustering and the solver.
@@ -91,6 +92,8 @@ class CompactSVM(RowClassifier):
     coef0: float = 0.0
     threshold: float = 0.0
     rarity_shift: float = 0.0
+    familiar: Columns | None = None
+    capped: Columns | None = None
     class_weight: ClassWeight = None
     random_state: int | None = None
 
@@ -150,7 +153,12 @@ class CompactSVM(RowClassifier):
         X : array of shape (n, n_features) or (n, n_channels, n_times)
             Rows of the shape that `fit` was given.
         """
-        return self._project(query_rows(self, X), self.dual_coef_[0]) + float(self.intercept_[0])
+        rows = query_rows(self, X)
+        scores = self._decide(rows)
+        return self.limits_.applied(rows, scores) if self.familiar or self.capped else scores
+
+    def _decide(self, X: Matrix) -> Floats:
+        return self._project(X, self.dual_coef_[0]) + float(self.intercept_[0])
 
     def _fit_weights(self, X: Matrix, signs: Floats, weights: Floats, random: Any) -> None:
         from sklearn.svm import LinearSVC
@@ -169,6 +177,8 @@ class CompactSVM(RowClassifier):
         threshold = shifted_threshold(self.threshold, self.rarity_shift, signs)
         self.dual_coef_ = (nystrom @ normal)[None]
         self.intercept_ = solver.intercept_ - middle @ normal - threshold
+        if self.familiar or self.capped:
+            self.limits_ = fit_limits(X, signs, weights, self.familiar, self.capped)
 
     def _project(self, X: Matrix, matrix: Floats) -> Floats:
         """The kernel between X and the centres, times `matrix`, (n_centres, ...)."""
@@ -184,6 +194,7 @@ class CompactSVM(RowClassifier):
         check_number("width", self.width)
         check_real("threshold", self.threshold)
         check_real("rarity_shift", self.rarity_shift)
+        check_limits(self.familiar, self.capped)
         check_class_weight(self.class_weight)
         for part in self._parts():
             if part.kernel not in _VECTOR_KERNELS:

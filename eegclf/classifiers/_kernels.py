@@ -92,7 +92,7 @@ class KernelPart:
         checked_radius(self.radius)
         check_choice("channels", self.channels, ("independent", "dependent"))
         if self.columns is not None:
-            object.__setattr__(self, "columns", _column_range(self.columns))
+            object.__setattr__(self, "columns", column_range(self.columns))
         if self.shape is not None:
             object.__setattr__(self, "shape", _folded_shape(self.shape))
 
@@ -160,10 +160,11 @@ def _as_part(part: object) -> KernelPart:
     return KernelPart(**part)
 
 
-def _column_range(columns: object) -> tuple[int, int | None]:
+def column_range(columns: object) -> tuple[int, int | None]:
+    """A slice or a pair as (start, stop)."""
     match columns:
         case slice(start=start, stop=stop, step=None | 1):
-            return _column_range((start or 0, stop))
+            return column_range((start or 0, stop))
         case [Integral() as start, None]:
             return (int(start), None)
         case [Integral() as start, Integral() as stop]:

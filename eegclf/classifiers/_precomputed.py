@@ -13,7 +13,7 @@ from eegclf.classifiers._svm import KernelSVM
 
 # A change to these leaves the matrix between the training rows as it is...
 _AFTER_THE_MATRIX = {
-    *("C", "threshold", "rarity_shift", "repair", "tol", "class_weight"),
+    *("C", "threshold", "rarity_shift", "familiar", "capped", "repair", "tol", "class_weight"),
     *("n_neighbors", "weights", "bandwidth", "edit", "condense"),
 }
 # ...and to these, the distances from which it is made.

@@ -22,6 +22,7 @@ from eegclf.classifiers._kernels import (
     kernel_parts,
     repair_map,
 )
+from eegclf.classifiers._limits import Columns, check_limits, fit_limits
 from eegclf.distances._checks import thread_count
 from eegclf.errors import InputError
 
@@ -57,6 +58,10 @@ class KernelSVM(MarginClassifier):
         Lowers the threshold by this much for each factor of 10, up to 100, by which `classes_[1]`
         is outnumbered. Few rows do not span their class, so its new rows fall inside the margin,
         while those of the common class do not.
+    familiar : (start, stop), default=None
+        A row that is far from the training rows in many of these columns scores under 0.
+    capped : (start, stop), default=None
+        So does a row that exceeds 1 in any of these columns, unless `classes_[1]` did in training.
     repair : {"clip", "flip"}, default=None
         Sets the Gram matrix's negative eigenvalues to 0, or changes their sign. The repair applies
         to new rows too, which makes every training row a support vector.
@@ -104,6 +109,8 @@ class KernelSVM(MarginClassifier):
     channels: str = "independent"
     threshold: float = 0.0
     rarity_shift: float = 0.0
+    familiar: Columns | None = None
+    capped: Columns | None = None
     repair: str | None = None
     class_weight: ClassWeight = None
     multiclass: str = "ovo"
@@ -137,6 +144,7 @@ class KernelSVM(MarginClassifier):
             check_number(name, getattr(self, name))
         check_real("threshold", self.threshold)
         check_real("rarity_shift", self.rarity_shift)
+        check_limits(self.familiar, self.capped)
         thread_count(self.n_jobs)
         if self.repair is not None:
             check_choice("repair", self.repair, REPAIRS)
@@ -164,6 +172,8 @@ class KernelSVM(MarginClassifier):
         self._keep_support(X, coefficients)
         threshold = shifted_threshold(self.threshold, self.rarity_shift, signs)
         self.intercept_ = np.array([intercept - threshold])
+        if self.familiar or self.capped:
+            self.limits_ = fit_limits(X, signs, weights, self.familiar, self.capped)
 
     def _is_plain_rbf(self) -> bool:
         """Whether the dual has one optimum, which any way of solving it then finds."""
@@ -172,10 +182,10 @@ class KernelSVM(MarginClassifier):
         return all(part.kernel == "rbf" for part in self._parts())
 
     def _fit_many(self, X: Matrix, codes: Indices, weights: Floats) -> None:
-        if self.threshold or self.rarity_shift:
+        if self.threshold or self.rarity_shift or self.familiar or self.capped:
             raise InputError(
-                f"threshold and rarity_shift need two classes, but y holds {len(self.classes_)}. "
-                "Leave them at 0, and favour a class with class_weight."
+                "familiar, capped, threshold and rarity_shift need two classes, but y holds "
+                f"{len(self.classes_)}. Leave them unset, and favour a class with class_weight."
             )
         super()._fit_many(X, codes, weights)
 
@@ -183,7 +193,8 @@ class KernelSVM(MarginClassifier):
         scores, kernel = np.empty(len(X)), self._support_kernel()
         for block in blocks(len(X), len(self.support_)):
             scores[block] = kernel(X[block]) @ self.dual_coef_[0]
-        return scores + float(self.intercept_[0])
+        scores += float(self.intercept_[0])
+        return self.limits_.applied(X, scores) if self.familiar or self.capped else scores
 
     def _support_kernel(self) -> Against:
         """From rows to their kernel with each support vector: (n, n_support)."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from eegclf.alarms._explanation import Explanation, Source, Warping
 from eegclf.classifiers._influence import Influence, influence
 from eegclf.detector._model import Model, only_scales, split_steps, window_scores
-from eegclf.features import RhythmFeatures
+from eegclf.features import IctalFeatures
 from eegclf.features._base import Stage, apply_stage
 
 Matrix = NDArray[np.floating[Any]]
@@ -182,7 +182,7 @@ def louder_pairs(
     A channel that is on a loose electrode or is no bipolar pair is never among them. Delta is left
     out for its blinks, and beta for its muscle.
     """
-    stage = RhythmFeatures(ch_names=pairs)
+    stage = IctalFeatures(ch_names=pairs)
     [values] = apply_stage(stage, window[None], sfreq=sfreq, ch_names=pairs)
     named = dict(zip(stage.get_feature_names_out(), values, strict=True))
     excess = np.mean(

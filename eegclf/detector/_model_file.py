@@ -27,6 +27,7 @@ from eegclf._core.files import atomic_path, require_replaceable
 from eegclf._core.messages import Note, NoteKind, kind_of
 from eegclf.alarms._rule import AlarmRule
 from eegclf.classifiers import CompactSVM
+from eegclf.classifiers._checked_svm import CheckedSVM
 from eegclf.corpus._stage_input import resampled
 from eegclf.detector._foreign import (
     NotLoadable,
@@ -426,4 +427,4 @@ def _is_shareable(classifier: Any, training: pd.DataFrame) -> bool:
     """Whether a detector with this fitted classifier and training table is a compact one."""
     front, last = split_steps(classifier)
     learning = [step for step in front if not isinstance(step, Flatten)]
-    return type(last) is CompactSVM and only_scales(learning) and training.empty
+    return type(last) in (CompactSVM, CheckedSVM) and only_scales(learning) and training.empty

@@ -18,35 +18,45 @@ from eegclf.detector._model import Model
 from eegclf.features import (
     BandEnergies,
     BandTrajectories,
-    RhythmFeatures,
-    SeizureFeatures,
+    IctalFeatures,
     StackedEnergies,
     Waveform,
 )
-from eegclf.features._rhythm import N_RHYTHM
-from eegclf.features._seizure import N_SUMMARY
+from eegclf.features._ictal import LINES, MACHINE, MAP, SUMMARY
+
+
+def _on_ictal_features(*parts: KernelPart) -> KernelSVM:
+    # The other columns are blind to steady lines. This part has no say unless training holds some.
+    lines = KernelPart("rbf", columns=LINES, gamma=4.0, weight=1 / 6)
+    # A wide kernel extrapolates calmly to EEG unlike any that it was trained on. The
+    # threshold is raised because nearly all EEG is no seizure, and lowered again where the training
+    # sample holds so few seizure windows that new ones would fall short of it.
+    return _svm(
+        KernelSum([*parts, lines]),
+        width=1.4,
+        threshold=0.35,
+        rarity_shift=0.35,
+        familiar=SUMMARY,
+        capped=MACHINE,
+    )
 
 
 def _default() -> Model:
     # The summary carries over to new patients; the map knows one patient's focus.
-    summary = KernelPart("rbf", columns=(0, N_SUMMARY), standardize=True, weight=2 / 3)
-    focus = KernelPart("rbf", columns=(N_SUMMARY, None), standardize=True, weight=1 / 3)
-    # A wide kernel extrapolates calmly to EEG unlike any that it was trained on. The
-    # threshold is raised because nearly all EEG is no seizure, and lowered again where the training
-    # sample holds so few seizure windows that new ones would fall short of it.
-    classifier = _svm(KernelSum([summary, focus]), width=1.4, threshold=0.35, rarity_shift=0.35)
+    summary = KernelPart("rbf", columns=SUMMARY, standardize=True, weight=2 / 3)
+    focus = KernelPart("rbf", columns=MAP, standardize=True, weight=1 / 3)
+    classifier = _on_ictal_features(summary, focus)
     description = "Rhythm and spectral shape over all channels, a map of band power, RBF SVM"
-    return Model("default", SeizureFeatures(), classifier, any_pairs=True, description=description)
+    return Model("default", IctalFeatures(), classifier, any_pairs=True, description=description)
 
 
 def _general() -> Model:
     # The map is left to `Detector.adapt`: one patient's focus says nothing of the next one's.
-    summary = KernelPart("rbf", columns=(0, N_RHYTHM), standardize=True)
-    classifier = _svm(summary, width=1.4, threshold=0.35, rarity_shift=0.35)
+    classifier = _on_ictal_features(KernelPart("rbf", columns=SUMMARY, standardize=True))
     description = "Strength, evolution and side of a rhythm, RBF SVM; for new patients"
     return Model(
         "general",
-        RhythmFeatures(),
+        IctalFeatures(),
         classifier,
         any_pairs=True,
         description=description,

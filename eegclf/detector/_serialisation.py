@@ -15,8 +15,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eegclf.classifiers import KernelPart, KernelSum, MercerCheck
+from eegclf.classifiers._checked_svm import CheckedSVM
 from eegclf.classifiers._kernels import FittedKernel, FittedPart
 from eegclf.classifiers._knn import Space, Whitening
+from eegclf.classifiers._limits import Limits
+from eegclf.classifiers._trees import ObliviousTrees
 from eegclf.detector._correction import LikenessCorrected
 from eegclf.detector._model import CLASSIFIER_STEPS, StoredScaler
 from eegclf.detector._ridge import RidgeCorrected
@@ -29,6 +32,8 @@ _RECORDS: dict[str, type] = {
     "fitted-part": FittedPart,
     "fitted-kernel": FittedKernel,
     "mercer-check": MercerCheck,
+    "limits": Limits,
+    "oblivious-trees": ObliviousTrees,
     "space": Space,
     "whitening": Whitening,
     "corrected-classifier": RidgeCorrected,
@@ -37,6 +42,7 @@ _RECORDS: dict[str, type] = {
 _ESTIMATORS: dict[str, type] = {
     **STAGES,
     **CLASSIFIER_STEPS,
+    "checked-svm": CheckedSVM,
     "flatten": Flatten,
     "series": Series,
     "stored-scaler": StoredScaler,
@@ -46,10 +52,12 @@ OWN_CLASSES = tuple(_NAMES)
 
 _ROWS = ("classes_", "n_features_in_", "row_shape_")
 _MARGIN = (*_ROWS, "multiclass_", "support_", "support_vectors_", "dual_coef_", "intercept_")
+_COMPACT = (*_ROWS, "centres_", "dual_coef_", "intercept_", "kernel_")
 _LEARNED = {
     "knn": (*_ROWS, "space_", "kept_", "references_", "codes_", "row_weights_", "class_weights_"),
     "kernel-svm": (*_MARGIN, "kernel_", "margin_", "mercer_"),
-    "compact-svm": (*_ROWS, "centres_", "dual_coef_", "intercept_", "kernel_"),
+    "compact-svm": _COMPACT,
+    "checked-svm": (*_COMPACT, "trees_"),
     "linear-svm": (*_MARGIN, "coef_", "margin_"),
     "perceptron": (*_MARGIN, "coef_", "n_updates_", "n_epochs_", "converged_"),
 }
@@ -117,12 +125,18 @@ def _object_to_plain(value: Any, parts: Parts) -> dict[str, Any]:
     else:
         settings = value.get_params(deep=False)
         settings.pop("n_jobs", None)
-    learned = [key for key in _LEARNED.get(name, ()) if hasattr(value, key)]
+    learned = [key for key in _learned(name, value) if hasattr(value, key)]
     return {
         "type": name,
         "settings": {key: to_plain(item, parts) for key, item in settings.items()},
         "learned": {key: to_plain(getattr(value, key), parts) for key in learned},
     }
+
+
+def _learned(name: str, value: Any) -> tuple[str, ...]:
+    """The fitted attributes that are stored."""
+    limited = any(getattr(value, key, None) for key in ("familiar", "capped"))
+    return (*_LEARNED.get(name, ()), *(["limits_"] if limited else []))
 
 
 def _object_from_plain(plain: dict[str, Any], parts: Parts) -> Any:
@@ -131,6 +145,6 @@ def _object_from_plain(plain: dict[str, Any], parts: Parts) -> Any:
     if kind is None:
         raise ValueError(f"it needs {str(name)[:40]!r}, which this release does not have")
     value = kind(**{key: from_plain(item, parts) for key, item in plain["settings"].items()})
-    for key in _LEARNED.get(name, ()) if plain["learned"] else ():
+    for key in _learned(name, value) if plain["learned"] else ():
         setattr(value, key, from_plain(plain["learned"][key], parts))
     return value

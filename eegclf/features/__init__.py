@@ -6,6 +6,7 @@ its `sfreq` in Hz and, unless they are the montage's 18 pairs in order, its `ch_
 
 from eegclf.features._bands import BandEnergies, BandTrajectories, StackedEnergies
 from eegclf.features._channels import Asymmetry, ChannelFeatures, PooledFeatures
+from eegclf.features._ictal import IctalFeatures
 from eegclf.features._measures import DEFAULT_FEATURES
 from eegclf.features._own import FeatureStage
 from eegclf.features._rhythm import RhythmFeatures
@@ -19,6 +20,7 @@ __all__ = [
     "BandTrajectories",
     "ChannelFeatures",
     "FeatureStage",
+    "IctalFeatures",
     "PooledFeatures",
     "RhythmFeatures",
     "SeizureFeatures",
@@ -38,6 +40,7 @@ STAGES: dict[str, type] = {
     "asymmetry": Asymmetry,
     "seizure-features": SeizureFeatures,
     "rhythm-features": RhythmFeatures,
+    "ictal-features": IctalFeatures,
     "symbols": Symbols,
 }
 """The stages, by the names that experiment files and model files use."""

@@ -153,11 +153,15 @@ def trusted_channels(signal: Signal, levels: Floats | None = None) -> Mask:
     """
     trusted = signal.band_power(*PASSBAND) > 2 * PASSBAND_FLOOR
     if trusted.shape[1] >= _FEWEST_TO_COMPARE:
-        levels = sustained_power(signal) if levels is None else levels
-        excess = (levels - np.sort(levels, axis=1)[:, -3:-2]).mean(axis=-1)
-        comparable = trusted.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE
-        trusted &= ~(comparable & (excess > _LOOSE_EXCESS))
+        loud = too_loud(sustained_power(signal) if levels is None else levels)
+        trusted &= ~(loud & (trusted.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE))
     return trusted | ~trusted.any(axis=1, keepdims=True)
+
+
+def too_loud(levels: Floats) -> Mask:
+    """The channels far above the third loudest, from log levels: (n_windows, n_channels, bands)."""
+    third = np.sort(levels, axis=1)[:, max(levels.shape[1] - 3, 0), np.newaxis]
+    return np.asarray((levels - third).mean(axis=-1) > _LOOSE_EXCESS)
 
 
 def pool(values: Floats, chosen: Mask, quantiles: Sequence[float]) -> Floats:

@@ -1,4 +1,4 @@
-"""The general model's features: how strong and one-sided a rhythm is, and how it evolves."""
+"""How strong and one-sided a rhythm is, and how it evolves."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -52,7 +52,7 @@ _CHAIN_WEIGHTS = np.array([0.5, 1, 1, 1], np.float32)
 
 
 class RhythmFeatures(BuiltInStage):
-    """The features of the `general` model: (n_windows, 179), whichever channels exist.
+    """Features of a rhythm: (n_windows, 179), whichever channels exist.
 
     The first 35 columns summarise all channels: level and spectral shape, how far peaks stand out
     of the spectrum, whether they stay or move, and how the two sides differ. They are the same for
@@ -92,7 +92,7 @@ class RhythmFeatures(BuiltInStage):
         sided = channels[..., [_OF_CHANNELS.index(name) for name in _SIDED]]
         parts = [
             _mean(channels, trusted),
-            _chain_asymmetry(*excess_by_pair(sided, trusted, signal)),
+            chain_asymmetry(*excess_by_pair(sided, trusted, signal)),
             contrasts(excess[..., 1:], placed),
             *_common_peaks(_within(signal, peaks, _SLOW), trusted),
             *_common_peaks(_within(signal, peaks, _ALPHA), trusted),
@@ -146,13 +146,13 @@ def _prominence(signal: Signal) -> Floats:
 
     A gain drops out of it, and so does most of any filter that is smooth over 4 Hz.
     """
-    detrend = _detrending(float(signal.spectrum_hz[0]))
+    detrend = detrending(float(signal.spectrum_hz[0]))
     spectra = np.log10(signal.spectrogram[..., : len(detrend)])
     return (spectra.reshape(-1, len(detrend)) @ detrend).reshape(spectra.shape)
 
 
 @cache
-def _detrending(step: float) -> Floats:
+def detrending(step: float) -> Floats:
     """Takes from each bin of a log spectrum the power law that fits its neighbours."""
     hertz = np.arange(step, _HIGHEST_HZ + step / 2, step)
     matrix = np.eye(len(hertz), dtype=np.float32)
@@ -206,7 +206,7 @@ def _common_peaks(peaks: Floats, trusted: Mask) -> list[Floats]:
     return strengths
 
 
-def _chain_asymmetry(values: Floats, placed: Mask) -> Floats:
+def chain_asymmetry(values: Floats, placed: Mask) -> Floats:
     """Left against right, in the chain where they differ more: (n, 18, k) becomes (n, k)."""
     weights = (placed[:, _LEFT] & placed[:, _RIGHT]) * _CHAIN_WEIGHTS
     # One pair alone is noisy, so it counts for less.

@@ -1,4 +1,4 @@
-"""The default model's features: a summary of all channels, then a map of where the power lies."""
+"""A summary of all channels, then a map of where the power lies."""
 
 from functools import lru_cache
 
@@ -60,7 +60,7 @@ _PARASAGITTAL = np.array([any(digit in pair for digit in "34") for pair in PAIRS
 
 
 class SeizureFeatures(BuiltInStage):
-    """The features of the `default` model: (n_windows, 198), whichever channels exist.
+    """Pooled named features, and a map: (n_windows, 198), whichever channels exist.
 
     The first 54 columns summarise all channels: spectral shape, rhythm, steadiness, asymmetry and,
     in three columns only, amplitude. The other 144 map band power over the 18 pairs, relative to
@@ -144,6 +144,7 @@ def excess_by_pair(excess: Floats, trusted: Mask, signal: Signal) -> tuple[Float
     return values * placed[..., np.newaxis], placed
 
 
+@lru_cache
 def _montage_positions(ch_names: tuple[str, ...]) -> dict[int, int]:
     """Each pair's position among the channels; nothing if most channels are not pairs."""
     names = [name.casefold() for name in ch_names]

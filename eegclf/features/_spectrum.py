@@ -56,7 +56,9 @@ class Signal:
     @cached_property
     def coefficients(self) -> Floats:
         """Half of each cosine's amplitude, in µV, less mains: (n_windows, n_channels, n_times)."""
-        coefficients: Floats = fft.dct(_centred(self.windows), norm="forward", overwrite_x=True)
+        windows = voltages(self.windows)
+        centred = windows - windows.mean(axis=-1, keepdims=True)
+        coefficients: Floats = fft.dct(centred, norm="forward", overwrite_x=True)
         for mains in _MAINS_HZ:
             band = self._bins(mains - _MAINS_HALF_WIDTH_HZ, mains + _MAINS_HALF_WIDTH_HZ)
             coefficients[..., band] = 0
@@ -64,14 +66,14 @@ class Signal:
 
     def band_power(self, low: float, high: float) -> Floats:
         """Power from `low` up to `high` Hz, floor included, in µV²: (n_windows, n_channels)."""
-        self._require(high)
+        self.require(high)
         band = self.coefficients[..., self._bins(low, high)]
         power: Floats = 2 * np.einsum("...k,...k->...", band, band)
         return power + np.float32(POWER_FLOOR * (high - low))
 
     def resampled(self, low: float, high: float, rate: float) -> Floats:
         """`low` to `high` Hz at `rate` Hz, in µV: (n_windows, n_channels, duration * rate)."""
-        self._require(high)
+        self.require(high)
         n_times = round(self.duration * rate)
         frequencies = self.frequencies[:n_times]
         # Sloped edges, since a sharp one would ring through the whole window.
@@ -84,7 +86,7 @@ class Signal:
 
     def up_to(self, high: float) -> tuple[Floats, int]:
         """The windows in µV, at a low, even rate that leaves `high` Hz untouched; and that rate."""
-        self._require(high)
+        self.require(high)
         rate = 2 * (ceil(high) + 2)
         n_times = round(self.duration * rate)
         return fft.idct(self.coefficients[..., :n_times], n=n_times, norm="forward"), rate
@@ -132,7 +134,8 @@ class Signal:
     def _bins(self, low: float, high: float) -> slice:
         return slice(*self.frequencies.searchsorted((low - 1e-6, high - 1e-6)))
 
-    def _require(self, hertz: float) -> None:
+    def require(self, hertz: float) -> None:
+        """Raise InputError if the sampling rate is too low for this frequency."""
         if hertz > self.sfreq / 2:
             raise InputError(
                 f"These features reach {hertz:g} Hz, but EEG sampled at {self.sfreq:g} Hz holds "
@@ -180,12 +183,11 @@ def _ramp(position: NDArray[np.float64]) -> Floats:
     return gain
 
 
-def _centred(windows: Floats) -> Floats:
-    """A copy without each channel's mean, in which samples that are no voltage are zero."""
+def voltages(windows: Floats) -> Floats:
+    """The windows, with its channel's mean in place of each sample that is no voltage."""
     if not -_LARGEST_UV < windows.min() <= windows.max() < _LARGEST_UV:
         valid = np.abs(windows) < _LARGEST_UV
         windows = np.where(valid, windows, np.float32(0))
         count = valid.sum(axis=-1, keepdims=True, dtype=np.float32).clip(min=1)
         windows = np.where(valid, windows, windows.sum(axis=-1, keepdims=True) / count)
-    centred: Floats = windows - windows.mean(axis=-1, keepdims=True)
-    return centred
+    return windows

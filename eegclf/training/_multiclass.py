@@ -92,8 +92,11 @@ def fit_classes(
 def _even_handed(model: Model) -> Model:
     """Without the lean against "seizure" that some presets have, which would fall on any class."""
     last = split_steps(model.classifier)[1]
-    leans = {"threshold", "rarity_shift"} & set(last.get_params(deep=False))
+    neutral = {"threshold": 0.0, "rarity_shift": 0.0, "familiar": None, "capped": None}
+    leans = {key: neutral[key] for key in last.get_params(deep=False) if key in neutral}
     if not isinstance(last, tuple(CLASSIFIERS.values())) or "rarity_shift" not in leans:
         return model
-    level = with_parameters(model, {parameter_path(model.classifier, key): 0.0 for key in leans})
+    level = with_parameters(
+        model, {parameter_path(model.classifier, key): leans[key] for key in leans}
+    )
     return replace(level, grid=model.grid)

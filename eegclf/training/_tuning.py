@@ -124,8 +124,10 @@ def _trials(
             for step in front:
                 scaled = clone(step).fit_transform(scaled)
             made_for, matrix = keys, training_matrix(last, scaled, y, known)
-        ready = "kernel" if isinstance(last, KernelSVM) else "metric"
-        yield position, last.set_params(**{ready: "precomputed"}), matrix, True
+        ready: Parameters = {"metric": "precomputed"}
+        if isinstance(last, KernelSVM):  # A matrix has no columns to set limits on.
+            ready = {"kernel": "precomputed", "familiar": None, "capped": None}
+        yield position, last.set_params(**ready), matrix, True
 
 
 def _mean_auc(labels: list[Array], scores: list[Array]) -> float:

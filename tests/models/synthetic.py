@@ -19,13 +19,14 @@ FOCUS = ("F7-T7", "T7-P7", "P7-O1")
 
 
 def eeg(seconds, seizures=(), *, sfreq=SFREQ, seed=0):
-    """µV, (18, times): 1/f noise up to 60 Hz, and a 5 Hz sawtooth on FOCUS during the seizures."""
+    """µV, (18, times): 1/f noise up to 60 Hz, and in seizures a sawtooth of 4.5-5.5 Hz on FOCUS."""
     random, n_times = np.random.default_rng(seed), round(seconds * sfreq)
     hertz = np.fft.rfftfreq(n_times, 1 / sfreq)
     spectrum = np.fft.rfft(random.normal(size=(len(PAIRS), n_times))) * (hertz < 60)
     signal = 25 * np.sqrt(sfreq / 2) * np.fft.irfft(spectrum / np.maximum(hertz, 1), n_times)
     times = np.arange(n_times) / sfreq
-    sawtooth = 300 * (5 * times % 1 - 0.5)
+    # A wave that never changed would be a machine's.
+    sawtooth = 300 * ((5 * times + 0.8 * np.sin(np.pi * times / 5)) % 1 - 0.5)
     for onset, end in seizures:
         during = (times >= onset) & (times < end)
         signal[[PAIRS.index(pair) for pair in FOCUS]] += during * sawtooth

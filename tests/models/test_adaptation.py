@@ -31,7 +31,7 @@ def night(path, seed, *, rhythm, known=False):
     times = np.arange(signal.shape[1]) / SFREQ
     during = (times >= EVENT[0]) & (times < EVENT[1])
     channels, hertz, microvolts = rhythm
-    wave = during * microvolts * (hertz * times % 1 - 0.5)
+    wave = during * microvolts * ((hertz * times + 0.8 * np.sin(np.pi * times / 5)) % 1 - 0.5)
     signal[[PAIRS.index(pair) for pair in channels]] += wave.astype(np.float32)
     return write_edf(path, signal)
 

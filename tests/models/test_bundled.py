@@ -106,7 +106,8 @@ def test_a_patients_real_seizures_are_led_by_the_same_chain(real_data):
 
 def test_the_training_script_gives_the_same_working_model_twice(tmp_path, monkeypatch):
     cohorts = {"chbmit-excerpts": "30,30", "siena-excerpts": "30,30"}
-    cohorts |= {"chbmit-background": ",", "children-task": ","}
+    calm = ["chbmit-background", "children-task", "dementia-rest", "bissau-headset"]
+    cohorts |= dict.fromkeys([*calm, "depression-rest", "depression-tone"], ",")
     for number, (cohort, seizure) in enumerate(cohorts.items()):
         seizures = [(30, 60)] * (seizure != ",")
         write_edf(tmp_path / cohort / "a.edf", eeg(80, seizures, seed=number + 1))

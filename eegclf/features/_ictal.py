@@ -1,0 +1,330 @@
+"""The features of `default` and `general`: a rhythm's strength, course and spread; then a map."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from eegclf.features._base import BuiltInStage
+from eegclf.features._channels import Mask, median, too_loud
+from eegclf.features._frames import BIN_HZ, HERTZ, Frames, Spectra, frames_of
+from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
+from eegclf.features._rhythm import chain_asymmetry, detrending
+from eegclf.features._seizure import as_bipolar, contrasts, excess_by_pair, map_names, power_map
+from eegclf.features._spectrum import POWER_FLOOR, Floats, Signal
+from eegclf.recordings import PAIRS
+
+_OF_CHANNELS = (
+    *(f"{band}_level" for band in SUSTAINED_BANDS),
+    *(f"relative_{band}" for band in ("low_delta", "high_delta", "theta", "alpha", "beta")),
+    *("lowest_level", "level_change", "level_bursts", "level_trend", "concentration", "locking"),
+    *("fast_bursts", "fast_modulation", "fast_swell"),
+    *("delta_peak", "theta_peak", "alpha_peak", "harmonics"),
+    *("slow_persistence", "slow_constancy", "slow_evolution", "alpha_persistence", "rhythm"),
+)
+_SIDED = ("slow_persistence", "delta_peak", "theta_peak", "level_change", "relative_theta")
+_SUMMARY_NAMES = (
+    *(f"{pool} {name}" for pool in ("mean", "leading") for name in _OF_CHANNELS),
+    *(f"{name}_asymmetry" for name in _SIDED),
+    *(f"{band}_asymmetry" for band in SUSTAINED_BANDS[1:]),
+    *(f"{band}_temporal_excess" for band in SUSTAINED_BANDS[1:]),
+    *(f"{band}_frontal_excess" for band in SUSTAINED_BANDS),
+    *(f"{band}_{swing}" for swing in ("dip", "surge") for band in SUSTAINED_BANDS),
+    *(f"common_{band}_{kind}" for band in ("slow", "alpha") for kind in ("fixed", "moving")),
+    *("ridge_height", "ridge_frequency", "ridge_overlap"),
+    *(f"{band}_{kind}" for band in ("slow", "fast") for kind in ("in_phase", "lagged")),
+)
+# Each is divided by a limit that hardly any window of a real seizure reaches.
+_MACHINE_NAMES = ("line_share", "sameness", "unison", "flatness", "loudness")
+_MOST_LINE_SHARE, _MOST_SAMENESS_DB = 0.4, 12.0
+_LEAST_APART = 0.007  # of a channel's power, that another does not explain
+_LEAST_TILT, _MOST_LEVEL = 0.1, 5.2  # log10 µV², between the bands and of them
+
+SUMMARY = (0, len(_SUMMARY_NAMES))
+"""The (start, stop) of the columns that describe the EEG of all channels."""
+MACHINE = (SUMMARY[1], SUMMARY[1] + len(_MACHINE_NAMES))
+"""Those of the signs that a signal is no EEG."""
+LINES = (MACHINE[0], MACHINE[0] + 1)
+"""That of the first sign: the share of steady lines."""
+MAP = (MACHINE[1], None)
+"""Those of the map."""
+
+
+def _bins(low: float, high: float) -> slice:
+    return slice(*np.searchsorted(HERTZ, (low, high)).tolist())
+
+
+def _sums(bands: Sequence[tuple[float, float]]) -> Floats:
+    """From densities to each band's µV²: (n_bins, n_bands)."""
+    low, high = np.transpose(bands)
+    return np.asarray((HERTZ[:, None] >= low) & (HERTZ[:, None] < high), np.float32) * BIN_HZ
+
+
+# Hz. Levels leave out what lies under 1 Hz, where amplifiers differ most.
+_LEVELS = _sums([(1.0, 4.0), THETA, ALPHA, BETA])
+_SHARES = _sums([(0.5, 2.0), (2.0, 4.0), THETA, ALPHA, BETA])
+_DELTA, _THETA, _ALPHA = _bins(1.5, 4.0), _bins(4.0, 7.5), _bins(7.5, 13.5)
+_SLOW, _RHYTHMS, _FAST = _bins(1.5, 7.5), _bins(1.5, 10.5), _bins(10.0, 25.0)
+_COUPLED = _bins(2.0, 8.0), _bins(8.0, 16.0)
+_ENVELOPE_RATE = 16
+# How far to the front each of `PAIRS` lies.
+_FRONT = np.array([1, 0.4, -0.4, -1] * 4 + [0.4, -0.4], np.float32)
+_SIDED_COLUMNS = [_OF_CHANNELS.index(name) for name in _SIDED]
+
+# A loud pair is on a loose electrode unless its `rhythm` is above this.
+_LEAST_RHYTHM = 0.1
+_FEWEST_TO_COMPARE = 5
+# A machine's line locks more than this. In so few pairs, one electrode has picked it up.
+_MOST_LOCKING, _PAIRS_OF_AN_ELECTRODE = 0.97, 2
+# A channel leads by exp(these times its `rhythm` and its log level above the median channel).
+_LEAD_BY_RHYTHM, _LEAD_BY_LEVEL = 25, 3
+
+
+class IctalFeatures(BuiltInStage):
+    """The features of `default` and `general`: (n_windows, 237), whichever channels exist.
+
+    The first 88 columns summarise all channels, and are the same for a window and its mirror image:
+    level, spectral shape and peaks, both on average and in the channels that lead with a rhythm;
+    then what the channels share, and how the sides differ. Five more exceed 1 for a signal that is
+    no EEG: mostly steady lines, never changing, the same in all channels, white noise, or far too
+    loud. The other 144 map band power over the 18 pairs, against the window's own median.
+
+    Steady lines across channels are removed first. A pair that is flat, or far louder than the
+    others without a rhythm, is left out. Channels are named as for `SeizureFeatures`.
+
+    Parameters
+    ----------
+    sfreq, ch_names
+        As for `ChannelFeatures`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
+    >>> IctalFeatures(sfreq=256).transform(X).shape
+    (4, 237)
+    """
+
+    def _compute(self, signal: Signal) -> Floats:
+        signal = as_bipolar(signal)
+        frames, detrend = frames_of(signal), detrending(BIN_HZ)
+        peaks = _times(np.log10(frames.power[..., : len(detrend)]), detrend)
+        lasting, density = _over_frames(peaks), _over_frames(frames.power)
+        course = np.log10(_times(frames.power, _LEVELS))
+        channels = np.dstack(
+            [
+                *_level_course(course, density),
+                _concentration(frames.power),
+                frames.locking,
+                _fast_modulation(frames.spectra),
+                *_peak_course(peaks, lasting),
+            ]
+        )
+        levels, rhythm = channels[..., : len(SUSTAINED_BANDS)], channels[..., -1]
+        attached, trusted = _trusted(frames, levels, rhythm)
+        typical = median(levels, trusted)
+        louder = levels - typical[:, np.newaxis]
+        lead = _LEAD_BY_RHYTHM * rhythm + _LEAD_BY_LEVEL * louder[..., :3].mean(-1).clip(-1, 0.5)
+        even = trusted / trusted.sum(axis=1, keepdims=True, dtype=np.float32)
+        pools = np.stack([even, _softmax(np.where(trusted, lead, -np.inf))], axis=1)
+        excess, placed = excess_by_pair(louder, attached, signal)
+        coupling = [_coupling(frames.spectra, density, even, band) for band in _COUPLED]
+        parts = [
+            pools @ channels,
+            chain_asymmetry(*excess_by_pair(channels[..., _SIDED_COLUMNS], trusted, signal)),
+            contrasts(excess[..., 1:], placed),
+            _frontal_excess(excess, placed),
+            *_dips_and_surges(course - levels, even),
+            *_common_peaks(peaks, lasting, pools),
+            np.log10(np.hstack(coupling) + np.float32(3e-3)),
+            *_signs_of_a_machine(frames, levels, even, coupling[0][:, 0]),
+            power_map(excess, typical),
+        ]
+        return np.hstack([part.reshape(len(trusted), -1) for part in parts])
+
+    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
+        return [*_SUMMARY_NAMES, *_MACHINE_NAMES, *map_names(ch_names)]
+
+
+def _times(values: Floats, matrix: Floats) -> Floats:
+    """`values @ matrix` as one product, which NumPy would split into many small ones."""
+    return (values.reshape(-1, len(matrix)) @ matrix).reshape(*values.shape[:-1], -1)
+
+
+def _over_frames(values: Floats) -> Floats:
+    """The mean along the first axis; 0 if it is empty."""
+    mean: Floats = values.sum(axis=0) / max(1, len(values))
+    return mean
+
+
+def _softmax(values: Floats) -> Floats:
+    weights: Floats = np.exp(values - values.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
+def _trusted(frames: Frames, levels: Floats, rhythm: Floats) -> tuple[Mask, Mask]:
+    """The channels that are neither flat nor loose; and those of them that pick up no line."""
+    comparable = frames.live.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE
+    attached = frames.live & ~(comparable & too_loud(levels) & (rhythm < _LEAST_RHYTHM))
+    attached |= ~attached.any(axis=1, keepdims=True)
+    locked = frames.locking > _MOST_LOCKING
+    few = locked.sum(axis=1, keepdims=True) <= _PAIRS_OF_AN_ELECTRODE
+    trusted = attached & ~(locked & comparable & few)
+    return attached, np.where(trusted.any(axis=1, keepdims=True), trusted, attached)
+
+
+def _signs_of_a_machine(
+    frames: Frames, levels: Floats, even: Floats, in_phase: Floats
+) -> list[Floats]:
+    """The columns of `_MACHINE_NAMES`, each (n,)."""
+    densities = levels - np.log10(_LEVELS.sum(axis=0))
+    tilt = np.vecdot(densities.std(axis=-1), even)
+    many = np.count_nonzero(even, axis=1) >= _FEWEST_TO_COMPARE
+    return [
+        frames.line_share / _MOST_LINE_SHARE,
+        frames.sameness / _MOST_SAMENESS_DB,
+        np.log10(np.maximum(1 - in_phase, 1e-4)) / np.log10(_LEAST_APART) * many,
+        _LEAST_TILT / np.maximum(tilt, _LEAST_TILT / 2),
+        np.vecdot(levels.mean(axis=-1), even) / _MOST_LEVEL,
+    ]
+
+
+def _level_course(course: Floats, density: Floats) -> list[Floats]:
+    """Each channel's levels and shares; its lower fifth, mean change, bursts and trend."""
+    levels, shares = _over_frames(course), _times(density, _SHARES)
+    over_bands = np.full((_LEVELS.shape[1], 1), 1 / _LEVELS.shape[1], np.float32)
+    overall, slope = _times(course, over_bands), np.linspace(-1, 1, len(course), dtype=np.float32)
+    return [
+        levels,
+        np.log10(shares / shares.sum(axis=-1, keepdims=True)),
+        np.sort(overall, axis=0)[len(course) // 5],
+        _times(_over_frames(np.abs(course[1:] - course[:-1])), over_bands),
+        _times(np.log10(_times(density, _LEVELS)) - levels, over_bands),
+        np.abs(_over_frames(slope[:, None, None, None] * (overall - _over_frames(overall)))),
+    ]
+
+
+def _concentration(power: Floats) -> Floats:
+    """Minus log10 of the number of bins that hold a frame's power from 2 Hz, in the mean."""
+    above = power[..., _COUPLED[0].start :]
+    total = np.einsum("...k->...", above)
+    return _over_frames(np.log10(np.einsum("...k,...k->...", above, above) / total**2))
+
+
+def _frontal_excess(excess: Floats, placed: Mask) -> Floats:
+    """The slope of each band's level from back to front: (n, 18, 4) becomes (n, 4)."""
+    count = np.maximum(placed.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+    front = (_FRONT - (placed @ _FRONT)[:, None] / count) * placed / count
+    slope: Floats = (front[:, None] @ excess)[:, 0] / (front @ _FRONT + 0.1)[:, None]
+    return slope
+
+
+def _dips_and_surges(change: Floats, even: Floats) -> list[Floats]:
+    """How far each band dips and surges in all channels at once, as at an onset: each (n, 4)."""
+    common = np.sort((even[:, None] @ change)[:, :, 0], axis=0)
+    some = max(1, len(common) // 4)
+    return [_over_frames(common[:some]), _over_frames(common[-some:])]
+
+
+def _fast_modulation(spectra: Spectra) -> Floats:
+    """How the envelope of 10-25 Hz swings, slowly against quickly and each against its mean.
+
+    Muscle comes in slow bursts, while a seizure's fast activity rides on each of its waves.
+    """
+    envelope = np.abs(spectra.reshape(-1, len(HERTZ))[:, _FAST] @ _middle_second())
+    envelope = envelope.reshape(*spectra.shape[:3], -1).transpose(1, 2, 0, 3)
+    swings = fft.dct(envelope.reshape(*envelope.shape[:2], -1), norm="forward", overwrite_x=True)
+    powers = _times(np.square(swings, out=swings), _swing_bands(len(spectra))) + POWER_FLOOR / 10
+    ratios: Floats = np.log10(powers[..., [1, 2, 1]] / powers[..., [2, 0, 0]])
+    return ratios
+
+
+@cache
+def _middle_second() -> Spectra:
+    """From a frame's fast bins to the analytic signal of its middle second, without the taper."""
+    times, hertz = 0.5 + (np.arange(_ENVELOPE_RATE) + 0.5) / _ENVELOPE_RATE, HERTZ[_FAST, None]
+    edges = np.minimum(hertz - hertz[0] + BIN_HZ, hertz[-1] - hertz + BIN_HZ).clip(max=1)
+    waves = edges * np.exp(2j * np.pi * hertz * times) / np.sin(np.pi * times / 2) ** 2
+    return np.asarray(waves, np.complex64)
+
+
+@cache
+def _swing_bands(seconds: int) -> Floats:
+    """Sums an envelope's squared cosines into its mean, 0.5-2 Hz, and 2-8 Hz: (n_times, 3)."""
+    hertz = np.arange(seconds * _ENVELOPE_RATE) / (2 * seconds)
+    return np.stack([hertz == 0, (hertz >= 0.5) & (hertz < 2), hertz >= 2], 1).astype(np.float32)
+
+
+def _peak_course(peaks: Floats, lasting: Floats) -> list[Floats]:
+    """Each band's lasting peak, the best comb of harmonics, then how alike frames are.
+
+    `peaks` is each frame's log spectrum less its trend, so a gain and most filters drop out. An
+    evolving rhythm makes neighbouring frames alike, and distant ones not. Alpha keeps its peak.
+    """
+    near, apart, distant = (
+        np.einsum("f...,f...->...", peaks[lag:], peaks[:-lag]) / max(1, len(peaks) - lag)
+        for lag in (1, 2, 5)
+    )
+    combs = _combs(peaks.shape[-1]) @ peaks.reshape(-1, peaks.shape[-1]).T
+    combs = combs.reshape(-1, *peaks.shape[:-1])
+    return [
+        *(lasting[..., band].max(axis=-1) for band in (_DELTA, _THETA, _ALPHA)),
+        _over_frames((combs[:, 1:] + combs[:, :-1]).max(axis=0)),
+        apart[..., _SLOW].mean(axis=-1),
+        distant[..., _SLOW].mean(axis=-1),
+        (near - distant)[..., _SLOW].mean(axis=-1),
+        apart[..., _ALPHA].mean(axis=-1),
+        near[..., _RHYTHMS].mean(axis=-1),
+    ]
+
+
+@cache
+def _combs(n_bins: int) -> Floats:
+    """Cosines that peak at the harmonics of rhythms of 1.5 to 8 Hz: (n_rhythms, n_bins)."""
+    periods, hertz = np.arange(8, 44, 2)[:, None] / 64, HERTZ[:n_bins]
+    return np.asarray(np.cos(2 * np.pi * periods * hertz) * (hertz >= 1.5) / n_bins, np.float32)
+
+
+def _common_peaks(peaks: Floats, lasting: Floats, pools: Floats) -> list[Floats]:
+    """The strength of the peaks that channels share, fixed and moving; then the highest's course.
+
+    Chance peaks cancel in the mean over channels, but less so over few. So the strength is that
+    which 18 channels, as alike as these, would give.
+    """
+    even, pooled = pools[:, :1], pools @ peaks
+    common, count = pooled[:, :, 0], 1 / even.max(axis=-1)
+    fixed = np.square(_over_frames(common))
+    own_fixed = (even @ np.square(lasting))[:, 0]
+    own_all = (even @ np.einsum("f...,f...->...", peaks, peaks))[:, 0] / len(peaks)
+    by_bin = np.array(
+        [[fixed, _over_frames(np.square(common)) - fixed], [own_fixed, own_all - own_fixed]]
+    )
+    together, own = np.concatenate(
+        [by_bin[..., band].mean(axis=-1).swapaxes(1, 2) for band in (_SLOW, _ALPHA)], axis=-1
+    )
+    shared = np.maximum((count * together - own) / np.maximum(count - 1, 1), 0)
+    ridge = pooled.mean(axis=2)[..., _SLOW.start : _ALPHA.stop]
+    place = _softmax(8 * ridge)
+    return [
+        np.log10(np.maximum(shared + (own - shared) / len(PAIRS), 0) + np.float32(1e-4)),
+        _over_frames(ridge.max(axis=-1)),
+        _over_frames(place) @ np.log2(HERTZ[_SLOW.start : _ALPHA.stop]),
+        _over_frames(np.vecdot(place[1:], place[:-1])),
+    ]
+
+
+def _coupling(spectra: Spectra, density: Floats, even: Floats, band: slice) -> Floats:
+    """The mean squared coherency between channels, real and imaginary: (n, 2).
+
+    A seizure's waves travel, so channels lag each other. Artefacts reach them all at once.
+    """
+    n_windows, n_channels = even.shape
+    rows = spectra[..., band].transpose(1, 2, 0, 3).reshape(n_windows, n_channels, -1)
+    rows = rows * np.sqrt((even > 0) / (len(spectra) * density[..., band].sum(axis=-1)))[..., None]
+    cross = rows @ rows.conj().swapaxes(1, 2)
+    cross.reshape(n_windows, -1)[:, :: n_channels + 1] = 0
+    parts, count = cross.view(np.float32).reshape(n_windows, -1, 2), 1 / even.max(axis=1)
+    squares = np.einsum("nkp,nkp->np", parts, parts) / np.maximum(count * (count - 1), 1)[:, None]
+    return np.asarray(squares, np.float32)
