@@ -38,6 +38,7 @@ class Agreement:
         Each one's `file`, its `start` and `end` in that file's seconds, and what the `first` and
         the `second` reader say.
     notes : tuple of str
+        Why a figure is undefined, and which recordings were left out.
     """
 
     summary: dict[str, float]
