@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -43,6 +44,8 @@ class ReviewedRecording(Judged):
         None leaves the patient to the layouts.
     earlier_alarms : tuple of (float, float)
         Alarms of an earlier detection that are no longer raised.
+    start, shown_under : datetime, str or None
+        Its date and patient as the reader saw them, which place its seizures once it is gone.
     """
 
     path: Path
@@ -52,10 +55,16 @@ class ReviewedRecording(Judged):
     options: ReadOptions
     patient: str | None = None
     earlier_alarms: tuple[Stretch, ...] = ()
+    start: datetime | None = None
+    shown_under: str | None = None
 
     @property
     def identity(self) -> Identity:
         return Identity(self.duration, digest=self.digest, size=self.size)
+
+    def name_aside(self, name: str) -> str:
+        """What it is called once another recording has taken its name."""
+        return f"earlier-{self.digest[:8]}/{name}"
 
     def sameness(self, path: Path) -> Sameness:
         """Whether the file holds this recording, has grown from it, or holds another."""

@@ -32,7 +32,7 @@ from eegclf.report._stay_traces import ROW, STRIP_S, SeizureEeg, seizure_eeg
 
 SUMMARY = "summary.html"
 
-_ROWS = 19  # Of the table of events, so that it fits on the page.
+_ROWS = 18  # Of the table of events, so that it fits on the page.
 _CAUTIONS = {
     "amplitude": "an amplitude unlike the model's training EEG",
     "bandwidth": "a spectrum unlike the model's training EEG",
@@ -70,6 +70,11 @@ class PatientPage:
         own = [(e, p.timeline) for p in self.periods for e in p.events if e.verdict in verdicts]
         seizures = iter(range(1, len(own) + 1))
         return [Listed(e, t, next(seizures) if e.verdict == "confirmed" else None) for e, t in own]
+
+    @property
+    def dropped(self) -> int:
+        """How many of its events lie in recordings that are no longer part of the detection."""
+        return sum(event.file.dropped for period in self.periods for event in period.events)
 
     def seconds(self, verdict: str) -> float:
         """The time of the period that lies in such events."""
@@ -114,7 +119,8 @@ class PatientPage:
         ]
         # Many seizures must not hide that other events wait for a verdict.
         first = [n for own in ranked for n in own[:3]]
-        chosen = list(dict.fromkeys([*first, *(n for own in ranked for n in own)]))[:_ROWS]
+        rows = _ROWS - bool(self.dropped)  # The remark on those takes a line.
+        chosen = list(dict.fromkeys([*first, *(n for own in ranked for n in own)]))[:rows]
         return [listed[n] for n in sorted(chosen)]
 
 
@@ -178,7 +184,7 @@ def write_summary(
         "chart": draw_chart,
         "eeg": eeg,
         "groups": lambda page: _groups(found, page),
-        "facts": lambda page: _facts(found, page),
+        "facts": _facts,
     }
     with (
         outputs.replacing() as scratch,
@@ -210,15 +216,15 @@ def _length(seconds: float) -> str:
     return " ".join(f"{n:,} {unit}" for n, unit in parts if n) or f"{seconds:.1g} s"
 
 
-def _facts(found: Detections, page: PatientPage) -> dict[str, object]:
+def _facts(page: PatientPage) -> dict[str, object]:
     """What the detections of the period's files say of themselves."""
-    own = [found[file.name] for period in page.periods for file in period.files]
+    own = [file.detection for period in page.periods for file in period.files]
     kinds = [{*map(kind_of, one.notes)} for one in own]
     cautions = {text: sum(kind in one for one in kinds) for kind, text in _CAUTIONS.items()}
     return {
         "files": len(own),
         "simulated": any(one.simulated for one in own),
-        "rule": own[0].rule if own else None,
+        "rule": next((one.rule for one in own if one.rule), None),
         "cautions": {text: files for text, files in cautions.items() if files},
     }
 

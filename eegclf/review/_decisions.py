@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,8 @@ class Registration:
     known: Sequence[Interval] | None = ()
     stay: int | None = None
     offset: float = 0.0
+    start: datetime | None = None
+    shown_under: str | None = None
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,7 @@ class VerdictStore:
             if old and not old.is_continued_by(one.identity, Path(one.path)):
                 del recordings[name]
                 if old.touched:
-                    set_aside[f"earlier-{old.digest[:8]}/{name}"] = old
+                    set_aside[old.name_aside(name)] = old
         stays: dict[object, dict[str, tuple[float, ReviewedRecording]]] = defaultdict(dict)
         for name, one in shown.items():
             before, path = recordings.get(name), Path(one.path)
@@ -175,6 +178,7 @@ class VerdictStore:
         fields: dict[str, Any] = dict(old or ())
         fields |= {"path": path, "relative_path": path_from(self.folder, path)}
         fields |= {"options": shown.options, "patient": shown.patient or fields.get("patient")}
+        fields |= {key: getattr(shown, key) or fields.get(key) for key in ("start", "shown_under")}
         if not old or shown.identity.duration >= old.duration:  # Another server may be ahead.
             fields |= {key: getattr(shown.identity, key) for key in ("duration", "digest", "size")}
         for key, listed in (("alarms", shown.alarms), ("known", shown.known)):

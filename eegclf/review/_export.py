@@ -15,9 +15,8 @@ from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, ignore, one_line, printable, some
 from eegclf._core.outputs import Outputs
 from eegclf._core.tables import CONTROL_PICTURES, csv_bytes
-from eegclf.alarms._detection import Detection
 from eegclf.alarms._folder import is_detection, read_detections
-from eegclf.alarms._timeline import Event, File, ReviewedStay, reviewed_stays
+from eegclf.alarms._timeline import Event, File, ReviewedStay, as_reviewed, reviewed_stays
 from eegclf.datasets._layouts._reviewed import reviewed_patient
 from eegclf.datasets._review import EXPORTS, ReviewedRecording, read_review
 from eegclf.datasets._szcore import events_path, write_events
@@ -41,10 +40,12 @@ _MARKS = {
 # There is no `onset`, so that this is never taken for a label table, with every row a seizure.
 _EVENT_COLUMNS = (
     "patient", "stay", "clock", "seconds", "verdict", "kind", "repeat", "type", "note", "strength",
-    "channels", "disconnected", "saturated", "file", "start", "end", "simulated",
+    "channels", "disconnected", "saturated", "group", "file", "start", "end", "dropped",
+    "simulated",
 )  # fmt: skip
 
 _Parts = list[tuple[Interval, Event]]
+_Groups = Mapping[tuple[str, float] | None, str]  # By `Event.alarm`.
 
 
 def export_review(
@@ -78,10 +79,10 @@ def export_review(
         The files written. The first is `labels.csv` or, without a review, `events.csv`.
     """
     folder = Path(folder).absolute()
-    stays, others = _read(folder)
-    every = [file for stay in (*stays, *others) for file in stay.files]
+    stays, groups = _read(folder)
+    every = [file for stay in stays for file in stay.files]
     stems = dict(zip(every, _stems(file.name for file in every), strict=True))
-    parts = {file: own for stay in (*stays, *others) for file, own in _parts(stay).items()}
+    parts = {file: own for stay in stays for file, own in _parts(stay).items()}
     labels = {file: _labels(file, parts[file]) for file in every if file.reviewed}
     target = folder / EXPORTS if out is None else Path(out).absolute()
     if target.resolve() == folder.resolve():
@@ -93,9 +94,12 @@ def export_review(
         outputs = replace(outputs, set_aside=True, notify=ignore)
 
     tables = {LABELS: _label_table(labels, target, notify)} if labels else {}
-    tables[EVENTS] = _event_table(stays)
+    stays = [stay for stay in stays if stay.first.is_listed]
+    tables[EVENTS] = _event_table(stays, groups)
     if len(stays) > 1:
-        tables |= {f"{stems[stay.files[0]]}_stay.csv": _event_table([stay]) for stay in stays}
+        tables |= {f"{stems[stay.first]}_stay.csv": _event_table([stay], groups) for stay in stays}
+    # A viewer has nothing to lay marks over, and the file cannot be put back.
+    stems = {file: stem for file, stem in stems.items() if not (file.dropped and _replaced(file))}
     names = []
     with outputs.replacing() as scratch:
 
@@ -116,7 +120,7 @@ def export_review(
         old = {stem + end for stem in stems.values() for end in (_SZCORE, "_incomplete.tsv")}
         outputs.rename(sorted(old - {*names}))
         notify(f"Note: the files of the earlier export in {target} are kept as NAME.kept-1.")
-    if unplaced := [file.name for file in every if not (file.recording or file.identity.start)]:
+    if unplaced := [file.name for file in stems if not (file.recording or file.identity.start)]:
         notify(
             f"Note: EDFbrowser will misplace the annotations of {some(unplaced)}, since the "
             "recording is gone, and with it the date in its header. Put it back, and export again."
@@ -124,42 +128,25 @@ def export_review(
     return [target / name for name in names]
 
 
-def _read(folder: Path) -> tuple[list[ReviewedStay], list[ReviewedStay]]:
-    """The folder's stays, and those of the reviewed recordings that its detection lacks."""
-    review, stays = read_review(folder), []
+def _read(folder: Path) -> tuple[list[ReviewedStay], _Groups]:
+    review = read_review(folder)
     if is_detection(folder):
         found = read_detections(folder)
-        stays = reviewed_stays(found, folder, found.options, review)
-    elif not review.recordings:
+        rows = found.alarms[["file", "start", "group"]].to_numpy()
+        groups: _Groups = {(file, start): group for file, start, group in rows}
+        return reviewed_stays(found, folder, found.options, review), groups
+    if not review.recordings:
         raise InputError(
             f"{folder} holds no verdicts and no detection. Give the folder that `eegclf detect` "
             "wrote, or open this one with `eegclf review` first."
         )
-    seen = {id(file.reviewed) for stay in stays for file in stay.files}
-
-    def rest(recordings: Mapping[str, ReviewedRecording]) -> list[ReviewedStay]:
-        shown = {name: _as_shown(own) for name, own in recordings.items() if id(own) not in seen}
-        own = review.model_copy(update={"recordings": recordings})
-        return reviewed_stays(shown, folder, ReadOptions(), own)
-
-    if stays:
-        return stays, rest(review.recordings | review.set_aside)
-    return rest(review.recordings), rest(review.set_aside)
+    shown = {name: as_reviewed(own) for name, own in review.recordings.items()}
+    return reviewed_stays(shown, folder, ReadOptions(), review), {}
 
 
-def _as_shown(own: ReviewedRecording) -> Detection:
-    """What a review keeps of a detection: the alarms' times."""
-    return Detection(
-        windows=pd.DataFrame(),
-        events=tuple(alarm[:2] for alarm in own.alarms if alarm.start >= 0),
-        notes=(),
-        duration=own.duration,
-        scored_s=0.0,
-        start=None,
-        simulated=False,
-        path=own.path,
-        _identity=own.identity,
-    )
+def _replaced(file: File) -> bool:
+    """Whether something else lies where the reader saw it."""
+    return bool(not file.recording and file.reviewed and file.reviewed.path.is_file())
 
 
 def _stems(names: Iterable[str]) -> list[str]:
@@ -183,11 +170,11 @@ def _cell(text: str) -> str:
     return re.sub(r'(?<=;)(?="*[=+@-])', " ", one_line(text).strip())
 
 
-def _event_table(stays: Sequence[ReviewedStay]) -> pd.DataFrame:
+def _event_table(stays: Sequence[ReviewedStay], groups: _Groups) -> pd.DataFrame:
     rows = [
         (
             _cell(stay.patient),
-            _cell(stay.files[0].name),
+            _cell(stay.first.name),
             event.file.clock_at(event.start),
             event.seconds,
             event.verdict,
@@ -199,14 +186,16 @@ def _event_table(stays: Sequence[ReviewedStay]) -> pd.DataFrame:
             _cell(", ".join(event.channels)),
             int(event.disconnected),
             int(event.saturated),
+            _cell(groups.get(event.alarm, "")),
             _cell(event.file.name),
             event.start,
             round(event.start + event.seconds, 6),
+            int(event.file.dropped),
             int(event.file.detection.simulated),
         )
         for stay in stays
         for event in stay.events
-        if event.counts or event.row.kind == "alarm"
+        if event.counts or event.is_alarm
     ]
     return pd.DataFrame(rows, columns=_EVENT_COLUMNS)
 
@@ -254,8 +243,9 @@ def _label_table(
     rows = []
     for file, own in labels.items():
         path = (file.recording and file.recording.path) or own.path
-        if not file.recording and path.is_file():  # Its rows would label another recording.
-            notify(printable(f"Note: {LABELS} leaves out {file.name}: {path} was replaced."))
+        if _replaced(file):  # Its rows would label another recording.
+            cause = f"{path} was replaced, or cannot be read. Its seizures are in {EVENTS}"
+            notify(printable(f"Note: {LABELS} leaves out {file.name}: {cause}."))
             continue
         name = printable(path_from(out, path)).translate(CONTROL_PICTURES)
         patient = _cell(reviewed_patient(file.name, own, path))

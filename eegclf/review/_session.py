@@ -180,6 +180,8 @@ class Session:
                     None if source.known is None else parts,
                     number,
                     at,
+                    shown.start,
+                    patient,
                 )
         self.store.register(registrations)
 

@@ -1,9 +1,11 @@
 """Detections with chosen alarms, and no EEG behind them."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
+from bs4 import BeautifulSoup
 
 from eegclf.models import Detection, Detections
 from eegclf.recordings import ReadOptions
@@ -40,9 +42,32 @@ def detections(folder, recordings, *verdicts):
     stay = {name: own for name, own in recordings.items() if own.stay == 0}
     if verdicts:
         store, options = VerdictStore(folder), ReadOptions()
-        store.register({n: Registration(folder / n, options, stay[n]._identity) for n in stay})
+        store.register(
+            {
+                n: Registration(
+                    folder / n, options, d._identity, start=d.start, shown_under=d.patient
+                )
+                for n, d in stay.items()
+            }
+        )
         store.edit({name: own.offset for name, own in stay.items()}, [Edit(**v) for v in verdicts])
     return Detections(recordings=recordings, model="general", folder=folder)
+
+
+def without(found, *names):
+    return replace(found, recordings={n: own for n, own in found.items() if n not in names})
+
+
+def sheets(path, kind="patient"):
+    return BeautifulSoup(path.read_text("utf-8"), "html.parser").select(f".sheet.{kind}")
+
+
+def counts(sheet):
+    return [int(number.text.replace(",", "")) for number in sheet.select(".counts b")]
+
+
+def words(sheet):
+    return " ".join(sheet.text.split())
 
 
 def night(folder):

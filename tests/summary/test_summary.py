@@ -8,28 +8,27 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 
 import eegclf
 from eegclf import InputError
 from eegclf._core.messages import Note
+from eegclf.alarms._detection import alarm_table
+from eegclf.alarms._rule import Alarm
 from eegclf.recordings import open_recording
 from eegclf.report._stay_page import write_summary
 from eegclf.review._editing import Edit
 from eegclf.review._opening import open_review
-from tests.summary.stays import EVENING, detections, fortnight, hour, night
-
-
-def sheets(path, kind="patient"):
-    return BeautifulSoup(path.read_text("utf-8"), "html.parser").select(f".sheet.{kind}")
-
-
-def counts(sheet):
-    return [int(number.text.replace(",", "")) for number in sheet.select(".counts b")]
-
-
-def words(sheet):
-    return " ".join(sheet.text.split())
+from tests.summary.stays import (
+    EVENING,
+    counts,
+    detections,
+    fortnight,
+    hour,
+    night,
+    sheets,
+    without,
+    words,
+)
 
 
 def test_a_page_has_the_counts_the_longest_and_the_busiest_hour(tmp_path):
@@ -92,7 +91,19 @@ def test_the_summary_is_private_and_replaces_no_edited_one(tmp_path):
     assert path.read_text() == "mine"
 
 
-def test_two_weeks_with_hostile_texts_print_on_one_page(tmp_path, open_tab):
+def test_a_drawn_seizure_is_the_readers_alone_only_if_no_alarm_lies_in_it(tmp_path):
+    alarms = alarm_table([Alarm(55, 95, 60, 1.5, channels=("F4-C4", "C4-P4"))])
+    drawn = [{"stretch": (at, at + 35), "id": str(at), "verdict": "seizure"} for at in (53, 500)]
+    found = detections(tmp_path, {"a.edf": replace(hour(0, [(55, 95)]), alarms=alarms)}, *drawn)
+    [sheet] = sheets(write_summary(found))
+    assert "22:30:53 35 s F4-C4, C4-P4" in " ".join(sheet.get_text(" ").split())
+    assert words(sheet).count("added by the reader") == 1
+
+
+@pytest.mark.parametrize("gone", [[], ["3.edf"]])
+def test_two_weeks_with_hostile_texts_print_on_one_page(tmp_path, open_tab, monkeypatch, gone):
+    widest = ["1,000 saturations, 1000-3000 s, FT10-T8, FT9-FT10 and Fp2-F8"] * 120
+    monkeypatch.setattr("eegclf.report._stay_page._groups", lambda *_: widest)
     hostile = '</td><script>throw 1</script><img src="x.png">\u202e' + "W" * 300
     found = fortnight(tmp_path, hostile, hostile + "\n" * 99, seizures=20)
     notes = [Note(kind, "") for kind in ("amplitude", "bandwidth", "missing-pairs", "truncated")]
@@ -101,13 +112,14 @@ def test_two_weeks_with_hostile_texts_print_on_one_page(tmp_path, open_tab):
         "undated.edf": hour(patient=hostile, stay=2, start=None),
     }
     found = replace(found, recordings={**found, **more}, skipped=("broken.edf",), model=hostile)
-    page = open_tab(write_summary(found, since="2024-03-01"))
+    page = open_tab(write_summary(without(found, *gone), since="2024-03-01"))
     assert page.locator("h1").inner_text() == hostile
     page.emulate_media(media="print")
     overflow = (
         "sheet => [sheet.scrollHeight - sheet.clientHeight, sheet.scrollWidth - sheet.clientWidth]"
     )
     assert page.locator(".sheet").evaluate(overflow) == [0, 0]
+    assert page.locator(".groups span").last.evaluate(overflow) == [0, 0]
     assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 1
 
 
@@ -131,6 +143,7 @@ def test_a_seizure_across_a_join_is_one_event_everywhere(cut, command, tmp_path)
     assert command("export", folder, "--out", out)[0] == 0
     events = pd.read_csv(out / "events.csv")
     assert events["clock"].tolist() == cut.alarms.sort_values("clock")["clock"].tolist()
+    assert events["group"].tolist() == cut.alarms.sort_values("clock")["group"].tolist()
     assert ({*events["verdict"]}, list(out.glob("*.tsv"))) == ({"unreviewed"}, [])
 
     alarm = next(a for own in cut.values() for a in np.add(own.events, own.offset) if a[1] > 100)

@@ -20,7 +20,7 @@ from eegclf.datasets._patients import patient_of
 from eegclf.datasets._review import EXPORTS, REVIEW_FILE, ReviewedRecording, read_review
 from eegclf.datasets._verdicts import overlaps
 from eegclf.errors import InputError
-from eegclf.recordings import Recording
+from eegclf.recordings import ReadOptions, Recording
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.windows._labels import subtract_intervals
 
@@ -70,6 +70,11 @@ def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
 def reviewed_patient(name: str, reviewed: ReviewedRecording, path: Path) -> str:
     """The patient of a reviewed recording that lies at `path`, as `load_cohort` finds it."""
     return _patient(reviewed, *_in_its_own_folder(name, path, CohortOptions(read=reviewed.options)))
+
+
+def patient_at(name: str, path: Path, read: ReadOptions) -> str:
+    """The patient whom the layouts and folders give a recording. It need not exist any more."""
+    return patient_of(*_in_its_own_folder(name, path, CohortOptions(read=read)), {})
 
 
 def unused_review_notes(source: Source, given: Sequence[Source]) -> list[str]:
