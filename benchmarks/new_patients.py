@@ -10,24 +10,21 @@ import argparse
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import train_general as recipe
 from scipy import signal
 from sklearn.base import clone
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from eegclf.alarms._rule import judge_scores
 from eegclf.classifiers._checked_svm import CheckedSVM
-from eegclf.datasets import Entry, load_cohort
 from eegclf.evaluation import AlarmRule
 from eegclf.features._base import apply_stage
-from eegclf.models import Detector, preset
+from eegclf.models import preset
 from eegclf.recordings import PAIRS
 from eegclf.training._compact import disjoint_groups
-from eegclf.windows import label_windows, window_starts
 
 # A quarter of each cohort, drawn at random before the recipe was searched for on the others.
 KEPT_ASIDE = (
@@ -42,8 +39,6 @@ KEPT_ASIDE = (
     "depressed-21", "depressed-32", "frontotemporal-071", "frontotemporal-079",
     "frontotemporal-085", "healthy-04", "healthy-18",
 )  # fmt: skip
-# The settings of `adapt` were chosen on these.
-ADAPT_SEARCHED = ("chb01", "chb04", "chb06", "chb09", "chb12", "chb17", "chb22", "PN06", "PN12")
 FEWER_PAIRS = {
     "temporal chains": [pair for pair in PAIRS if "7" in pair or "8" in pair],
     "four pairs": ["F7-T7", "T7-P7", "F8-T8", "T8-P8"],
@@ -163,48 +158,6 @@ def after_own_calm(held_out: Scored) -> dict[str, str]:
     }
 
 
-def adaptation(data: Path, detectors: dict[str, Detector]) -> pd.DataFrame:
-    """Before and after `adapt` on a patient's first seizure file, on their others: a row each."""
-    cohorts = [load_cohort(data / name) for name in ("chbmit-excerpts", "siena-excerpts")]
-    entries = [entry for cohort in cohorts for entry in cohort.entries if has_seizure(entry)]
-    rows = {}
-    for patient, general in detectors.items():
-        own = [entry for entry in entries if entry.patient == patient]
-        if len(own) > 1:
-            rows[patient] = {
-                f"{name} {when}": value
-                for when, detector in (("before", general), ("after", adapted(general, own[0])))
-                for name, value in window_metrics(detector, own[1:]).items()
-            }
-    return pd.DataFrame.from_dict(rows, orient="index")
-
-
-def has_seizure(entry: Entry) -> bool:
-    return bool(label_windows(window_starts(entry.recording.segments), entry.seizures).any())
-
-
-def adapted(detector: Detector, entry: Entry) -> Detector:
-    seizures = pd.DataFrame(entry.seizures, columns=["onset", "end"])
-    with TemporaryDirectory() as folder:
-        table = Path(folder) / "labels.csv"
-        seizures.assign(file=entry.recording.path.absolute(), patient=entry.patient).to_csv(
-            table, index=False
-        )
-        return detector.adapt(table, jobs=1)
-
-
-def window_metrics(detector: Detector, entries: list[Entry]) -> dict[str, float]:
-    found = [detector.detect(entry.recording).windows for entry in entries]
-    labels = [
-        label_windows(own["start"], e.seizures) for own, e in zip(found, entries, strict=True)
-    ]
-    windows = pd.concat(found).assign(label=np.concatenate(labels)).query("usable")
-    return {
-        "AUC": roc_auc_score(windows["label"], windows["score"]),
-        "balanced accuracy": balanced_accuracy_score(windows["label"], windows["alarm"]),
-    }
-
-
 def show(title: str, rows: dict[str, dict[str, str]]) -> None:
     table = pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows))
     print(f"\n{title}\n{table.to_string(na_rep='')}", flush=True)
@@ -263,14 +216,6 @@ def main() -> None:
     show("The same threshold, in files too short to have a background", rows)
     rows = {name: after_own_calm(one) for name, one in gains.items()}
     show(f"After {LEAD_IN_S // 60} minutes of the patient's own calm EEG, repeated", rows)
-
-    detectors = [recipe.as_detector(corpus, one, held_out.rule) for one in classifiers]
-    folds = zip(table["patient"], recipe.patient_folds(table), strict=True)
-    patients = adaptation(arguments.data, {patient: detectors[fold] for patient, fold in folds})
-    searched = patients.index.isin(ADAPT_SEARCHED)
-    groups = {"all": patients, "searched": patients[searched], "others": patients[~searched]}
-    rows = {f"{name} ({len(own)})": own.mean().round(3).to_dict() for name, own in groups.items()}
-    show("Adapted on a patient's first file, on their other files", rows)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ _SOFTNESS, _MARGIN = 0.1, 0.05  # in likeness
 _SLOPE = 2.0
 # A patient's calm EEG is somewhat like their seizures. So without this many other windows of theirs
 # to compare with, a seizure's likeness must be greater by up to this.
-_ENOUGH_OTHERS, _CAUTION = 3, 0.17
+_ENOUGH_OTHERS, _CAUTION = 3, 0.12
 _TOLL = 0.25  # All scores fall by this, so that a faint likeness to a seizure adds no alarm.
 _SPREAD = 1.5  # A learned window scores at least this far on its own side of the threshold.
 
@@ -158,7 +158,7 @@ class LikenessCorrected(Corrected):
         to_other, to_seizure = (self._likeness(distances, label) for label in (0, 1))
         to_seizure -= _CAUTION * max(1 - np.sum(self.labels == 0) / _ENOUGH_OTHERS, 0)
         # Each is the share of the way that the score goes, up to a seizure's or down to calm.
-        up = np.minimum(_SLOPE * _SOFTNESS * np.logaddexp(0, (to_seizure + _MARGIN) / _SOFTNESS), 1)
+        up = np.minimum(_SLOPE * _SOFTNESS * np.logaddexp(0, to_seizure / _SOFTNESS), 1)
         down = expit((to_other - _MARGIN) / _SOFTNESS)
         excess = scores - self.threshold
         lift, drop = np.maximum(_SPREAD - excess, 2 * _SPREAD), np.maximum(_SPREAD + excess, 0)
