@@ -102,6 +102,12 @@ def some(names: Iterable[str], *, most: int = 5) -> str:
     return printable(", ".join(listed[:most]) + more)
 
 
+def listed(words: Iterable[str], last: str = "and") -> str:
+    """Such as "a, b and c", without repeats."""
+    *others, final = dict.fromkeys(words)
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
 def first_few(messages: Sequence[str], *, most: int = 10) -> list[str]:
     """The first messages of a long list, and a last one that counts the rest."""
     rest = len(messages) - most

@@ -43,7 +43,7 @@ from eegclf.experiments._estimate import (
 )
 from eegclf.experiments._examples import fold_shares, with_examples
 from eegclf.experiments._grouping import Grouping
-from eegclf.experiments._model_specs import main_parameters
+from eegclf.experiments._model_words import model_in_words
 from eegclf.experiments._own_code import own_sources
 from eegclf.experiments._resume import ResultFolder, State, write_own_report
 from eegclf.experiments._subgroups import subgroup_table
@@ -332,7 +332,7 @@ class Job:
                 "classes": self.windows.classes,
                 "multiclass": self.experiment.multiclass if self.windows.classes else "",
                 "models": {cell.model.name: cell.model.description for cell in self.cells},
-                "parameters": {cell.model.name: main_parameters(cell.model) for cell in self.cells},
+                "parameters": {cell.model.name: model_in_words(cell.model) for cell in self.cells},
                 "failures": failures,
                 "data_digest": self.windows.digest(),
             }

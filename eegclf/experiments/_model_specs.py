@@ -31,12 +31,6 @@ Description = str | dict[str, Any] | list[str | dict[str, Any]]
 
 _OF_FEATURES = "features."
 _NETWORK_PARTS = ("module", "criterion", "optimizer")  # Classes, which TOML gives as import paths.
-_IN_A_PAPER = {
-    "n_neighbors": "{} neighbours",
-    "radius": "a warping radius of {}",
-    "C": "C = {}",
-    "class_weight": "{} class weights",
-}
 _MOST_MODELS = 1000
 
 
@@ -165,18 +159,6 @@ def import_paths(description: object) -> list[str]:
         inner = [value for value in description.values() if isinstance(value, dict)]
         return import_paths([*map(description.get, ("type", *_NETWORK_PARTS)), *inner])
     return [description] if isinstance(description, str) and "." in description else []
-
-
-def main_parameters(model: Model) -> str:
-    """Such as "7 neighbours, balanced class weights": what a paper says of our classifiers."""
-    last = split_steps(model.classifier)[1]
-    values = last.get_params() if type(last) in CLASSIFIER_STEPS.values() else {}
-    tuned = {path.rpartition("__")[2] for path in model.grid}
-    return ", ".join(
-        words.format(values[key])
-        for key, words in _IN_A_PAPER.items()
-        if values.get(key) is not None and key not in tuned
-    )
 
 
 def _in_words(description: object) -> str:

@@ -1,5 +1,6 @@
 """A paper's methods section, from the settings, counts and versions that the runs recorded."""
 
+import math
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel
 
-from eegclf._core.messages import count, first_few, some
+from eegclf._core.messages import count, first_few, listed, some
 from eegclf._core.metrics import LEAST_WINDOWS
 from eegclf.datasets._databases import CITATIONS
 from eegclf.errors import InputError
@@ -43,6 +44,13 @@ _SCHEMES = {
     "forward": "the sessions, or blocks of an only session, were tested by models of the "
     "same patient's earlier EEG, without the windows within {guard:g} s of them",
     TRANSFER: "models were trained on one cohort and tested on the other",
+}
+_OUTCOMES = {
+    "auc": "the ROC AUC of windows",
+    "event_sensitivity": "event sensitivity",
+    "false_alarms_per_day": "false alarms per 24 h of scored EEG",
+    "event_f1": "event F1",
+    "latency_s": "the latency from the onset to the end of the first alarming window",
 }
 # A copy in another layout, such as SzCORE's, keeps the database's names for its patients.
 _PATIENT_NAMES = {"CHB-MIT": r"(.*\W)?chb\d\d", "Siena": r"(.*\W)?PN\d\d"}
@@ -103,8 +111,7 @@ def methods_text(source: Results | Study, settings: RunSettings | None) -> str:
 
 
 def _listed(words: Iterable[object], last: str = "and") -> str:
-    *others, final = dict.fromkeys(map(setting_text, words))
-    return f"{', '.join(others)} {last} {final}" if others else final
+    return listed(map(setting_text, words), last)
 
 
 def _range(values: Iterable[float]) -> str:
@@ -232,27 +239,38 @@ def _windows(source: Results | Study, runs: Runs) -> Iterator[str]:
 
 def _models(source: Results | Study, runs: Runs, settings: RunSettings | None) -> Iterator[str]:
     models = {
-        name: "; ".join(filter(None, [text, run.provenance.parameters.get(name)]))
+        name: run.provenance.parameters.get(name, text)
         for run in runs
         for name, text in run.provenance.models.items()
     }
     yield f"We evaluated {count(len(models), 'model')}."
-    for name, text in models.items():
+    for text in dict.fromkeys(models.values()):
+        names = [f"“{name}”" for name in models if models[name] == text]
+        who = f"Model{'s' * (len(names) > 1)} {_listed(names)}"
         # A capital stays where it starts an abbreviation.
         text = text[0].lower() + text[1:] if re.match(r"[A-Z][a-z]+\b", text) else text
-        yield f"Model “{name}” used {text}." if text else f"Model “{name}” was our own."
+        yield f"{who} used {text}." if text else f"{who} came from our own code."
     if sizes := _by_arm(source, lambda run: _range(run.folds.get("train_windows", ()))):
         yield f"The number of training windows in a fold was {sizes}."
     if settings:
         caps = (
             settings.train_size if isinstance(settings.train_size, list) else [settings.train_size]
         )
+        seeds = f"seed{'s' * (len(settings.seeds) > 1)} {_listed(map(str, settings.seeds))}"
+        shares = (
+            "with even shares for the classes"
+            if runs[0].provenance.classes
+            else "keeping seizure windows until they filled half of the sample"
+        )
         yield (
             f"Where more than {_listed(caps, 'or')} were available, that many were drawn at "
-            f"random, stratified by class and patient (seed {_listed(map(str, settings.seeds))})."
+            f"random from all training patients in turn, {shares} ({seeds})."
         )
         if settings.best_pairs:
-            yield f"Each fold chose {count(settings.best_pairs, 'pair')} on its training windows."
+            yield (
+                f"Each fold chose {count(settings.best_pairs, 'pair')} on its training windows, by "
+                "forward selection on band energies."
+            )
     folds = pd.concat([run.folds for run in runs])
     if "parameters" in folds and len(tuned := folds.loc[folds["parameters"] > "", "model"]):
         yield (
@@ -272,7 +290,7 @@ def _schemes(source: Results | Study, runs: Runs) -> Iterator[str]:
         scheme = f"{scheme_title(cv)} ({_by_arm(source, n_folds)})"
         scheme = "In the transfer" if cv == TRANSFER else scheme
         yield f"{scheme}, {how.format(guard=WithinPatient().guard)}."
-    yield "Scaling, sampling, tuning and thresholds were fitted on the training side alone."
+    yield "Everything that was learned from data was learned on a fold's training side alone."
     if any(len(run.leakage) for run in runs):
         yield "As an audit of leakage, the AUC was also computed under folds of shuffled windows."
 
@@ -294,7 +312,8 @@ def _alarms(runs: Runs, settings: RunSettings | None) -> Iterator[str]:
         yield f"{'The others' if len(targets) else 'All fits'} kept the classifier's own threshold."
     yield (
         "Events were scored by the rules of SzCORE (Dan et al., 2024): a seizure counted as caught "
-        "if an alarm fell between 30 s before its onset and 60 s after its end."
+        "if an alarm fell between 30 s before its onset and 60 s after its end, and any other "
+        "alarm was false. Events under 90 s apart were joined, and those over 300 s split."
     )
 
 
@@ -319,6 +338,10 @@ def _alarm_rule(runs: Runs, settings: RunSettings) -> Iterator[str]:
 
 
 def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
+    summary = pd.concat([run.summary for run in runs]).dropna(axis="columns", how="all")
+    reported = [words for name, words in _OUTCOMES.items() if name in summary]
+    if reported and not runs[0].provenance.classes:
+        yield f"We report {_listed(reported)}."
     yield (
         "Metrics were computed for each patient and then averaged, with Student's 95% confidence "
         f"intervals; a patient needed {LEAST_WINDOWS} scored windows of each class to enter the "
@@ -327,9 +350,11 @@ def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
     if runs[0].provenance.classes:
         yield "Macro AUC and recall are means over a patient's classes, each against the rest."
     else:
+        rated = "false_alarms_per_day" in summary
         yield (
-            "The intervals of event sensitivity and false alarms were widened to include the exact "
-            "interval of the pooled counts."
+            "The interval of event sensitivity was widened to include the Clopper-Pearson interval "
+            "of the pooled counts"
+            f"{', and that of false alarms to include the exact Poisson one' * rated}."
         )
     if isinstance(source, Study):
         varied = _listed(
@@ -339,10 +364,10 @@ def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
             f"The study had {count(len(source), 'arm')}, which differed in {varied}; its means "
             "cover the patients whom all arms of a cohort share."
         )
-    if by := [name.partition(":")[0] for run in runs for name in run.provenance.by]:
+    if by := list(_groupings(runs)):
         yield (
             f"The same predictions were also summarised by {_listed(by)}, without refitting or "
-            "tests between groups; missing values formed a group of their own."
+            "tests between groups."
         )
     if len(source.comparisons):
         yield (
@@ -350,6 +375,13 @@ def _statistics(source: Results | Study, runs: Runs) -> Iterator[str]:
             "Wilcoxon's two-sided signed-rank test over patients, with Holm's correction within "
             "each scheme and metric."
         )
+
+
+def _groupings(runs: Runs) -> Iterator[str]:
+    """Such as "age (<12, 12 to <18, missing)"."""
+    tables = [run.subgroups for run in runs if len(run.subgroups)]
+    for by, own in pd.concat(tables).groupby("by", sort=False, observed=True) if tables else ():
+        yield f"{re.sub(r':[-0-9., ]+$', '', str(by))} ({some(own['group'].unique(), most=8)})"
 
 
 def _software(results: Results) -> str:
@@ -402,16 +434,19 @@ def _caveats(results: Results) -> Iterator[str]:
         if text := rate_caution(own, pooled=False):
             yield text
         if unscored := own["unscored_seizures"].sum():
+            why = "had no tested, usable window" if cohort.lost_are_unscored else "was not tested"
             yield (
-                f"{scheme_title(cv)}: {count(unscored, 'seizure')} had no tested, usable window, "
-                "and counted as neither caught nor missed."
+                f"{scheme_title(cv)}: the EEG of {count(unscored, 'seizure')} {why}. "
+                "Such a seizure counted as neither caught nor missed."
             )
-    if len(cohort.tested) < fewest_patients(1):
+    n_models = results.summary["model"].nunique()
+    if len(cohort.tested) < (fewest := fewest_patients(math.comb(n_models, 2))):
+        tests = f", and no difference between models can be significant: that takes {fewest}"
         yield (
-            f"With {count(len(cohort.tested), 'tested patient')}, intervals are wide, and no "
-            "paired test can reach a p below 0.05."
+            f"With {count(len(cohort.tested), 'tested patient')}, intervals are wide"
+            f"{tests * (n_models > 1)}."
         )
-    if results.summary["model"].nunique() > 1:
+    if n_models > 1:
         yield "The best of several models is chosen on the test data, which flatters its figures."
     if failed := failed_models([results]):
         yield failed

@@ -74,7 +74,7 @@ class Provenance(BaseModel):
     models : dict of str to str
         Each model's description, by name.
     parameters : dict of str to str
-        The main settings of each model whose classifier is eegclf's.
+        Each model's features, classifier and settings, in the words of a paper's methods.
     notes : list of str
         What was inferred, repaired or left out.
     skipped_files : list of (file, message)

@@ -154,5 +154,6 @@ def test_adding_it_to_a_finished_run_fits_nothing_even_without_the_folds(data, r
     assert "Forest plot: ROC AUC by site" in (out / "report.html").read_text()
     names = {path.name for path in export_results(out, tmp_path / "paper")}
     assert {"subgroups.tex", "subgroups-site-auc-cross-patient.pdf"} <= names
+    assert "by site (A, B, missing)" in (tmp_path / "paper/methods.md").read_text()
     eegclf.run(experiment(data), out=out, jobs=1)
     assert not (out / "subgroups.csv").exists()

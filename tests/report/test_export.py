@@ -15,9 +15,11 @@ from eegclf.datasets import simulate
 from eegclf.experiments import run_study
 from eegclf.report import export_results
 from eegclf.report._markup import Table, latex, latex_table, markdown_table
+from eegclf.report._methods import methods_text
 from eegclf.results import Study, read_results, write_results
 from eegclf.results._results import Failure
 from eegclf.results._study import write_study
+from tests.report.synthetic import make_results, make_windows
 from tests.viz.runs import AWKWARD, run_of, scored
 
 CV = "cross-patient"
@@ -105,9 +107,9 @@ def test_the_methods_name_each_cohort_and_describe_a_pipeline_in_words(
     methods = export_results(tmp_path / "o", tmp_path / "paper")[0].read_text()
     assert re.search(r"540 windows \(\d+ seizure\) in cohort north and 144 windows", methods)
     assert "(3 folds in cohort north and 2 folds in cohort south)" in methods
-    assert (
-        "standard-scaler followed by sklearn.linear\\_model.LogisticRegression (C = 2)" in methods
-    )
+    assert "sklearn.linear\\_model.LogisticRegression (C = 2), after standardisation" in methods
+    # One model has no other to be tested against.
+    assert "With 2 tested patients, intervals are wide.\n" in methods
     assert not re.search(r"Pipeline\(|`|\d, \d{3}", methods)
 
 
@@ -233,3 +235,12 @@ def test_few_hours_are_one_caveat_for_all_models_and_schemes(undrawn, simulated_
     eegclf.run(eegclf.Experiment(data=simulated_eeg, models=models), out=tmp_path / "run", jobs=1)
     methods = export_results(tmp_path / "run", tmp_path / "paper")[0].read_text()
     assert methods.count("False alarms a day rest on") == 1
+
+
+def test_the_methods_need_as_many_patients_for_significance_as_the_report():
+    windows = make_windows(list("abcdef"))
+    results = make_results({(model, CV): windows for model in ("one", "two", "three")})
+    methods = methods_text(results, None)
+    # Six patients give p = 2 / 64 at best, which Holm triples.
+    assert "no difference between models can be significant: that takes 7" in methods
+    assert "We report the ROC AUC of windows, event sensitivity, false alarms" in methods
