@@ -336,8 +336,8 @@ class Detector(Trained):
         >>> import eegclf
         >>> detector = eegclf.train("eeg", patients=["sim01"], jobs=1)
         >>> better = detector.adapt("eeg", patients=["sim02"], jobs=1)
-        >>> better.notes[-3].startswith("Adapted on 180 windows")
-        True
+        >>> better.notes[-3]
+        'Adapted on ... windows (... seizure) of 3 recordings.'
         """
         options = options or CohortOptions()
         read = self._read_options(replace(options.read, channels=self.channels))
