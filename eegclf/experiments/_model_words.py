@@ -165,4 +165,5 @@ def _value(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:g}"
     # The text of any other object may hold its address in memory.
-    return str(value) if type(value).__repr__ is not object.__repr__ else _path(type(value))
+    plain = any("__repr__" in vars(base) for base in type(value).__mro__[:-1])
+    return str(value) if plain else _path(type(value))

@@ -83,9 +83,12 @@ def study_tables(study: Study) -> Iterator[Table]:
     columns: Columns = {"Patients": lambda row: count(row.auc_patients)}
     columns |= _CAUGHT if "detected" in study.summary else {}
     rated = defined(["false_alarms_per_day"], summaries)
-    columns |= _means(metrics, ["auc", *(_OF_EVENTS[:2] if rated else _OF_CLASSES[1:2])], summaries)
+    columns |= _means(metrics, ["auc", *(_OF_EVENTS[:3] if rated else _OF_CLASSES[1:2])], summaries)
     caption = f"The arms of the study, on the patients whom all share. {_MEANS}"
     yield _table("ablation", caption, summaries, _CELL | settings, columns)
+    for number, (name, run) in enumerate(study.items(), 1):
+        for table in _subgroups(run, metrics):
+            yield replace(table, name=f"subgroups-{number}", caption=f"Arm {name}. {table.caption}")
     pair: Columns = {
         "A": lambda row: compared_text(row.axis, row.a),
         "B": lambda row: compared_text(row.axis, row.b),

@@ -173,8 +173,9 @@ def _data(results: Results) -> Iterator[str]:
             else ""
         )
         hours = span(own["recorded_s"].sum() / 3600)
+        datasets = _listed(map(str, own["dataset"]))
         yield (
-            f"The {side}{whose} ({_listed(map(str, own['dataset']))}) were {hours} "
+            f"The {side}{whose}{f' ({datasets})' * (datasets != cohort)} were {hours} "
             f"of EEG in {count(len(own), 'recording')} of {people}{events}, sampled at "
             f"{_listed(sorted(own['sfreq']), 'or')} Hz."
         )
@@ -404,6 +405,8 @@ def _named_caveats(source: Results | Study, runs: Runs) -> Iterator[str]:
         whole = cohorts.isin(cohorts[own]).sum() == len(own)
         where = f"cohort {_listed(cohorts[own])}" if whole else _listed(own)
         yield text if len(own) == len(runs) else f"In {where}: {text}"
+    if len(tests := source.comparisons) and tests["patients"].max() < fewest_patients(1):
+        yield "The patients are too few for any difference between arms to be significant."
 
 
 def _caveats(results: Results) -> Iterator[str]:

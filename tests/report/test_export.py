@@ -99,17 +99,24 @@ def test_the_methods_give_the_settings_of_the_run(undrawn, simulated_eeg, tmp_pa
 def test_the_methods_name_each_cohort_and_describe_a_pipeline_in_words(
     undrawn, simulated_eeg, tmp_path
 ):
-    other = simulate(tmp_path / "other", patients=2, hours=0.2, sfreq=128)
+    other = simulate(tmp_path / "south", patients=2, hours=0.2, sfreq=128)
     steps = ["standard-scaler", {"type": "sklearn.linear_model.LogisticRegression", "C": 2}]
     model = {"name": "own", "features": "band-energies", "classifier": steps}
     cohorts = {"north": {"data": simulated_eeg}, "south": {"data": other}}
-    run_study(eegclf.Experiment(cohorts=cohorts, models=[model], cv=CV), out=tmp_path / "o", jobs=1)
+    experiment = eegclf.Experiment(cohorts=cohorts, models=[model], cv=CV, by="length")
+    run_study(experiment, out=tmp_path / "o", jobs=1)
     methods = export_results(tmp_path / "o", tmp_path / "paper")[0].read_text()
     assert re.search(r"540 windows \(\d+ seizure\) in cohort north and 144 windows", methods)
     assert "(3 folds in cohort north and 2 folds in cohort south)" in methods
     assert "sklearn.linear\\_model.LogisticRegression (C = 2), after standardisation" in methods
     # One model has no other to be tested against.
     assert "With 2 tested patients, intervals are wide.\n" in methods
+    assert "The data of cohort south were" in methods
+    assert "Arm south. Subgroups." in (tmp_path / "paper/subgroups-2.md").read_text()
+    assert "Event F1" in (tmp_path / "paper/ablation.md").read_text()
+    assert 'href="south/report.html#subgroups"' in (tmp_path / "o/report.html").read_text()
+    arm = " ".join((tmp_path / "o/south/report.html").read_text().split())
+    assert "<b>own</b> is the only model." in arm
     assert not re.search(r"Pipeline\(|`|\d, \d{3}", methods)
 
 
@@ -177,6 +184,7 @@ def test_a_study_gives_its_curve_and_a_row_for_each_arm(tmp_path):
     write_study(Study(arms), tmp_path)
     methods = export_results(tmp_path, out := tmp_path / "paper")[0].read_text()
     assert "2 arms, which differed in training size" in methods
+    assert "too few for any difference between arms" in methods
     assert "Training size" in (out / f"ablation-train-size-auc-{CV}.svg").read_text()
     shown = table(out / "ablation.md").set_index("Training size")["ROC AUC"]
     assert shown["50"].startswith(f"{read_results(tmp_path / 'size-50').summary['auc'][0]:.3f}")
