@@ -97,9 +97,9 @@ def one_line(text: str) -> str:
 
 def some(names: Iterable[str], *, most: int = 5) -> str:
     """The first few names, and how many more there are."""
-    listed = list(names)
-    more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return printable(", ".join(listed[:most]) + more)
+    every = list(names)
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return printable(", ".join(every[:most]) + more)
 
 
 def listed(words: Iterable[str], last: str = "and") -> str:

@@ -111,7 +111,7 @@ def methods_text(source: Results | Study, settings: RunSettings | None) -> str:
 
 
 def _listed(words: Iterable[object], last: str = "and") -> str:
-    return listed(map(setting_text, words), last)
+    return listed((one if isinstance(one, str) else setting_text(one) for one in words), last)
 
 
 def _range(values: Iterable[float]) -> str:

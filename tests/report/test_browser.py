@@ -137,6 +137,7 @@ def test_the_whole_bar_of_a_long_false_alarm_leads_to_its_eeg(open_tab, tmp_path
     bar = tab.locator(".current .reach")
     box = bar.bounding_box()
     assert box["width"] > 80
+    expect(tab.locator("#false-alarm")).to_have_css("stroke", "rgb(255, 255, 255)")
     bar.click(position={"x": box["width"] / 4, "y": box["height"] / 2})
     expect(tab.locator(".card:target")).to_contain_text("False alarm 1")
 
