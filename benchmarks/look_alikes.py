@@ -31,7 +31,7 @@ from eegclf.models import Detections, read_detections
 from eegclf.similarity import _search
 
 CALM = ("children-task", "dementia-rest", "depression-rest")
-LOW_THRESHOLD = -0.5
+LOW_THRESHOLD = -0.75
 
 
 class Seizure(NamedTuple):

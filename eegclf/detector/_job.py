@@ -40,6 +40,7 @@ from eegclf.detector._foreign import Trust
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 
+_LONGEST_NAME_BYTES = 255
 _LOCK = ".detection.lock"
 _REPLACE = (
     "Choose a new or empty folder, or replace it with `overwrite=True`, which keeps any verdicts "
@@ -136,7 +137,7 @@ class Job:
                         folder.rmdir()
 
     def collisions(self, first: Collection[str] = ()) -> list[tuple[Record, str]]:
-        """Each file whose table another has, with a message. Those named `first` keep theirs."""
+        """Each file that can have no table, with a message. Those named `first` keep theirs."""
         claims: dict[str, Record] = {}
         found = []
         for record in sorted(self.follower.files.values(), key=lambda one: one.name not in first):
@@ -145,6 +146,9 @@ class Job:
                 both = " and ".join(one.entry.recording.name for one in (owner, record))
                 way_out = "Rename one, or detect them into different folders."
                 found.append((record, f"{both} would share the table {owner.table}. {way_out}"))
+            elif len(os.fsencode(record.table.rpartition("/")[2])) > _LONGEST_NAME_BYTES:
+                text = f"{record.path} has too long a name for its table. Shorten it."
+                found.append((record, text))
         return found
 
     def settle_absent(self) -> None:

@@ -19,8 +19,8 @@ COMMON_SHARE = 0.5
 
 # Distances are in decades of power. These say how much of that a unit of score is worth, and a
 # factor e in length: a brief, weak alarm is no seizure's like merely for being on the same pairs.
-_PER_SCORE, _PER_LENGTH = 0.3, 0.2
-_RADIUS = 0.4
+_PER_SCORE, _PER_LENGTH = 0.35, 0.25
+_RADIUS = 0.44
 
 
 class Sketch(NamedTuple):
@@ -55,7 +55,9 @@ def _point(alarm: Sketch, pairs: list[str], n_bands: int) -> Floats:
     """The alarm's strength and length, and then its levels, with NaN for a pair that it lacks."""
     known = dict(alarm.look)
     levels = np.reshape([known.get(pair, [np.nan] * n_bands) for pair in pairs], (-1, n_bands))
-    levels = levels - (1 - COMMON_SHARE) * _mean(levels, axis=0)
+    common = _mean(levels, axis=0)
+    # Loudness counts for less again, since it is also in the strength.
+    levels = levels - (1 - COMMON_SHARE) * (common + COMMON_SHARE * common.mean())
     strength = _PER_SCORE * np.nan_to_num(alarm.strength)
     return np.append([strength, _PER_LENGTH * log(alarm.seconds)], levels)
 

@@ -202,3 +202,11 @@ def test_a_shell_s_pattern_goes_on_after_a_file_is_archived(ward_model, tmp_path
     eegclf.detect(files, ward_model, out=tmp_path / "found")
     files.pop(0).unlink()
     assert list(eegclf.detect(files, ward_model, out=tmp_path / "found")) == ["a.edf", "b.edf"]
+
+
+def test_a_name_too_long_for_a_table_is_refused_before_any_work(detect):
+    path = write(Path(f"eeg/{'n' * 245}.edf"), signal(30))
+    with pytest.raises(eegclf.InputError, match="too long a name"):
+        detect()
+    path.rename(f"eeg/{'n' * 244}.edf")
+    assert len(detect()) == 1
