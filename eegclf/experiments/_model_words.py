@@ -11,6 +11,7 @@ from eegclf.classifiers import KernelPart
 from eegclf.classifiers._kernels import kernel_parts
 from eegclf.detector._model import CLASSIFIER_STEPS, Model, split_steps
 from eegclf.features import STAGES, Waveform
+from eegclf.features._ictal import MACHINE, SUMMARY
 from eegclf.features._rhythm import N_RHYTHM
 from eegclf.features._seizure import N_SUMMARY
 
@@ -31,6 +32,9 @@ _PARTS = {
     "and amplitude over all channels, followed by a map of band power over the pairs",
     "rhythm-features": f"{N_RHYTHM} features that summarise a rhythm's strength, evolution and "
     "side over all channels, followed by a map of band power over the pairs",
+    "ictal-features": f"{SUMMARY[1]} features that summarise level, spectral shape, rhythm and "
+    f"asymmetry over all channels, {MACHINE[1] - MACHINE[0]} that mark a signal as no EEG, and a "
+    "map of band power over the pairs",
     "standard-scaler": "standardisation",
     "knn": "a nearest-neighbour classifier with {n_neighbors}, the {metric} metric and "
     "{weights} weighting",
@@ -47,6 +51,8 @@ _SETTINGS = {
     "threshold": "a decision threshold of {}",
     "rarity_shift": "the threshold lowered by {} for each factor of 10, up to 100, by which "
     "seizure windows were outnumbered",
+    "familiar": "no seizure where many of {} lay far from the training windows",
+    "capped": "no seizure where any of {} exceeded 1, unless it did in the training seizures",
 }
 _NAMES = {
     "rbf": "RBF",
@@ -83,6 +89,9 @@ def _part(part: Any, tuned: Collection[str] = ()) -> str:
         return _with_settings(_path(type(part)), [f"{key} = {values[key]}" for key in left])
     if isinstance(part, Waveform):
         values["high"] = _value(part._upper_edge())
+    for key in ("familiar", "capped"):
+        if settings.get(key):
+            values[key] = _columns(slice(*settings[key]))
     if "edges" in settings:
         values["edges"] = listed(f"{edge:.3g}" for edge in part.edges)
     if "{kernel}" in words and "kernel" not in tuned:
@@ -113,23 +122,28 @@ def _kernels(svm: Any, tuned: Collection[str]) -> str:
         if not named:
             text += _of_part(part, weighted=len(parts) > 1)
         texts.append(text)
-    median = "gamma" not in tuned and all(
-        part.gamma == "median" and part.kernel in ("rbf", "dtw") for part in parts
-    )
+    defaulted = [part.kernel for part in parts if part.gamma == "median" and "gamma" not in tuned]
+    median = bool(defaulted) and all(kernel in ("rbf", "dtw") for kernel in defaulted)
     widths = ", gamma being 1 over the median squared distance between training windows" * median
+    widths += " unless given" * (median and len(defaulted) < len(parts))
     return ("the sum of " if texts[1:] else "") + listed(texts) + widths
 
 
 def _of_part(part: KernelPart, *, weighted: bool) -> str:
-    span = part.span
-    text = " on standardised features" if part.standardize else " on features"
-    text += f" {(span.start or 0) + 1} {f'to {span.stop}' if span.stop else 'onwards'}"
+    text = f" on {'standardised ' * part.standardize}{_columns(part.span)}"
     settings = [
         f"{key} = {_value(getattr(part, key))}"
         for key in ("gamma", "coef0", "radius", "channels")
         if getattr(part, key) != getattr(KernelPart, key)
     ]
     return _with_settings(text, [f"weight {part.weight:.2g}"] * weighted + settings)
+
+
+def _columns(span: slice) -> str:
+    """Counted from 1."""
+    if (first := (span.start or 0) + 1) == span.stop:
+        return f"feature {first}"
+    return f"features {first} {f'to {span.stop}' if span.stop else 'onwards'}"
 
 
 def _changed(part: Any, settings: Mapping[str, Any]) -> Iterator[str]:

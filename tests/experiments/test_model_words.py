@@ -32,7 +32,9 @@ def test_every_preset_stage_and_classifier_has_words():
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("default", "standardised features 1 to 54 (weight 0.67)"),
+        ("default", "standardised features 1 to 88 (weight 0.67)"),
+        ("default", "on feature 89 (weight 0.17; gamma = 4)"),
+        ("default", "any of features 89 to 93 exceeded 1"),
         ("default", "kernel width multiplied by 1.4; a decision threshold of 0.35"),
         ("knn-dtw", "between 1, 4, 8, 13, 20 and 30 Hz"),
         ("knn-dtw-waveform", "band-passed at 0.5-16 Hz and resampled to 32 Hz"),
