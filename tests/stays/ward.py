@@ -80,7 +80,7 @@ def on_one_clock(found, starts):
     alarms = alarms.assign(
         **{name: alarms[name] + offset for name in ("start", "end", "peak", "onset")}
     )
-    return windows.reset_index(drop=True), alarms.drop(columns=["file", "patient"])
+    return windows.reset_index(drop=True), alarms.drop(columns=["file", "patient", "group"])
 
 
 def of_one(detection):
