@@ -239,6 +239,38 @@ def test_a_note_with_nothing_selected_marks_the_cursor_and_keeps_its_direction(t
     expect(page.locator("#note")).to_have_css("direction", "rtl")
 
 
+def test_a_double_press_judges_no_alarm_unseen_and_n_no_seizure_off_the_page(tab, folder):
+    page = tab(57)
+    page.locator("button.normal").evaluate("button => { button.click(); button.click(); }")
+    assert verdicts(page, folder) == [(60, 90, "normal", "")]
+    shows(page, 187)
+    press(page, "s", "ArrowLeft", "n")
+    expect(page.locator("#hint")).to_contain_text("off this page")
+    assert verdicts(page, folder)[1:] == [(190, 220, "seizure", "")]
+
+
+def test_a_note_typed_ahead_of_the_page_takes_nothing_from_the_last_alarms(tab, folder):
+    page, held = tab(57), []
+    page.route("**/act?*", lambda route: held.append(route), times=1)
+    type_in(page, "t", "chewing")
+    press(page, "j")
+    type_in(page, "t", "blink")
+    held[0].continue_()
+    assert verdicts(page, folder) == [(60, 90, None, "chewing"), (190, 220, None, "blink")]
+    type_in(page, "t", "ing")
+    assert verdicts(page, folder)[1][3] == "blinking"
+
+
+def test_a_note_alone_awaits_no_verdict(tab):
+    page = tab(120)
+    type_in(page, "t", "eating")
+    expect(page.locator("#stretch-title")).to_have_text("Note")
+    expect(page.locator("#progress")).to_have_text("0 of 4 decided")
+    choose(page, 0)
+    press(page, "n")
+    shows(page, 187)
+
+
 def test_a_seizure_has_a_type_and_says_when_it_was_judged(tab, folder):
     page = tab(57)
     press(page, "s")
@@ -453,6 +485,7 @@ def test_after_random_actions_the_page_shows_what_is_stored_exported_and_learned
 
 def test_an_alarm_shows_its_estimated_onset_and_the_channels_there(tab):
     shown = re.compile(
-        r"^Estimated onset, [01] s (before|into) the alarm((F7-T7|T7-P7|P7-O1)(, )?){3}"
+        r"^Estimated onset, (at the alarm's start|1 s (before|into) the alarm)"
+        r"((F7-T7|T7-P7|P7-O1)(, )?){3}"
     )
     expect(tab(58).locator("#why")).to_contain_text(shown)

@@ -3,7 +3,7 @@
 import { askToFinish, exportAndShow } from "./dialogs.js";
 import { byId, element, hint, paragraphs, showDialog } from "./dom.js";
 import { remarksOf } from "./header.js";
-import { labelOf, placeOf, WORDS } from "./stay.js";
+import { awaitsVerdict, labelOf, placeOf, WORDS } from "./stay.js";
 import { clamp, overlap } from "./times.js";
 
 const SHORTEST_S = 0.5;
@@ -11,6 +11,8 @@ const ADDED_S = 10;
 const FURTHEST_EDGE_S = 3600;
 const MORE_AT_ONCE = 10;
 const PLAY_MS = 400;
+// Nobody has read an alarm that was on the screen for less than this.
+const GLANCE_MS = 300;
 
 /** A stretch of the reader's own, which is not saved until it gets a verdict or a note. */
 export function newStretch(start, end) {
@@ -51,6 +53,8 @@ export function draftAtCursor({ cursor, stay }, seconds) {
 export function buildCommands(station, save) {
   const { stay, queue, display } = station;
   let player = 0;
+  /** The row that the last verdict led to: { key, verdict, shownAt }. */
+  let ledTo = null;
 
   function selection() {
     if (!station.selected) hint("Nothing is selected. J goes to the queue; A adds a seizure here.");
@@ -72,7 +76,7 @@ export function buildCommands(station, save) {
   }
 
   async function nextUndecided() {
-    const next = [...queue.beyond(1), ...queue.rows].find((row) => !labelOf(row));
+    const next = [...queue.beyond(1), ...queue.rows].find(awaitsVerdict);
     const others = stay.state.patients.some(
       (one) => one.undecided && one.name !== stay.state.patient,
     );
@@ -84,8 +88,21 @@ export function buildCommands(station, save) {
   async function judge(verdict) {
     const row = selection();
     if (!row) return;
-    if (station.isOutOfSight(row) || !byId("cover").hidden) {
+    if (!byId("cover").hidden) {
+      hint("No verdict is given on EEG that cannot be shown.");
+      return;
+    }
+    if (station.isOutOfSight(row)) {
       hint("The selected stretch is far from this page. C returns to it; A adds a seizure here.");
+      return;
+    }
+    if (labelOf(row) === "seizure" && verdict !== "seizure" && !station.isOnPage(row)) {
+      hint("The selected seizure is off this page. C returns to it.");
+      return;
+    }
+    const isRepeat = ledTo?.key === row.key && ledTo.verdict === verdict;
+    if (isRepeat && performance.now() - ledTo.shownAt < GLANCE_MS) {
+      hint("A double press counts once. This one is not judged yet.");
       return;
     }
     const standing = () => stay.state.known.filter(([, , answer]) => answer === null).length;
@@ -98,7 +115,10 @@ export function buildCommands(station, save) {
     } else {
       hint(`${WORDS[verdict]}. Z takes it back.`);
       // A reader who pages through the EEG, or drew this stretch, stays where they are.
-      if (row.key === queue.place?.key && row.kind !== "own") await nextUndecided();
+      if (row.key !== queue.place?.key || row.kind === "own") return;
+      await nextUndecided();
+      const { key } = station.selected ?? row;
+      ledTo = key === row.key ? null : { key, verdict, shownAt: performance.now() };
     }
   }
 

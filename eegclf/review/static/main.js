@@ -152,8 +152,9 @@ function listenToKeysAndButtons(station, actions) {
 
 function listenToFields(station, actions) {
   /**
-   * Calls `take(text, stretch)` when a changed field is left, or Enter is pressed; Escape drops the
-   * text. The stretch is the one for which the field was entered: a click may since have left it.
+   * Calls `take(text, stretch, before)` when a changed field is left, or Enter is pressed; Escape
+   * drops the text. The stretch is the one for which the field was entered: a click may since have
+   * left it. `before` is the text that was edited.
    */
   function field(id, take) {
     const input = byId(id);
@@ -176,8 +177,10 @@ function listenToFields(station, actions) {
       byId("traces").focus();
     });
     input.addEventListener("blur", () => {
-      const text = input.value;
-      if (edited()) actions.run(() => take(text, station.stay.row(stretch?.key) ?? stretch));
+      if (!edited()) return;
+      const { value: text, defaultValue: before } = input;
+      input.defaultValue = text;
+      actions.run(() => take(text, station.stay.row(stretch?.key) ?? stretch, before));
     });
     window.addEventListener("beforeunload", (event) => {
       if (document.activeElement === input && edited()) event.preventDefault();
@@ -188,9 +191,13 @@ function listenToFields(station, actions) {
     hint(text);
     station.draw();
   };
-  for (const id of ["note", "type"]) {
-    field(id, (text, row) => actions.save(station.stay.edit([row], { [id]: text.trim() })));
-  }
+  field("type", (text, row) => actions.save(station.stay.edit([row], { type: text.trim() })));
+  field("note", (text, row, before) => {
+    // A reader who types ahead of the page adds to a field that still holds another row's note.
+    const added = text.startsWith(before) && text.slice(before.length);
+    const note = added ? (row.verdict?.note ?? "") + added : text;
+    return actions.save(station.stay.edit([row], { note: note.trim() }));
+  });
   for (const [id, edge] of [
     ["onset", "start"],
     ["end", "end"],

@@ -1,11 +1,11 @@
 // The rows that the reader works through: their order, their filter, and the reader's place.
 
 import { byId } from "./dom.js";
-import { labelOf, placeOf } from "./stay.js";
+import { awaitsVerdict, labelOf, placeOf } from "./stay.js";
 
 const FILTERS = {
   all: (row) => row.queued,
-  undecided: (row) => row.queued && !labelOf(row),
+  undecided: (row) => row.queued && awaitsVerdict(row),
   seizure: (row) => row.queued && labelOf(row) === "seizure",
   normal: (row) => row.queued && labelOf(row) === "normal",
   unsure: (row) => row.queued && labelOf(row) === "unsure",

@@ -1,7 +1,7 @@
 // The queue, the selected stretch, and why the model fired there.
 
 import { byId, counted, element, fill } from "./dom.js";
-import { labelOf, placeOf, WORDS } from "./stay.js";
+import { awaitsVerdict, labelOf, placeOf, WORDS } from "./stay.js";
 import { duration } from "./times.js";
 import { elapsed } from "./viewer.js";
 
@@ -23,7 +23,9 @@ const percent = (share) => `${(100 * share).toFixed(share < 0.02 ? 1 : 0)}%`;
 
 /** What a row is called. A verdict can outlive the item that it was given on. */
 export function kindName(row) {
-  return row.kind === "own" && row.verdict?.alarm ? "Judged" : KINDS[row.kind];
+  if (row.kind !== "own" || !row.verdict) return KINDS[row.kind];
+  if (!labelOf(row)) return "Note";
+  return row.verdict.alarm ? "Judged" : KINDS.own;
 }
 
 /** Lists rows. Those that say what they said before are kept, as there may be thousands. */
@@ -66,7 +68,7 @@ function cellOf(texts) {
 }
 
 function drawCounts({ rows, isRun, hasMore }, listed) {
-  const queued = rows.filter((row) => row.queued);
+  const queued = rows.filter((row) => row.queued && (labelOf(row) || awaitsVerdict(row)));
   const decided = queued.filter(labelOf).length;
   byId("progress").textContent = queued.length ? `${decided} of ${queued.length} decided` : "";
   byId("queue-empty").hidden = listed > 0;
@@ -127,7 +129,7 @@ export function drawWhy(stretch, explanation) {
   if (Number.isFinite(stretch?.began)) {
     const early = Math.round(stretch.start - stretch.began);
     const when = `${Math.abs(early)} s ${early > 0 ? "before" : "into"} the alarm`;
-    parts.push(heading(`Estimated onset, ${when}`));
+    parts.push(heading(`Estimated onset, ${early ? when : "at the alarm's start"}`));
     parts.push(element("div", {}, stretch.beganOn.join(", ") || "No channel stands out."));
   }
   if (!stretch) {

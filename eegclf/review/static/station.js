@@ -9,7 +9,7 @@ import { Queue } from "./queue.js";
 import { json, REFUSED } from "./server.js";
 import { drawQueue, drawStretch, drawWhy, kindName } from "./sidebar.js";
 import { SignalSource } from "./signal.js";
-import { extentOf, labelOf, placeOf, WORDS } from "./stay.js";
+import { awaitsVerdict, extentOf, labelOf, placeOf, WORDS } from "./stay.js";
 import { clamp, dateText, duration, overlap, parseTime, timeText } from "./times.js";
 import { elapsed, TraceViewer } from "./viewer.js";
 
@@ -143,7 +143,7 @@ export class Station {
 
   async begin(options) {
     const rows = this.queue.rows;
-    const first = rows.find((row) => !labelOf(row)) ?? rows[0];
+    const first = rows.find(awaitsVerdict) ?? rows[0];
     this.queue.place = null;
     await (first ? this.visit(first, options) : this.jump(0, options));
   }
