@@ -17,6 +17,7 @@ from eegclf.errors import InputError
 from eegclf.recordings import Interval
 
 _Both = tuple[str, ReviewedRecording, ReviewedRecording]
+_Part = tuple[str, Interval, ReviewedRecording]  # Of a seizure, with the other reader's review.
 _Difference = tuple[str, float, float, str, str]
 _WORDS = {"seizure": "seizure", "normal": "not seizure", "unsure": "unsure"}
 # Two readers rarely put an edge on the very same second.
@@ -47,15 +48,18 @@ class Agreement:
 
 
 def are_two_readers(first: Path, second: Path) -> bool:
-    """Whether these are two folders, and each holds verdicts."""
-    folders = {folder.resolve() for folder in map(reviewed_folder, (first, second)) if folder}
-    return len(folders) == 2 and all(map(_judged, folders))
+    """Whether these are two reviewed folders, and the second is not a detector's to score."""
+    folders = [folder.resolve() for folder in map(reviewed_folder, (first, second)) if folder]
+    if len({*folders}) < 2 or not _judged(folders[0]):
+        return False
+    return _judged(folders[1]) or not any(second.rglob("*_events.tsv"))
 
 
 def compare_readers(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> Agreement:
     """The agreement of two reviewed folders, on the recordings that both hold.
 
-    Two seizures are the same if they overlap. An alarm or a seizure across a join counts once.
+    Two seizures are the same if they overlap. An alarm or a seizure across a join counts once. A
+    known seizure counts only for a reader who has confirmed it.
 
     Parameters
     ----------
@@ -67,6 +71,9 @@ def compare_readers(first: str | os.PathLike[str], second: str | os.PathLike[str
     Agreement
     """
     shared, notes = _shared(Path(first), Path(second))
+    for path in map(Path, (first, second)):
+        if not _judged(reviewed_folder(path) or path):
+            raise InputError(f"{path} holds no verdict yet. Give some with `eegclf review`.")
     alarms = [pair for both in shared for pair in _judged_alarms(*both)]
     differences = [row for row in alarms if row[3] != row[4]]
     counts = []
@@ -142,37 +149,49 @@ def _seizures(
     shared: Sequence[_Both], listed: Sequence[_Difference], *, is_first: bool
 ) -> tuple[Counter[str], list[_Difference]]:
     """What the other reader makes of one's seizures, and the differences not yet `listed`."""
-    seizures: dict[str, list[tuple[str, Interval, ReviewedRecording]]] = defaultdict(list)
+    seizures: dict[str, list[_Part]] = defaultdict(list)
     for name, first, second in shared:
         own, other = (first, second) if is_first else (second, first)
         for verdict in (one for one in own.verdicts if one.verdict == "seizure"):
             seizures[verdict.id].append((name, verdict.stretch, other))
     outcomes, differences = Counter[str](), list[_Difference]()
     for parts in seizures.values():
-        said = {word for _, stretch, other in parts for word in _said(other, stretch)}
-        reply = next((word for word in _WORDS.values() if word in said), "not judged")
+        reply = _reply(parts)
         outcomes[{"seizure": "both", "not judged": "unjudged"}.get(reply, "alone")] += 1
         name, stretch, _ = parts[0]
         if reply == "seizure":
             differences += (row for part in parts if is_first for row in _other_edges(*part))
+            for part in parts:  # The other's seizure may stay on one side of a join.
+                name, (start, end), _ = part
+                if end - start > _SAME_EDGE_S and (beyond := _reply([part])) != "seizure":
+                    differences.append((name, start, end, *_in_order(beyond, is_first)))
         elif not any(row[0] == name and overlaps(row[1:3], stretch) for row in listed):
-            words = ("seizure", reply) if is_first else (reply, "seizure")
             length = sum(end - start for _, (start, end), _ in parts)
-            differences.append((name, stretch[0], stretch[0] + length, *words))
+            differences.append((name, stretch[0], stretch[0] + length, *_in_order(reply, is_first)))
     return outcomes, differences
 
 
+def _in_order(reply: str, is_first: bool) -> tuple[str, str]:
+    return ("seizure", reply) if is_first else (reply, "seizure")
+
+
+def _reply(parts: Sequence[_Part]) -> str:
+    said = {word for _, stretch, other in parts for word in _said(other, stretch)}
+    return next((word for word in _WORDS.values() if word in said), "not judged")
+
+
 def _said(review: ReviewedRecording, stretch: Interval) -> Iterator[str]:
-    """Calm time beside an undecided alarm is no verdict on a seizure that reaches into both."""
-    waiting = any(not one.answer and overlaps(one[:2], stretch) for one in review.alarms)
-    said = (review.seizures(), () if waiting else review.normal(), review.judged("unsure"))
+    """Calm time beside something undecided is no verdict on a seizure that reaches into both."""
+    listed = (*review.alarms, *review.known)
+    waiting = any(not one.answer and overlaps(one[:2], stretch) for one in listed)
+    said = (review.judged("seizure"), () if waiting else review.normal(), review.judged("unsure"))
     for word, stretches in zip(_WORDS.values(), said, strict=True):
         if any(overlaps(stretch, one) for one in stretches):
             yield word
 
 
 def _other_edges(name: str, stretch: Interval, other: ReviewedRecording) -> Iterator[_Difference]:
-    for start, end in (one for one in other.seizures() if overlaps(one, stretch)):
+    for start, end in (one for one in other.judged("seizure") if overlaps(one, stretch)):
         early, late = start - stretch[0], end - stretch[1]
         if max(abs(early), abs(late)) > _SAME_EDGE_S:
             yield name, *stretch, "seizure", f"seizure, onset {early:+.0f} s, end {late:+.0f} s"
