@@ -98,8 +98,8 @@ def export_review(
     tables[EVENTS] = _event_table(stays, groups)
     if len(stays) > 1:
         tables |= {f"{stems[stay.first]}_stay.csv": _event_table([stay], groups) for stay in stays}
-    # A viewer has nothing to lay marks over, and the file cannot be put back.
-    stems = {file: stem for file, stem in stems.items() if not (file.dropped and _replaced(file))}
+    # A viewer or an evaluator would lay its marks over the recording that has taken its place.
+    stems = {file: stem for file, stem in stems.items() if not _replaced(file)}
     names = []
     with outputs.replacing() as scratch:
 
@@ -245,7 +245,7 @@ def _label_table(
         path = (file.recording and file.recording.path) or own.path
         if _replaced(file):  # Its rows would label another recording.
             cause = f"{path} was replaced, or cannot be read. Its seizures are in {EVENTS}"
-            notify(printable(f"Note: {LABELS} leaves out {file.name}: {cause}."))
+            notify(printable(f"Note: {file.name} gets no labels and no annotations: {cause}."))
             continue
         name = printable(path_from(out, path)).translate(CONTROL_PICTURES)
         patient = _cell(reviewed_patient(file.name, own, path))

@@ -212,3 +212,15 @@ def test_a_folder_that_was_never_reviewed_has_no_export(tmp_path):
     with pytest.raises(InputError, match="holds no verdicts"):
         export_review(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_no_mark_is_exported_under_the_name_of_a_replaced_recording(tmp_path):
+    store, notes = register(tmp_path), []
+    judge(store, 100, 140, "seizure")
+    finish(store)
+    assert len(export_review(store.folder)) == 4
+    write_edf(tmp_path / "eeg" / NIGHT, 600, seed=1)
+    labels, events = export_review(store.folder, notify=notes.append)
+    assert not list(labels.parent.rglob("night*"))
+    assert (rows(labels), [row["verdict"] for row in rows(events)]) == ([], ["confirmed"])
+    assert "gets no labels and no annotations" in notes[0]
