@@ -15,6 +15,7 @@ from eegclf.experiments._job import describe_failures
 from eegclf.results import Results, Study
 from eegclf.results._io import REPORT
 from eegclf.results._results import fold_notes, is_tested, partly_calibrated
+from eegclf.results._study import shared_patients
 
 Row = Mapping[Hashable, Any]
 
@@ -55,7 +56,7 @@ def show_study(study: Study, folder: Path) -> None:
     print_table(
         header + ["false alarms\na day"] * bool(rated), rows, text_columns=2 + len(settings)
     )
-    say("\nFigures are means over the patients whom all arms share.")
+    say(f"\nFigures are means over {shared_patients(study)}.")
     for remark in dict.fromkeys(text for arm in study.values() for text in _cautions(arm)):
         say(remark)
     for name, arm in study.items():

@@ -47,12 +47,15 @@ _PARTS = {
 _SETTINGS = {
     "class_weight": "{} class weights",
     "radius": "a warping radius of {} time steps",
-    "width": "kernel width multiplied by {}",
-    "threshold": "a decision threshold of {}",
-    "rarity_shift": "the threshold lowered by {} for each factor of 10, up to 100, by which "
+}
+_CLAUSES = {
+    "width": "the kernel's width was multiplied by {}",
+    "threshold": "the decision threshold was {}",
+    "rarity_shift": "the threshold was lowered by {} for each factor of 10, up to 100, by which "
     "seizure windows were outnumbered",
-    "familiar": "no seizure where many of {} lay far from the training windows",
-    "capped": "no seizure where any of {} exceeded 1, unless it did in the training seizures",
+    "familiar": "a window was no seizure if many of {} lay far from the training windows",
+    "capped": "a window was no seizure if any of {} exceeded 1, unless it did in the training "
+    "seizures",
 }
 _NAMES = {
     "rbf": "RBF",
@@ -69,24 +72,33 @@ def model_in_words(model: Model) -> str:
     """Sentences that follow "The model used"."""
     front, last = split_steps(model.classifier)
     tuned = {path.rpartition("__")[2]: values for path, values in model.grid.items()}
-    text = f"{_part(model.features)}. Its classifier was {_part(last, tuned)}"
+    name, clauses = _name_and_clauses(last, tuned)
+    text = f"{_part(model.features)}. Its classifier was {name}"
     text += f", after {' followed by '.join(_part(step, tuned) for step in front)}" if front else ""
     choices = [f"{key} from {listed(map(_value, values), 'or')}" for key, values in tuned.items()]
-    return f"{text}. Each fold chose {', and '.join(choices)}" if choices else text
+    clauses += [f"each fold chose {', and '.join(choices)}"] if choices else []
+    return ". ".join([text, *(clause[0].upper() + clause[1:] for clause in clauses)])
 
 
 def _part(part: Any, tuned: Collection[str] = ()) -> str:
-    """A stage or a step, with each setting that its words name or that is not the default."""
+    return _with_settings(*_name_and_clauses(part, tuned))
+
+
+def _name_and_clauses(part: Any, tuned: Collection[str]) -> tuple[str, list[str]]:
+    """A stage or a step, with each setting that its words name or that is not the default.
+
+    The clauses hold what is too long to go into the name. Each can be a sentence.
+    """
     if isinstance(part, Pipeline):
-        return " followed by ".join(_part(step) for _, step in part.steps)
+        return " followed by ".join(_part(step) for _, step in part.steps), []
     if not hasattr(part, "get_params"):
-        return _value(part)
+        return _value(part), []
     settings = part.get_params(deep=False)
     values = {key: _value(value) for key, value in settings.items()}
     values |= dict.fromkeys(tuned, "tuned")
     left = [key for key in _changed(part, settings) if key not in tuned]
     if (words := _PARTS.get(_TYPES.get(type(part), ""))) is None:
-        return _with_settings(_path(type(part)), [f"{key} = {values[key]}" for key in left])
+        return _with_settings(_path(type(part)), [f"{key} = {values[key]}" for key in left]), []
     if isinstance(part, Waveform):
         values["high"] = _value(part._upper_edge())
     for key in ("familiar", "capped"):
@@ -94,24 +106,24 @@ def _part(part: Any, tuned: Collection[str] = ()) -> str:
             values[key] = _columns(slice(*settings[key]))
     if "edges" in settings:
         values["edges"] = listed(f"{edge:.3g}" for edge in part.edges)
+    clauses: list[str] = []
     if "{kernel}" in words and "kernel" not in tuned:
-        values["kernel"] = _kernels(part, tuned)
+        values["kernel"], *clauses = _kernels(part, tuned)
     for key, symbol in _SYMBOLS.items():
         values[key] = f"a tuned {symbol}" if key in tuned else f"{symbol} = {values.get(key)}"
     name = words.format_map({key: _NAMES.get(value, value) for key, value in values.items()})
-    left = [key for key in dict.fromkeys([*_SETTINGS, *left]) if key in left]
-    left = [key for key in left if f"{{{key}}}" not in words]
-    return _with_settings(
-        name, [_SETTINGS.get(key, f"{key} = {{}}").format(values[key]) for key in left]
-    )
+    clauses += [clause.format(values[key]) for key, clause in _CLAUSES.items() if key in left]
+    left = [key for key in left if f"{{{key}}}" not in words and key not in _CLAUSES]
+    short = [_SETTINGS.get(key, f"{key} = {{}}").format(values[key]) for key in left]
+    return _with_settings(name, short), clauses
 
 
 def _with_settings(name: str, settings: list[str]) -> str:
     return f"{name} ({'; '.join(settings)})" if settings else name
 
 
-def _kernels(svm: Any, tuned: Collection[str]) -> str:
-    """A kernel that is given by its name has its other settings in the `svm`."""
+def _kernels(svm: Any, tuned: Collection[str]) -> Iterator[str]:
+    """The kernel's name, then clauses. One given by its name has its settings in the `svm`."""
     named = isinstance(svm.kernel, str) or callable(svm.kernel)
     parts = [svm] if named else kernel_parts(svm.kernel)
     texts = []
@@ -122,11 +134,13 @@ def _kernels(svm: Any, tuned: Collection[str]) -> str:
         if not named:
             text += _of_part(part, weighted=len(parts) > 1)
         texts.append(text)
+    if texts[1:]:
+        yield f"a sum of {len(texts)} kernels"
+    yield f"{'the sum was of ' * bool(texts[1:])}{listed(texts)}"
     defaulted = [part.kernel for part in parts if part.gamma == "median" and "gamma" not in tuned]
-    median = bool(defaulted) and all(kernel in ("rbf", "dtw") for kernel in defaulted)
-    widths = ", gamma being 1 over the median squared distance between training windows" * median
-    widths += " unless given" * (median and len(defaulted) < len(parts))
-    return ("the sum of " if texts[1:] else "") + listed(texts) + widths
+    if defaulted and all(kernel in ("rbf", "dtw") for kernel in defaulted):
+        unless = "unless given, " * (len(defaulted) < len(parts))
+        yield f"{unless}gamma was 1 over the median squared distance between training windows"
 
 
 def _of_part(part: KernelPart, *, weighted: bool) -> str:

@@ -15,7 +15,7 @@ from eegclf._core.outputs import Outputs
 from eegclf.errors import InputError
 from eegclf.report._export_tables import run_tables, study_tables
 from eegclf.report._markup import latex_table, markdown, markdown_table
-from eegclf.report._methods import failed_models, methods_text, read_settings
+from eegclf.report._methods import failed_models, methods_text, notes_text, read_settings
 from eegclf.results import Example, Results, Study, read_results, read_study
 from eegclf.results._io import EXPERIMENT, STUDY_SETTINGS
 from eegclf.results._study import is_study
@@ -93,6 +93,8 @@ def export_results(
     marks = cautions(runs).strip(" ()")
     caution = " ".join(filter(None, [marks and f"Data: {marks}.", failed_models(runs)]))
     texts, figures = {"methods.md": methods_text(source, settings)}, _with_file_names(figures)
+    if notes := notes_text(source):
+        texts["notes.md"] = notes
     for table in (table for table in tables if table.rows):
         table = replace(
             table, name=_plain(table.name), caption=f"{table.caption} {caution}".strip()

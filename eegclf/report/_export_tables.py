@@ -13,6 +13,7 @@ from eegclf.report._formatting import Row, decimal, probability, rows, signed
 from eegclf.report._markup import Table
 from eegclf.report._metrics import ShownMetric, defined, metrics_of
 from eegclf.results import Results, Study
+from eegclf.results._study import shared_patients
 from eegclf.viz._ablation import SETTING_LABELS, compared_text, setting_text, study_axes
 from eegclf.viz._selection import METRIC_LABELS, hardest_first, scheme_title, schemes
 
@@ -84,7 +85,7 @@ def study_tables(study: Study) -> Iterator[Table]:
     columns |= _CAUGHT if "detected" in study.summary else {}
     rated = defined(["false_alarms_per_day"], summaries)
     columns |= _means(metrics, ["auc", *(_OF_EVENTS[:3] if rated else _OF_CLASSES[1:2])], summaries)
-    caption = f"The arms of the study, on the patients whom all share. {_MEANS}"
+    caption = f"The arms of the study, on {shared_patients(study)}. {_MEANS}"
     yield _table("ablation", caption, summaries, _CELL | settings, columns)
     for number, (name, run) in enumerate(study.items(), 1):
         for table in _subgroups(run, metrics):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel
 
-from eegclf._core.messages import count, first_few, listed, some
+from eegclf._core.messages import count, listed, some
 from eegclf._core.metrics import LEAST_WINDOWS
 from eegclf.datasets._databases import CITATIONS
 from eegclf.errors import InputError
@@ -95,7 +95,12 @@ def methods_text(source: Results | Study, settings: RunSettings | None) -> str:
         [*_schemes(source, runs), *(_alarms(runs, settings) if alarms else ())],
         [*_statistics(source, runs), *map(_software, runs)],
     ]
-    caveats = list(_named_caveats(source, runs))
+    caveats = list(_named(source, _caveats))
+    tests = source.comparisons
+    if isinstance(source, Study) and len(tests) and tests["patients"].max() < fewest_patients(1):
+        caveats.append(
+            "The patients are too few for any difference between arms to be significant."
+        )
     if settings is None:
         caveats.append(
             "The result folder has no record of the seeds, the cap on training windows or "
@@ -390,23 +395,21 @@ def _software(results: Results) -> str:
     return f"The analysis ran on {_listed(versions or ['eegclf'])}."
 
 
-def _named_caveats(source: Results | Study, runs: Runs) -> Iterator[str]:
-    """A caveat that only some arms have says which."""
+def _named(source: Results | Study, texts: Callable[[Results], Iterable[str]]) -> Iterator[str]:
+    """Each of the `texts` once. One that only some arms have says which."""
     if not isinstance(source, Study):
-        yield from map(prose, _caveats(source))
+        yield from map(prose, dict.fromkeys(texts(source)))
         return
     arms: dict[str, list[str]] = {}
     for name, run in source.items():
-        for text in dict.fromkeys(_caveats(run)):
+        for text in dict.fromkeys(texts(run)):
             arms.setdefault(prose(text), []).append(name)
     for text, own in arms.items():
         # Whole cohorts go by their own names.
         cohorts = source.arms.set_index("part")["cohort"]
         whole = cohorts.isin(cohorts[own]).sum() == len(own)
         where = f"cohort {_listed(cohorts[own])}" if whole else _listed(own)
-        yield text if len(own) == len(runs) else f"In {where}: {text}"
-    if len(tests := source.comparisons) and tests["patients"].max() < fewest_patients(1):
-        yield "The patients are too few for any difference between arms to be significant."
+        yield text if len(own) == len(source) else f"In {where}: {text}"
 
 
 def _caveats(results: Results) -> Iterator[str]:
@@ -426,7 +429,7 @@ def _caveats(results: Results) -> Iterator[str]:
         )
     for name, vouched in _databases(results).items():
         if not vouched:
-            yield f"The {name} database was recognised by its patients' names alone. Check that."
+            yield f"The {name} database was recognised by its patients' names alone."
     for cv in hardest_first(results.summary["cv"]):
         if cv in ("within-patient", "forward"):
             yield f"{scheme_title(cv)}: these figures do not carry over to a new patient."
@@ -454,24 +457,42 @@ def _caveats(results: Results) -> Iterator[str]:
     if failed := failed_models([results]):
         yield failed
     if skipped := dict.fromkeys(entry.file for entry in run.skipped_files):
-        yield f"Skipped, with their seizures: {count(len(skipped), 'file')} ({some(skipped)})."
-    texts = [*_summary_notes(results), *fold_notes(results)["note"]]
-    yield from first_few(list(dict.fromkeys(filter(None, texts))))
-    yield from first_few(run.notes)
-
-
-def _summary_notes(results: Results) -> Iterator[str]:
-    """A sentence each, without the caution on the rate, which differs between models."""
-    if results.provenance.classes:
-        yield from results.summary["note"].dropna()
+        yield f"We left out {count(len(skipped), 'unusable file')} ({some(skipped)}), seizures included."
+    if set(run.pairs) < set(PAIRS) and "pairs" not in run.arm:
+        unused = _listed(pair for pair in PAIRS if pair not in run.pairs)
+        yield f"Of the longitudinal bipolar montage, the analysis left out {unused}."
+    if "pre-seizure" in run.classes:
+        yield "Telling pre-seizure windows from other EEG is not a validated forecast."
+    if run.classes:
+        yield from filter(None, results.summary["note"].dropna())
         return
     for _, own in results.patients.groupby(["model", "cv"], sort=False, observed=True):
         yield from coverage_notes(own)
+    yield from _threshold_caveats(results)
+
+
+def _threshold_caveats(results: Results) -> Iterator[str]:
+    folds = results.folds.reindex(columns=["false_alarms_target", "calibration_hours"])
+    targets, hours = folds["false_alarms_target"], folds["calibration_hours"]
+    if targets.isna().all():
+        yield "No alarm threshold was set for a target rate of false alarms."
     for *_, n_set, n_folds in partly_calibrated(results):
         yield f"The threshold was set for the target in only {n_set} of {n_folds} folds."
+    if ((targets > 0) & (targets * hours < 24 - 1e-9)).any():
+        yield (
+            "Some training EEG was too short to measure the target rate of false alarms, so the "
+            "threshold was the lowest that raised none in it."
+        )
+
+
+def notes_text(source: Results | Study) -> str:
+    """Markdown: what the runs told their user, which is not written for print. May be empty."""
+    notes = list(_named(source, lambda run: [*run.provenance.notes, *fold_notes(run)["note"]]))
+    items = "".join(f"- {markdown(note)}\n" for note in notes)
+    return items and f"# Notes\n\nCheck whether the paper should mention any of these.\n\n{items}"
 
 
 def failed_models(runs: Runs) -> str:
     """A sentence on the models that have no figures, if there are any."""
     failed = [f"{f.model} ({f.cv})" for run in runs for f in run.provenance.failures]
-    return f"Failed with an error, and so left out: {_listed(failed)}." if failed else ""
+    return f"These failed with an error, and were left out: {_listed(failed)}." if failed else ""

@@ -128,7 +128,7 @@ class Study(dict[str, Results]):
     def _repr_html_(self) -> str:
         facts = {
             "Varied": ", ".join(self.axes),
-            "Figures": "means over the patients whom all arms share, and the AUC's 95% interval",
+            "Figures": f"means over {shared_patients(self)}, and the AUC's 95% interval",
         }
         table = None
         if self:
@@ -212,3 +212,8 @@ def read_study(folder: str | os.PathLike[str]) -> Study:
             "command that made the folder."
         ) from error
     return Study({name: read_results(Path(folder, name)) for name in names})
+
+
+def shared_patients(study: Study) -> str:
+    """In words, whom the study's means cover. Cohorts share nobody."""
+    return f"the patients whom all arms{' of a cohort' * ('cohort' in study.axes)} share"

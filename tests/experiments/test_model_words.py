@@ -35,7 +35,7 @@ def test_every_preset_stage_and_classifier_has_words():
         ("default", "standardised features 1 to 88 (weight 0.67)"),
         ("default", "on feature 89 (weight 0.17; gamma = 4)"),
         ("default", "any of features 89 to 93 exceeded 1"),
-        ("default", "kernel width multiplied by 1.4; a decision threshold of 0.35"),
+        ("default", "width was multiplied by 1.4. The decision threshold was 0.35."),
         ("knn-dtw", "between 1, 4, 8, 13, 20 and 30 Hz"),
         ("knn-dtw-waveform", "band-passed at 0.5-16 Hz and resampled to 32 Hz"),
         ("shoeb", "3 successive epochs of 2 s"),
@@ -44,6 +44,11 @@ def test_every_preset_stage_and_classifier_has_words():
 )
 def test_a_preset_is_described_by_its_settings(name, expected):
     assert expected in model_in_words(preset(name))
+
+
+def test_no_sentence_on_a_preset_runs_past_45_words():
+    for name in PRESETS:
+        assert max(len(one.split()) for one in model_in_words(preset(name)).split(". ")) <= 45
 
 
 def test_a_changed_setting_is_said_once_and_a_replaced_part_not_at_all():

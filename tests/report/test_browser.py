@@ -142,6 +142,18 @@ def test_the_whole_bar_of_a_long_false_alarm_leads_to_its_eeg(open_tab, tmp_path
     expect(tab.locator(".card:target")).to_contain_text("False alarm 1")
 
 
+def test_the_menu_shows_a_long_id_whole(open_tab, tmp_path):
+    name = "site-north_ward-7_sub-0123456789_admission-2"
+    write_report(make_results({("m", ACROSS): make_windows([name, "b"])}), tmp_path / "r.html")
+    menu = open_tab(tmp_path / "r.html").locator("select[name=patient]")
+    text_width = """(menu, text) => {
+      const context = document.createElement("canvas").getContext("2d");
+      context.font = getComputedStyle(menu).font;
+      return context.measureText(text).width;
+    }"""
+    assert menu.bounding_box()["width"] > menu.evaluate(text_width, name) > 220
+
+
 def test_an_address_may_name_only_the_patient(open_tab, report):
     expect_page(open_tab(f"{report.as_uri()}#patient=d"), "d", "good", "Across patients")
 

@@ -11,8 +11,10 @@ from markdown_it import MarkdownIt
 
 import eegclf
 from eegclf import InputError
+from eegclf.cli._closing import show_study
 from eegclf.datasets import simulate
 from eegclf.experiments import run_study
+from eegclf.recordings import PAIRS
 from eegclf.report import export_results
 from eegclf.report._markup import Table, latex, latex_table, markdown_table
 from eegclf.report._methods import methods_text
@@ -236,6 +238,27 @@ def test_each_cohort_of_a_study_gets_its_own_curve(undrawn, tmp_path):
     write_study(Study(arms), tmp_path)
     names = {path.name for path in export_results(tmp_path, tmp_path / "paper")}
     assert {f"ablation-train-size-auc-{CV}-{cohort}.svg" for cohort in "xy"} < names
+
+
+@pytest.mark.parametrize(("cohorts", "whose"), [("xx", "arms"), ("xy", "arms of a cohort")])
+def test_the_terminal_does_not_say_that_cohorts_share_patients(cohorts, whose, capsys, tmp_path):
+    cell = {("m", CV): scored("ab", windows=80)}
+    places = [{"cohort": name, "train_size": 5 + n} for n, name in enumerate(cohorts)]
+    show_study(Study({str(n): run_of(cell, arm=arm) for n, arm in enumerate(places)}), tmp_path)
+    assert f"whom all {whose} share" in capsys.readouterr().out
+
+
+def test_caveats_are_written_for_print_and_the_notes_go_beside_them(undrawn, tmp_path):
+    notes = ["A run goes without P7-O1: missing from a.edf."]
+    pairs = tuple(pair for pair in PAIRS if pair != "P7-O1")
+    run = run_of({("m", CV): scored("ab", windows=80)}, notes=notes, pairs=pairs)
+    folds = pd.DataFrame({"model": ["m"], "cv": CV, "fold": "a", "note": "Set `smoothing=`."})
+    write_results(replace(run, folds=folds), tmp_path / "run")
+    methods = export_results(tmp_path / "run", tmp_path / "paper")[0].read_text()
+    assert "the analysis left out P7-O1." in methods
+    assert "No alarm threshold was set for a target rate" in methods
+    assert not re.search("goes without|--[a-z]", methods)
+    assert re.search("goes without.*\n- Set --smoothing", (tmp_path / "paper/notes.md").read_text())
 
 
 def test_few_hours_are_one_caveat_for_all_models_and_schemes(undrawn, simulated_eeg, tmp_path):
