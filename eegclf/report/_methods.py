@@ -457,7 +457,8 @@ def _caveats(results: Results) -> Iterator[str]:
     if failed := failed_models([results]):
         yield failed
     if skipped := dict.fromkeys(entry.file for entry in run.skipped_files):
-        yield f"We left out {count(len(skipped), 'unusable file')} ({some(skipped)}), seizures included."
+        files = count(len(skipped), "unusable file")
+        yield f"We left out {files} ({some(skipped)}), seizures included."
     if set(run.pairs) < set(PAIRS) and "pairs" not in run.arm:
         unused = _listed(pair for pair in PAIRS if pair not in run.pairs)
         yield f"Of the longitudinal bipolar montage, the analysis left out {unused}."
