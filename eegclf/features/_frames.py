@@ -42,8 +42,8 @@ class Frames:
     sameness : array of shape (n_windows,)
         In dB, how well each frame foretells the next, in the window's steadier half, lines
         included: about 3 in EEG, and 20 or more in a signal that never changes.
-    line_share : array of shape (n_windows,)
-        The share of the power that went with the lines, in the mean over channels.
+    lines : array of shape (n_windows, n_bins)
+        The share of all power that went with the lines, in the mean over channels.
     """
 
     spectra: Spectra
@@ -51,7 +51,7 @@ class Frames:
     live: NDArray[np.bool_]
     locking: Floats
     sameness: Floats
-    line_share: Floats
+    lines: Floats
 
 
 def frames_of(signal: Signal) -> Frames:
@@ -61,24 +61,25 @@ def frames_of(signal: Signal) -> Frames:
     power, n_frames = _power(spectra), len(spectra)
     total = power.sum(axis=0)
     live = total.sum(axis=-1) > 2 * POWER_FLOOR * n_frames * len(HERTZ)
+    lines = np.zeros((len(live), len(HERTZ)), np.float32)
     if n_frames < 3:
         none = np.zeros(live.shape, np.float32)
-        return Frames(spectra, power, live, none, none[:, 0], none[:, 0])
+        return Frames(spectra, power, live, none, none[:, 0], lines)
 
     shares = live / np.maximum(live.sum(axis=1, keepdims=True, dtype=np.float32), 1)
     advance, sameness = _steps(spectra, power, total, shares)
-    locked, line_share = np.abs(advance), np.zeros_like(sameness)
+    locked = np.abs(advance)
     # Even steps are a cheap first test, which few windows pass.
     for row in np.flatnonzero(_has_line(locked, shares, n_frames)):
-        own, before = spectra[:, row], total[row].sum(axis=-1)
+        own, before = spectra[:, row], total[row].copy()
         own -= _lines(own, advance[row], total[row], shares[row])
         power[:, row] = _power(own)
         total[row] = power[:, row].sum(axis=0)
         locked[row] = np.abs(_steps(own, power[:, row], total[row], shares[row])[0])
-        line_share[row] = shares[row] @ (1 - total[row].sum(axis=-1) / before)
+        lines[row] = shares[row] @ ((before - total[row]) / before.sum(axis=-1, keepdims=True))
     weights = np.square(total[..., _FROM_2_HZ])
     locking = np.vecdot(locked[..., _FROM_2_HZ], weights) / weights.sum(axis=-1)
-    return Frames(spectra, power, live, locking, sameness, line_share)
+    return Frames(spectra, power, live, locking, sameness, lines)
 
 
 def frame_spectra(windows: Floats, sfreq: float, seconds: int) -> Spectra:

@@ -43,10 +43,10 @@ _LEAST_TILT, _MOST_LEVEL = 0.1, 5.2  # log10 µV², between the bands and of the
 
 SUMMARY = (0, len(_SUMMARY_NAMES))
 """The (start, stop) of the columns that describe the EEG of all channels."""
-MACHINE = (SUMMARY[1], SUMMARY[1] + len(_MACHINE_NAMES))
+MACHINE = (SUMMARY[1] + 1, SUMMARY[1] + 1 + len(_MACHINE_NAMES))
 """Those of the signs that a signal is no EEG."""
-LINES = (MACHINE[0], MACHINE[0] + 1)
-"""That of the first sign: the share of steady lines."""
+LINES = (SUMMARY[1], MACHINE[0] + 1)
+"""Those of steady lines: their log2 frequency, and their share, which is the first sign."""
 MAP = (MACHINE[1], None)
 """Those of the map."""
 
@@ -82,13 +82,14 @@ _LEAD_BY_RHYTHM, _LEAD_BY_LEVEL = 25, 3
 
 
 class IctalFeatures(BuiltInStage):
-    """The features of `default` and `general`: (n_windows, 237), whichever channels exist.
+    """The features of `default` and `general`: (n_windows, 238), whichever channels exist.
 
     The first 88 columns summarise all channels, and are the same for a window and its mirror image:
     level, spectral shape and peaks, both on average and in the channels that lead with a rhythm;
-    then what the channels share, and how the sides differ. Five more exceed 1 for a signal that is
-    no EEG: mostly steady lines, never changing, the same in all channels, white noise, or far too
-    loud. The other 144 map band power over the 18 pairs, against the window's own median.
+    then what the channels share, and how the sides differ. Then comes the frequency of any steady
+    lines, and five signs that exceed 1 for a signal that is no EEG: mostly steady lines, never
+    changing, the same in all channels, white noise, or far too loud. The other 144 map band power
+    over the 18 pairs, against the window's own median.
 
     Steady lines across channels are removed first. A pair that is flat, or far louder than the
     others without a rhythm, is left out. Channels are named as for `SeizureFeatures`.
@@ -103,7 +104,7 @@ class IctalFeatures(BuiltInStage):
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
     >>> IctalFeatures(sfreq=256).transform(X).shape
-    (4, 237)
+    (4, 238)
     """
 
     def _compute(self, signal: Signal) -> Floats:
@@ -138,13 +139,14 @@ class IctalFeatures(BuiltInStage):
             *_dips_and_surges(course - levels, even),
             *_common_peaks(peaks, lasting, pools),
             np.log10(np.hstack(coupling) + np.float32(3e-3)),
+            frames.lines @ np.log2(HERTZ) / np.maximum(frames.lines.sum(axis=1), 0.01),
             *_signs_of_a_machine(frames, levels, even, coupling[0][:, 0]),
             power_map(excess, typical),
         ]
         return np.hstack([part.reshape(len(trusted), -1) for part in parts])
 
     def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        return [*_SUMMARY_NAMES, *_MACHINE_NAMES, *map_names(ch_names)]
+        return [*_SUMMARY_NAMES, "line_frequency", *_MACHINE_NAMES, *map_names(ch_names)]
 
 
 def _times(values: Floats, matrix: Floats) -> Floats:
@@ -183,7 +185,7 @@ def _signs_of_a_machine(
     tilt = np.vecdot(densities.std(axis=-1), even)
     many = np.count_nonzero(even, axis=1) >= _FEWEST_TO_COMPARE
     return [
-        frames.line_share / _MOST_LINE_SHARE,
+        frames.lines.sum(axis=1) / _MOST_LINE_SHARE,
         frames.sameness / _MOST_SAMENESS_DB,
         np.log10(np.maximum(1 - in_phase, 1e-4)) / np.log10(_LEAST_APART) * many,
         _LEAST_TILT / np.maximum(tilt, _LEAST_TILT / 2),
