@@ -84,13 +84,31 @@ def frames_of(signal: Signal) -> Frames:
 
 def frame_spectra(windows: Floats, sfreq: float, seconds: int) -> Spectra:
     """(n_frames, n_windows, n_channels, n_bins). A window under 2 s is one frame."""
-    traces = windows.reshape(-1, windows.shape[-1])
-    hop = min(int(sfreq), traces.shape[1] // max(seconds, 1))
-    basis = _basis(sfreq, 2 * hop if seconds >= 2 else traces.shape[1])
-    parts = np.empty((max(seconds - 1, 1), len(traces), basis.shape[1]), np.float32)
+    n_windows, n_channels, n_times = windows.shape
+    n_frames, hop = max(seconds - 1, 1), min(int(sfreq), n_times // max(seconds, 1))
+    basis = _basis(sfreq, 2 * hop if seconds >= 2 else n_times)
+    traces, lag = windows.reshape(-1, n_times), _lag(windows, hop, n_frames)
+    parts = np.empty((n_frames, len(traces), basis.shape[1]), np.float32)
     for number, part in enumerate(parts):
-        np.matmul(traces[:, number * hop :][:, : len(basis)], basis, out=part)
-    return parts.view(np.complex64).reshape(len(parts), *windows.shape[:2], -1)
+        frames = traces[:, number * hop :][:, : len(basis)]
+        if number < lag:
+            np.matmul(frames, basis, out=part)
+        else:  # Each window but the last has this frame in common with the next.
+            part[:-n_channels] = parts[number - lag, n_channels:]
+            part[-n_channels:] = frames[-n_channels:] @ basis
+    return parts.view(np.complex64).reshape(n_frames, n_windows, n_channels, -1)
+
+
+def _lag(windows: Floats, hop: int, n_frames: int) -> int:
+    """The hops after which every window holds the very samples that begin the next, or n_frames."""
+
+    def overlap(some: Floats, shift: int) -> bool:
+        return np.array_equal(some[:-1, :, shift:], some[1:, :, :-shift])
+
+    # One channel of two windows rules out nearly every wrong lag.
+    likely = (lag for lag in range(1, n_frames) if overlap(windows[:2, :1], lag * hop))
+    lag = next(likely, n_frames) if len(windows) > 1 else n_frames
+    return lag if lag < n_frames and overlap(windows, lag * hop) else n_frames
 
 
 @lru_cache(maxsize=8)

@@ -110,9 +110,9 @@ class IctalFeatures(BuiltInStage):
     def _compute(self, signal: Signal) -> Floats:
         signal = as_bipolar(signal)
         frames, detrend = frames_of(signal), detrending(BIN_HZ)
-        peaks = _times(np.log10(frames.power[..., : len(detrend)]), detrend)
+        peaks = _times(_log10(frames.power[..., : len(detrend)]), detrend)
         lasting, density = _over_frames(peaks), _over_frames(frames.power)
-        course = np.log10(_times(frames.power, _LEVELS))
+        course = _log10(_times(frames.power, _LEVELS))
         channels = np.dstack(
             [
                 *_level_course(course, density),
@@ -147,6 +147,13 @@ class IctalFeatures(BuiltInStage):
 
     def _names(self, ch_names: tuple[str, ...]) -> list[str]:
         return [*_SUMMARY_NAMES, "line_frequency", *_MACHINE_NAMES, *map_names(ch_names)]
+
+
+def _log10(values: Floats) -> Floats:
+    """Twice as fast as `np.log10`, which has no vector code for most processors."""
+    logs: Floats = np.log(values)
+    logs *= np.float32(np.log10(np.e))
+    return logs
 
 
 def _times(values: Floats, matrix: Floats) -> Floats:
