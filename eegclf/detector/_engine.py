@@ -5,10 +5,11 @@ Scoring and explaining have no state, so callers may spread them over processes.
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -370,15 +371,20 @@ def alarms_at(trained: Trained, recording: Recording, start: float) -> bool:
 def explain_alarm(trained: Trained, alarm: Alarm, peak: Place, past: Sequence[Place]) -> Alarm:
     """The alarm with its onset, and the leading channels of its strongest window."""
 
-    def read(place: Place) -> Past:
-        recording, pairs = place.recording, trained._pairs_of(place.recording)
-        [window] = read_windows(recording, [place.start], window=trained.window, pairs=pairs)
-        return Past(place.in_stay, window, recording.sfreq, pairs)
+    def read(places: Iterable[Place]) -> Iterator[Past]:
+        """In order of time, one read serves all of a file's windows."""
+        for recording, own in groupby(places, lambda place: place.recording):
+            _, starts, in_stay = zip(*own, strict=True)
+            pairs = trained._pairs_of(recording)
+            windows = read_windows(recording, starts, window=trained.window, pairs=pairs)
+            for start, window in zip(in_stay, windows, strict=True):
+                yield Past(start, window, recording.sfreq, pairs)
 
     if not math.isnan(alarm.strength):
-        alarm = alarm._replace(channels=trained._leading_channels(*read(peak)[1:]))
+        [strongest] = read([peak])
+        alarm = alarm._replace(channels=trained._leading_channels(*strongest[1:]))
     with suppress(InputError):  # An earlier file may have gone. The onset then stays as it was.
-        onset, channels = find_onset([read(place) for place in past])
+        onset, channels = find_onset([*read(reversed(past))][::-1])
         alarm = alarm._replace(onset=onset, onset_channels=channels)
     return alarm
 

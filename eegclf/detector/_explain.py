@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from scipy import fft, ndimage
 
 from eegclf.alarms._explanation import Explanation, Source, Warping
 from eegclf.classifiers._influence import Influence, influence
@@ -18,6 +20,7 @@ from eegclf.features._base import Stage, apply_stage
 Matrix = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Spectra = NDArray[np.complex128]
 
 _SOURCES = 5
 _MOST_LEADING_CHANNELS = 4
@@ -198,8 +201,6 @@ def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float
     Second by second and hertz by hertz, a channel is damped by the factor by which it exceeds four
     times the lower quartile of the channels' mean power at that frequency.
     """
-    from scipy import ndimage, signal
-
     finite = np.isfinite(window)
     level = np.where(finite, window, 0).sum(axis=1, dtype=float) / finite.sum(axis=1).clip(min=1)
     centred = np.where(finite, window - level[:, None], 0)
@@ -207,13 +208,37 @@ def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float
     if not live.any():
         return np.zeros_like(window), np.zeros(len(window))
     frame = min(max(round(sfreq), 2), window.shape[1])
-    spectra = signal.stft(centred, nperseg=frame, boundary="even")[2]
-    power = ndimage.uniform_filter1d(np.abs(spectra) ** 2, 3).clip(min=1e-30)
-    ceiling = _CEILING * np.quantile(power[live].mean(axis=2, keepdims=True), 0.25, axis=0)
+    spectra = _stft(centred, frame)
+    power = ndimage.uniform_filter1d(np.abs(spectra) ** 2, 3, axis=1).clip(min=1e-30)
+    ceiling = _CEILING * np.quantile(power[live].mean(axis=1, keepdims=True), 0.25, axis=0)
     # Merely capped, a rhythm would still be one to the features that ignore its size.
     kept = np.minimum(ceiling / power, 1)
-    excess = signal.istft(spectra * (1 - kept), nperseg=frame)[1][:, : window.shape[1]]
+    excess = _istft(spectra * (1 - kept), frame)[:, : window.shape[1]]
     return excess.astype(np.float32), excess.var(axis=1) / centred.var(axis=1).clip(min=1e-30)
+
+
+def _stft(traces: Floats, frame: int) -> Spectra:
+    """Half-overlapping Hann frames: (n_traces, n_frames, n_bins).
+
+    SciPy has this and its inverse, but importing them takes longer than scoring ten minutes.
+    """
+    hop, edge = frame - frame // 2, frame // 2
+    mirrored = np.pad(traces, [(0, 0), (edge, edge)], mode="reflect")
+    padded = np.pad(mirrored, [(0, 0), (0, hop - 1)])
+    frames = sliding_window_view(padded, frame, axis=1)[:, ::hop]
+    return np.asarray(fft.rfft(frames * np.hanning(frame + 1)[:-1]))
+
+
+def _istft(spectra: Spectra, frame: int) -> Floats:
+    """The traces that come nearest to having this `_stft`, with its padding at their end."""
+    hop, edge, taper = frame - frame // 2, frame // 2, np.hanning(frame + 1)[:-1]
+    length = (spectra.shape[1] - 1) * hop + frame
+    traces, weights = np.zeros((len(spectra), length)), np.zeros(length)
+    for number, piece in enumerate(fft.irfft(spectra, frame).swapaxes(0, 1)):
+        span = slice(number * hop, number * hop + frame)
+        traces[:, span] += piece * taper
+        weights[span] += taper**2
+    return traces[:, edge:] / weights[edge:]
 
 
 def _on_score(decision: _Decision, calm: _Decision) -> Floats:
@@ -239,8 +264,11 @@ def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
     Distances stand in for scores here, since a vote changes in jumps and each one costs a search.
     None unless the classifier compares windows channel by channel.
     """
-    owners, behind = _channel_of(decision.names, decision.pairs), decision.influence
-    if behind is None or behind.space is None or not len(owners) or (owners < 0).any():
+    behind = decision.influence
+    if behind is None or behind.space is None:
+        return None
+    owners = _channel_of(decision.names, decision.pairs)
+    if not len(owners) or (owners < 0).any():
         return None
     if len(set(behind.signs)) < 2:
         behind = influence(decision.last, decision.query, both_classes=True)

@@ -91,6 +91,6 @@ def _log_power(window: Windows, sfreq: float) -> Floats:
     frames = np.nan_to_num(window[:, : seconds * length], posinf=0, neginf=0).astype(np.float64)
     frames = frames.reshape(len(window), seconds, -1).swapaxes(0, 1)
     frames = (frames - frames.mean(axis=2, keepdims=True)) * np.hanning(frames.shape[2])
-    power = np.abs(fft.rfft(frames, length, norm="forward")) ** 2
+    power = np.abs(fft.rfft(frames, length, norm="forward")[..., : _BAND_EDGES_HZ[-1]]) ** 2
     bands = [power[..., low:high].sum(axis=2) for low, high in pairwise(_BAND_EDGES_HZ)]
     return np.asarray(np.log(np.stack(bands, axis=2) + 0.01))

@@ -4,6 +4,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import signal
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
@@ -11,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 import eegclf
 from eegclf.classifiers import KernelSVM, KNNClassifier, LinearSVM
 from eegclf.datasets import load_cohort
-from eegclf.detector._explain import explain
+from eegclf.detector._explain import _istft, _stft, explain
 from eegclf.evaluation import AlarmRule
 from eegclf.features import BandEnergies, BandTrajectories
 from eegclf.features._base import apply_stage
@@ -174,3 +175,14 @@ def test_an_alarm_whose_own_score_is_under_the_threshold_is_explained_by_seizure
     assert set(windows["alarm"]) == {False, True}
     for start, alarm in zip(windows["start"], windows["alarm"], strict=True):
         assert {source.label for source in detector.explain(path, start).sources} == {int(alarm)}
+
+
+@pytest.mark.parametrize(("frame", "n_times"), [(256, 2560), (173, 1736), (173, 173), (250, 613)])
+def test_damping_frames_gives_what_scipy_gives(frame, n_times):
+    rng = np.random.default_rng(0)
+    traces = rng.normal(size=(3, n_times))
+    spectra = signal.stft(traces, nperseg=frame, boundary="even")[2]
+    gains = rng.random(spectra.shape)
+    damped = _istft(_stft(traces, frame) * gains.swapaxes(1, 2), frame)
+    expected = signal.istft(spectra * gains, nperseg=frame)[1]
+    np.testing.assert_allclose(damped[:, :n_times], expected[:, :n_times], atol=1e-9)
