@@ -15,16 +15,18 @@ from eegclf._core.versions import file_sha256
 from eegclf.alarms._detection import Detection
 from eegclf.alarms._folder import Detections, read_detections
 from eegclf.alarms._rule import Alarm
-from eegclf.datasets import CohortOptions
+from eegclf.datasets import CohortOptions, Entry
+from eegclf.datasets._layouts._reviewed import patient_at
 from eegclf.datasets._review import files_of
 from eegclf.detector import BUNDLED_FILE
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._identity import Identity
+from eegclf.recordings._stay import UNGROUPED
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Wanted, locate, placed, reviews_of, source_of
 from eegclf.review._queue import Scores
-from eegclf.review._session import Scoring, Session, Shown, continued
+from eegclf.review._session import Scoring, Session, Shown, Source, continued
 
 if TYPE_CHECKING:
     from eegclf.alarms._explanation import Explanation
@@ -123,7 +125,13 @@ def _recordings(
         folder, wanted, reading, data=data, partly=bool(before), progress=progress
     )
     sources |= {name: source_of(entry, wanted[name], options) for name, entry in found.items()}
-    places = placed(found) if not any(own.patient for own in detections.values()) else {}
+    places = {}
+    if not any(own.patient for own in detections.values()):
+        found = {
+            name: _under_its_folder(name, entry, detections[name], sources[name])
+            for name, entry in found.items()
+        }
+        places = placed(found)
     recordings = [
         Shown(
             name,
@@ -139,6 +147,16 @@ def _recordings(
     if not recordings:
         raise InputError(" ".join([f"{folder} has no recording to show yet.", *notes[:1]]))
     return recordings, notes
+
+
+def _under_its_folder(name: str, entry: Entry, own: Detection, source: Source) -> Entry:
+    """A file that was opened by itself, with the patient whom the folders in its name give it."""
+    if entry.patient != UNGROUPED:
+        return entry
+    patient = patient_at(name, source.path, source.options)
+    # Another patient's file that starts at the same time has made its date look false.
+    start = entry.start if patient == UNGROUPED else entry.start or own.start
+    return replace(entry, file=name, patient=patient, start=start)
 
 
 def _model_name(detections: Detections) -> str:

@@ -1,3 +1,4 @@
+import json
 import shutil
 import socket
 from dataclasses import replace
@@ -244,6 +245,28 @@ def test_an_old_folder_knows_a_replaced_recording_by_its_review(tmp_path):
     path.write_bytes(path.read_bytes()[:-3000] + path.read_bytes()[-6000:-3000])
     with pytest.raises(eegclf.InputError, match="was another recording"):
         open_session(folder, data=path.parent)
+
+
+def test_an_old_folder_shows_each_patients_stay_and_mixes_none(tmp_path):
+    folder = shutil.copytree(RELEASE.with_name("1.1.0") / "detection", tmp_path / "found")
+    (folder / "review.json").unlink()
+    content = json.loads((folder / "detection.json").read_text())
+    [stored], files = content["recordings"], {"anna/a.edf": 0, "anna/b.edf": 320, "bert/a.edf": 0}
+    content["recordings"] = []
+    for seed, (name, at) in enumerate(files.items()):
+        write(path := tmp_path / "eeg" / name, eeg(20, [], sfreq=128, seed=seed), at)
+        start = str(open_recording(path).start)
+        content["recordings"].append(stored | {"file": name, "path": str(path), "start": start})
+    (folder / "detection.json").write_text(json.dumps(content))
+    windows = pd.read_csv(folder / "windows.csv")
+    pd.concat(windows.assign(file=name) for name in files).to_csv(
+        folder / "windows.csv", index=False
+    )
+    np.save(folder / "judged.npy", np.tile(np.load(folder / "judged.npy"), len(files)))
+    assert open_session(folder).patients == {
+        "anna": {"anna/a.edf": 0, "anna/b.edf": 320},
+        "bert": {"bert/a.edf": 0},
+    }
 
 
 def test_faulty_labels_do_not_hide_a_recording(moved):
