@@ -122,7 +122,12 @@ def main() -> None:
             time_turns(page, "A step in the queue", lambda _: page.keyboard.press("j"))
             page.keyboard.press("Home")
             page.keyboard.press("Shift+J")
-            time_turns(page, "A verdict, until it is saved", lambda _: page.keyboard.press("n"))
+            # The same key again, this soon, would be taken for a double press.
+            time_turns(
+                page,
+                "A verdict, until it is saved",
+                lambda turn: page.keyboard.press("nu"[turn % 2]),
+            )
             page.select_option("#seconds", "60")
             time_turns(page, "Next page of 60 s", lambda _: page.keyboard.press("ArrowRight"))
         finally:
