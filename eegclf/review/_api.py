@@ -21,6 +21,7 @@ from eegclf.datasets._verdicts import Stretch
 from eegclf.errors import InputError
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.review import _signals as signals
+from eegclf.review._alike import find_hits
 from eegclf.review._decisions import Offsets, Step
 from eegclf.review._editing import Edit
 from eegclf.review._export import export_review
@@ -48,6 +49,7 @@ class Query(Settings):
     tile: Annotated[int, Field(ge=0, lt=2**20)] = 0
     stride: Annotated[int, Field(ge=1, le=1000)] = 1
     start: Finite = 0.0
+    end: Finite = 0.0
 
 
 class Action(Settings):
@@ -71,6 +73,8 @@ class Api:
         self._steps: dict[str, tuple[Offsets, Step]] = {}
         self._saving = Lock()
         self._explaining = Lock()  # Numba's threads cannot be started from two threads at once.
+        self._searching = Lock()
+        self._searched: tuple[int, int] | None = None
         self._tile = lru_cache(_MOST_TILES_KEPT)(_tile)
 
     @property
@@ -158,6 +162,23 @@ class Api:
                 [samples] = read_windows(recording, [query.start], window=window)
                 answer["louder"] = louder_pairs(samples, recording.sfreq, recording.pairs)
         return answer
+
+    def alike(self, query: Query) -> object:
+        """The `hits` for a file's stretch, best first, and `notes` on what was not searched."""
+
+        def progress(task: str, done: int, total: int) -> None:
+            self._searched = done, total
+
+        with self._searching:
+            try:
+                hits, notes = find_hits(self._session, query.file, query.start, query.end, progress)
+            finally:
+                self._searched = None
+        return {"hits": hits, "notes": [*map(self._note, notes)]}
+
+    def searched(self, query: Query) -> object:
+        """The pieces of EEG that a search has read and has to read; None if it is reading none."""
+        return self._searched
 
     def act(self, query: Query, action: Action) -> object:
         """Gives the new `state`, and the `step` by which to undo the action if it changed any."""

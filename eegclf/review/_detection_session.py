@@ -88,6 +88,7 @@ def open_detection(
         model_file=_own_model(model or detections.model_file),
         trust=trust,
         revision=detections.revision,
+        detections=detections,
     )
 
 

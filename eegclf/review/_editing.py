@@ -26,7 +26,7 @@ class Edit(Settings):
     """A change to the verdict on one stretch. Fields that are None stay as they are stored.
 
     `stretch` is an alarm or a known seizure or, with an `id`, a stretch that the reader drew.
-    Times are on the stay's clock.
+    Times are on the stay's clock. An edit in a `group` changes no label that time has.
     """
 
     stretch: Stretch
@@ -48,6 +48,8 @@ def edited(stay: StayReview, edit: Edit) -> tuple[StayReview, str]:
     if edit.remove:
         return replace(stay, verdicts=tuple(others)), ""
     known = [one[:2] for one in answered(stay.verdicts, stay.known) if one.answer is None]
+    if edit.group and _meets_a_label(stay, known, edit):
+        return stay, "Alarms that have a verdict or a known seizure were left as they are."
     new, *more = _wanted(edit, old, replaced, known)
     new = _recorded(new, stay)
     if new.verdict is None:
@@ -59,6 +61,14 @@ def edited(stay: StayReview, edit: Edit) -> tuple[StayReview, str]:
     else:
         placed, remark = _around(new, seizures)
     return replace(stay, verdicts=tuple(_painted(others, [*placed, *more]))), remark
+
+
+def _meets_a_label(stay: StayReview, known: Sequence[Interval], edit: Edit) -> bool:
+    """Whether it reaches into a verdict, or into a known seizure that it does not confirm whole."""
+    if edit.verdict == "seizure":
+        known = [one for one in known if subtract_intervals([one], [edit.stretch])]
+    labelled = [*known, *(one.stretch for one in stay.verdicts if one.verdict)]
+    return any(overlaps(one, edit.stretch) for one in labelled)
 
 
 def _target(stay: StayReview, edit: Edit) -> Verdict | None:

@@ -113,6 +113,8 @@ def _build_app(opened: OpenReview, token: str, reword: Callable[[str], str]) -> 
         api.samples,
         api.spectrogram,
         api.explanation,
+        api.alike,
+        api.searched,
     )
     routes = [
         *(Route(f"/api/{answer.__name__}", _endpoint(answer, reword)) for answer in readers),

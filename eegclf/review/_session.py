@@ -24,6 +24,7 @@ from eegclf.windows._labels import merge_intervals
 
 if TYPE_CHECKING:
     from eegclf.alarms._explanation import Explanation
+    from eegclf.alarms._folder import Detections
 
 # The room on the axis between two stays of a patient, such as files without a date.
 _BETWEEN_STAYS_S = 60
@@ -120,6 +121,7 @@ class Session:
     model_file: Path | None = None  # None for the bundled model, too.
     trust: Sequence[str] = ()  # What that file may use from outside scikit-learn and eegclf.
     revision: int = 0  # That of a detection.
+    detections: Detections | None = None  # None for a run.
     _joined: dict[tuple[str, int], Scores] = field(default_factory=dict)
 
     @cached_property

@@ -12,6 +12,7 @@ from eegclf.datasets._review import Review, ReviewedRecording
 from eegclf.datasets._stay_review import Row, StayReview
 from eegclf.datasets._verdicts import answered, overlaps
 from eegclf.recordings._recording import known_clock
+from eegclf.review._alike import groups_of
 from eegclf.review._decisions import stay_of
 from eegclf.review._queue import Kind, Scores
 from eegclf.review._session import Session, Shown
@@ -33,7 +34,7 @@ def describe_patient(
     items, has_more = _items(session, stay, scores, more)
     rows = stay.rows([item[:2] for _, item, _ in items])
     place = np.searchsorted([*offsets.values()], [row.stretch[0] + 1e-6 for row in rows]) - 1
-    described = []
+    described, groups = [], groups_of(session, patient)
     for number, (row, (at, shown)) in enumerate(
         zip(rows, (files[max(n, 0)] for n in place), strict=True)
     ):
@@ -41,6 +42,8 @@ def describe_patient(
         facts |= {"verdict": row.verdict, "repeat": row.repeat}
         if number < len(items):
             facts |= _describe_item(*items[number], row, scores)
+            if facts["kind"] == "alarm":
+                facts["group"] = groups.get(items[number][1].start)
             # It names the item also after an alarm has grown, or an earlier file has arrived.
             facts["key"] = f"{facts['kind']} {row.stretch[0] - at:.2f} {shown.name}"
         elif row.verdict:

@@ -341,6 +341,8 @@ def test_a_run_folder_queues_each_models_misses_and_false_alarms(tmp_path):
         if row["kind"] in ("missed", "false-alarm")
     }
     assert queued == {(row["model"], row["file"], row["kind"], row["end"]) for row in wrong}
+    with pytest.raises(eegclf.InputError, match="cannot be searched for look-alikes"):
+        api.alike(Query(file=wrong[0]["file"], start=0, end=20))
 
     # Finished under either model, a recording stays complete through a restart.
     for number, ((_, patient), state) in enumerate(states.items()):

@@ -241,7 +241,7 @@ def test_a_note_with_nothing_selected_marks_the_cursor_and_keeps_its_direction(t
 
 def test_a_double_press_judges_no_alarm_unseen_and_n_no_seizure_off_the_page(tab, folder):
     page = tab(57)
-    page.locator("button.normal").evaluate("button => { button.click(); button.click(); }")
+    page.locator("#stretch button.normal").evaluate("button => { button.click(); button.click(); }")
     assert verdicts(page, folder) == [(60, 90, "normal", "")]
     shows(page, 187)
     press(page, "s", "ArrowLeft", "n")

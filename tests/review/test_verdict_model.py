@@ -121,6 +121,19 @@ def test_a_group_is_one_action_with_one_undo(tmp_path):
     assert [event.verdict for event in ward.events()] == ["unreviewed"] * 2
 
 
+def test_a_groups_verdict_changes_no_verdict_and_overrules_no_known_seizure(tmp_path):
+    ward = Ward(tmp_path, [(20, 30), (50, 60), (150, 160)], known=[(55, 90)])
+    ward.edit((20, 30), "seizure")
+    edits = [Edit(stretch=alarm, verdict="normal", group=True) for alarm in ward.alarms]
+    assert "left as they are" in ward.store.edit(OFFSETS, edits).remarks[0]
+    stored = ward.store.read().recordings
+    assert [*stored["a.edf"].seizures()] == [(20, 30), (55, 90)]
+    assert [[*stored[name].normal()] for name in ("a.edf", "b.edf")] == [[], [(50, 60)]]
+    assert not ward.edit((50, 60), "seizure", group=True).after  # The rest of it was not shown.
+    ward.edit((50, 90), "seizure", group=True)
+    assert [(event.verdict, event.group) for event in ward.events()][1] == ("confirmed", True)
+
+
 def test_undo_leaves_what_another_tab_did_since(tmp_path):
     ward = Ward(tmp_path, [(20, 30)])
     step = ward.edit((20, 30), "normal")

@@ -3,7 +3,7 @@
 import { askToFinish, exportAndShow } from "./dialogs.js";
 import { byId, element, hint, paragraphs, showDialog } from "./dom.js";
 import { remarksOf } from "./header.js";
-import { awaitsVerdict, labelOf, placeOf, WORDS } from "./stay.js";
+import { awaitsVerdict, labelOf, newStretch, placeOf, WORDS } from "./stay.js";
 import { clamp, overlap } from "./times.js";
 
 const SHORTEST_S = 0.5;
@@ -13,12 +13,6 @@ const MORE_AT_ONCE = 10;
 const PLAY_MS = 400;
 // Nobody has read an alarm that was on the screen for less than this.
 const GLANCE_MS = 300;
-
-/** A stretch of the reader's own, which is not saved until it gets a verdict or a note. */
-export function newStretch(start, end) {
-  const id = crypto.randomUUID();
-  return { key: id, id, kind: "own", draft: true, verdict: null, start, end };
-}
 
 /** The extent with one edge, "start" or "end", moved as far towards `time` as it can go. */
 export function withEdge(station, extent, edge, time) {
@@ -47,10 +41,11 @@ export function draftAtCursor({ cursor, stay }, seconds) {
 }
 
 /**
- * The commands, each { name, keys, repeats, atOnce, run }. `save(action)` runs an action, shows how it
+ * The `commands` of the page and those `onCards`, each
+ * { name, keys, repeats, atOnce, run }. `save(action)` runs an action, shows how it
  * went, and resolves to whether there was a remark on it; it throws if the action was not saved.
  */
-export function buildCommands(station, save) {
+export function buildCommands(station, save, alike) {
   const { stay, queue, display } = station;
   let player = 0;
   /** The row that the last verdict led to: { key, verdict, shownAt }. */
@@ -190,6 +185,20 @@ export function buildCommands(station, save) {
     if (!first) hint("There is nothing more to show.");
   }
 
+  function group() {
+    const row = selection();
+    if (row?.group) alike.showGroup(row);
+    else if (stay.state.isRun) hint("A result folder of eegclf run has no groups.");
+    else if (row) hint("Only alarms are in groups. / finds the look-alikes of any stretch.");
+  }
+
+  /** What was undone is shown, so the cards make way if it is not among them. */
+  async function replayOnCards(direction) {
+    const could = stay.can(direction);
+    await replay(direction);
+    if (could && !alike.holds(station.selected)) alike.close();
+  }
+
   function cycleAtCursor() {
     const found = station.rowsAt(station.cursor);
     station.select(found[(found.indexOf(station.selected) + 1) % found.length] ?? null);
@@ -319,6 +328,15 @@ export function buildCommands(station, save) {
       finish: ["F", "Finish the stay or a span, or reopen it", finish],
       export: ["X", "Export", () => exportAndShow(stay)],
     },
+    "Look-alikes": {
+      alike: [
+        "/",
+        "Look-alikes of the selection",
+        () => selection() && alike.search(station.selected),
+      ],
+      group: ["Enter", "The selected alarm's group, side by side", group],
+      cards: ["Shift+B", "Back to the last of these", () => alike.reopen()],
+    },
     About: {
       remarks: ["W", "Remarks on the recording and model", remarks],
       link: ["Shift+L", "Copy a link to this page", copyLink],
@@ -371,5 +389,30 @@ export function buildCommands(station, save) {
     atOnce: name === "note" || name === "go",
     run,
   }));
-  return { commands, stopPlaying };
+  // These wait for no save, so that none acts on cards that were not there when it was typed.
+  const cardKeys = {
+    seizure: ["S", () => alike.judge("seizure")],
+    normal: ["N", () => alike.judge("normal")],
+    unsure: ["U", () => alike.judge("unsure")],
+    next: ["J", () => alike.step(1)],
+    previous: ["K", () => alike.step(-1)],
+    forward: ["→ PageDown", () => alike.turn(1)],
+    back: ["← PageUp", () => alike.turn(-1)],
+    takeOut: ["Space", () => alike.takeOut()],
+    visit: ["Enter", () => alike.visit()],
+    nextGroup: ["Shift+J", () => alike.nextGroup()],
+    close: ["Escape", () => alike.close()],
+  };
+  const shared =
+    /^(larger|smaller|montage|highPass|lowPass|notch|help|remarks|link|export|finish)$/;
+  const onCards = [
+    ...Object.entries(cardKeys).map(([name, [keys, run]]) => {
+      return { name, keys: keys.split(" "), atOnce: true, run };
+    }),
+    ...commands
+      .filter(({ name }) => name === "undo" || name === "redo")
+      .map((command) => ({ ...command, run: () => replayOnCards(command.name) })),
+    ...commands.filter(({ name }) => shared.test(name)),
+  ];
+  return { commands, onCards, stopPlaying };
 }

@@ -1,10 +1,11 @@
 // Starts the page, and turns keys, clicks and drags into commands, which run one after another.
 
-import { buildCommands, draftAtCursor, newStretch, resize, withEdge } from "./commands.js";
+import { Alike } from "./alike.js";
+import { buildCommands, draftAtCursor, resize, withEdge } from "./commands.js";
 import { byId, hint } from "./dom.js";
 import { REFUSED } from "./server.js";
 import { Station } from "./station.js";
-import { Stay } from "./stay.js";
+import { newStretch, Stay } from "./stay.js";
 import { clamp } from "./times.js";
 
 const POLL_MS = 2000;
@@ -43,7 +44,7 @@ class Actions {
     try {
       for (; this.#waiting.length; this.#waiting.shift()) await this.#waiting[0]();
     } catch (error) {
-      this.#waiting = [];
+      for (const dropped of this.#waiting.splice(0)) dropped.failed?.();
       this.#showFailure(error.message);
       this.#station.draw();
     }
@@ -70,6 +71,13 @@ class Actions {
     if (remarks?.length) hint(remarks.join(" "));
     return remarks?.length > 0;
   };
+
+  /** Saves a change in its turn. Resolves to whether that went without a failure or a remark. */
+  change = (change) =>
+    new Promise((resolve) => {
+      const action = async () => resolve(!(await this.save(change)));
+      this.run(Object.assign(action, { failed: () => resolve(false) }));
+    });
 
   retry = () => (this.#unsaved.length ? this.save() : this.#showFailure(""));
 
@@ -111,8 +119,15 @@ function keyNames({ key, code, shiftKey, ctrlKey, metaKey }) {
 }
 
 function listenToKeysAndButtons(station, actions) {
-  const { commands, stopPlaying } = buildCommands(station, actions.save);
-  commands.push({ name: "retry", keys: ["Y"], run: actions.retry });
+  const alike = new Alike(station, actions);
+  const { commands, onCards, stopPlaying } = buildCommands(station, actions.save, alike);
+  const retry = { name: "retry", keys: ["Y"], run: actions.retry };
+  const offered = () => [...(alike.isOpen ? onCards : commands), retry];
+  // A key that waited while the cards came up must not act on the page behind them.
+  const start = (command) =>
+    command.atOnce
+      ? command.run()
+      : actions.run(() => offered().includes(command) && command.run());
   document.addEventListener("keydown", (event) => {
     const names = keyNames(event);
     const key = names.at(-1);
@@ -127,14 +142,13 @@ function listenToKeysAndButtons(station, actions) {
       return;
     }
     if (key === "Escape") byId("traces").focus();
-    if (target.matches("button") && key === "Space") return;
-    const named = (name) => commands.find(({ keys }) => keys.includes(name));
+    if (target.matches("button") && (key === "Space" || key === "Enter")) return;
+    const named = (name) => offered().find(({ keys }) => keys.includes(name));
     const command = (inQueue ? [inQueue] : names).map(named).find(Boolean);
     if (!command) return;
     event.preventDefault();
-    if (command.atOnce) command.run();
     // A held key gives no second verdict, and stops paging as soon as it is let go.
-    else if (!event.repeat || (command.repeats && !actions.busy)) actions.run(command.run);
+    if (!event.repeat || (command.repeats && !actions.busy)) start(command);
   });
   document.addEventListener("pointerdown", stopPlaying);
   document.addEventListener("click", (event) => {
@@ -142,11 +156,12 @@ function listenToKeysAndButtons(station, actions) {
     const row = event.target.closest("[role=option]");
     // After the mouse has been used, the keys belong to the EEG again.
     if (event.detail && (name || row)) byId("traces").focus();
-    if (name) actions.run(commands.find((command) => command.name === name).run);
     if (row) {
       const { key } = row.dataset;
       actions.run(() => station.stay.row(key) && station.visit(station.stay.row(key)));
     }
+    const command = offered().find((one) => one.name === name);
+    if (command) start(command);
   });
 }
 

@@ -51,6 +51,11 @@ export class Queue {
   get #sorted() {
     const { rows } = this.#stay.state;
     const byTime = (first, second) => placeOf(first).start - placeOf(second).start;
-    return byId("order").value === "time" ? rows.toSorted(byTime) : rows;
+    const { value } = byId("order");
+    if (value !== "group") return value === "time" ? rows.toSorted(byTime) : rows;
+    // Groups come in the order of their strongest alarms, and other rows after them.
+    const groups = new Map(rows.filter((row) => row.group).map(({ group }) => [group.number, []]));
+    for (const row of rows) groups.get(row.group?.number)?.push(row);
+    return [...[...groups.values()].flat(), ...rows.filter((row) => !row.group)];
   }
 }

@@ -45,10 +45,13 @@ export function drawQueue(rows, { state, selected, place, when }) {
       [...about, own?.type, own?.note || leading?.join(", ")].filter(Boolean),
       Number.isFinite(row.strength) ? row.strength.toFixed(2) : "",
     ];
+    const title = byId("order").value === "group" ? groupTitle(row, rows[position - 1]) : "";
     const node = list.children[position] ?? list.appendChild(element("div", { role: "option" }));
-    if (node.dataset.cells !== cells.join("\n")) {
-      node.dataset.cells = cells.join("\n");
+    if (node.dataset.cells !== [title, ...cells].join("\n")) {
+      node.dataset.cells = [title, ...cells].join("\n");
       node.replaceChildren(...cells.map((cell) => cellOf([cell].flat())));
+      if (title) node.append(element("b", {}, title));
+      if (title && row.group) node.lastChild.dataset.command = "group";
       Object.assign(node, { id: `row-${position}`, className: labelOf(row) ?? "" });
     }
     node.dataset.key = row.key;
@@ -61,6 +64,12 @@ export function drawQueue(rows, { state, selected, place, when }) {
   drawCounts(state, rows.length);
 }
 
+/** What stands above the first row of each group, and of those in none. */
+function groupTitle({ group }, before) {
+  if (before && before.group?.number === group?.number) return "";
+  return group ? `Group ${group.number}: ${group.description}` : "In no group";
+}
+
 /** Each text keeps its own direction of writing. */
 function cellOf(texts) {
   const parts = texts.flatMap((text) => [" · ", element("bdi", {}, text)]).slice(1);
@@ -71,6 +80,7 @@ function drawCounts({ rows, isRun, hasMore }, listed) {
   const queued = rows.filter((row) => row.queued && (labelOf(row) || awaitsVerdict(row)));
   const decided = queued.filter(labelOf).length;
   byId("progress").textContent = queued.length ? `${decided} of ${queued.length} decided` : "";
+  byId("order").querySelector("[value=group]").disabled = isRun;
   byId("queue-empty").hidden = listed > 0;
   byId("queue-empty").textContent = queued.length
     ? "None of these. Choose All to see the others."
@@ -99,9 +109,10 @@ export function drawStretch(row, extent, precise) {
   if (Number.isFinite(row?.strength)) facts.push(`score ${row.strength.toFixed(2)}`);
   if (row?.draft) facts.push("not saved");
   byId("stretch-facts").textContent = facts.join(" · ");
-  for (const button of document.querySelectorAll(".verdicts button")) {
+  for (const button of document.querySelectorAll("#stretch .verdicts button")) {
     button.ariaPressed = labelOf(row) === button.dataset.command;
   }
+  byId("group").disabled = !row?.group;
   byId("clear").disabled = !verdict;
   byId("type").disabled = labelOf(row) !== "seizure";
   const made = labelOf(row) && verdict.made?.slice(0, 16).replace("T", " ");

@@ -37,6 +37,8 @@ export class Station {
   ruler = null;
   /** The files of the page last drawn, each with its facts; the one at its middle first. */
   files = [];
+  /** Called whenever the verdicts or the display may have changed. */
+  onDraw = () => {};
   #selectedKey = null;
   #draft = null;
   #source;
@@ -223,6 +225,7 @@ export class Station {
     drawQueue(this.queue.rows, { state: stay.state, selected, place: this.queue.place, when });
     const extent = selected && this.extent(selected);
     drawStretch(selected, extent, (time) => this.timeText(time, true));
+    this.onDraw();
     return this.drawPage();
   }
 

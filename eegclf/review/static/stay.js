@@ -15,6 +15,12 @@ export const labelOf = (row) => row?.verdict?.verdict ?? null;
 /** A note of the reader's own asks for none. */
 export const awaitsVerdict = (row) => !labelOf(row) && row.kind !== "own";
 
+/** A stretch of the reader's own, which is not saved until it gets a verdict or a note. */
+export function newStretch(start, end) {
+  const id = crypto.randomUUID();
+  return { key: id, id, kind: "own", draft: true, verdict: null, start, end };
+}
+
 export class Stay {
   /** What `describe_patient` and `Api.state` give. */
   state = null;

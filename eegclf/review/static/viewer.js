@@ -35,6 +35,7 @@ const TRANSVERSE = [
 ];
 const REFERENTIAL = ["Fp1 F7 T7 P7 O1", "F3 C3 P3", "F4 C4 P4", "Fp2 F8 T8 P8 O2", "Fz Cz Pz"];
 const MARGIN = { left: 92, right: 50, top: 20, bottom: 22 };
+const SMALL_MARGIN = { left: 68, right: 6, top: 18, bottom: 20 };
 const GROUP_GAP = 0.45;
 // Rows above the first trace's baseline. Blinks make the frontal pairs the tallest.
 const HEADROOM = 1.6;
@@ -213,13 +214,16 @@ export function blankCanvas(canvas) {
 
 export class TraceViewer {
   #canvas;
+  #margin;
   #view = null;
   #width = 0;
   #prepared = { signal: null, key: "", traces: [] };
   /** What the `ruler` of the page last drawn reads, or "". */
   measured = "";
 
-  constructor(canvas) {
+  /** A `small` one has narrow margins, and no scale. */
+  constructor(canvas, { small = false } = {}) {
+    this.#margin = small ? SMALL_MARGIN : MARGIN;
     this.#canvas = canvas;
   }
 
@@ -254,7 +258,11 @@ export class TraceViewer {
     };
     const { context, width, height } = blankCanvas(this.#canvas);
     this.#width = width;
-    const box = { ...MARGIN, right: width - MARGIN.right, bottom: height - MARGIN.bottom };
+    const box = {
+      ...this.#margin,
+      right: width - this.#margin.right,
+      bottom: height - this.#margin.bottom,
+    };
     const traces = [...this.#traces(), ...this.#view.further.map((one) => this.#further(one))];
     const groups = new Set(traces.map((trace) => trace.group)).size;
     const room = box.bottom - BAR - box.top;
@@ -282,7 +290,7 @@ export class TraceViewer {
     this.#drawBars(context, box);
     this.#drawHandles(context, box);
     context.restore();
-    this.#drawScale(context, box, spacing / this.#view.gain);
+    if (this.#margin === MARGIN) this.#drawScale(context, box, spacing / this.#view.gain);
     this.#drawRuler(context, box, rows, spacing);
   }
 
@@ -299,16 +307,16 @@ export class TraceViewer {
 
   /** The time at `x` CSS pixels from the canvas's left edge. */
   timeAt(x) {
-    return this.#view.start + (x - MARGIN.left) / this.#pixelsPerSecond();
+    return this.#view.start + (x - this.#margin.left) / this.#pixelsPerSecond();
   }
 
   /** The inverse of `timeAt`. */
   xOf(time) {
-    return MARGIN.left + (time - this.#view.start) * this.#pixelsPerSecond();
+    return this.#margin.left + (time - this.#view.start) * this.#pixelsPerSecond();
   }
 
   #pixelsPerSecond() {
-    return (this.#width - MARGIN.left - MARGIN.right) / this.#view.seconds;
+    return (this.#width - this.#margin.left - this.#margin.right) / this.#view.seconds;
   }
 
   #traces() {
@@ -398,7 +406,7 @@ export class TraceViewer {
       context.fillStyle = COLOURS[side];
       context.font = `${leading ? "bold " : ""}${size}px ${FONT}`;
       context.textAlign = "right";
-      context.fillText(name, MARGIN.left - 8, y, MARGIN.left - 28);
+      context.fillText(name, this.#margin.left - 8, y, this.#margin.left - 28);
       context.font = `${size - 2}px ${FONT}`;
       context.textAlign = "left";
       context.fillText({ left: "L", right: "R", middle: "" }[side], 6, y);
@@ -416,7 +424,9 @@ export class TraceViewer {
       context.fillStyle = labelled ? "#c9d0d9" : "#e2e6eb";
       context.fillRect(x, box.top, 1, box.bottom - box.top + (labelled ? 4 : 0));
       context.fillStyle = COLOURS.muted;
-      if (labelled) context.fillText(timeLabel(second), x, box.bottom + 12);
+      const label = labelled ? timeLabel(second) : "";
+      const fits = x + context.measureText(label).width / 2 <= this.#width;
+      if (fits) context.fillText(label, x, box.bottom + 12);
     }
   }
 
@@ -537,7 +547,7 @@ export class TraceViewer {
   #drawScale(context, box, pixelsPerMicrovolt) {
     const { gain } = this.#view;
     const height = gain * pixelsPerMicrovolt;
-    const [x, y] = [box.right + MARGIN.right / 2, box.bottom - 18];
+    const [x, y] = [box.right + this.#margin.right / 2, box.bottom - 18];
     context.fillStyle = COLOURS.ink;
     context.fillRect(x - 1, y - height, 2, height);
     for (const end of [y - height, y - 1]) context.fillRect(x - 4, end, 8, 1);
