@@ -33,12 +33,6 @@ def ward(browser, tmp_path_factory):
 
 
 @pytest.fixture
-def folder(ward):
-    (ward[1] / "review.json").write_bytes(ward[2])
-    return ward[1]
-
-
-@pytest.fixture
 def page(ward, folder, open_tab):
     """At the first alarm."""
     page = settled(open_tab(ward[0].address))

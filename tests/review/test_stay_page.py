@@ -61,12 +61,6 @@ def ward(browser, tmp_path_factory):
 
 
 @pytest.fixture
-def folder(ward):
-    (ward[1] / "review.json").write_bytes(ward[2])
-    return ward[1]
-
-
-@pytest.fixture
 def tab(ward, folder, open_tab):
     """Opens Anna at a second of her stay, with the queue in order of time."""
 
