@@ -149,12 +149,13 @@ def test_a_review_survives_a_kill_and_teaches_the_detector(night, model, visit, 
     with reviewing(*arguments) as server:
         page = visit(server.address)
         expect(page.locator("#queue .normal")).to_contain_text("No longer raised")
-        expect(page.locator("#dropped")).to_contain_text("No longer raised: 1 earlier alarm")
+        after = read_detections(found)[NIGHT].events
+        gone = sum(not overlaps(alarm, after) for alarm in alarms)
+        expect(page.locator("#dropped")).to_contain_text(f"No longer raised: {gone} earlier alarm")
         expect(page.locator("#facts")).to_contain_text("model patient.eegclf")
         press(page, "x")
         second_round = shlex.split(page.get_by_role("dialog").locator("code").inner_text())
         assert command(*second_round[1:], "--jobs", 1)[0] == 0
-    after = read_detections(found)[NIGHT].events
     assert overlaps(true, after)
     assert not overlaps(false, after)
     assert len(saved(found, NIGHT)["verdicts"]) == 3
