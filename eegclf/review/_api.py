@@ -201,8 +201,8 @@ class Api:
             self._steps[key := uuid.uuid4().hex] = offsets, step
             if len(self._steps) > _MOST_STEPS_KEPT:
                 del self._steps[next(iter(self._steps))]
-        state = self.state(query)
-        return {"step": key if step.after else None, "remarks": step.remarks, "state": state}
+        done = {"step": key if step.after else None, "remarks": step.remarks}
+        return done | {"replaced": step.replaced, "state": self.state(query)}
 
     def export(self, query: Query) -> object:
         """The files written, and a command that adapts to the patient under a name that is free."""

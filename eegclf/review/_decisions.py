@@ -52,11 +52,15 @@ class Registration:
 
 @dataclass(frozen=True)
 class Step:
-    """One action: the recordings that it changed, before and after, and remarks for the reader."""
+    """One action: the recordings that it changed, before and after, and remarks for the reader.
+
+    `replaced` are the verdicts that edits changed or removed, as they were on the stay's clock.
+    """
 
     before: Mapping[str, ReviewedRecording]
     after: Mapping[str, ReviewedRecording]
     remarks: list[str] = field(default_factory=list)
+    replaced: Sequence[Verdict] = ()
 
 
 class VerdictStore:
@@ -85,16 +89,19 @@ class VerdictStore:
 
     def edit(self, offsets: Offsets, edits: Sequence[Edit]) -> Step:
         """Change any number of a stay's verdicts as one action: all of them, or none."""
-        remarks = []
+        remarks, replaced = [], list[Verdict]()
 
         def change(stay: StayReview) -> StayReview:
+            before = stay.verdicts
             for edit in edits:
                 stay, remark = edited(stay, edit)
                 remarks.append(remark)
+            after = {*stay.verdicts}
+            replaced.extend(one for one in before if one not in after)
             return stay
 
         step = self._step(offsets, change)
-        return Step(step.before, step.after, [*filter(None, dict.fromkeys(remarks))])
+        return Step(step.before, step.after, [*filter(None, dict.fromkeys(remarks))], replaced)
 
     def finish(self, offsets: Offsets, span: Interval, finished: bool = True) -> Step:
         """Declare that a span of a stay holds no seizure but those marked, or take that back."""

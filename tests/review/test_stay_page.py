@@ -296,6 +296,21 @@ def test_undo_in_one_tab_leaves_another_tabs_later_work(tab, folder):
     assert verdicts(first, folder) == [(60, 90, "seizure", "later")]
 
 
+def test_a_tab_that_overwrites_a_verdict_it_has_not_shown_says_so_and_undoes_it(tab, folder):
+    first, late = tab(57), tab(57)
+    late.route(re.compile("since="), lambda poll: poll.fulfill(body="null"))
+    press(first, "s")
+    type_in(first, "t", "sure")
+    idle(first)
+    press(late, "n")
+    expect(late.locator("#hint")).to_contain_text("another tab had just saved (Seizure)")
+    assert verdicts(late, folder) == [(60, 90, "normal", "sure")]
+    press(late, "z")
+    assert verdicts(late, folder) == [(60, 90, "seizure", "sure")]
+    press(late, "Delete")  # Now it has shown that verdict.
+    expect(late.locator("#hint")).to_have_text("Removed. Z takes it back.")
+
+
 def test_the_ecg_shows_other_electrodes_come_on_request_and_a_drag_measures(tab):
     page = tab(57)
     lowest = page.locator("#traces").bounding_box()["height"] - 48

@@ -143,10 +143,8 @@ export function buildCommands(station, save, alike) {
     const row = selection();
     if (row && !station.isOnPage(row))
       hint("The selected stretch is off this page. C returns to it.");
-    else if (row?.verdict) {
-      await save(stay.edit([row], { remove: true }));
+    else if (row?.verdict && !(await save(stay.edit([row], { remove: true }))))
       hint("Removed. Z takes it back.");
-    }
   }
 
   async function edgeAtCursor(edge) {

@@ -21,6 +21,17 @@ export function newStretch(start, end) {
   return { key: id, id, kind: "own", draft: true, verdict: null, start, end };
 }
 
+const summaryOf = ({ id, verdict, onset, end, type, note }) =>
+  JSON.stringify([id, verdict, onset.toFixed(2), end.toFixed(2), type, note]);
+
+/** A remark on the `replaced` verdicts that this tab had not `shown`, if there are any. */
+function overwritten(replaced, shown) {
+  const seen = new Set(shown.map(summaryOf));
+  const unseen = replaced.filter((one) => !seen.has(summaryOf(one)));
+  const said = [...new Set(unseen.map(({ verdict }) => WORDS[verdict] ?? "a note"))].join(", ");
+  return said ? [`This changed what another tab had just saved (${said}). Z brings it back.`] : [];
+}
+
 export class Stay {
   /** What `describe_patient` and `Api.state` give. */
   state = null;
@@ -90,14 +101,17 @@ export class Stay {
     return this.action({ edits }, rows[0]);
   }
 
-  /** An action on the axis of these files. Running it resolves to the server's remarks. */
+  /** An action on the axis of these files. Running it resolves to remarks for the reader. */
   action(body, row = null, files = this.state.files) {
     const offsets = Object.fromEntries(files.map((file) => [file.name, file.offset]));
     const asked = this.#asked;
+    const shownFirst = this.state.verdicts;
     return async () => {
-      const { step, remarks } = await this.#send({ ...body, offsets }, asked);
+      // This tab's own earlier actions may have been saved while this one waited.
+      const shown = [...shownFirst, ...this.state.verdicts];
+      const { step, remarks, replaced } = await this.#send({ ...body, offsets }, asked);
       if (step) this.#steps = { undo: [...this.#steps.undo, { step, row, asked }], redo: [] };
-      return remarks;
+      return [...overwritten(replaced, shown), ...remarks];
     };
   }
 
