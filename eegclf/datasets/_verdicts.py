@@ -59,6 +59,8 @@ class Verdict(Settings):
     note : str
     type : str
         A seizure's type, in the reader's words.
+    former_type : str
+        The type that it had as a seizure, and gets back if it becomes one again.
     alarm : (float, float) or None
         The alarm or known seizure that it was given on, which stays put when its edges move.
     made : datetime or None
@@ -73,6 +75,7 @@ class Verdict(Settings):
     verdict: Label | None = None
     note: Annotated[str, Field(max_length=MOST_NOTE_CHARACTERS)] = ""
     type: Annotated[str, Field(max_length=100)] = ""
+    former_type: Annotated[str, Field(max_length=100)] = ""
     alarm: Stretch | None = None
     made: datetime | None = None
     group: bool = False

@@ -111,11 +111,11 @@ def _wanted(
         made = datetime.now().astimezone().replace(microsecond=0)
         fields |= {"verdict": label, "made": made, "group": edit.group}
     fields |= {"onset": stretch[0], "end": stretch[1]}
+    is_seizure, typed = fields["verdict"] == "seizure", old.type or old.former_type if old else ""
+    if edit.type and not is_seizure:
+        raise InputError("Only a seizure has a type. Mark it as a seizure first.")
+    fields |= {"type": typed * is_seizure, "former_type": typed * (not is_seizure)}
     fields |= edit.model_dump(include={"onset", "end", "note", "type"}, exclude_none=True)
-    if fields["verdict"] != "seizure":
-        if edit.type:
-            raise InputError("Only a seizure has a type. Mark it as a seizure first.")
-        fields["type"] = ""
     new = Verdict(**fields)
     return [new, *(new.but(id=_new_id(), onset=a, end=b, note="") for a, b in more)]
 

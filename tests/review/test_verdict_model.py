@@ -84,6 +84,19 @@ def test_a_verdict_on_an_alarm_answers_the_known_seizure_under_it(tmp_path, fiel
     assert ward.labels("seizures") == seizures
 
 
+@pytest.mark.parametrize("drawn", [{}, {"id": "drawn"}], ids=["alarm", "drawn"])
+def test_a_seizure_gets_its_type_back_after_other_verdicts(tmp_path, drawn):
+    ward = Ward(tmp_path, [] if drawn else [(90, 130)])
+    ward.edit((90, 130), "seizure", type="focal", **drawn)
+    for label, shown in (("unsure", ""), ("normal", ""), ("seizure", "focal")):
+        ward.edit((90, 130), label, **drawn)
+        assert [event.type for event in ward.events()] == [shown]
+    ward.edit((90, 130), type="", **drawn)
+    for label in ("unsure", "seizure"):
+        ward.edit((90, 130), label, **drawn)
+    assert [event.type for event in ward.events()] == [""]
+
+
 def test_no_other_verdict_takes_time_from_a_seizure(tmp_path):
     ward = Ward(tmp_path, [(10, 60)])
     ward.edit((30, 40), "seizure", id="added")
