@@ -2,7 +2,7 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -112,6 +112,7 @@ class Event:
 
     file: File
     row: Reviewed
+    gaps_s: float = 0.0  # The time in it that was not recorded.
     alarm: tuple[str, float] | None = None
     strength: float | None = None
     channels: tuple[str, ...] = ()
@@ -123,8 +124,14 @@ class Event:
         return self.row.verdict
 
     @property
-    def seconds(self) -> float:
+    def span(self) -> float:
+        """Seconds from its start to its end, gaps included."""
         return round(self.row.end - self.row.start, 6)
+
+    @property
+    def seconds(self) -> float:
+        """Of recorded EEG."""
+        return round(self.span - self.gaps_s, 6)
 
     @property
     def start(self) -> float:
@@ -138,7 +145,7 @@ class Event:
 
     @property
     def stop(self) -> float:
-        return self.onset + self.seconds
+        return self.onset + self.span
 
     @property
     def counts(self) -> bool:
@@ -218,9 +225,8 @@ class Timeline:
 
     def stretches(self, *verdicts: str) -> tuple[Interval, ...]:
         """The recorded time in events that have one of these verdicts."""
-        gaps = [(a, b) for (_, a), (b, _) in pairwise(self.recorded) if b - a > _SLIP_S]
         own = ((event.onset, event.stop) for event in self.events if event.verdict in verdicts)
-        return subtract_intervals(own, gaps)
+        return subtract_intervals(own, _gaps(self.recorded))
 
     def files_in(self, start: float, end: float) -> list[File]:
         return [f for f in self.files if f.onset < end and f.place(f.detection.duration) > start]
@@ -323,6 +329,10 @@ def _on_one_clock(stays: Sequence[ReviewedStay]) -> list[File]:
     for file, onset in onsets.items():
         file.onset = round(onset - earliest, 6)
     return sorted(onsets, key=onsets.__getitem__)
+
+
+def _gaps(recorded: Iterable[Interval]) -> list[Interval]:
+    return [(a, b) for (_, a), (b, _) in pairwise(merge_intervals(recorded)) if b - a > _SLIP_S]
 
 
 def _detected_s(files: Sequence[File]) -> float:
@@ -453,10 +463,13 @@ def _events(files: Sequence[File]) -> list[Event]:
             facts.append(((file.name, start), *known.get(start, ())))
     placed = (Placed(f.name, f.detection.offset, f.identity, f.detection.path) for f in files)
     review = Review(revision=0, recordings={f.name: f.reviewed for f in files if f.reviewed})
+    detected = [file.detection for file in files]
+    gaps = _gaps((own.offset + a, own.offset + b) for own in detected for a, b in own.segments)
     events = []
     for row in stay_events(review, placed, alarms):
         inside = (n for n, alarm in enumerate(alarms) if overlaps(alarm, (row.start, row.end)))
         number = next(inside, None) if row.alarm is None else row.alarm
         file = files[max(bisect_right(offsets, row.start + 1e-6) - 1, 0)]
-        events.append(Event(file, row, *(() if number is None else facts[number])))
+        gaps_s = sum(max(min(b, row.end) - max(a, row.start), 0.0) for a, b in gaps)
+        events.append(Event(file, row, gaps_s, *(() if number is None else facts[number])))
     return events

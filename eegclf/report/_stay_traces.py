@@ -42,7 +42,7 @@ class SeizureEeg:
 def seizure_eeg(timeline: Timeline, event: Event) -> SeizureEeg:
     """Two strips of one gain, read across the ends of files. Gaps are blank."""
     first = event.onset - _BEFORE_S
-    starts = first, max(first + STRIP_S, event.onset + (event.seconds - STRIP_S) // 2)
+    starts = first, max(first + STRIP_S, event.onset + (event.span - STRIP_S) // 2)
     if (home := event.file.recording) is None:
         return SeizureEeg(fault=f"{event.file.name} has moved, or is no longer that recording.")
     try:

@@ -39,9 +39,9 @@ _MARKS = {
 }
 # There is no `onset`, so that this is never taken for a label table, with every row a seizure.
 _EVENT_COLUMNS = (
-    "patient", "stay", "clock", "seconds", "verdict", "kind", "repeat", "type", "note", "strength",
-    "channels", "disconnected", "saturated", "group", "file", "start", "end", "dropped",
-    "simulated",
+    "patient", "stay", "clock", "seconds", "span", "verdict", "kind", "repeat", "type", "note",
+    "strength", "channels", "disconnected", "saturated", "group", "file", "start", "end",
+    "dropped", "simulated",
 )  # fmt: skip
 
 _Parts = list[tuple[Interval, Event]]
@@ -177,6 +177,7 @@ def _event_table(stays: Sequence[ReviewedStay], groups: _Groups) -> pd.DataFrame
             _cell(stay.first.name),
             event.file.clock_at(event.start),
             event.seconds,
+            event.span,
             event.verdict,
             event.row.kind,
             int(event.row.repeat and not event.counts),
@@ -189,7 +190,7 @@ def _event_table(stays: Sequence[ReviewedStay], groups: _Groups) -> pd.DataFrame
             _cell(groups.get(event.alarm, "")),
             _cell(event.file.name),
             event.start,
-            round(event.start + event.seconds, 6),
+            round(event.start + event.span, 6),
             int(event.file.dropped),
             int(event.file.detection.simulated),
         )
