@@ -16,7 +16,7 @@ from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions, Recording, open_recording
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._recording import as_electrodes
-from eegclf.recordings._stay import Stay
+from eegclf.recordings._stay import UNGROUPED, Stay, is_named
 from eegclf.review._decisions import Registration, VerdictStore
 from eegclf.review._queue import Scores
 from eegclf.review._signals import other_channels
@@ -171,11 +171,13 @@ class Session:
             for name, (at, shown) in axis.items():
                 source, length = shown.source, shown.duration
                 parts = [(max(a, 0.0), min(b, length)) for a, b in _reaching(known, at, length)]
+                # Opened without its folder, a person whom only the header knows gets a stand-in.
+                is_stand_in = source.patient and not is_named(source.patient)
                 registrations[name] = Registration(
                     source.path,
                     source.options,
                     source.identity,
-                    source.patient,
+                    patient if is_stand_in and patient != UNGROUPED else source.patient,
                     None
                     if name in stored and stored[name].finished
                     else _reaching(alarms, at, length),

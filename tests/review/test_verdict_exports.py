@@ -6,14 +6,16 @@ import re
 import shutil
 from datetime import datetime, timedelta
 
+import edfio
 import mne
 import pytest
 
-from eegclf import InputError
+from eegclf import InputError, detect
 from eegclf.datasets import load_cohort
 from eegclf.datasets._events import read_events
 from eegclf.recordings import find_recordings
 from eegclf.review import export_review
+from eegclf.review._opening import open_review
 from tests.datasets.files import entries, write_edf, write_text
 from tests.review.verdicts import NIGHT, finish, judge, register
 
@@ -224,3 +226,17 @@ def test_no_mark_is_exported_under_the_name_of_a_replaced_recording(tmp_path):
     assert not list(labels.parent.rglob("night*"))
     assert (rows(labels), [row["verdict"] for row in rows(events)]) == ([], ["confirmed"])
     assert "gets no labels and no annotations" in notes[0]
+
+
+@pytest.mark.parametrize(("name", "patient"), [("night.edf", "real"), ("p01/night.edf", "p01")])
+def test_a_person_whom_a_header_knows_has_the_pages_name_in_the_labels(tmp_path, name, patient):
+    path = write_edf(tmp_path / "real" / name)
+    edf = edfio.read_edf(path.read_bytes())
+    edf.patient = edfio.Patient(code="H4711")
+    edf.write(path)
+    folder = detect(tmp_path / "real", out=tmp_path / "found", jobs=1).folder
+    session = open_review(folder).session
+    assert list(session.patients) == [patient]
+    session.store.finish(session.patients[patient], (0, 60))
+    for table in export_review(folder)[0], folder:
+        assert [entry.patient for entry in load_cohort(table).entries] == [patient]
