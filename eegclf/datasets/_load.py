@@ -136,7 +136,11 @@ def load_cohort(
 
     notes = [note for source in sources for note in source.notes]
     notes += [note for source in sources for note in _reviewed.unused_review_notes(source, sources)]
-    layouts: dict[str, dict[str, None]] = {source.dataset: {} for source in sources}
+    # A reviewed folder holds verdicts, also if another one lists all its recordings.
+    layouts: dict[str, dict[str, None]] = {
+        source.dataset: {_reviewed.LAYOUT: None} if _reviewed.is_output(source.path) else {}
+        for source in sources
+    }
     layouts |= {_RAW: {"annotations": None}} if raws else {}
     good = [one for one in opened if isinstance(one, _Opened)]
     roots = {source.root for source in sources if source.kind != "recording"}

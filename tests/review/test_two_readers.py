@@ -39,3 +39,18 @@ def test_a_second_reader_who_has_not_begun_is_named(tmp_path, command):
     status, _, error = command("score", first.folder, second.folder)
     assert status == 2
     assert "holds no verdict yet" in " ".join(error.split())
+
+
+def test_inspect_credits_both_readers_and_leaves_out_only_what_neither_judged(tmp_path, command):
+    for folder in ("found", "second"):
+        for name in (NIGHT, "p01/first.edf", "p01/neither.edf"):
+            store = register(tmp_path, name, folder=folder)
+        judge(store, 100, 130, "seizure")
+    finish(register(tmp_path, "p01/first.edf"), name="p01/first.edf")
+    status, out, _ = command("inspect", tmp_path / "found", tmp_path / "second", "--quick")
+    assert status == 0
+    lines = out.splitlines()
+    assert "Layout of second: reviewed" in lines
+    assert f"- Judged in found, second, and listed once, under found: {NIGHT}." in lines
+    left_out = [line for line in lines if "Left out" in line]
+    assert left_out == ["- Left out, since none of their time is judged: p01/neither.edf."]

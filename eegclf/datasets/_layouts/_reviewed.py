@@ -6,7 +6,7 @@ Its recordings lie elsewhere, so it takes the place of the other layouts and is 
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from eegclf.datasets._cohort import CohortOptions
 from eegclf.datasets._layouts import LAYOUTS
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source
 from eegclf.datasets._patients import patient_of
-from eegclf.datasets._review import EXPORTS, REVIEW_FILE, ReviewedRecording, read_review
+from eegclf.datasets._review import EXPORTS, REVIEW_FILE, Review, ReviewedRecording, read_review
 from eegclf.datasets._verdicts import overlaps
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
@@ -47,12 +47,17 @@ def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
     """The judged recordings of output folders. Several may have judged the same one."""
     listed = []
     reviews: dict[Path, list[tuple[str, ReviewedRecording, Source]]] = defaultdict(list)
+    unjudged: list[tuple[Source, dict[str, ReviewedRecording]]] = []
     for source in sources:
-        for name, reviewed, required in _judged_recordings(source):
+        review = read_review(source.root)
+        judged = _judged_recordings(source, review)
+        everything = review.recordings | review.set_aside
+        unjudged.append((source, {n: one for n, one in everything.items() if n not in judged}))
+        for name, reviewed in judged.items():
             try:
                 reviews[reviewed.locate(source.root)].append((name, reviewed, source))
             except InputError as error:
-                if required:
+                if name in review.recordings:
                     gone = Listing(reviewed.path, partial(_labels, [reviewed], None, ""))
                     gone = replace(gone, file=name, patient=reviewed.patient, fault=str(error))
                     listed.append((gone, source))
@@ -61,9 +66,20 @@ def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
                         f"The verdicts on {name} are kept, but not used: another recording has "
                         f"taken its name, and it is no longer at {reviewed.path}."
                     )
+    shared = defaultdict(list)
     for path, own in reviews.items():
         name, _, source = own[0]
         listed.append((_listing(name, [one for _, one, _ in own], path, source), source))
+        if len(datasets := tuple(dict.fromkeys(one.dataset for _, _, one in own))) > 1:
+            shared[datasets].append(name)
+    for datasets, names in shared.items():
+        sources[0].notes.append(
+            f"Judged in {some(datasets)}, and listed once, under {datasets[0]}: {some(names)}."
+        )
+    supplied = {one.digest for own in reviews.values() for _, one, _ in own}
+    for source, idle in unjudged:
+        if left_out := [name for name, one in idle.items() if one.digest not in supplied]:
+            source.notes.append(f"Left out, since none of their time is judged: {some(left_out)}.")
     return sorted(listed, key=lambda item: item[0].path)
 
 
@@ -84,9 +100,8 @@ def unused_review_notes(source: Source, given: Sequence[Source]) -> list[str]:
     return [f"To use the verdicts in {folder}, give it as DATA." for folder in sorted(unused)]
 
 
-def _judged_recordings(source: Source) -> Iterator[tuple[str, ReviewedRecording, bool]]:
-    """Each recording with labelled time, its name, and whether it must still exist."""
-    review = read_review(source.root)
+def _judged_recordings(source: Source, review: Review) -> dict[str, ReviewedRecording]:
+    """Each recording with labelled time, by name."""
     everything = review.recordings | review.set_aside
     judged = {name: one for name, one in everything.items() if one.seizures() or one.normal()}
     if not any(one.finished or one.judged("seizure", "normal") for one in judged.values()):
@@ -95,9 +110,7 @@ def _judged_recordings(source: Source) -> Iterator[tuple[str, ReviewedRecording,
             "a detector's alarms are not labels. Judge them with `eegclf review`, or give the "
             "recordings and their labels as DATA."
         )
-    if left_out := [name for name in everything if name not in judged]:
-        source.notes.append(f"Left out, since none of their time is judged: {some(left_out)}.")
-    return ((name, one, name in review.recordings) for name, one in judged.items())
+    return judged
 
 
 def _listing(
