@@ -11,6 +11,7 @@ from typer import Argument
 from eegclf._core.messages import elapsed, notes_by_text
 from eegclf.cli import _options as flags
 from eegclf.cli._console import note, print_table, progress_bars, say
+from eegclf.errors import InputError
 
 _Row = dict[Hashable, Any]
 
@@ -59,6 +60,8 @@ def score(
     from eegclf.evaluation._agreement import are_two_readers
 
     if are_two_readers(reference, hypothesis):
+        for name in sorted(reading.keys() & {"consensus", "patient_pattern"}):
+            raise InputError(f"`{name}=` has no effect on two readers' agreement. Drop it.")
         _print_agreement(reference, hypothesis, as_json=as_json)
         return
     options = flags.cohort_options(pairs=pairs, **reading)

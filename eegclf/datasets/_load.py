@@ -112,7 +112,13 @@ def load_cohort(
     >>> entry.patient, entry.file, len(entry.seizures)
     ('sim01', 'sim01/sim01_01.edf', 1)
     """
-    options = options or CohortOptions()
+    return read_cohort(data, options or CohortOptions(), progress, refuse_idle=True)
+
+
+def read_cohort(
+    data: LabelledData, options: CohortOptions, progress: Progress, *, refuse_idle: bool
+) -> Cohort:
+    """As `load_cohort`. The options of a stored result may have no effect, and still must open."""
     items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
     raws = [item for item in items if not isinstance(item, str | os.PathLike)]
@@ -120,6 +126,8 @@ def load_cohort(
         raise InputError("No DATA given. Name a recording, a label table or a folder.")
     sources = _named(_open_sources(paths, options))
     listed = _list_all(sources)
+    if refuse_idle:
+        _refuse_idle(options, listed)
     neighbours = patients_by_folder(listing for listing, _, _ in listed)
     opened: list[_Opened | Problem] = []
     failed = 0
@@ -256,6 +264,28 @@ def _list_all(sources: list[Source]) -> list[tuple[Listing, str, Source]]:
         if not listing.fault:
             best.setdefault(listing.path, listing)
     return [item for item in listed if item[0].fault or best[item[0].path] is item[0]]
+
+
+def _refuse_idle(options: CohortOptions, listed: Sequence[tuple[Listing, str, Source]]) -> None:
+    layouts = {layout for _, layout, _ in listed}
+    if "Helsinki" not in layouts:
+        refuse_consensus(options)
+    # A reviewed recording's listing has its patient already, perhaps from the pattern.
+    searched = _reviewed.LAYOUT in layouts or any(one.patient is None for one, _, _ in listed)
+    if options.patient_pattern and not searched:
+        raise InputError(
+            "`patient_pattern=` has no effect, since it is used only for files whose labels name "
+            "no patient, and there are none. Drop it, or change the patients in the labels."
+        )
+
+
+def refuse_consensus(options: CohortOptions) -> None:
+    """For labels that are not Helsinki's."""
+    if options.consensus != CohortOptions.consensus:
+        raise InputError(
+            "`consensus=` has no effect, since no labels are read from the Helsinki experts' "
+            "annotations_2017_*.csv. Drop it."
+        )
 
 
 def apply_layouts(source: Source) -> list[tuple[Listing, str]]:

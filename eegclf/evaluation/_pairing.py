@@ -14,6 +14,7 @@ from eegclf.datasets._cohort import problems_error
 from eegclf.datasets._events import read_events
 from eegclf.datasets._layouts._bids import bids_patient
 from eegclf.datasets._layouts._reviewed import is_output, reviewed_folder
+from eegclf.datasets._load import refuse_consensus
 from eegclf.datasets._review import EXPORTS, REVIEW_FILE
 from eegclf.datasets._szcore import events_path
 from eegclf.errors import InputError
@@ -53,6 +54,7 @@ def pair_recordings(
     files = _files(reference, hypothesis) if has_tables else {}
     expected = _event_tables(files)
     if expected and not _needs_recordings(reference, files):
+        refuse_consensus(options)
         _require_partners({hypothesis: expected - given, reference: given - expected})
         pairs, notes = _pair_tables(reference, hypothesis, sorted(expected), options, progress)
         if is_output(reference):

@@ -9,8 +9,8 @@ from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from eegclf._core.messages import Progress, printable, silent, some
-from eegclf.datasets import CohortOptions, Entry, load_cohort
-from eegclf.datasets._load import normal_path
+from eegclf.datasets import CohortOptions, Entry
+from eegclf.datasets._load import normal_path, read_cohort
 from eegclf.datasets._review import Review, ReviewedRecording, files_of, read_review
 from eegclf.datasets._unlabelled import open_recordings
 from eegclf.errors import InputError
@@ -171,7 +171,7 @@ def _open_all(
     """What `sources` hold, by path, and the problems. Faulty labels hide no recording."""
     opened: dict[Path, Entry] = {}
     try:
-        cohort = load_cohort(sources, options, progress=progress)
+        cohort = read_cohort(sources, options, progress, refuse_idle=False)
     except InputError as error:
         problems = [str(error)]
     else:

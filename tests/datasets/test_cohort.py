@@ -8,9 +8,11 @@ import pybv
 import pytest
 
 from eegclf import Detector, load_windows, train
+from eegclf._core.messages import silent
 from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.errors import InputError
 from eegclf.recordings import PAIRS
+from eegclf.review._locate import _open_all
 from tests.datasets.files import EVENING, entries, problem, write_edf, write_text
 from tests.recordings.files import export, make_eeg, make_raw
 
@@ -313,3 +315,25 @@ def test_a_name_as_long_as_the_file_system_allows_is_read(tmp_path):
     for stem in ("a" * 251, "b" * 241 + "_s001_t000", "chb01_" + "1" * 245):
         write_edf(tmp_path / f"{stem}.edf", marks=[(5, 20, "seizure")])
     assert [entry.seizures for entry in entries(tmp_path).values()] == [((5, 25),)] * 3
+
+
+@pytest.mark.parametrize("idle", [{"consensus": "any"}, {"patient_pattern": "^(o)"}])
+def test_a_setting_that_these_labels_do_not_use_is_refused(tmp_path, command, idle):
+    [(name, value)] = idle.items()
+    write_edf(tmp_path / "one.edf")
+    write_text(tmp_path / "labels.csv", HEADER + "one.edf,p1,5,10\n")
+    flag = f"--{name.replace('_', '-')}"
+    status, _, error = command("inspect", tmp_path, flag, value)
+    assert status == 2
+    assert f"{flag} has no effect" in " ".join(error.split())
+    # A review opens a stored run's recordings with the run's settings.
+    opened, notes = _open_all([tmp_path], CohortOptions(**idle), silent)
+    assert ([entry.seizures for entry in opened.values()], notes) == ([((5, 15),)], [])
+
+
+def test_a_pattern_serves_the_files_that_a_table_leaves_out(tmp_path):
+    for name in ("one.edf", "p2_night.edf"):
+        write_edf(tmp_path / name)
+    write_text(tmp_path / "labels.csv", HEADER + "one.edf,p1,5,10\n")
+    found = entries(tmp_path, patient_pattern="^(p2)")
+    assert {entry.patient for entry in found.values()} == {"p1", "p2"}

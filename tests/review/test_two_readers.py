@@ -54,3 +54,11 @@ def test_inspect_credits_both_readers_and_leaves_out_only_what_neither_judged(tm
     assert f"- Judged in found, second, and listed once, under found: {NIGHT}." in lines
     left_out = [line for line in lines if "Left out" in line]
     assert left_out == ["- Left out, since none of their time is judged: p01/neither.edf."]
+
+
+def test_settings_for_labels_are_refused_for_two_readers(tmp_path, command):
+    first, second = (register(tmp_path, folder=name) for name in "ab")
+    judge(first, 100, 130, "seizure"), judge(second, 100, 130, "seizure")
+    status, _, error = command("score", first.folder, second.folder, "--consensus", "all")
+    assert status == 2
+    assert "--consensus has no effect" in " ".join(error.split())
