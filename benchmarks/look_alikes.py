@@ -145,7 +145,7 @@ def grouping(cases: Iterable[tuple[Detections, list[Seizure]]]) -> str:
     ).format_map(totals)
 
 
-def days(data: Path, scratch: Path, seed: int = 2026) -> None:
+def days(data: Path, scratch: Path, seed: int = 2027) -> None:
     folder = scratch / f"days-{seed}"
     if not folder.exists():
         simulate(folder, patients=10, hours=24, session_hours=24, seed=seed, sfreq=128)

@@ -19,8 +19,10 @@ COMMON_SHARE = 0.5
 
 # Distances are in decades of power. These say how much of that a unit of score is worth, and a
 # factor e in length: a brief, weak alarm is no seizure's like merely for being on the same pairs.
-_PER_SCORE, _PER_LENGTH = 0.35, 0.25
-_RADIUS = 0.44
+_PER_SCORE, _PER_LENGTH = 0.35, 0.4
+# A group's radius falls from the first to the second over these strengths. What the classifier
+# itself takes for calm EEG is grouped coarsely, and what may be a seizure finely.
+_STRENGTHS, _RADII = (-0.5, 0.5), (0.65, 0.34)
 
 
 class Sketch(NamedTuple):
@@ -42,7 +44,8 @@ def find_groups(alarms: Sequence[Sketch]) -> list[tuple[list[int], int]]:
     for number, point in enumerate(points):
         distances = _distances(centres[: len(members)], point)
         distances[kinds[[own[0] for own in members]] != kinds[number]] = np.inf
-        home = int(np.append(distances, _RADIUS).argmin())
+        radius = np.interp(np.nan_to_num(alarms[number].strength), _STRENGTHS, _RADII)
+        home = int(np.append(distances, radius).argmin())
         members += [[]] * (home == len(members))
         members[home].append(number)
         centres[home] = _mean(points[members[home]], axis=0)
