@@ -296,25 +296,25 @@ class CohortWindows:
         sources = self.sources.values()
         return sum(len(one.starts) for one in sources if _cache_key(key, one) not in self.cache)
 
-    def signals(self) -> Iterator[tuple[Windows, float]]:
-        """Blocks of windows in µV, (n, n_channels, n_times), each with its sampling rate."""
-        for source, positions in self._by_source():
+    def signals(self, rows: Indices | slice = slice(None)) -> Iterator[tuple[Windows, float]]:
+        """Blocks of the windows at sorted `rows`, (n, n_channels, n_times) µV, with their rate."""
+        for source, positions in self._by_source(rows):
             yield from ((block, source.sfreq) for block in source.blocks(positions))
 
-    def features(self, model: HasStage) -> Features:
-        """The model's features of all windows, in memory: (n_windows, ...)."""
-        return self._gather(self.stage_keys[model.name], self.feature_function(model))
+    def features(self, model: HasStage, rows: Indices | slice = slice(None)) -> Features:
+        """The model's features of the windows at sorted `rows`, in memory: (n_rows, ...)."""
+        return self._gather(self.stage_keys[model.name], self.feature_function(model), rows)
 
     def feature_blocks(self, model: HasStage) -> Iterator[tuple[Indices, Features]]:
         """The usable rows, a block at a time, with their features."""
         usable = np.flatnonzero(self.table["usable"])
         for first in range(0, len(usable), _SCORING_BLOCK):
             rows = usable[first : first + _SCORING_BLOCK]
-            yield rows, self.subset(rows).features(model)
+            yield rows, self.features(model, rows)
 
-    def spectra(self) -> Features:
-        """Each window's spectrum, as `assess_windows` gives it."""
-        return self._gather(_QUALITY, _quality)[:, 1:]
+    def spectra(self, rows: Indices | slice = slice(None)) -> Features:
+        """The spectrum of each window at sorted `rows`, as `assess_windows` gives it."""
+        return self._gather(_QUALITY, _quality, rows)[:, 1:]
 
     def _decode(self, models: Iterable[HasStage], progress: Progress) -> NDArray[np.bool_]:
         """Cache the features of `models`, and say which rows are usable."""
@@ -332,13 +332,15 @@ class CohortWindows:
     def _rates(self) -> set[float]:
         return {source.sfreq for source in self.sources.values() if len(source.starts)}
 
-    def _gather(self, key: str, compute: Callable[..., Features]) -> Features:
-        parts = [_cached(self.cache, key, one, compute)[rows] for one, rows in self._by_source()]
+    def _gather(
+        self, key: str, compute: Callable[..., Features], rows: Indices | slice
+    ) -> Features:
+        parts = [_cached(self.cache, key, one, compute)[at] for one, at in self._by_source(rows)]
         return np.concatenate(parts)
 
-    def _by_source(self) -> Iterator[tuple[WindowSource, Indices]]:
-        keys, firsts = np.unique(self.table["source"].to_numpy(), return_index=True)
-        positions = np.split(self.table["place"].to_numpy(), firsts[1:])
+    def _by_source(self, rows: Indices | slice) -> Iterator[tuple[WindowSource, Indices]]:
+        keys, firsts = np.unique(self.table["source"].to_numpy()[rows], return_index=True)
+        positions = np.split(self.table["place"].to_numpy()[rows], firsts[1:])
         return zip((self.sources[key] for key in keys), positions, strict=False)
 
 

@@ -74,7 +74,11 @@ class ProductDistances:
         queries, Y = self._extended(X), self._rows
         lengths = queries[:, -1:].copy()
         if not _TINY < lengths.max(initial=self._longest) < _HUGE:
-            return None
+            constant = all(np.all(rows == self._centre) for rows in (X, Y))
+            return np.zeros((len(X), len(Y)), self._dtype) if constant else None
+        if Y.shape[1] == 1:  # On a line most products would cancel, and differences cost less.
+            gaps = np.subtract(X, Y.T, out=np.empty((len(X), len(Y)), self._dtype))
+            return np.square(gaps, out=gaps)
         queries *= -2
         queries[:, -2:-1], queries[:, -1] = lengths, 1
         with blas_threads(self._threads):

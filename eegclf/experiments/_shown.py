@@ -89,7 +89,7 @@ def explained(shown: list[Shown], detector: Detector, test: CohortWindows) -> li
     """`shown` with explanations: what spoke for an alarm, and what spoke against one in a miss."""
     found = []
     for one in shown:
-        [block] = test.subset(np.array([one.place])).signals()
+        [block] = test.signals(np.array([one.place]))
         [window], sfreq = resampled(*block, detector.sfreq, test.window)
         explanation = explain(
             detector.model,

@@ -354,7 +354,7 @@ def fit_detector(
     notes += [Note("threshold", calibration.note)] if calibration.note else []
     selected = windows.pairs if settings.best_pairs else ()
     normal = np.flatnonzero(labels == 0)
-    profiled = sample.subset(normal[:: 1 + len(normal) // _PROFILED_WINDOWS])
+    profiled = normal[:: 1 + len(normal) // _PROFILED_WINDOWS]
     detector = Detector(
         model=model,
         classifier=fitted,
@@ -363,7 +363,7 @@ def fit_detector(
         step=windows.step,
         rule=calibration.rule,
         training=sample.table[["patient", "file", "start", "label"]],
-        profile=SignalProfile.from_spectra([profiled.spectra()]),
+        profile=SignalProfile.from_spectra([sample.spectra(profiled)]),
         channels=windows.channels,
         simulated=windows.simulated,
         notes=(*_threshold_note(calibration), *notes),
@@ -482,8 +482,9 @@ def _calibrate(
         return Calibration(rule, None, np.nan, 0.0, "")
 
     def fit_and_score(train: Indices, test: Indices) -> NDArray[np.float64]:
-        detector, _ = fit_detector(model, windows.subset(train), settings.uncalibrated())
-        return cohort_scores(detector.classifier, model, windows.subset(test))
+        sample = draw_sample(windows.subset(train), settings)
+        fitted, _ = fit_tuned(model, sample.features(model), sample.table, settings.seed)
+        return cohort_scores(fitted, model, windows.subset(test))
 
     return calibrate_out_of_fold(
         rule,

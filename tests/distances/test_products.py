@@ -11,6 +11,9 @@ ROWS = {
     "an outlier": np.vstack([NOISE, NOISE[:1] * 1e9]),
     "repeats": np.tile(NOISE[:30], (3, 1)),
     "float32": (NOISE + 1e3).astype(np.float32),
+    "one column, mostly 0": np.maximum(np.tile(NOISE[:, :1], (12, 1)) - 2, 0),
+    "one column, offset": NOISE[:, :1] + 1e9,
+    "constant": np.full((90, 1), 3.0),
 }
 
 
@@ -23,5 +26,7 @@ def test_a_product_gives_the_distances_of_differences_and_zero_for_equal_rows(na
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30, 1e200])
-def test_a_product_declines_rows_whose_squares_it_cannot_hold(scale):
-    assert ProductDistances(NOISE * scale, np.float32, 1)(NOISE * scale) is None
+@pytest.mark.parametrize("columns", [1, 20])
+def test_a_product_declines_rows_whose_squares_it_cannot_hold(scale, columns):
+    rows = NOISE[:, :columns] * scale
+    assert ProductDistances(rows, np.float32, 1)(rows) is None
