@@ -41,12 +41,12 @@ class Source:
         self.header = int(self.bytes[184:192])
         self.record = (len(self.bytes) - self.header) // HOUR
 
-    def begin(self, path: Path, hour: int, *, growing: bool) -> Path:
+    def begin(self, path: Path, hour: int, *, growing: bool, seconds: int = HOUR) -> Path:
         start, header = ADMITTED + timedelta(hours=hour), bytearray(self.bytes[: self.header])
         header[8:88] = f"{path.parent.name} X X X".ljust(80).encode()
         header[88:168] = f"Startdate {start:%d-%b-%Y} X X X".upper().ljust(80).encode()
         header[168:184] = f"{start:%d.%m.%y%H.%M.%S}".encode()
-        header[236:244] = f"{-1 if growing else HOUR:<8}".encode()
+        header[236:244] = f"{-1 if growing else seconds:<8}".encode()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(header)
         return path
@@ -57,8 +57,9 @@ class Source:
                 self.bytes[self.header + first * self.record :][: (stop - first) * self.record]
             )
 
-    def write(self, folder: Path, hour: int) -> None:
-        self.add(self.begin(folder / f"{hour:04}.edf", hour, growing=False), 0, HOUR)
+    def write(self, folder: Path, hour: int, seconds: int = HOUR) -> None:
+        path = self.begin(folder / f"{hour:04}.edf", hour, growing=False, seconds=seconds)
+        self.add(path, 0, seconds)
 
 
 def command(folder: Path, *flags: str) -> list[str]:

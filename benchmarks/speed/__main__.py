@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from speed.commands import day, short_file, streaming
 from speed.detection import detection
 from speed.distances import alignment, clock_ghz, euclidean, threads, warping
 from speed.fitting import fitting
@@ -25,6 +26,12 @@ PACKAGES = (
 )
 
 
+def _tree(text: str) -> Path:
+    if not Path(text, "eegclf").is_dir():
+        raise argparse.ArgumentTypeError(f"{text} holds no eegclf package")
+    return Path(text).resolve()
+
+
 def main() -> None:
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -35,9 +42,15 @@ def main() -> None:
             "threads": lambda: threads(load_inputs(scratch)),
             "fit": lambda: fitting(scratch),
             "detect": lambda: detection(scratch),
+            "day": lambda: day(scratch, options.against),
+            "short": lambda: short_file(scratch, options.against),
+            "stream": lambda: streaming(scratch),
         }
         parser = argparse.ArgumentParser(description=__doc__)
         parser.add_argument("--only", action="append", choices=parts)
+        parser.add_argument(
+            "--against", type=_tree, help="another release's tree, for day and short"
+        )
         options = parser.parse_args()
         os.environ["EEGCLF_CACHE"] = str(scratch / "cache")
         print(f"{platform.machine()}, {os.cpu_count()} cores at {clock_ghz():.2f} GHz")

@@ -9,14 +9,15 @@ from tempfile import mkdtemp
 
 import mne
 import numpy as np
-import pandas as pd
 from mne_features.feature_extraction import extract_features
 from numpy.testing import assert_allclose
 
 import eegclf
 from eegclf.cli._detect import detect
+from eegclf.models import read_detections
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.windows import read_windows
+from speed.floor import decode
 from speed.inputs import LONG_HOURS, SHORT_HOURS, cohort, recording
 from speed.timing import Row, race
 
@@ -40,7 +41,8 @@ def _bipolar_epochs(path: Path) -> np.ndarray:
 
 
 def _peer(path: Path) -> int:
-    return len(extract_features(_bipolar_epochs(path), 256, FEATURES, n_jobs=1))
+    with np.errstate(invalid="ignore"):  # It warns of each flat epoch.
+        return len(extract_features(_bipolar_epochs(path), 256, FEATURES, n_jobs=1))
 
 
 def _own(model: Path, path: Path) -> Path:
@@ -58,15 +60,15 @@ def detection(scratch: Path) -> Iterator[Row]:
     short, long = recording(scratch, SHORT_HOURS), recording(scratch, LONG_HOURS)
     assert_allclose(read_windows(open_recording(short)), 1e6 * _bipolar_epochs(short), atol=1e-3)
 
-    own, _ = race(partial(_own, model, short), partial(_own, model, long), rounds=5)
+    _own(model, short)
     _peer(short)
-    other, counts = race(partial(_peer, short), partial(_peer, long), rounds=1)
-    assert len(pd.read_csv(_own(model, long) / "windows.csv")) == counts[1]
-    hours = LONG_HOURS - SHORT_HOURS
-    yield Row(
-        "`detect` with `svm-rbf`, each further hour",
-        "MNE + mne-features",
-        (other[1] - other[0]) / hours,
-        (own[1] - own[0]) / hours,
-        "simulated EDF, 256 Hz",
-    )
+    programs = partial(_own, model), _peer, decode
+    runners = [partial(program, path) for program in programs for path in (short, long)]
+    times, (_, out, _, n_windows, *_) = race(*runners, rounds=3)
+    [found] = read_detections(out).values()
+    assert len(found.windows) == n_windows
+    assert len(found.alarms), "Each alarm costs time, so the EEG must raise some."
+    own, peer, floor = np.diff(times)[::2] / (LONG_HOURS - SHORT_HOURS)
+    work, remark = "`detect` with `svm-rbf`, each further hour", f"alarms: {len(found.alarms)}"
+    yield Row(work, "MNE + mne-features", peer, own, remark)
+    yield Row(work, "Reading and decoding alone", floor, own, remark)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Time eegclf against its peers: sh benchmarks/speed/run.sh [--only PART]...
+# Time eegclf against its peers: sh benchmarks/speed/run.sh [--only PART]... [--against TREE]
 # The peers get an environment of their own, since aeon holds Numba back.
 set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)

@@ -19,7 +19,7 @@ class Row:
 
     def __str__(self) -> str:
         times = f"{_duration(self.own_time)} | {self.peer} | {_duration(self.peer_time)}"
-        return f"| {self.work} | {times} | {self.peer_time / self.own_time:.1f}x | {self.remark} |"
+        return f"| {self.work} | {times} | {self.peer_time / self.own_time:.3g}x | {self.remark} |"
 
 
 HEADER = "| Work | eegclf | Peer | Peer's time | Ratio | |\n" + "| --- " * 6 + "|"

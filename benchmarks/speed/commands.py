@@ -1,0 +1,91 @@
+"""The bundled model from start-up to alarms, and on pushed samples, each against its floor."""
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from subprocess import run
+from tempfile import mkdtemp
+
+from ward import HOUR, Source
+
+import eegclf
+from eegclf.models import Detection, Detector, read_detections
+from eegclf.recordings import find_recordings, open_recording
+from speed.timing import Row, race
+
+_OWN_TREE = Path(eegclf.__file__).parents[1]
+_FLOORS = {
+    "Reading and decoding alone": "import sys, speed.floor; speed.floor.decode(*sys.argv[1:])",
+    "Importing scikit-learn and pandas": (
+        "import gc; gc.disable(); import sklearn.base, pandas; gc.freeze()"  # As `detect` does.
+    ),
+}
+
+
+def _python(tree: Path, scratch: Path, *words: str | Path) -> None:
+    path = os.pathsep.join(map(str, [tree, Path(__file__).parents[1]]))
+    environment = os.environ | {"PYTHONPATH": path}
+    run([sys.executable, *words], env=environment, cwd=scratch, check=True, capture_output=True)
+
+
+def _detect(tree: Path, data: Path) -> Path:
+    out = Path(mkdtemp(dir=data.parent))
+    _python(tree, data.parent, "-m", "eegclf", "detect", data, "--out", out, "--jobs", "1")
+    return out
+
+
+def _children_time() -> float:
+    return sum(os.times()[2:4])
+
+
+def _rows(work: str, data: Path, other: Path | None, rounds: int) -> Iterator[Row]:
+    rivals = {
+        name: partial(_python, _OWN_TREE, data.parent, "-c", code, *find_recordings(data))
+        for name, code in _FLOORS.items()
+    }
+    if other:
+        rivals[f"The release in {other}"] = partial(_detect, other, data)
+    (own, *times), (out, *_) = race(
+        partial(_detect, _OWN_TREE, data), *rivals.values(), rounds=rounds, clock=_children_time
+    )
+    alarms = sum(len(found.alarms) for found in read_detections(out).values())
+    assert alarms, "Each alarm costs time, so the EEG must raise some."
+    for name, seconds in zip(rivals, times, strict=True):
+        yield Row(f"`detect` on {work}, start-up included", name, seconds, own, f"alarms: {alarms}")
+
+
+def short_file(scratch: Path, other: Path | None) -> Iterator[Row]:
+    """`other` is the source tree of another release, which runs with its own bundled model."""
+    Source(scratch).write(scratch / "short/bed", 0, seconds=600)
+    return _rows("10 minutes", scratch / "short", other, rounds=5)
+
+
+def day(scratch: Path, other: Path | None) -> Iterator[Row]:
+    source = Source(scratch)
+    for hour in range(24):
+        source.write(scratch / "day/bed", hour)
+    return _rows("a day in 24 files", scratch / "day", other, rounds=3)
+
+
+def streaming(scratch: Path) -> Iterator[Row]:
+    Source(scratch).write(scratch / "hour", 0)
+    detector, recording = Detector.bundled(), open_recording(scratch / "hour/0000.edf")
+    seconds = recording.read(0, HOUR).reshape(len(recording.pairs), HOUR, -1).swapaxes(0, 1).copy()
+
+    def pushed() -> Detection:
+        stream = detector.stream(recording.sfreq, recording.pairs)
+        for second in seconds:
+            stream.push(second)
+        return stream.close()
+
+    (own, batch), (live, whole) = race(pushed, partial(detector.detect, recording), rounds=3)
+    assert live.events == whole.events
+    yield Row(
+        "`stream.push` of one second, on average",
+        "`Detector.detect`, a second",
+        batch / HOUR,
+        own / HOUR,
+        f"alarms: {len(live.events)}",
+    )
