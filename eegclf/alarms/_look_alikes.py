@@ -43,7 +43,7 @@ def look_alikes(
     if hits is None:
         raise InputError(
             f"{name} has no usable EEG from {start:g} to {end:g} s: it is a gap, or flat, clipped "
-            "or noise. Choose another stretch."
+            "or noise, or too brief between those and the ends. Choose another stretch."
         )
     table = pd.DataFrame(hits, columns=["start", "end", "likeness"], dtype=float)
     starts, names = np.array([*zeros.values()]), [file.name for file in zeros]
@@ -61,7 +61,7 @@ def _check_query(file: File, start: float, end: float, last: float) -> None:
             f"{start:g} to {end:g} s is outside {file.name}, which is "
             f"{file.detection.duration:g} s long. Give seconds from its start."
         )
-    if end - start < SHORTEST_QUERY_S:
+    if end - start < SHORTEST_QUERY_S - 1e-5:
         raise InputError(
             f"{start:g} to {end:g} s of {file.name} is too short to search for. Give at least "
             f"{SHORTEST_QUERY_S:g} s."
@@ -77,6 +77,7 @@ def _pieces(zeros: dict[File, float], home: File, progress: Progress) -> list[Pi
         windows = file.detection.windows.dropna(subset="score")
         middles = windows["start"].to_numpy(float) + file.detection.window / 2
         try:
+            _check_not_replaced(file)
             for key, starts in own:
                 if key in new:
                     progress("Reading the EEG for look-alikes", done, len(new))
@@ -125,6 +126,13 @@ def _recording(file: File) -> Recording:
             "scored. Put it back, or repeat `eegclf detect`."
         )
     return file.recording
+
+
+def _check_not_replaced(file: File) -> None:
+    """The cache may stand in for a file that is gone, but not for one that now holds other EEG."""
+    found = {file.identity.compare([path]) for path in file.places if path.is_file()}
+    if found == {"another"}:
+        _recording(file)  # Which also knows recordings of several files, but is slower.
 
 
 def _pairs(file: File) -> list[NDArray[np.str_]]:

@@ -99,9 +99,9 @@ class _Run(Piece):
     def asked(self, start: float, end: float) -> Indices:
         """The windows that stand for a stretch: those in it, or else the one about its middle."""
         off_centre = np.abs(self.times + (_WINDOW_S - start - end) / 2)
-        inside = np.flatnonzero(
-            self.whole & (off_centre <= max(end - start - _WINDOW_S, 0) / 2 + 1)
-        )
+        beyond = np.where(self.whole, off_centre - max(end - start - _WINDOW_S, 0) / 2, np.inf)
+        # Before a gap or a file's end, the nearest window may lie up to an epoch off.
+        inside = np.flatnonzero(beyond <= np.clip(beyond.min(), EPOCH_S / 2, EPOCH_S))
         return _spread(inside, _MOST_QUERY_WINDOWS)
 
     def rows(self, windows: Indices, pairs: tuple[str, ...]) -> Levels:

@@ -9,6 +9,7 @@ import eegclf
 from eegclf.alarms import _look_alikes
 from eegclf.models import read_detections
 from eegclf.recordings import PAIRS
+from eegclf.similarity._groups import Sketch, find_groups
 from tests.models.synthetic import eeg
 from tests.stays.ward import Recorder, detector, write, write_cut
 
@@ -109,6 +110,36 @@ def test_a_file_that_is_gone_is_named(detect):
         found.similar("99999.edf", 10, 30)
     with pytest.raises(eegclf.InputError, match=r"99939\.edf is gone"):
         found.similar("99939.edf", 10, 30)
+
+
+def test_a_file_that_was_edited_is_not_searched_from_the_cache(detect):
+    write_cut(Path("eeg"), bursts(200, (20, LEFT), (150, LEFT)), [100], person="p")
+    found = detect()
+    assert found.similar("99999.edf", 20, 40)["file"][0] == "99899.edf"
+    write(Path("eeg/99899.edf"), bursts(100), 100, person="p")
+    with pytest.warns(UserWarning, match="Not searched.*99899"):
+        assert "99899.edf" not in set(found.similar("99999.edf", 20, 40)["file"])
+    with pytest.raises(eegclf.InputError, match="no longer the recording"):
+        found.similar("99899.edf", 50, 70)
+
+
+def test_any_five_seconds_of_usable_eeg_can_be_searched_for(detect):
+    write_cut(Path("eeg"), bursts(122), [61], person="p")
+    found = detect()
+    for file, start in [("99999.edf", 3.2), ("99999.edf", 58), ("99938.edf", 56)]:
+        assert len(found.similar(file, start, round(start + 5, 1)))
+
+
+@pytest.mark.parametrize("strength", [-0.8, 0.0, 1.5])
+@pytest.mark.parametrize("decades", [0.5, 1.0, 2.0])
+def test_mirror_images_share_no_group_even_through_an_alarm_between_them(strength, decades):
+    def alarm(*loud):
+        look = tuple((pair, (2, 1 + decades * (pair in loud), 1, 1, 0)) for pair in PAIRS)
+        return Sketch("alarm", strength, 15, look)
+
+    alarms = [alarm(), alarm(*LEFT), alarm(*RIGHT), alarm(*LEFT), alarm(*RIGHT)]
+    groups = [{*members} - {0} for members, _ in find_groups(alarms)]
+    assert [own for own in groups if own] == [{1, 3}, {2, 4}]
 
 
 def two_kinds():
