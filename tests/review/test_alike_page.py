@@ -95,6 +95,23 @@ def test_a_groups_verdict_reaches_only_eeg_that_was_on_the_screen(page, folder):
     assert len(saved(folder, NAME)["verdicts"]) == 6
 
 
+def test_a_double_press_does_not_undo_itself(page):
+    def twice(key):
+        """At once, however busy the machine is."""
+        page.evaluate(
+            """key => [1, 2].forEach(() => document.activeElement.dispatchEvent(
+                new KeyboardEvent("keydown", { key, bubbles: true })))""",
+            key,
+        )
+
+    twice("Enter")
+    looked(page, 6)
+    expect(page.locator("#alike")).to_be_visible()
+    twice(" ")
+    page.locator("figure").nth(2).dblclick()
+    expect(page.locator("figure", has_text="Taken out")).to_have_count(2)
+
+
 def test_a_long_alarm_is_judged_only_once_all_its_parts_were_seen(page, folder):
     press(page, "Enter", "ArrowRight")  # Past six that are not yet drawn.
     looked(page, 3)

@@ -30,7 +30,8 @@ export class Alike {
   #out = new Set();
   #searches = Promise.resolve();
   #isSaving = false;
-  #judgedAt = 0;
+  /** What a second press would undo or run past, and when that was done. */
+  #last = { deed: null, at: 0 };
 
   constructor(station, actions) {
     this.#station = station;
@@ -40,9 +41,9 @@ export class Alike {
     station.onDraw = () => this.draw();
     new ResizeObserver(() => this.draw()).observe(byId("cards"));
     window.addEventListener("popstate", () => this.isOpen && this.close());
-    byId("cards").addEventListener("click", ({ target }) => {
+    byId("cards").addEventListener("click", ({ target, detail }) => {
       const card = this.#shown.find(({ node }) => node.contains(target));
-      if (!card) return;
+      if (!card || detail > 1) return;
       if (card !== this.#list.query) this.#focus = this.#list.cards.indexOf(card);
       if (target.value === "open") this.visit(card);
       else if (this.#list.group) this.takeOut();
@@ -109,7 +110,7 @@ export class Alike {
   nextGroup() {
     const { queue } = this.#station;
     const { group } = this.#list;
-    if (!group) return;
+    if (!group || this.#hasJust("shown")) return;
     const next = [...queue.beyond(1), ...queue.rows].find(
       (row) => row.group && row.group.number !== group && !labelOf(row) && !this.#out.has(row.key),
     );
@@ -129,7 +130,7 @@ export class Alike {
 
   /** Leaves the cards for the whole page of one. */
   visit(card = this.#list.cards[this.#focus]) {
-    if (!card) return;
+    if (!card || this.#hasJust("shown")) return;
     this.close();
     hint("Shift+B returns to the cards.");
     this.#actions.run(() => this.#station.visit(card.row));
@@ -152,7 +153,10 @@ export class Alike {
   takeOut() {
     const { group, cards } = this.#list;
     const { key } = cards[this.#focus] ?? {};
-    if (group && !this.#out.delete(key)) this.#out.add(key);
+    if (group && !this.#hasJust(key)) {
+      if (!this.#out.delete(key)) this.#out.add(key);
+      this.#did(key);
+    }
     this.draw();
   }
 
@@ -204,6 +208,14 @@ export class Alike {
     return this.#list.cards.filter((card) => !card.isSeen && !this.#obstacle(card));
   }
 
+  #did(deed) {
+    this.#last = { deed, at: performance.now() };
+  }
+
+  #hasJust(deed) {
+    return this.#last.deed === deed && performance.now() - this.#last.at < DOUBLE_PRESS_MS;
+  }
+
   #members(number) {
     return this.#stay.state.rows.filter(({ group }) => group?.number === number);
   }
@@ -247,6 +259,7 @@ export class Alike {
   #show(list) {
     this.#list = { ...list, patient: this.#stay.state.patient };
     this.#focus = 0;
+    this.#did("shown");
     this.#setOpen(true);
     return this.#list;
   }
@@ -298,7 +311,7 @@ export class Alike {
 
   async #judgeHit(verdict) {
     const card = this.#list.cards[this.#focus];
-    if (!card || performance.now() - this.#judgedAt < DOUBLE_PRESS_MS) return;
+    if (!card || this.#hasJust("judged")) return;
     if (!card.isSeen) {
       const more = card.parts > 1 && !card.problem ? " ← and → turn its parts." : "";
       const why = card.hasChanged ? "has changed. Enter opens it" : "has not been seen in full";
@@ -308,7 +321,7 @@ export class Alike {
     const overrules =
       verdict !== "seizure" && row.kind !== "own" && knownIn(this.#stay, row).length;
     const saved = this.#actions.change(this.#stay.edit([row], { verdict }));
-    this.#judgedAt = performance.now();
+    this.#did("judged");
     this.step(1);
     const when = this.#station.timeText(placeOf(row).start);
     const also = overrules ? ", which overrules a known seizure" : "";
