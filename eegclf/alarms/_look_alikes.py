@@ -123,7 +123,8 @@ def _recording(file: File) -> Recording:
     if file.recording is None:
         raise InputError(
             f"{file.detection.path or file.name} is gone, or is no longer the recording that was "
-            "scored. Put it back, or repeat `eegclf detect`."
+            "scored. Put it back. If it has moved, run `eegclf review FOLDER --data DIR` once; if "
+            "it has changed, repeat `eegclf detect`."
         )
     return file.recording
 

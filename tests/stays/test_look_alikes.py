@@ -108,7 +108,7 @@ def test_a_file_that_is_gone_is_named(detect):
     Path("eeg/99939.edf").unlink()
     with pytest.warns(UserWarning, match="Not searched.*99939"):
         found.similar("99999.edf", 10, 30)
-    with pytest.raises(eegclf.InputError, match=r"99939\.edf is gone"):
+    with pytest.raises(eegclf.InputError, match=r"99939\.edf is gone.*moved.*--data DIR"):
         found.similar("99939.edf", 10, 30)
 
 
