@@ -56,6 +56,8 @@ def test_the_transfer_tests_only_the_other_cohort(pipeline, small_eeg, tmp_path)
     other = simulate(tmp_path / "other", patients=2, hours=0.2, seed=9, sfreq=100)
     labels = pd.read_csv(other / "labels.csv")
     labels.assign(patient="x" + labels["patient"]).to_csv(other / "labels.csv", index=False)
+    for path in other.rglob("*.edf"):  # Their headers too must name other people.
+        path.write_bytes(path.read_bytes().replace(b"sim0", b"xim0", 1))
     pipeline("chbmit_to_siena.py", small_eeg, other, tmp_path / "out")
     patients = pd.read_csv(tmp_path / "out/from-chbmit/patients.csv")
     assert (set(patients["cv"]), set(patients["patient"])) == ({"transfer"}, {"xsim01", "xsim02"})
@@ -79,7 +81,7 @@ def test_the_study_of_own_methods_ends_in_a_detection(pipeline, small_eeg, tmp_p
     aucs = pd.read_csv(tmp_path / "results/summary.csv").set_index("model")["auc"]
     assert aucs["teager"] > 0.8
     alarms = read_detections(tmp_path / "detection").alarms
-    met = alarms.merge(pd.read_csv(new / "labels.csv"), on="file")
+    met = alarms[["file", "start", "end"]].merge(pd.read_csv(new / "labels.csv"), on="file")
     assert len(met.query("start < onset + duration and onset < end"))
 
 

@@ -19,7 +19,8 @@ _LOG_EVERY_S = 600.0
 
 def follow(job: Job) -> None:
     """Watch until Ctrl-C, or a service manager's SIGTERM."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A script's background job starts deaf to SIGINT.
+        signal.signal(stop, signal.default_int_handler)
     note("Watching. Ctrl-C stops, and the same command goes on from there.")
     watch = Watch(job, _say_alarm)
     with suppress(KeyboardInterrupt):

@@ -80,7 +80,7 @@ def dump_estimators(estimators: Sequence[Any]) -> bytes:
     except Exception as error:  # Whatever a foreign class does when it is taken apart.
         kinds = some(dict.fromkeys(type(one).__name__ for one in estimators))
         raise InputError(
-            f"A model file cannot hold {kinds}, since skops fails on it with "
+            f"A model file cannot store {kinds}, since skops fails on it with "
             f"{type(error).__name__} ({one_line(str(error))[:200]}). Choose another estimator."
         ) from error
     return content

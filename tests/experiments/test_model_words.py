@@ -33,8 +33,8 @@ def test_every_preset_stage_and_classifier_has_words():
     ("name", "expected"),
     [
         ("default", "standardised features 1 to 88 (weight 0.67)"),
-        ("default", "on feature 89 (weight 0.17; gamma = 4)"),
-        ("default", "any of features 89 to 93 exceeded 1"),
+        ("default", "on features 89 to 90 (weight 0.17; gamma = 4)"),
+        ("default", "any of features 90 to 94 exceeded 1"),
         ("default", "width was multiplied by 1.4. The decision threshold was 0.35."),
         ("knn-dtw", "between 1, 4, 8, 13, 20 and 30 Hz"),
         ("knn-dtw-waveform", "band-passed at 0.5-16 Hz and resampled to 32 Hz"),

@@ -80,7 +80,7 @@ def killing(find_victim):
     """A `progress` callback that kills a process after the third fold."""
 
     def progress(task, done, total):
-        if task == "Cross-validating" and done == 3:
+        if task == "Cross-validating" and done == 3 and not hasattr(progress, "victim"):
             progress.victim = find_victim()
             progress.victim.kill()
 

@@ -16,6 +16,8 @@ def main(script, file):
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     import pylsl
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # If ignored, that would be inherited.
+
     def outlet(name, source, unit, kind="float32"):
         info = pylsl.StreamInfo(name, "EEG", len(labels), float(sent["sfreq"]), kind, source)
         info.set_channel_labels(labels)
