@@ -34,7 +34,8 @@ _PARTS = {
     "side over all channels, followed by a map of band power over the pairs",
     "ictal-features": f"{SUMMARY[1]} features that summarise level, spectral shape, rhythm and "
     f"asymmetry over all channels, the frequency of any steady line, "
-    f"{MACHINE[1] - MACHINE[0]} that mark a signal as no EEG, and a map of band power over the pairs",
+    f"{MACHINE[1] - MACHINE[0]} that mark a signal as no EEG, and a map of band power over "
+    "the pairs",
     "standard-scaler": "standardisation",
     "knn": "a nearest-neighbour classifier with {n_neighbors}, the {metric} metric and "
     "{weights} weighting",
