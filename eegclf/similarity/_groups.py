@@ -4,7 +4,6 @@ Each alarm in turn joins the nearest group or starts one, so later alarms move n
 """
 
 from collections.abc import Sequence
-from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -41,49 +40,54 @@ class Sketch(NamedTuple):
 def find_groups(alarms: Sequence[Sketch]) -> list[tuple[list[int], int]]:
     """Each group's members and its typical one, as positions among alarms in order of time."""
     pairs = list(dict.fromkeys(pair for alarm in alarms for pair, _ in alarm.look))
-    n_bands = max((len(alarm.look[0][1]) for alarm in alarms if alarm.look), default=1)
-    points = np.array([_point(alarm, pairs, n_bands) for alarm in alarms])
-    kinds, centres = np.array([alarm.kind for alarm in alarms]), np.empty_like(points)
-    leanings = np.array([_leaning(alarm, pairs, n_bands) for alarm in alarms])
-    leant = np.zeros_like(leanings)  # Where any member of a group does.
+    levels = _levels(alarms, pairs)
+    strengths = np.nan_to_num([alarm.strength for alarm in alarms])
+    points = _points(strengths, np.array([alarm.seconds for alarm in alarms]), levels)
+    kinds, leanings = np.array([alarm.kind for alarm in alarms]), _leanings(levels, pairs)
+    radii, known = np.interp(strengths, _STRENGTHS, _RADII), np.isfinite(points)
+    # Of each group: its kind, where any member leans, and the sums that give its centre.
+    kind, leant = np.empty_like(kinds), np.zeros_like(leanings)
+    sums, counts, centres = np.zeros_like(points), np.zeros_like(points), points.copy()
     members: list[list[int]] = []
     for number, point in enumerate(points):
-        distances = _distances(centres[: len(members)], point)
-        distances[kinds[[own[0] for own in members]] != kinds[number]] = np.inf
-        opposed = (leant[: len(members)] & leanings[number, ::-1]).sum(axis=2)
-        distances[(opposed >= _LEANING_PAIRS).any(axis=(1, 2))] = np.inf
-        radius = np.interp(np.nan_to_num(alarms[number].strength), _STRENGTHS, _RADII)
-        home = int(np.append(distances, radius).argmin())
-        members += [[]] * (home == len(members))
+        distances = _distances(centres[: (n := len(members))], point)
+        opposed = ((leant[:n] & leanings[number, ::-1]).sum(axis=2) >= _LEANING_PAIRS).any((1, 2))
+        distances[opposed | (kind[:n] != kinds[number])] = np.inf
+        home = int(np.append(distances, radii[number]).argmin())
+        members += [[]] * (home == n)
         members[home].append(number)
-        leant[home] |= leanings[number]
-        centres[home] = _mean(points[members[home]], axis=0)
+        kind[home], leant[home] = kinds[number], leant[home] | leanings[number]
+        np.add(sums[home], point, out=sums[home], where=known[number])
+        counts[home] += known[number]
+        centres[home] = sums[home] / np.where(counts[home], counts[home], np.nan)
     return [
         (own, own[_distances(points[own], centres[n]).argmin()]) for n, own in enumerate(members)
     ]
 
 
-def _levels(alarm: Sketch, pairs: list[str], n_bands: int) -> Floats:
-    """(n_pairs, n_bands), with NaN for a pair that the alarm lacks."""
-    known = dict(alarm.look)
-    return np.reshape([known.get(pair, [np.nan] * n_bands) for pair in pairs], (-1, n_bands))
+def _levels(alarms: Sequence[Sketch], pairs: list[str]) -> Floats:
+    """(n_alarms, n_pairs, n_bands), with NaN for a pair that an alarm lacks."""
+    lacking = [np.nan] * max((len(alarm.look[0][1]) for alarm in alarms if alarm.look), default=1)
+    looks = (dict(alarm.look) for alarm in alarms)
+    levels = [[look.get(pair, lacking) for pair in pairs] for look in looks]
+    return np.reshape(levels, (len(alarms), len(pairs), len(lacking)))
 
 
-def _leaning(alarm: Sketch, pairs: list[str], n_bands: int) -> Flags:
-    """(2, n_pairs, n_bands): where a left pair is louder than its mirror image, and quieter."""
-    images = [pair.translate(_TO_THE_RIGHT) for pair in pairs]
-    excess = _levels(alarm, pairs, n_bands) - _levels(alarm, images, n_bands)
-    return np.array([excess > _LEANS_FROM, excess < -_LEANS_FROM])
+def _leanings(levels: Floats, pairs: list[str]) -> Flags:
+    """(n_alarms, 2, n_pairs, n_bands): where a left pair is louder than its image, and quieter."""
+    images = (pair.translate(_TO_THE_RIGHT) for pair in pairs)
+    places = [pairs.index(image) if image in pairs else own for own, image in enumerate(images)]
+    excess = levels - levels[:, places]
+    return np.stack([excess > _LEANS_FROM, excess < -_LEANS_FROM], axis=1)
 
 
-def _point(alarm: Sketch, pairs: list[str], n_bands: int) -> Floats:
-    """The alarm's strength and length, and then its levels."""
-    levels = _levels(alarm, pairs, n_bands)
-    common = _mean(levels, axis=0)
+def _points(strengths: Floats, seconds: Floats, levels: Floats) -> Floats:
+    """Each alarm's strength and length, and then its levels."""
+    common = _mean(levels, axis=1)[:, np.newaxis]
     # Loudness counts for less again, since it is also in the strength.
-    levels = levels - (1 - COMMON_SHARE) * (common + COMMON_SHARE * common.mean())
-    strength = _PER_SCORE * np.nan_to_num(alarm.strength)
-    return np.append([strength, _PER_LENGTH * log(alarm.seconds)], levels)
+    common += COMMON_SHARE * common.mean(axis=2, keepdims=True)
+    rows = (levels - (1 - COMMON_SHARE) * common).reshape(len(levels), levels[0].size)
+    return np.column_stack([_PER_SCORE * strengths, _PER_LENGTH * np.log(seconds), rows])
 
 
 def _distances(points: Floats, point: Floats) -> Floats:
@@ -95,6 +99,6 @@ def _distances(points: Floats, point: Floats) -> Floats:
 
 def _mean(values: Floats, axis: int) -> Floats:
     """As np.nanmean, which warns where all are NaN."""
-    with np.errstate(invalid="ignore"):
-        mean: Floats = np.nansum(values, axis) / np.isfinite(values).sum(axis)
+    counts = (known := values == values).sum(axis)
+    mean: Floats = values.sum(axis, where=known) / np.where(counts, counts, np.nan)
     return mean
