@@ -60,7 +60,7 @@ class CohortOptions:
     Examples
     --------
     >>> from eegclf.datasets import load_cohort
-    >>> options = CohortOptions(patient_pattern=r"^(sim\\d+)", unlabelled="seizure-free")
+    >>> options = CohortOptions(unlabelled="seizure-free")
     >>> load_cohort("eeg", options).entries[0].patient
     'sim01'
     """
