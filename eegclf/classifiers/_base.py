@@ -4,7 +4,7 @@ Inside the package, `codes` are each row's position in `classes_`, and `signs` a
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any, Self
 
@@ -17,15 +17,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from eegclf._core.checks import check_choice, check_number
+from eegclf.classifiers._rows import Floats, Indices, Matrix, flat
 from eegclf.errors import InputError
 
-Matrix = NDArray[np.floating[Any]]
-"""(n, features) or (n, channels, times)."""
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 ClassWeight = str | Mapping[Any, float] | None
 
-_BLOCK_CELLS = 2**21
 _PRECISIONS = [np.float64, np.float32]
 
 
@@ -80,17 +76,6 @@ def class_weights(
     by_text = {str(label): label for label in classes}
     named = {by_text.get(str(label), label): value for label, value in class_weight.items()}
     return np.asarray(compute_class_weight(named, classes=classes, y=classes[codes]))
-
-
-def flat(X: Matrix) -> Floats:
-    """The rows as float64 vectors: (n, values in a row)."""
-    return np.asarray(X, np.float64).reshape(len(X), -1)
-
-
-def blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    """Row ranges that cut an (n_rows, n_columns) matrix into pieces of bounded size."""
-    size = max(1, _BLOCK_CELLS // max(1, n_columns))
-    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def check_class_weight(class_weight: object) -> None:

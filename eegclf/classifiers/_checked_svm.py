@@ -1,17 +1,16 @@
 """A compact SVM with boosted trees as a second view."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from eegclf._core.checks import check_count
-from eegclf.classifiers._base import Floats, Matrix, blocks, flat
 from eegclf.classifiers._compact_svm import CompactSVM
+from eegclf.classifiers._machine import CompactMachine
+from eegclf.classifiers._rows import Floats, Matrix
 from eegclf.classifiers._trees import boost
 from eegclf.errors import InputError
-
-_MARGIN_ODDS = 2.5  # the trees' log odds that count as much as the SVM's margin
 
 
 @dataclass(eq=False, repr=False)
@@ -43,18 +42,13 @@ class CheckedSVM(CompactSVM):
     _: KW_ONLY
     n_trees: int = 300
 
-    def _decide(self, X: Matrix) -> Floats:
-        parts = blocks(len(X), self.trees_.columns.size)
-        odds = np.concatenate([self.trees_.log_odds(self._standardised(X[at])) for at in parts])
-        return np.asarray((super()._decide(X) + odds / _MARGIN_ODDS) / 2)
+    def _machine(self) -> CompactMachine:
+        return replace(super()._machine(), trees_=self.trees_)
 
     def _fit_weights(self, X: Matrix, signs: Floats, weights: Floats, random: Any) -> None:
         super()._fit_weights(X, signs, weights, random)
         rng = np.random.default_rng(random.randint(2**31 - 1))
-        self.trees_ = boost(self._standardised(X), signs > 0, weights, self.n_trees, rng)
-
-    def _standardised(self, X: Matrix) -> Floats:
-        return np.hstack([flat(part.view(X)) for part in self.kernel_.parts])
+        self.trees_ = boost(self.kernel_.columns(X), signs > 0, weights, self.n_trees, rng)
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -10,14 +10,9 @@ from sklearn.utils import check_random_state
 from eegclf._core.checks import check_count, check_number, check_real
 from eegclf.classifiers._base import (
     ClassWeight,
-    Floats,
-    Indices,
-    Matrix,
     RowClassifier,
-    blocks,
     check_class_weight,
     class_weights,
-    flat,
     query_rows,
     training_rows,
 )
@@ -30,6 +25,8 @@ from eegclf.classifiers._kernels import (
     kernel_parts,
 )
 from eegclf.classifiers._limits import Columns, check_limits, fit_limits
+from eegclf.classifiers._machine import CompactMachine
+from eegclf.classifiers._rows import Floats, Indices, Matrix, flat
 from eegclf.classifiers._svm import shifted_threshold
 from eegclf.errors import InputError
 
@@ -154,11 +151,11 @@ class CompactSVM(RowClassifier):
             Rows of the shape that `fit` was given.
         """
         rows = query_rows(self, X)
-        scores = self._decide(rows)
-        return self.limits_.applied(rows, scores) if self.familiar or self.capped else scores
+        return self._machine().decision_function(rows)
 
-    def _decide(self, X: Matrix) -> Floats:
-        return self._project(X, self.dual_coef_[0]) + float(self.intercept_[0])
+    def _machine(self) -> CompactMachine:
+        limits = self.limits_ if self.familiar or self.capped else None
+        return CompactMachine(self.kernel_, self.centres_, self.dual_coef_, self.intercept_, limits)
 
     def _fit_weights(self, X: Matrix, signs: Floats, weights: Floats, random: Any) -> None:
         from sklearn.svm import LinearSVC
@@ -168,7 +165,7 @@ class CompactSVM(RowClassifier):
         sizes = np.abs(values)
         kept = sizes >= _SMALLEST_EIGENVALUE * sizes.max()
         nystrom = vectors[:, kept] / np.sqrt(np.maximum(sizes[kept], np.finfo(float).tiny))
-        mapped = self._project(X, nystrom)
+        mapped = self.kernel_.times(X, self.centres_, nystrom)
         # liblinear penalises the intercept, which centring keeps small.
         middle = np.average(mapped, axis=0, weights=weights)
         mapped -= middle
@@ -179,11 +176,6 @@ class CompactSVM(RowClassifier):
         self.intercept_ = solver.intercept_ - middle @ normal - threshold
         if self.familiar or self.capped:
             self.limits_ = fit_limits(X, signs, weights, self.familiar, self.capped)
-
-    def _project(self, X: Matrix, matrix: Floats) -> Floats:
-        """The kernel between X and the centres, times `matrix`, (n_centres, ...)."""
-        kernel, parts = self.kernel_.against(self.centres_), blocks(len(X), len(self.centres_))
-        return np.concatenate([kernel(X[at]) @ matrix for at in parts])
 
     def _parts(self) -> tuple[KernelPart, ...]:
         return kernel_parts(self.kernel, gamma=self.gamma, degree=self.degree, coef0=self.coef0)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from eegclf.classifiers._base import Floats, Indices, Matrix, flat
 from eegclf.classifiers._compact_svm import CompactSVM
 from eegclf.classifiers._kernels import FittedPart, KernelPart
 from eegclf.classifiers._knn import KNNClassifier, Space
 from eegclf.classifiers._linear_svm import LinearSVM
 from eegclf.classifiers._perceptron import Perceptron
+from eegclf.classifiers._rows import Floats, Indices, Matrix, flat
 from eegclf.classifiers._svm import KernelSVM
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from eegclf import distances
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number, check_real
-from eegclf.classifiers._base import Floats, Indices, Matrix, flat
+from eegclf.classifiers._rows import Floats, Indices, Matrix, blocks, flat
 from eegclf.distances import KERNELS
 from eegclf.distances._checks import checked_radius, thread_count
 from eegclf.distances._products import ProductDistances
@@ -269,6 +269,15 @@ class FittedKernel:
         """
         parts = [fitted.against(Y, n_jobs, precision) for fitted in self.parts]
         return lambda X: reduce(iadd, (part(X) for part in parts))
+
+    def times(self, X: Matrix, Y: Matrix, matrix: Floats) -> Floats:
+        """The kernel between X and Y, times `matrix`, (len(Y), ...), a block of X at a time."""
+        kernel = self.against(Y)
+        return np.concatenate([kernel(X[at]) @ matrix for at in blocks(len(X), len(Y))])
+
+    def columns(self, X: Matrix) -> Floats:
+        """What the parts see of X, side by side: (len(X), n_columns)."""
+        return np.hstack([flat(part.view(X)) for part in self.parts])
 
     def matrix(self, X: Matrix) -> Floats:
         """The kernel between the rows of X: (len(X), len(X))."""

@@ -11,14 +11,9 @@ import eegclf.distances
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number
 from eegclf.classifiers._base import (
     ClassWeight,
-    Floats,
-    Indices,
-    Matrix,
     RowClassifier,
-    blocks,
     check_class_weight,
     class_weights,
-    flat,
     query_rows,
     training_rows,
 )
@@ -30,6 +25,7 @@ from eegclf.classifiers._kernels import (
     fit_kernel,
     kernel_parts,
 )
+from eegclf.classifiers._rows import Floats, Indices, Matrix, blocks, flat
 from eegclf.distances._checks import thread_count
 from eegclf.errors import InputError
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegclf.classifiers._base import Floats, Matrix, flat
 from eegclf.classifiers._kernels import column_range
+from eegclf.classifiers._rows import Floats, Matrix, flat
 
 Columns = tuple[int, int | None]
 

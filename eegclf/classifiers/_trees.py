@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from eegclf.classifiers._base import Floats, Indices
+from eegclf.classifiers._rows import Floats, Indices
 
 # Thresholds lie on this grid of standard deviations, so none is a training row's own value.
 _GRID = np.arange(-3.75, 4, 0.25)

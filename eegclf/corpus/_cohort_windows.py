@@ -28,18 +28,19 @@ from eegclf._core.messages import (
 )
 from eegclf._core.parallel import run_tasks
 from eegclf._core.settings import Finite, Settings
-from eegclf.corpus._stage_input import HasStage, refuse_overridden, resampled, stage_sfreq
+from eegclf.corpus._stage_input import HasStage, refuse_overridden, stage_sfreq
 from eegclf.datasets import Cohort, CohortOptions, Entry, load_cohort
 from eegclf.datasets._cohort import short_stretch_notes
 from eegclf.datasets._load import LabelledData
 from eegclf.datasets._stays import labelled_windows, seizures_by_file, split_units
 from eegclf.errors import InputError
-from eegclf.features import STAGES
 from eegclf.features._base import SHORTEST_WINDOW_S, apply_stage
 from eegclf.features._cache import FeatureCache
+from eegclf.features._table import STAGES
 from eegclf.recordings import Interval, Recording
 from eegclf.recordings._stay import find_stays
 from eegclf.windows import Windows, iter_windows
+from eegclf.windows._resampling import resampled
 from eegclf.windows._usability import assess_windows
 
 Indices = NDArray[np.integer]

@@ -14,7 +14,6 @@ from eegclf._core.checks import check_number
 from eegclf._core.memory import require_memory
 from eegclf._core.messages import Notify, Progress, count, ignore, silent, tell
 from eegclf.corpus._cohort_windows import NAMES, Windowing, choosing_pairs, cohort_notes, cut_cohort
-from eegclf.corpus._stage_input import resampled
 from eegclf.datasets import CohortOptions, load_cohort
 from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import LabelledData
@@ -22,6 +21,7 @@ from eegclf.datasets._stays import labelled_windows
 from eegclf.features._cache import FeatureCache
 from eegclf.recordings._stay import find_stays
 from eegclf.windows import PHASES, Windows, usable_windows
+from eegclf.windows._resampling import resampled
 from eegclf.windows._usability import UNUSABLE
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from eegclf._core.messages import some
 from eegclf.errors import InputError
-from eegclf.features import STAGES
-from eegclf.windows import Windows
+from eegclf.features._table import STAGES
 
 
 class HasStage(Protocol):
@@ -36,18 +35,6 @@ def _takes_any_rate(stage: Any) -> bool:
     if isinstance(stage, FeatureUnion):
         return all(_takes_any_rate(part) for _, part in stage.transformer_list)
     return type(stage) in STAGES.values()
-
-
-def resampled(X: Windows, sfreq: float, to: float | None, window: float) -> tuple[Windows, float]:
-    """Windows of `window` s at the rate `to`, each from its own samples alone, and their rate."""
-    if to is None or to == sfreq:
-        return X, sfreq
-    from scipy.signal import resample_poly
-
-    # Without its offset, a window neither rings at its ends nor picks up the filter's ripple.
-    offset = X.mean(axis=-1, keepdims=True)
-    varying = resample_poly(X - offset, round(window * to), X.shape[-1], -1, padtype="antireflect")
-    return np.asarray(varying + offset, dtype=np.float32), to
 
 
 def refuse_overridden(model: HasStage, pairs: Sequence[str], rates: Collection[float]) -> None:

@@ -24,7 +24,7 @@ from eegclf.datasets._load import LabelledData
 from eegclf.detector._correction import Corrected, LikenessCorrected
 from eegclf.detector._model import Model
 from eegclf.detector._ridge import RidgeCorrected
-from eegclf.detector._trained import Trained, cohort_scores
+from eegclf.detector._trained import Trained, cohort_scores, standing_notes
 from eegclf.errors import InputError
 from eegclf.features import Symbols, Waveform
 from eegclf.features._cache import FeatureCache
@@ -101,13 +101,6 @@ def adapt(
         adapted = _adapt_to(detector, windows, replay)
         progress("Adapting", 1, 1)
     return adapted
-
-
-def standing_notes(detector: Trained, *, new_threshold: bool) -> tuple[str, ...]:
-    """The notes worth repeating with a detection: of `adapt`'s account, only what was learned."""
-    brief = new_threshold or isinstance(detector.classifier, Corrected)
-    outdated = ("compared", "threshold") if brief else ()
-    return tuple(note for note in detector.notes if kind_of(note) not in outdated)
 
 
 def _require_adaptable(detector: Trained) -> None:

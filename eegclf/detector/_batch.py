@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, count, first_few, ignore, kind_of, silent
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf.alarms._folder import Detections, stored_detections
 from eegclf.datasets._load import Data
-from eegclf.detector._detector import Detector
 from eegclf.detector._engine import Scored, Update, explain_alarm, score_windows, unreadable
 from eegclf.detector._foreign import Trust
 from eegclf.detector._job import Job
@@ -19,6 +18,9 @@ from eegclf.detector._model import split_steps
 from eegclf.detector._trained import Trained
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
+
+if TYPE_CHECKING:
+    from eegclf.detector._detector import Detector
 
 Result = TypeVar("Result")
 
@@ -29,7 +31,7 @@ _ALARMS_A_TASK = 8
 
 def detect(
     data: Data,
-    model: Detector | PathLike | None = None,
+    model: "Detector | PathLike | None" = None,
     *,
     out: PathLike | None = None,
     trust: Trust = (),

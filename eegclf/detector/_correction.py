@@ -10,10 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from eegclf.classifiers._influence import reference_rows
 from eegclf.detector._model import split_steps, window_scores
 from eegclf.errors import InputError
 from eegclf.windows._table import Flags, Floats, Indices
@@ -174,6 +172,8 @@ class LikenessCorrected(Corrected):
 
     def _distances(self, rows: Floats) -> Floats:
         """From these rows to the learned ones, and then to the anchors: (n, n_rows + n_anchors)."""
+        from scipy.spatial.distance import cdist
+
         points = np.vstack([self.rows, self.anchors])
         return np.asarray(cdist(rows / self.scale, points / self.scale, "cityblock"))
 
@@ -199,6 +199,8 @@ def _near(distances: Floats) -> Floats:
 
 def _anchors(base: Any, labels: Labels, n_values: int) -> tuple[Floats, Labels, Floats]:
     """Some of the base's own rows, the class of each, and the variance of all its rows."""
+    from eegclf.classifiers._influence import reference_rows
+
     held = reference_rows(split_steps(base)[1])
     if held is None:
         if np.ptp(labels) == 0:

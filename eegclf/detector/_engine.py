@@ -17,7 +17,6 @@ import numpy as np
 from eegclf._core.messages import Note, Progress, elapsed, kind_of, silent, some
 from eegclf.alarms._record import Record, Scores
 from eegclf.alarms._rule import Alarm, AlarmState
-from eegclf.corpus._cohort_windows import Features
 from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._profile import SignalProfile
 from eegclf.detector._trained import Channels, Trained
@@ -30,7 +29,7 @@ from eegclf.similarity._levels import look_of
 from eegclf.windows import Windows, iter_windows, read_windows
 from eegclf.windows._cutting import file_windows
 from eegclf.windows._table import ROUNDING_S, Flags, Floats, Indices, added_seconds
-from eegclf.windows._usability import SPECTRUM_HERTZ, UNUSABLE, saturated_windows
+from eegclf.windows._usability import SPECTRUM_HERTZ, UNUSABLE, Spectra, saturated_windows
 
 # A file is compared with the training data on its first windows, and then on one in so many.
 _PROFILED_FIRST, _PROFILED_EVERY = 120, 12
@@ -43,7 +42,7 @@ class Scored(NamedTuple):
 
     scores: Floats
     saturated: Flags
-    spectra: Features
+    spectra: Spectra
 
 
 class Place(NamedTuple):
@@ -422,7 +421,7 @@ def notes_on(
     trained: Trained,
     source: Channels,
     scores: Floats,
-    spectra: Features,
+    spectra: Spectra,
     alarms: Sequence[Alarm],
     scored_s: float,
 ) -> tuple[str, ...]:

@@ -1,21 +1,26 @@
 """Why a window got its score: the training windows behind it, and each channel's share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import fft
 
 from eegclf.alarms._explanation import Explanation, Source, Warping
-from eegclf.classifiers._influence import Influence, influence
-from eegclf.detector._model import Model, only_scales, split_steps, window_scores
-from eegclf.features import IctalFeatures
-from eegclf.features._base import Stage, apply_stage
+from eegclf.classifiers._machine import CompactMachine
+from eegclf.detector._model import Model, split_steps, window_scores
+from eegclf.features._base import Extractor, apply_stage
+from eegclf.features._ictal import IctalExtractor
+
+if TYPE_CHECKING:
+    from eegclf.classifiers._influence import Influence
 
 Matrix = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
@@ -64,13 +69,22 @@ class _Decision:
     @cached_property
     def influence(self) -> Influence | None:
         """The training rows behind the score."""
-        return influence(self.last, self.query)
+        return self.rows_behind(both_classes=False)
+
+    def rows_behind(self, *, both_classes: bool) -> Influence | None:
+        if isinstance(self.last, CompactMachine):
+            return None
+        from eegclf.classifiers._influence import influence
+
+        return influence(self.last, self.query, both_classes=both_classes)
 
     @cached_property
     def names(self) -> list[str]:
         """The name of each entry along the query's second axis; empty if they are not known."""
+        from eegclf.detector._steps import only_scales
+
         stage = self.model.features
-        if not isinstance(stage, Stage) or not only_scales(split_steps(self.classifier)[0]):
+        if not isinstance(stage, Extractor) or not only_scales(split_steps(self.classifier)[0]):
             return []
         names = stage._names(self.pairs)
         return list(names) if len(names) == self.query.shape[1] else []
@@ -101,7 +115,7 @@ def explain(
     sources: tuple[Source, ...] = ()
     warping, behind = None, decision.influence
     if behind is not None and side not in behind.signs:
-        behind = influence(decision.last, decision.query, both_classes=True)
+        behind = decision.rows_behind(both_classes=True)
     if behind is not None and len(strongest := _strongest(behind, side)):
         sources = _sources(behind, strongest, training)
         warping = _warping(decision, behind, strongest[0], int(np.argmax(side * contributions)))
@@ -185,9 +199,9 @@ def louder_pairs(
     A channel that is on a loose electrode or is no bipolar pair is never among them. Delta is left
     out for its blinks, and beta for its muscle.
     """
-    stage = IctalFeatures(ch_names=pairs)
+    stage = IctalExtractor()
     [values] = apply_stage(stage, window[None], sfreq=sfreq, ch_names=pairs)
-    named = dict(zip(stage.get_feature_names_out(), values, strict=True))
+    named = dict(zip(stage._names(tuple(pairs)), values, strict=True))
     excess = np.mean(
         [[named.get(f"{pair} {band}_excess", 0) for pair in pairs] for band in ("theta", "alpha")],
         axis=0,
@@ -209,7 +223,8 @@ def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float
         return np.zeros_like(window), np.zeros(len(window))
     frame = min(max(round(sfreq), 2), window.shape[1])
     spectra = _stft(centred, frame)
-    power = ndimage.uniform_filter1d(np.abs(spectra) ** 2, 3, axis=1).clip(min=1e-30)
+    power = np.pad(np.abs(spectra) ** 2, [(0, 0), (1, 1), (0, 0)], mode="edge")
+    power = ((power[:, :-2] + power[:, 1:-1] + power[:, 2:]) / 3).clip(min=1e-30)
     ceiling = _CEILING * np.quantile(power[live].mean(axis=1, keepdims=True), 0.25, axis=0)
     # Merely capped, a rhythm would still be one to the features that ignore its size.
     kept = np.minimum(ceiling / power, 1)
@@ -271,7 +286,7 @@ def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
     if not len(owners) or (owners < 0).any():
         return None
     if len(set(behind.signs)) < 2:
-        behind = influence(decision.last, decision.query, both_classes=True)
+        behind = decision.rows_behind(both_classes=True)
     if behind is None or behind.space is None or len(set(behind.signs)) < 2:
         return None
     groups = [np.flatnonzero(owners == channel) for channel in range(len(decision.pairs))]

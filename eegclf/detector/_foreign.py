@@ -17,19 +17,16 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from sklearn.exceptions import InconsistentVersionWarning
-
 from eegclf._core.fingerprint import package_digest
 from eegclf._core.messages import one_line, printable, some
 from eegclf._core.modules import make_importable, module_folder
-from eegclf.detector._serialisation import OWN_CLASSES
-from eegclf.detector._series import is_network
+from eegclf.detector._model import is_network
+from eegclf.detector._serialisation import own_classes
 from eegclf.errors import InputError
 
 Trust = str | type | Iterable[str | type]
 
 _ALWAYS_USED = ("sklearn", "numpy", "scipy")
-_OURS = {f"{kind.__module__}.{kind.__name__}" for kind in OWN_CLASSES}
 # What scikit-learn's own estimators hold, beyond its classes and what skops trusts.
 _HELD_BY_SKLEARN = {
     "numpy.dtype",
@@ -117,6 +114,7 @@ def load_estimators(
 ) -> list[Any]:
     """What `dump_estimators` was given. Users' modules are in `folder`, or where `modules` says."""
     import skops.io
+    from sklearn.exceptions import InconsistentVersionWarning
 
     names = _beyond_skops(content)
     outside = [name for name in names if not _is_known(name)]
@@ -155,7 +153,8 @@ def _beyond_skops(content: bytes) -> list[str]:
 
 def _is_known(name: str) -> bool:
     """Whether it is eegclf's or scikit-learn's. What their modules merely import is neither."""
-    if name in _OURS or name in _HELD_BY_SKLEARN:
+    ours = (f"{kind.__module__}.{kind.__name__}" for kind in own_classes().values())
+    if name in ours or name in _HELD_BY_SKLEARN:
         return True
     module = name.rpartition(".")[0]
     if not module.startswith("sklearn.") or _NO_ESTIMATORS.search(module):

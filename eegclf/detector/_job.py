@@ -32,11 +32,11 @@ from eegclf.alarms._store import Settings, Store
 from eegclf.alarms._tables import publish, tables_of
 from eegclf.datasets._load import Data, normal_path
 from eegclf.detector import BUNDLED_FILE
-from eegclf.detector._adaptation import standing_notes
 from eegclf.detector._announcer import Announcer, command_words
-from eegclf.detector._detector import Detector
 from eegclf.detector._follower import Follower, is_gone
 from eegclf.detector._foreign import Trust
+from eegclf.detector._model_file import read_model_file
+from eegclf.detector._trained import Trained, standing_notes
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 
@@ -58,7 +58,7 @@ class Job:
     def __init__(
         self,
         data: Data,
-        model: Detector | PathLike | None,
+        model: Trained | PathLike | None,
         out: PathLike | None,
         trust: Trust,
         threshold: float | None,
@@ -68,11 +68,11 @@ class Job:
         *,
         overwrite: bool,
     ) -> None:
-        if isinstance(model, Detector):
+        if isinstance(model, Trained):
             file, detector = None, replace(model, classifier=deepcopy(model.classifier))
         else:
             file = Path(model or BUNDLED_FILE).absolute()
-            detector = Detector.load(model or BUNDLED_FILE, trust=trust)
+            detector = Trained(**read_model_file(Path(model or BUNDLED_FILE), trust, to_score=True))
         if threshold is not None:
             check_real("threshold", threshold)
             detector = replace(detector, rule=replace(detector.rule, threshold=float(threshold)))

@@ -1,23 +1,19 @@
-"""A model before any training, and the steps of its classifier."""
+"""A model before any training, and what can be asked of any classifier."""
+
+from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from numpy.typing import NDArray
 
-from eegclf.classifiers import CLASSIFIERS
-from eegclf.detector._series import for_series, is_network, steps_of
-from eegclf.features import STAGES
-from eegclf.features._base import SeriesStage, with_channels
+from eegclf.features._base import with_channels
 
-CLASSIFIER_STEPS: dict[str, type] = {**CLASSIFIERS, "standard-scaler": StandardScaler}
-"""What a classifier may be made of, by the names that experiment files and model files use."""
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -52,8 +48,8 @@ class Model:
     """
 
     name: str
-    features: BaseEstimator
-    classifier: BaseEstimator
+    features: Any
+    classifier: Any
     _: KW_ONLY
     any_pairs: bool = False
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -84,6 +80,13 @@ class Model:
         >>> pipeline.decision_function(data.X).shape
         (180,)
         """
+        from sklearn.base import clone
+        from sklearn.pipeline import Pipeline
+
+        from eegclf.detector._series import for_series, steps_of
+        from eegclf.features._stage import SeriesStage
+        from eegclf.features._table import STAGES
+
         classifier = clone(self.classifier)
         if type(self.features) not in STAGES.values() or isinstance(self.features, SeriesStage):
             classifier = for_series(classifier)
@@ -91,11 +94,17 @@ class Model:
         return Pipeline([("features", features), *steps_of(classifier)])
 
 
-def window_scores(classifier: BaseEstimator, features: NDArray[Any]) -> NDArray[np.float64]:
+def window_scores(classifier: Any, features: NDArray[Any]) -> NDArray[np.float64]:
     """Scores that are above 0 for "seizure": (n_windows,)."""
     if hasattr(classifier, "decision_function"):
         return np.asarray(classifier.decision_function(features), dtype=np.float64)
     return 2 * np.asarray(classifier.predict_proba(features)[:, 1], dtype=np.float64) - 1
+
+
+def is_network(estimator: Any) -> bool:
+    """Whether it is an estimator of skorch, as those of braindecode are, or the class of one."""
+    kind = estimator if isinstance(estimator, type) else type(estimator)
+    return any(base.__module__.partition(".")[0] == "skorch" for base in kind.__mro__)
 
 
 def ready_to_fit(classifier: Any, labels: NDArray[Any], seed: int) -> NDArray[Any]:
@@ -108,40 +117,10 @@ def ready_to_fit(classifier: Any, labels: NDArray[Any], seed: int) -> NDArray[An
     return labels.astype(np.float32 if is_binary else np.int64)
 
 
-class StoredScaler(TransformerMixin, BaseEstimator):
-    """What a model file keeps of a fitted `StandardScaler`: (x - mean) / scale, for each column."""
-
-    def __init__(self, mean: NDArray[np.float64], scale: NDArray[np.float64]) -> None:
-        self.mean = mean
-        self.scale = scale
-
-    @classmethod
-    def of(cls, scaler: StandardScaler) -> Self:
-        """The numbers of a fitted scaler."""
-        mean = scaler.mean_ if scaler.with_mean else np.zeros(scaler.n_features_in_)
-        return cls(mean, scaler.scale_ if scaler.with_std else np.ones(scaler.n_features_in_))
-
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Nothing is left to learn."""
-        return self
-
-    def transform(self, X: NDArray[Any]) -> NDArray[Any]:
-        """The scaled rows, (n, n_features), rounded at the same steps as by scikit-learn."""
-        return np.asarray((X - self.mean.astype(X.dtype)) / self.scale.astype(X.dtype))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
-
-
 def split_steps(classifier: Any) -> tuple[list[Any], Any]:
     """The transformers in front, in order, and the last estimator; pipelines may be nested."""
-    if not isinstance(classifier, Pipeline):
+    if not hasattr(type(classifier), "named_steps"):  # As a `Pipeline` has.
         return [], classifier
     *front, last = [step for _, step in classifier.steps]
     inner, last = split_steps(last)
     return [step for step in front if step not in (None, "passthrough")] + inner, last
-
-
-def only_scales(steps: list[Any]) -> bool:
-    """Whether the steps keep every column in its place and never see a label."""
-    return all(type(step) in (StandardScaler, StoredScaler) for step in steps)

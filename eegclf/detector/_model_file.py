@@ -26,9 +26,6 @@ from eegclf import __version__
 from eegclf._core.files import atomic_path, require_replaceable
 from eegclf._core.messages import Note, NoteKind, kind_of
 from eegclf.alarms._rule import AlarmRule
-from eegclf.classifiers import CompactSVM
-from eegclf.classifiers._checked_svm import CheckedSVM
-from eegclf.corpus._stage_input import resampled
 from eegclf.detector._foreign import (
     NotLoadable,
     Trust,
@@ -38,12 +35,12 @@ from eegclf.detector._foreign import (
     load_estimators,
     needed_trust,
 )
-from eegclf.detector._model import Model, only_scales, split_steps, window_scores
+from eegclf.detector._model import Model, window_scores
 from eegclf.detector._profile import SignalProfile
-from eegclf.detector._serialisation import Parts, from_plain, to_plain
-from eegclf.detector._series import Flatten
+from eegclf.detector._serialisation import Parts, from_plain, to_plain, without_estimators
 from eegclf.errors import InputError
 from eegclf.features._base import apply_stage
+from eegclf.windows._resampling import resampled
 
 FORMAT = "eegclf-model"
 FORMAT_VERSION = 3
@@ -132,6 +129,8 @@ def check_savable(model: Model) -> None:
 
 def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
     """Write the fields of a `Detector`."""
+    from eegclf.detector._steps import is_compact
+
     require_replaceable(path, "model file", is_model_file)
     parts = Parts()
     try:
@@ -140,7 +139,7 @@ def write_model_file(path: Path, detector: Mapping[str, Any]) -> None:
         if foreign:
             document = document.model_copy(update=describe_libraries(foreign, path.parent))
         path.parent.mkdir(parents=True, exist_ok=True)
-        shareable = _is_shareable(detector["classifier"], detector["training"])
+        shareable = is_compact(detector["classifier"]) and detector["training"].empty
         unused = {key for key in ("sfreq", "libraries", "modules") if not getattr(document, key)}
         plain = document.model_dump(mode="json", exclude=unused)
         if not shareable and _is_open_to_all(path):
@@ -176,8 +175,8 @@ def trust_needed_by(path: Path) -> list[str]:
     return needed_trust(foreign) if foreign else []
 
 
-def read_model_file(path: Path, trust: Trust = ()) -> dict[str, Any]:
-    """The fields of a `Detector`."""
+def read_model_file(path: Path, trust: Trust = (), *, to_score: bool = False) -> dict[str, Any]:
+    """The fields of a `Detector`. If only `to_score`, plain values may stand for estimators."""
     _check_is_archive(path)
     libraries: dict[str, str] = {}
     try:
@@ -192,7 +191,7 @@ def read_model_file(path: Path, trust: Trust = ()) -> dict[str, Any]:
                     parts.foreign.extend(
                         load_estimators(foreign, trust, path.parent, document.modules)
                     )
-                detector = _rebuild(document, parts)
+                detector = _rebuild(document, parts, to_score)
                 notes = (
                     *map(_note, document.notes),
                     *_other_libraries(document),
@@ -295,12 +294,15 @@ def _describe(detector: Mapping[str, Any], parts: Parts) -> _Document:
     )
 
 
-def _rebuild(document: _Document, parts: Parts) -> dict[str, Any]:
+def _rebuild(document: _Document, parts: Parts, to_score: bool) -> dict[str, Any]:
     rule = AlarmRule(**{key: from_plain(item, parts) for key, item in document.rule.items()})
+    stored = document.features, document.classifier
+    plain = without_estimators(*stored, parts) if to_score else None
+    features, classifier = plain or (from_plain(part, parts) for part in stored)
     model = Model(
         document.name,
-        from_plain(document.features, parts),
-        from_plain(document.untrained, parts),
+        features,
+        None if plain else from_plain(document.untrained, parts),
         any_pairs=document.any_pairs,
         grid=from_plain(document.grid, parts),
         description=document.description,
@@ -311,7 +313,7 @@ def _rebuild(document: _Document, parts: Parts) -> dict[str, Any]:
             include={"pairs", "window", "step", "channels", "simulated", "sfreq"}
         ),
         "model": model,
-        "classifier": from_plain(document.classifier, parts),
+        "classifier": classifier,
         "rule": rule,
         "training": pd.DataFrame(document.training, columns=_TRAINING_COLUMNS),
         "profile": SignalProfile(document.amplitude_uv, document.spectrum_db),
@@ -421,10 +423,3 @@ def _parse_array(content: bytes) -> NDArray[Any]:
     if not np.isfinite(array).all():
         raise ValueError("an array holds NaN or infinity")
     return array.astype(dtype.newbyteorder("="))
-
-
-def _is_shareable(classifier: Any, training: pd.DataFrame) -> bool:
-    """Whether a detector with this fitted classifier and training table is a compact one."""
-    front, last = split_steps(classifier)
-    learning = [step for step in front if not isinstance(step, Flatten)]
-    return type(last) in (CompactSVM, CheckedSVM) and only_scales(learning) and training.empty

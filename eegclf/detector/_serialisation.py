@@ -7,26 +7,25 @@ attributes stored under them, are the file format: a release that renames one mu
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
 
-from eegclf.classifiers import KernelPart, KernelSum, MercerCheck
-from eegclf.classifiers._checked_svm import CheckedSVM
-from eegclf.classifiers._kernels import FittedKernel, FittedPart
-from eegclf.classifiers._knn import Space, Whitening
+from eegclf.classifiers._kernels import (
+    FittedKernel,
+    FittedPart,
+    KernelPart,
+    KernelSum,
+    MercerCheck,
+)
 from eegclf.classifiers._limits import Limits
+from eegclf.classifiers._machine import CompactMachine
 from eegclf.classifiers._trees import ObliviousTrees
-from eegclf.detector._correction import LikenessCorrected
-from eegclf.detector._model import CLASSIFIER_STEPS, StoredScaler
-from eegclf.detector._ridge import RidgeCorrected
-from eegclf.detector._series import Flatten, Series
-from eegclf.features import STAGES
+from eegclf.features._ictal import IctalExtractor
 
-_RECORDS: dict[str, type] = {
+_PLAIN_CLASSES: dict[str, type] = {
     "kernel-part": KernelPart,
     "kernel-sum": KernelSum,
     "fitted-part": FittedPart,
@@ -34,22 +33,7 @@ _RECORDS: dict[str, type] = {
     "mercer-check": MercerCheck,
     "limits": Limits,
     "oblivious-trees": ObliviousTrees,
-    "space": Space,
-    "whitening": Whitening,
-    "corrected-classifier": RidgeCorrected,
-    "likeness-corrected": LikenessCorrected,
 }
-_ESTIMATORS: dict[str, type] = {
-    **STAGES,
-    **CLASSIFIER_STEPS,
-    "checked-svm": CheckedSVM,
-    "flatten": Flatten,
-    "series": Series,
-    "stored-scaler": StoredScaler,
-}
-_NAMES = {kind: name for name, kind in (_RECORDS | _ESTIMATORS).items()}
-OWN_CLASSES = tuple(_NAMES)
-
 _ROWS = ("classes_", "n_features_in_", "row_shape_")
 _MARGIN = (*_ROWS, "multiclass_", "support_", "support_vectors_", "dual_coef_", "intercept_")
 _COMPACT = (*_ROWS, "centres_", "dual_coef_", "intercept_", "kernel_")
@@ -61,6 +45,32 @@ _LEARNED = {
     "linear-svm": (*_MARGIN, "coef_", "margin_"),
     "perceptron": (*_MARGIN, "coef_", "n_updates_", "n_epochs_", "converged_"),
 }
+
+
+@cache
+def own_classes() -> dict[str, type]:
+    """All of ours that a model file can name. This imports scikit-learn."""
+    from eegclf.classifiers._checked_svm import CheckedSVM
+    from eegclf.classifiers._knn import Space, Whitening
+    from eegclf.detector._correction import LikenessCorrected
+    from eegclf.detector._ridge import RidgeCorrected
+    from eegclf.detector._series import Flatten, Series
+    from eegclf.detector._steps import CLASSIFIER_STEPS, StoredScaler
+    from eegclf.features._table import STAGES
+
+    return {
+        **_PLAIN_CLASSES,
+        **STAGES,
+        **CLASSIFIER_STEPS,
+        "space": Space,
+        "whitening": Whitening,
+        "corrected-classifier": RidgeCorrected,
+        "likeness-corrected": LikenessCorrected,
+        "checked-svm": CheckedSVM,
+        "flatten": Flatten,
+        "series": Series,
+        "stored-scaler": StoredScaler,
+    }
 
 
 @dataclass(frozen=True)
@@ -88,8 +98,6 @@ def to_plain(value: Any, parts: Parts) -> Any:
         return {"type": "array", "value": len(parts.arrays) - 1}
     if isinstance(value, Mapping):
         return {"type": "mapping", "value": to_plain(list(value.items()), parts)}
-    if type(value) is Pipeline:
-        return {"type": "pipeline", "value": to_plain(value.steps, parts)}
     return _object_to_plain(value, parts)
 
 
@@ -109,23 +117,44 @@ def from_plain(plain: Any, parts: Parts) -> Any:
         case "mapping":
             return dict(from_plain(plain["value"], parts))
         case "pipeline":
+            from sklearn.pipeline import Pipeline
+
             return Pipeline(list(from_plain(plain["value"], parts)))
     return _object_from_plain(plain, parts)
 
 
+def without_estimators(
+    features: Any, classifier: Any, parts: Parts
+) -> tuple[IctalExtractor, CompactMachine] | None:
+    """What scores as a stored stage and classifier do, if that needs no scikit-learn."""
+    name = classifier["type"]
+    if features["type"] != "ictal-features" or name not in ("compact-svm", "checked-svm"):
+        return None
+    keys = [key for key in _learned(name, classifier["settings"]) if key not in _ROWS]
+    learned = {key: from_plain(classifier["learned"][key], parts) for key in keys}
+    return IctalExtractor(), CompactMachine(**learned)
+
+
 def _object_to_plain(value: Any, parts: Parts) -> dict[str, Any]:
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from eegclf.detector._steps import StoredScaler
+
+    if type(value) is Pipeline:
+        return {"type": "pipeline", "value": to_plain(value.steps, parts)}
     if type(value) is StandardScaler and hasattr(value, "n_features_in_"):
         value = StoredScaler.of(value)
-    name = _NAMES.get(type(value))
+    name = next((name for name, kind in own_classes().items() if kind is type(value)), None)
     if name is None:
         parts.foreign.append(value)
         return {"type": "skops", "value": len(parts.foreign) - 1}
-    if name in _RECORDS:
-        settings = {one.name: getattr(value, one.name) for one in fields(value)}
-    else:
+    if hasattr(value, "get_params"):
         settings = value.get_params(deep=False)
         settings.pop("n_jobs", None)
-    learned = [key for key in _learned(name, value) if hasattr(value, key)]
+    else:
+        settings = {one.name: getattr(value, one.name) for one in fields(value)}
+    learned = [key for key in _learned(name, settings) if hasattr(value, key)]
     return {
         "type": name,
         "settings": {key: to_plain(item, parts) for key, item in settings.items()},
@@ -133,18 +162,18 @@ def _object_to_plain(value: Any, parts: Parts) -> dict[str, Any]:
     }
 
 
-def _learned(name: str, value: Any) -> tuple[str, ...]:
+def _learned(name: str, settings: Mapping[str, Any]) -> tuple[str, ...]:
     """The fitted attributes that are stored."""
-    limited = any(getattr(value, key, None) for key in ("familiar", "capped"))
+    limited = settings.get("familiar") or settings.get("capped")
     return (*_LEARNED.get(name, ()), *(["limits_"] if limited else []))
 
 
 def _object_from_plain(plain: dict[str, Any], parts: Parts) -> Any:
     name = plain["type"]
-    kind = _RECORDS.get(name) or _ESTIMATORS.get(name)
+    kind = _PLAIN_CLASSES.get(name) or own_classes().get(name)
     if kind is None:
         raise ValueError(f"it needs {str(name)[:40]!r}, which this release does not have")
     value = kind(**{key: from_plain(item, parts) for key, item in plain["settings"].items()})
-    for key in _learned(name, value) if plain["learned"] else ():
+    for key in _learned(name, plain["settings"]) if plain["learned"] else ():
         setattr(value, key, from_plain(plain["learned"][key], parts))
     return value

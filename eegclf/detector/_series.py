@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
-from eegclf.classifiers import CLASSIFIERS
+from eegclf.classifiers._table import CLASSIFIERS
 
 Layout = Literal["ours", "time-last", "time-first", "network", "rows", "unknown"]
 Step = tuple[str, Any]
@@ -88,12 +88,6 @@ def split_adapter(classifier: Any) -> tuple[Flatten | Series | None, Any]:
             steps.append((f"float32-{at}", FunctionTransformer(np.float32)))
         steps.append((name, step))
     return adapter, Pipeline(steps)
-
-
-def is_network(estimator: Any) -> bool:
-    """Whether it is an estimator of skorch, as those of braindecode are, or the class of one."""
-    kind = estimator if isinstance(estimator, type) else type(estimator)
-    return any(base.__module__.partition(".")[0] == "skorch" for base in kind.__mro__)
 
 
 def steps_of(classifier: Any) -> list[Step]:

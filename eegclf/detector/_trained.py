@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,6 @@ import pandas as pd
 from eegclf._core.messages import Note, kind_of
 from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._rule import AlarmRule
-from eegclf.corpus._cohort_windows import CohortWindows, Features
-from eegclf.corpus._stage_input import resampled
 from eegclf.detector._correction import Corrected
 from eegclf.detector._explain import explain, leading_channels, louder_pairs
 from eegclf.detector._model import Model, window_scores
@@ -23,8 +21,12 @@ from eegclf.recordings import PAIRS, ReadOptions, Recording
 from eegclf.recordings._montage import FEWEST_PAIRS
 from eegclf.recordings._stay import is_named
 from eegclf.windows import Windows
+from eegclf.windows._resampling import resampled
 from eegclf.windows._table import Floats
-from eegclf.windows._usability import assess_windows
+from eegclf.windows._usability import Spectra, assess_windows
+
+if TYPE_CHECKING:
+    from eegclf.corpus._cohort_windows import CohortWindows
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ class Channels:
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """The fields of a `Detector`, which describes them, and what it does with cut windows."""
+    """The fields of a `Detector`, which describes them, and what it does with cut windows.
+
+    That is all that `detect` needs, so here the stage and the classifier need not be estimators.
+    """
 
     model: Model
     classifier: Any = field(repr=False)
@@ -62,7 +67,7 @@ class Trained:
 
     def _score_block(
         self, windows: Windows, sfreq: float, pairs: tuple[str, ...]
-    ) -> tuple[Floats, Features]:
+    ) -> tuple[Floats, Spectra]:
         """Each window's score, NaN if it is unusable, and the spectra of the usable ones."""
         usable, spectra = assess_windows(windows, sfreq)
         scores = np.full(len(windows), np.nan)
@@ -156,9 +161,16 @@ class Trained:
         return notes
 
 
-def cohort_scores(classifier: Any, model: Model, windows: CohortWindows) -> Floats:
+def cohort_scores(classifier: Any, model: Model, windows: "CohortWindows") -> Floats:
     """Each window's score from its cached features; NaN if it is unusable."""
     scores = np.full(len(windows), np.nan)
     for rows, features in windows.feature_blocks(model):
         scores[rows] = window_scores(classifier, features)
     return scores
+
+
+def standing_notes(detector: Trained, *, new_threshold: bool) -> tuple[str, ...]:
+    """The notes worth repeating with a detection: of `adapt`'s account, only what was learned."""
+    brief = new_threshold or isinstance(detector.classifier, Corrected)
+    outdated = ("compared", "threshold") if brief else ()
+    return tuple(note for note in detector.notes if kind_of(note) not in outdated)

@@ -10,7 +10,7 @@ from eegclf.corpus._cohort_windows import CohortWindows
 from eegclf.detector._model import Model
 from eegclf.errors import InputError
 from eegclf.experiments._cross_validation import describe_failure
-from eegclf.features._base import Stage
+from eegclf.features._stage import Stage
 
 _CHECKED_WINDOWS = 4
 _BYTES_PER_PREDICTION = 130

@@ -19,8 +19,7 @@ from eegclf._core.fingerprint import fingerprint, package_digest
 from eegclf._core.messages import Notify, Progress, show_bytes, some
 from eegclf._core.parallel import run_tasks
 from eegclf.corpus._cohort_windows import CohortWindows
-from eegclf.detector._model import Model, split_steps
-from eegclf.detector._series import is_network
+from eegclf.detector._model import Model, is_network, split_steps
 from eegclf.errors import InputError, ModelError
 from eegclf.evaluation import Plan
 from eegclf.evaluation._excerpts import is_excerpt

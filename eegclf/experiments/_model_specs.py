@@ -19,11 +19,11 @@ from sklearn.pipeline import make_pipeline
 
 from eegclf._core.checks import unknown_name
 from eegclf._core.modules import make_importable
-from eegclf.detector._model import CLASSIFIER_STEPS, Model, split_steps
+from eegclf.detector._model import Model, is_network, split_steps
 from eegclf.detector._presets import preset
-from eegclf.detector._series import is_network
+from eegclf.detector._steps import CLASSIFIER_STEPS
 from eegclf.errors import InputError
-from eegclf.features import STAGES
+from eegclf.features._table import STAGES
 from eegclf.training._tuning import MOST_CANDIDATES, parameter_path, qualified_grid
 
 Description = str | dict[str, Any] | list[str | dict[str, Any]]

@@ -9,11 +9,13 @@ from sklearn.pipeline import Pipeline
 from eegclf._core.messages import listed
 from eegclf.classifiers import KernelPart
 from eegclf.classifiers._kernels import kernel_parts
-from eegclf.detector._model import CLASSIFIER_STEPS, Model, split_steps
-from eegclf.features import STAGES, Waveform
+from eegclf.detector._model import Model, split_steps
+from eegclf.detector._steps import CLASSIFIER_STEPS
+from eegclf.features import Waveform
 from eegclf.features._ictal import MACHINE, SUMMARY
 from eegclf.features._rhythm import N_RHYTHM
 from eegclf.features._seizure import N_SUMMARY
+from eegclf.features._table import STAGES
 
 _TYPES = {kind: name for name, kind in (STAGES | CLASSIFIER_STEPS).items()}
 _BANDS = "each channel's log power in the bands between {edges} Hz"

@@ -9,12 +9,12 @@ import pandas as pd
 
 from eegclf.alarms._explanation import Explanation
 from eegclf.corpus._cohort_windows import CohortWindows
-from eegclf.corpus._stage_input import resampled
 from eegclf.detector._detector import Detector
 from eegclf.detector._explain import explain
 from eegclf.evaluation._events import SZCORE
 from eegclf.evaluation._metrics import event_tables
 from eegclf.results._results import ExampleKind
+from eegclf.windows._resampling import resampled
 
 _NEAR_ONSET_S = 10.0
 

@@ -9,10 +9,9 @@ import numpy as np
 
 from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
-from eegclf.features._base import BuiltInStage, SeriesStage
-from eegclf.features._spectrum import Floats, Signal
+from eegclf.features._spectrum import CLINICAL_EDGES, Floats, Signal
+from eegclf.features._stage import BuiltInStage, SeriesStage
 
-CLINICAL_EDGES = (1.0, 4.0, 8.0, 13.0, 20.0, 30.0)
 EIGHT_EQUAL_BANDS = tuple(0.5 + 24.5 * band / 8 for band in range(9))
 
 

@@ -1,15 +1,13 @@
-"""What all stages share: checked input in µV, the estimator protocol, and work in blocks."""
+"""What all stages share: checked input in µV, and work in blocks."""
 
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features._spectrum import Floats, Signal
@@ -144,78 +142,10 @@ def _warn(message: str) -> None:
     warnings.warn(message, SuspiciousInputWarning, stacklevel=4)
 
 
-class Stage(TransformerMixin, BaseEstimator, ABC):
-    """A transformer that learns nothing: a window's output depends on its own samples alone."""
+class Extractor(ABC):
+    """The arithmetic of a stage. A `Stage` adds scikit-learn, which takes a second to import."""
 
-    sfreq: float | None
-    ch_names: Sequence[str] | None
-
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Note the channels' names, for `get_feature_names_out`. `transform` works without it.
-
-        Parameters
-        ----------
-        X : mne.Epochs, list of mne.Epochs, or array of shape (n_windows, n_channels, n_times)
-            Epochs hold volts, and an array µV. Windows last 1 s or more.
-        y : None
-            Ignored.
-        """
-        self._check_settings()
-        self.ch_names_ = as_batch(X, self.sfreq, self.ch_names).ch_names
-        self.n_features_in_ = len(self.ch_names_)
-        return self
-
-    def transform(self, X: Any) -> Floats:
-        """Compute the features of each window.
-
-        Parameters
-        ----------
-        X : mne.Epochs, list of mne.Epochs, or array of shape (n_windows, n_channels, n_times)
-            Epochs hold volts, and an array µV. Windows last 1 s or more.
-
-        Returns
-        -------
-        float32 array of shape (n_windows, n_features) or (n_windows, n_series, n_frames)
-            Always finite.
-        """
-        batch = as_batch(X, self.sfreq, self.ch_names)
-        fitted = getattr(self, "ch_names_", batch.ch_names)
-        if fitted != batch.ch_names and self._names(fitted) != self._names(batch.ch_names):
-            raise InputError(
-                f"{type(self).__name__} was fitted on the channels {', '.join(fitted)}, but is "
-                f"given {', '.join(batch.ch_names)}. Pass the same channels in the same order, "
-                "with the same ones marked bad."
-            )
-        return self._transform_batch(batch)
-
-    def __sklearn_clone__(self) -> Self:
-        copy: Self = super().__sklearn_clone__()
-        for name in {"sfreq", "ch_names"} - set(self.get_params(deep=False)):
-            setattr(copy, name, getattr(self, name))  # As `with_channels` set it.
-        return copy
-
-    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
-        """A name for each entry of the output's second axis, such as "F7-T7 line_length".
-
-        Parameters
-        ----------
-        input_features : None
-            Ignored: the channels are those seen by `fit`, else `ch_names`, else the 18 pairs.
-        """
-        self._check_settings()
-        given = PAIRS if self.ch_names is None else self.ch_names
-        return np.array(self._names(getattr(self, "ch_names_", tuple(given))), dtype=object)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        tags.input_tags.two_d_array = False
-        tags.input_tags.three_d_array = True
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
-
-    def _check_settings(self) -> None:
+    def _check_settings(self) -> None:  # noqa: B027
         """Raise `InputError` for a setting that cannot be used. It needs no data."""
 
     def _transform_batch(self, batch: Batch) -> Floats:
@@ -239,32 +169,13 @@ class Stage(TransformerMixin, BaseEstimator, ABC):
         """The names of the features or series that these channels give."""
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class BuiltInStage(Stage):
-    """One of our own stages, which all take the rate and the channels of arrays by keyword."""
-
-    sfreq: float | None = None
-    ch_names: Sequence[str] | None = None
-
-
-class SeriesStage(BuiltInStage):
-    """A stage that gives (n_windows, n_series, n_frames)."""
-
-    def __init_subclass__(cls) -> None:
-        # No DataFrame has three axes, so scikit-learn's `transform_output` must pass these by.
-        super().__init_subclass__(auto_wrap_output_keys=None)
-
-    def _names(self, ch_names: tuple[str, ...]) -> list[str]:
-        return list(ch_names)
-
-
 def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str]) -> Floats:
     """The features of windows that are known to be in µV, from any stateless transformer.
 
     `stage` is left as it was. One that is not ours is told `sfreq` and `ch_names` wherever it, or
     a step inside it, has parameters of those names.
     """
-    if isinstance(stage, Stage):
+    if isinstance(stage, Extractor):
         return stage._transform_batch(_from_array(X, sfreq, ch_names))
     told = with_channels(stage, sfreq=sfreq, ch_names=ch_names)
     return np.asarray(told.transform(X), dtype=np.float32)
@@ -272,11 +183,13 @@ def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str])
 
 def with_channels(stage: Any, *, sfreq: float | None, ch_names: Sequence[str] | None) -> Any:
     """A copy of any transformer in which every step that can know these does. None sets nothing."""
+    from sklearn.base import clone
+
     given = {"sfreq": sfreq, "ch_names": None if ch_names is None else tuple(ch_names)}
     known = {name: value for name, value in given.items() if value is not None}
     names = {key: key.rpartition("__")[2] for key in stage.get_params()}
     told = clone(stage).set_params(**{key: known[n] for key, n in names.items() if n in known})
     for part in (told, *told.get_params().values()):
-        if isinstance(part, Stage):  # A user's own need not have them as parameters.
+        if isinstance(part, Extractor):  # A user's own need not have them as parameters.
             part.__dict__.update(known)
     return told

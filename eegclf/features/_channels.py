@@ -1,27 +1,17 @@
 """Stages of named features: for each channel, pooled over channels, and left against right."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eegclf._core.checks import check_choice
 from eegclf.errors import InputError
-from eegclf.features._base import BuiltInStage
-from eegclf.features._measures import DEFAULT_FEATURES, NAMED_FEATURES, measure, sustained_power
-from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, Floats, Signal
-
-Mask = NDArray[np.bool_]
-
-# An electrode is in at most two pairs, while the brain's fields reach more. So a pair with
-# 10 ** 0.45 = 2.8 times the power of the third loudest, over all bands, shows a bad contact.
-_LOOSE_EXCESS = 0.45
-_FEWEST_TO_COMPARE = 8
-
-_LATERAL_ELECTRODE = re.compile(r"\b(fp|af|ft|fc|tp|cp|po|[ftcpo])([1-9]|10)\b")
+from eegclf.features._measures import DEFAULT_FEATURES, NAMED_FEATURES, measure
+from eegclf.features._scalp import mirror_channels, pool, trusted_channels
+from eegclf.features._spectrum import Floats, Signal
+from eegclf.features._stage import BuiltInStage
 
 
 @dataclass(eq=False, repr=False)
@@ -142,59 +132,4 @@ def _sides(ch_names: tuple[str, ...]) -> tuple[list[int], list[int]]:
             "Asymmetry needs channels that mirror each other, such as F7-T7 and F8-T8, and there "
             f"are none among {', '.join(ch_names)}. Give them their 10-20 names."
         )
-    return left, right
-
-
-def trusted_channels(signal: Signal, levels: Floats | None = None) -> Mask:
-    """Channels that are neither flat nor on a loose electrode: (n_windows, n_channels).
-
-    A window with no such channel trusts them all, so that there is always something to pool.
-    `levels` stands in for `sustained_power`, for a stage that has its own.
-    """
-    trusted = signal.band_power(*PASSBAND) > 2 * PASSBAND_FLOOR
-    if trusted.shape[1] >= _FEWEST_TO_COMPARE:
-        loud = too_loud(sustained_power(signal) if levels is None else levels)
-        trusted &= ~(loud & (trusted.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE))
-    return trusted | ~trusted.any(axis=1, keepdims=True)
-
-
-def too_loud(levels: Floats) -> Mask:
-    """The channels far above the third loudest, from log levels: (n_windows, n_channels, bands)."""
-    third = np.sort(levels, axis=1)[:, max(levels.shape[1] - 3, 0), np.newaxis]
-    return np.asarray((levels - third).mean(axis=-1) > _LOOSE_EXCESS)
-
-
-def pool(values: Floats, chosen: Mask, quantiles: Sequence[float]) -> Floats:
-    """Quantiles over each window's chosen channels; 0 where it has none.
-
-    (n_windows, n_channels, n_values) becomes (n_windows, n_quantiles, n_values).
-    """
-    count = chosen.sum(axis=1, keepdims=True)
-    ordered = np.sort(np.where(chosen[..., np.newaxis], values, np.float32(np.inf)), axis=1)
-    ordered[count[:, 0] == 0] = 0
-    position = np.maximum(count - 1, 0) * np.asarray(quantiles)
-    rows = np.arange(len(values))[:, np.newaxis]
-    below, above = (ordered[rows, side(position).astype(np.intp)] for side in (np.floor, np.ceil))
-    pooled: Floats = below + (above - below) * (position % 1).astype(np.float32)[..., np.newaxis]
-    return pooled
-
-
-def median(values: Floats, chosen: Mask) -> Floats:
-    """(n_windows, n_channels, n_values) becomes (n_windows, n_values), as in `pool`."""
-    return pool(values, chosen, [0.5])[:, 0]
-
-
-def mirror_channels(ch_names: Sequence[str]) -> tuple[list[int], list[int]]:
-    """Positions of the left channels whose mirror image is present, and of those images.
-
-    In the 10-20 system an odd number is on the left, and the next even one is opposite.
-    """
-    names = [name.casefold() for name in ch_names]
-    left, right = [], []
-    for position, name in enumerate(names):
-        numbers = [int(number) for _, number in _LATERAL_ELECTRODE.findall(name)]
-        image = _LATERAL_ELECTRODE.sub(lambda found: f"{found[1]}{int(found[2]) + 1}", name)
-        if numbers and all(number % 2 for number in numbers) and image in names:
-            left.append(position)
-            right.append(names.index(image))
     return left, right

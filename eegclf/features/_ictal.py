@@ -6,13 +6,21 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
-from eegclf.features._base import BuiltInStage
-from eegclf.features._channels import Mask, median, too_loud
+from eegclf.features._base import Extractor
 from eegclf.features._frames import BIN_HZ, HERTZ, Frames, Spectra, frames_of
 from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
-from eegclf.features._rhythm import chain_asymmetry, detrending
-from eegclf.features._seizure import as_bipolar, contrasts, excess_by_pair, map_names, power_map
-from eegclf.features._spectrum import POWER_FLOOR, Floats, Signal
+from eegclf.features._scalp import (
+    Mask,
+    as_bipolar,
+    chain_asymmetry,
+    contrasts,
+    excess_by_pair,
+    map_names,
+    median,
+    power_map,
+    too_loud,
+)
+from eegclf.features._spectrum import POWER_FLOOR, Floats, Signal, detrending
 from eegclf.recordings import PAIRS
 
 _OF_CHANNELS = (
@@ -81,31 +89,8 @@ _MOST_LOCKING, _PAIRS_OF_AN_ELECTRODE = 0.97, 2
 _LEAD_BY_RHYTHM, _LEAD_BY_LEVEL = 25, 3
 
 
-class IctalFeatures(BuiltInStage):
-    """The features of `default` and `general`: (n_windows, 238), whichever channels exist.
-
-    The first 88 columns summarise all channels, and are the same for a window and its mirror image:
-    level, spectral shape and peaks, both on average and in the channels that lead with a rhythm;
-    then what the channels share, and how the sides differ. Then comes the frequency of any steady
-    lines, and five signs that exceed 1 for a signal that is no EEG: mostly steady lines, never
-    changing, the same in all channels, white noise, or far too loud. The other 144 map band power
-    over the 18 pairs, against the window's own median.
-
-    Steady lines across channels are removed first. A pair that is flat, or far louder than the
-    others without a rhythm, is left out. Channels are named as for `SeizureFeatures`.
-
-    Parameters
-    ----------
-    sfreq, ch_names
-        As for `ChannelFeatures`.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(scale=30, size=(4, 18, 2560))  # 10 s, in µV
-    >>> IctalFeatures(sfreq=256).transform(X).shape
-    (4, 238)
-    """
+class IctalExtractor(Extractor):
+    """The arithmetic of `IctalFeatures`, which describes the columns."""
 
     def _compute(self, signal: Signal) -> Floats:
         signal = as_bipolar(signal)

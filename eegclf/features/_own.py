@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eegclf.errors import InputError
-from eegclf.features._base import Stage
 from eegclf.features._spectrum import Floats, Signal
+from eegclf.features._stage import Stage
 
 
 class FeatureStage(Stage):

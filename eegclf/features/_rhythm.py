@@ -1,15 +1,23 @@
 """How strong and one-sided a rhythm is, and how it evolves."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
-from eegclf.features._base import BuiltInStage
-from eegclf.features._channels import Mask, median, trusted_channels
 from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
-from eegclf.features._seizure import as_bipolar, contrasts, excess_by_pair, map_names, power_map
-from eegclf.features._spectrum import TRACE_RATE, Floats, Signal
+from eegclf.features._scalp import (
+    Mask,
+    as_bipolar,
+    chain_asymmetry,
+    contrasts,
+    excess_by_pair,
+    map_names,
+    median,
+    power_map,
+    trusted_channels,
+)
+from eegclf.features._spectrum import TRACE_RATE, Floats, Signal, detrending
+from eegclf.features._stage import BuiltInStage
 from eegclf.recordings import PAIRS
 
 # Hz. Levels leave out what lies under 1 Hz, where amplifiers differ most.
@@ -43,12 +51,6 @@ N_RHYTHM = len(_SUMMARY_NAMES)
 
 # Hz. Peaks end below 16 Hz, where some amplifiers have a line that would give the site away.
 _DELTA, _THETA, _ALPHA, _SLOW = (1.5, 4.0), (4.0, 7.5), (7.5, 13.5), (1.5, 7.5)
-_HIGHEST_HZ = 15.0
-_TREND_REACH_HZ = 2.0
-# The temporal and the parasagittal chain, front to back: (2, 4) places in `PAIRS` for each side.
-_LEFT, _RIGHT = np.array([[0, 1, 2, 3], [4, 5, 6, 7]]), np.array([[12, 13, 14, 15], [8, 9, 10, 11]])
-# The frontal pairs hold the eyes' artefacts.
-_CHAIN_WEIGHTS = np.array([0.5, 1, 1, 1], np.float32)
 
 
 class RhythmFeatures(BuiltInStage):
@@ -151,17 +153,6 @@ def _prominence(signal: Signal) -> Floats:
     return (spectra.reshape(-1, len(detrend)) @ detrend).reshape(spectra.shape)
 
 
-@cache
-def detrending(step: float) -> Floats:
-    """Takes from each bin of a log spectrum the power law that fits its neighbours."""
-    hertz = np.arange(step, _HIGHEST_HZ + step / 2, step)
-    matrix = np.eye(len(hertz), dtype=np.float32)
-    for column, centre in enumerate(hertz):
-        near = np.abs(hertz - centre) <= _TREND_REACH_HZ
-        matrix[near, column] -= np.linalg.pinv(np.vander(np.log(hertz[near] / centre), 2))[1]
-    return matrix
-
-
 def _within(signal: Signal, peaks: Floats, band: tuple[float, float]) -> Floats:
     return peaks[..., slice(*np.searchsorted(signal.spectrum_hz, band))]
 
@@ -204,13 +195,3 @@ def _common_peaks(peaks: Floats, trusted: Mask) -> list[Floats]:
         shared = ((count * together - own) / (count - 1).clip(min=1)).clip(min=0)
         strengths.append(np.log10(shared + (own - shared) / len(PAIRS) + np.float32(1e-4)))
     return strengths
-
-
-def chain_asymmetry(values: Floats, placed: Mask) -> Floats:
-    """Left against right, in the chain where they differ more: (n, 18, k) becomes (n, k)."""
-    weights = (placed[:, _LEFT] & placed[:, _RIGHT]) * _CHAIN_WEIGHTS
-    # One pair alone is noisy, so it counts for less.
-    weights /= weights.sum(axis=-1, keepdims=True).clip(min=1.5)
-    chains = np.einsum("nhp,nhpv->nhv", weights, values[:, _LEFT] - values[:, _RIGHT])
-    largest: Floats = np.abs(chains).max(axis=1)
-    return largest

@@ -30,6 +30,12 @@ PASSBAND_FLOOR = POWER_FLOOR * (PASSBAND[1] - PASSBAND[0])
 TRACE_RATE = 64
 """Hz. The rate of `Signal.trace`."""
 
+CLINICAL_EDGES = (1.0, 4.0, 8.0, 13.0, 20.0, 30.0)
+"""Hz. Delta, theta, alpha, and low and high beta."""
+
+# What `detrending` covers, and the neighbours that it fits.
+_HIGHEST_HZ = 15.0
+_TREND_REACH_HZ = 2.0
 _MAINS_HZ = (50.0, 60.0, 100.0, 120.0)
 _MAINS_HALF_WIDTH_HZ = 2.0
 _LARGEST_UV = 1e6
@@ -175,6 +181,17 @@ def _fourier_basis(rate: int, length: int, bins: range) -> Floats:
     taper = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
     basis = fft.rfft((np.eye(length) - 1 / length) * taper) * np.sqrt(2 / rate / (taper @ taper))
     return np.vstack([basis.real.T[bins], basis.imag.T[bins]]).astype(np.float32)
+
+
+@cache
+def detrending(step: float) -> Floats:
+    """Takes from each bin of a log spectrum the power law that fits its neighbours."""
+    hertz = np.arange(step, _HIGHEST_HZ + step / 2, step)
+    matrix = np.eye(len(hertz), dtype=np.float32)
+    for column, centre in enumerate(hertz):
+        near = np.abs(hertz - centre) <= _TREND_REACH_HZ
+        matrix[near, column] -= np.linalg.pinv(np.vander(np.log(hertz[near] / centre), 2))[1]
+    return matrix
 
 
 def _ramp(position: NDArray[np.float64]) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
-from eegclf.features._base import SeriesStage
 from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, TRACE_RATE, Floats, Signal
+from eegclf.features._stage import SeriesStage
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.features._bands import CLINICAL_EDGES as EDGES
+from eegclf.features._spectrum import CLINICAL_EDGES as EDGES
 from eegclf.features._spectrum import POWER_FLOOR, Signal
 from eegclf.recordings import Recording
 from eegclf.similarity._groups import COMMON_SHARE, Look

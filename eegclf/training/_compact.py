@@ -11,8 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from eegclf.classifiers import CompactSVM, KernelSVM
 from eegclf.classifiers._compact_svm import LEAST_AVERAGED
-from eegclf.detector._model import Model, only_scales, split_steps
+from eegclf.detector._model import Model, split_steps
 from eegclf.detector._profile import SignalProfile
+from eegclf.detector._steps import only_scales
 from eegclf.errors import InputError
 from eegclf.training._tuning import qualified_grid
 from eegclf.windows._table import ROUNDING_S, stay_rows

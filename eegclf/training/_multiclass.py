@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eegclf._core.messages import printable
-from eegclf.classifiers import CLASSIFIERS
+from eegclf.classifiers._table import CLASSIFIERS
 from eegclf.corpus._cohort_windows import CohortWindows, Features
 from eegclf.detector._model import Model, split_steps, window_scores
 from eegclf.training._training import (

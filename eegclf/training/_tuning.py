@@ -14,7 +14,8 @@ from sklearn.pipeline import Pipeline
 from eegclf._core.checks import unknown_name
 from eegclf.classifiers import KernelSVM, KNNClassifier
 from eegclf.classifiers._precomputed import matrix_keys, training_matrix
-from eegclf.detector._model import only_scales, split_steps, window_scores
+from eegclf.detector._model import split_steps, window_scores
+from eegclf.detector._steps import only_scales
 from eegclf.errors import InputError
 
 Array = NDArray[Any]

@@ -10,6 +10,9 @@ from eegclf.errors import InputError
 from eegclf.recordings._quality import Faults, find_faults
 from eegclf.windows._cutting import Windows
 
+Spectra = NDArray[np.float32]
+"""Each window's µV² a hertz: (n_windows, len(SPECTRUM_HERTZ))."""
+
 UNUSABLE = "mostly flat, clipped, not finite or without EEG"
 """What is wrong with a window that gets no score, for messages."""
 
@@ -73,7 +76,7 @@ def usable_windows(X: ArrayLike, sfreq: float | None = None) -> NDArray[np.bool_
     return assess_windows(windows.astype(np.float32, copy=False), sfreq)[0]
 
 
-def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], Spectra]:
     """Whether each window is usable, (n,), and its median channel's µV² a hertz, (n, 45)."""
     spectra, mains = np.split(_frame_spectra(windows, sfreq), [len(SPECTRUM_HERTZ)])
     eeg = spectra[_EEG_BAND]

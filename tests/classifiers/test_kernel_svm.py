@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel, sigmoid_kerne
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from eegclf.classifiers import KernelPart, KernelSum, KernelSVM, _base, check_mercer
+from eegclf.classifiers import KernelPart, KernelSum, KernelSVM, _rows, check_mercer
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
 
@@ -234,7 +234,7 @@ def test_prediction_touches_only_the_support_vectors_in_blocks(rows, monkeypatch
 
     svm = KernelSVM(kernel, C=10).fit(X, y)
     whole, n_support = svm.decision_function(Q), len(svm.support_)
-    monkeypatch.setattr(_base, "_BLOCK_CELLS", 8 * n_support)
+    monkeypatch.setattr(_rows, "_BLOCK_CELLS", 8 * n_support)
     shapes.clear()
     np.testing.assert_allclose(svm.decision_function(Q), whole)
     assert n_support < len(X)

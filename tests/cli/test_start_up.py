@@ -25,5 +25,6 @@ def loaded(*arguments):
 def test_detect_on_an_edf_file_loads_no_compiler_plotting_or_other_reader(tmp_path):
     write_edf(tmp_path / "a.edf", eeg(45, [(10, 30)], seed=1))
     packages = loaded("detect", tmp_path / "a.edf", "--out", tmp_path / "out")
-    assert "sklearn" in packages
+    assert "pandas" in packages
+    assert "sklearn" not in packages
     assert not packages & {"bs4", "edfio", "matplotlib", "mne", "numba", "skops", "starlette"}

@@ -8,10 +8,11 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from eegclf.classifiers import CLASSIFIERS
+from eegclf.classifiers._table import CLASSIFIERS
 from eegclf.experiments._model_specs import ModelTable, expand_models
 from eegclf.experiments._model_words import model_in_words
-from eegclf.features import STAGES, BandEnergies, Waveform
+from eegclf.features import BandEnergies, Waveform
+from eegclf.features._table import STAGES
 from eegclf.models import PRESETS, Model, preset
 
 

@@ -7,8 +7,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
-from eegclf.features import STAGES
 from eegclf.features._base import apply_stage
+from eegclf.features._table import STAGES
 from eegclf.recordings import PAIRS
 from tests.features.signals import background, sine
 

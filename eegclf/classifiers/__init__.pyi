@@ -1,0 +1,9 @@
+from ._compact_svm import CompactSVM as CompactSVM
+from ._kernels import KernelPart as KernelPart
+from ._kernels import KernelSum as KernelSum
+from ._kernels import MercerCheck as MercerCheck
+from ._kernels import check_mercer as check_mercer
+from ._knn import KNNClassifier as KNNClassifier
+from ._linear_svm import LinearSVM as LinearSVM
+from ._perceptron import Perceptron as Perceptron
+from ._svm import KernelSVM as KernelSVM

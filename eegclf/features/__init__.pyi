@@ -1,0 +1,13 @@
+from ._bands import BandEnergies as BandEnergies
+from ._bands import BandTrajectories as BandTrajectories
+from ._bands import StackedEnergies as StackedEnergies
+from ._channels import Asymmetry as Asymmetry
+from ._channels import ChannelFeatures as ChannelFeatures
+from ._channels import PooledFeatures as PooledFeatures
+from ._ictal_stage import IctalFeatures as IctalFeatures
+from ._measures import DEFAULT_FEATURES as DEFAULT_FEATURES
+from ._own import FeatureStage as FeatureStage
+from ._rhythm import RhythmFeatures as RhythmFeatures
+from ._seizure import SeizureFeatures as SeizureFeatures
+from ._waveform import Symbols as Symbols
+from ._waveform import Waveform as Waveform
