@@ -24,7 +24,7 @@ REPAIRS = ("clip", "flip")
 _TOLERANCE = 1e-7
 _OF_DISTANCES = ("rbf", "dtw")
 _DIAGONAL_BLOCK = 16
-_MEDIAN_ROWS = 1000
+_MEDIAN_ROWS, _MEDIAN_BLOCK = 1000, 200
 
 Precision = type[np.floating[Any]] | None
 """The floats of the matrix product behind Euclidean distances. None measures differences instead,
@@ -337,7 +337,9 @@ def _scaled(part: KernelPart, X: Matrix) -> FittedPart:
         raise InputError(f"{columns.shape[1]} columns do not fold into {part.shape}.") from None
     if not part.standardize:
         return FittedPart(part, 1.0)
-    mean, deviation = columns.mean(axis=0, dtype=np.float64), columns.std(axis=0, dtype=np.float64)
+    mean = columns.mean(axis=0, dtype=np.float64)
+    centred = columns - mean
+    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(X))
     # Rounding leaves a constant column a tiny deviation, which would blow up unseen values.
     constant = deviation <= 1e-7 * np.abs(mean)
     return FittedPart(part, 1.0, mean, np.where(constant, 1.0, deviation))
@@ -359,24 +361,33 @@ def _gamma(
     # The legacy generator, since its stream is the same in every NumPy release.
     some = np.sort(np.random.RandomState(0).permutation(len(X))[:_MEDIAN_ROWS])
     if known is None:
-        rows, precision = X[some], np.float64 if len(some) == len(X) else np.float32
-        squared = scaled.squared_distances(rows, n_jobs, precision)(rows)
+        median = _positive_median(_between_pairs(part, scaled.view(X[some]), n_jobs))
     else:
         squared = scaled.known_distances(X, n_jobs, known)[np.ix_(some, some)]
-    median = _positive_median(squared[np.tri(len(some), k=-1, dtype=bool)])
+        median = _positive_median(squared[np.tri(len(some), k=-1, dtype=bool)])
     # Cuturi's rule for the alignment kernel makes sigma, not 1 / sqrt(gamma), the median distance.
     return 1 / (2 * median if part.kernel == "gak" else median)
 
 
+def _between_pairs(part: KernelPart, rows: Matrix, n_jobs: int) -> Floats:
+    """The squared distance of each pair of rows that `view` gave, once: (n * (n - 1) / 2,)."""
+    plain, found = FittedPart(replace(part, columns=None), 1.0), []
+    for first in range(0, len(rows), _MEDIAN_BLOCK):
+        block = rows[first : first + _MEDIAN_BLOCK]
+        squared = plain.squared_distances(block, n_jobs, np.float32)(rows[first:])
+        own, later = np.split(squared, [len(block)])
+        found += [own[np.tri(len(block), k=-1, dtype=bool)], later.ravel()]
+    return np.concatenate(found)
+
+
 def _positive_median(values: Floats) -> float:
     """Duplicate rows say nothing about the scale; with nothing else, any width does."""
-    positive = values[values > 0]
-    if not len(positive):
+    if not (n_positive := np.count_nonzero(values > 0)):
         return 1.0
     # np.median partitions at several places at once, which takes ten times as long.
-    half = len(positive) // 2
-    positive.partition(half)
-    return (float(positive[half]) + float(positive[: len(positive) - half].max())) / 2
+    upper = len(values) - n_positive + n_positive // 2
+    values.partition(upper)
+    return (float(values[upper]) + float(values[: upper + n_positive % 2].max())) / 2
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eegclf.classifiers._kernels import column_range
-from eegclf.classifiers._rows import Floats, Matrix, flat
+from eegclf.classifiers._rows import Floats, Matrix
 
 Columns = tuple[int, int | None]
 
@@ -48,7 +48,7 @@ def fit_limits(
     X: Matrix, signs: Floats, weights: Floats, familiar: Columns | None, capped: Columns | None
 ) -> Limits:
     """The limits that these training rows set. Both classes weigh the same."""
-    rows, second = flat(X), signs > 0
+    rows, second = X.reshape(len(X), -1), signs > 0
     familiar, capped = check_limits(familiar, capped)
     balanced = weights / np.where(second, weights[second].sum(), weights[~second].sum())
     mean, deviation = _moments(rows[:, slice(*familiar)], balanced)
@@ -61,7 +61,8 @@ def fit_limits(
     return Limits(familiar, mean, deviation, capped, caps)
 
 
-def _moments(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    shares = weights / weights.sum()
-    mean = shares @ rows
-    return mean, np.sqrt(shares @ np.square(rows - mean))
+def _moments(rows: Matrix, weights: Floats) -> tuple[Floats, Floats]:
+    shares, centred = weights / weights.sum(), rows.astype(np.float64)
+    mean = shares @ centred
+    centred -= mean
+    return mean, np.sqrt(shares @ np.square(centred, out=centred))

@@ -30,8 +30,10 @@ from eegclf.errors import InputError
 _PART_SETTINGS = ("gamma", "degree", "coef0", "radius", "channels")
 
 # With more rows than this, an RBF machine is solved in rounds.
-_MOST_ROWS_AT_ONCE = 1000
+_MOST_ROWS_AT_ONCE = 750
 _LEAST_JOINING = 64
+# So many rows from just outside the margin join too, which mostly saves a last round for them.
+_SPARE_JOINING = 24
 # Up to this ratio of C to tol, float32's rounding moves no score by as much as tol.
 _SINGLE_PRECISION_REACH = 1e5
 
@@ -257,17 +259,17 @@ def _solve_in_rounds(
         dual, intercept = solve_dual(rows.take(working, 1), signs[working], bounds[working], tol)
         scores = dual.astype(precision) @ rows
         margins = signs * (scores + intercept)
-        joining = np.flatnonzero(waiting & (margins < 1))
-        n_support = int(np.count_nonzero(dual))
-        most = max(_LEAST_JOINING, n_support // 2)
-        # Where the classes overlap wholly, each round swaps its support vectors for others.
-        if len(joining) > most and len(working) > max(_MOST_ROWS_AT_ONCE, 2 * n_support):
-            joining = np.flatnonzero(waiting)
-        else:
-            joining = joining[np.argsort(margins[joining], kind="stable")[:most]]
+        joining = np.flatnonzero(waiting)
+        n_inside = int(np.count_nonzero(margins[joining] < 1))
+        # Where the classes overlap widely, more rounds would only lead up to all rows.
+        overlapping = 2 * n_inside > len(joining) and 5 * len(working) > len(X)
         # If no support vector lies on the margin, every row has a say in the intercept.
-        if not len(joining) and np.all((dual == 0) | (np.abs(dual) == bounds[working])):
-            joining = np.flatnonzero(waiting)
+        all_bound = np.all((dual == 0) | (np.abs(dual) == bounds[working]))
+        if not n_inside and not all_bound:
+            break
+        if n_inside and not overlapping:
+            most = min(max(_LEAST_JOINING, len(working) // 2), n_inside + _SPARE_JOINING)
+            joining = joining[np.argsort(margins[joining], kind="stable")[:most]]
     coefficients = np.zeros(len(X))
     coefficients[working] = dual
     return coefficients, intercept, float(coefficients @ scores)

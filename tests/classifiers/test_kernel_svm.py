@@ -72,7 +72,7 @@ def test_the_solution_meets_the_kkt_conditions(rows):
         (0.5, 0.1, {}),
         (0.5, 1.0, {"C": 1e3}),
         (0.5, 1.0, {"tol": TIGHT}),
-        (0.01, 1.0, {"C": 1e-3}),
+        (0.01, 1.0, {"C": 1e-3, "tol": 1e-5}),
     ],
 )
 def test_many_rows_give_the_machine_of_the_whole_matrix(share, shift, settings):
