@@ -16,12 +16,6 @@ Matrix: TypeAlias = NDArray[np.float64]
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "dtw", "gak")
 
-# A piece this long stays in the processor's cache from one pass to the next.
-_PIECE = 2**16
-# Magnitudes whose squares, and long sums of those, are safe in each precision.
-_SINGLE_RANGE = (1e-10, 1e14)
-_DOUBLE_RANGE = (1e-140, 1e140)
-
 
 @dataclass(frozen=True)
 class Options:
@@ -84,56 +78,6 @@ def _rows(values: ArrayLike, name: str) -> NDArray[Any]:
             f"least one value a row. For a single series, pass {name}[None]."
         )
     return rows
-
-
-def as_floats(
-    X: NDArray[Any], Y: NDArray[Any], names: tuple[str, str] = ("X", "Y")
-) -> tuple[Floats, Floats]:
-    """Both as finite, contiguous floats: float32 if that holds them and their squares."""
-    left = _real(X, names[0])
-    right = left if Y is X else _real(Y, names[1])
-    peak = max(_peak(left, names[0]), 0 if Y is X else _peak(right, names[1]))
-    if 0 < peak < _DOUBLE_RANGE[0]:
-        raise InputError(f"The values reach only {peak:.1e}, too small to square. Scale them up.")
-    single = left.itemsize == right.itemsize == 4
-    if single and (peak == 0 or _SINGLE_RANGE[0] < peak < _SINGLE_RANGE[1]):
-        return left, right
-    left = left.astype(np.float64, copy=False)
-    return left, left if Y is X else right.astype(np.float64, copy=False)
-
-
-def _real(rows: NDArray[Any], name: str) -> Floats:
-    problem = f"{name} must hold real numbers, not {rows.dtype}."
-    if rows.dtype.kind not in "biufO":
-        raise InputError(problem)
-    dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
-    try:
-        floats = np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED"]).view()
-    except (TypeError, ValueError) as error:
-        raise InputError(problem) from error
-    # Numba compiles anew for read-only arrays, such as memory maps, unless all are.
-    floats.flags.writeable = False
-    return floats
-
-
-def _peak(rows: Floats, name: str) -> float:
-    values = rows.reshape(-1)
-    pieces = (values[start : start + _PIECE] for start in range(0, len(values), _PIECE))
-    peak = float(np.max([(-piece.min(), piece.max()) for piece in pieces], initial=0))
-    if not math.isfinite(peak):
-        raise not_finite(rows, name)
-    if peak > _DOUBLE_RANGE[1]:
-        raise InputError(f"{name} reaches {peak:.1e}, too large to square. Scale it down.")
-    return peak
-
-
-def not_finite(rows: Floats, name: str) -> InputError:
-    """The error for an array that holds NaN or infinity."""
-    row = np.isfinite(rows).reshape(len(rows), -1).all(axis=1).argmin()
-    return InputError(
-        f"{name} holds NaN or infinity, first in row {row}. Fill those values in, or leave "
-        "their rows out."
-    )
 
 
 def checked_radius(radius: object) -> int | None:

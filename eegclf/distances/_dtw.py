@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf.distances._checks import Floats, Matrix, as_floats, checked_radius, paired_rows
+from eegclf.distances._checks import Floats, Matrix, checked_radius, paired_rows
 from eegclf.distances._euclidean import copy_frame, squared_gaps
+from eegclf.distances._floats import as_floats
 from eegclf.distances._simd import (
     Indices,
     Vector,

@@ -5,6 +5,8 @@ origin, and its rounding depends on the size of the batch. Its error has a bound
 search uses it to shortlist the rows that can be among the nearest, and measures only those.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -123,10 +125,11 @@ def copy_frame(block: Floats, time: int, frame: Floats) -> None:
 
 # The neighbour search.
 _QUERIES_AT_ONCE = 512
-_REFERENCES_AT_ONCE = 256
+# Long rows are multiplied a block of features at a time, which keeps the error's bound small.
+_REFERENCES_AT_ONCE, _FEATURES_AT_ONCE = 1024, 2048
 # Measuring one shortlisted row costs about as much as this many in the full search.
 _ROWS_PER_NEIGHBOUR = 24
-_EPSILON = 2.0**-23
+_ROUNDING = 2.0**-24  # Of one step in float32.
 # Squared lengths outside these may have underflowed, or may overflow, in float32.
 _TINY, _HUGE = 1e-30, 1e36
 
@@ -157,41 +160,54 @@ def _shortlist(
     Q: Floats, X: Floats, centre: Floats, k: int
 ) -> tuple[Indices, Indices, NDArray[np.bool_]]:
     """The pairs (query, row) to measure, and a mask of the queries whose lists overflowed."""
-    # Relative to both squared lengths: the rounding of the centring, of the product, of the
-    # lengths and of the exact distance itself.
-    error = (2 * Q.shape[1] + 16) * _EPSILON
+    # Relative to the sum of both squared lengths, the product and the lengths each round once for
+    # every feature of a block and for every block. So does the exact distance, which can be twice
+    # that sum, for its stretches. The rest is for the centring and for single steps.
+    features = Q.shape[1]
+    steps = sum(min(features, size) + features // size for size in (_FEATURES_AT_ONCE, _STRETCH))
+    error = math.expm1((2 * steps + 32) * _ROUNDING)
     room = 128 + 16 * k
     rows, lowers = np.empty((len(Q), room), np.intp), np.full((len(Q), room), np.inf)
     counts, uppers = np.zeros(len(Q), np.intp), Neighbours.empty(len(Q), k)
-    buffer = np.empty((_REFERENCES_AT_ONCE, X.shape[1]), np.float32)
-    queries, query_lengths = _centred(Q, centre, np.empty(Q.shape, np.float32))
     for span in spans(len(X), _REFERENCES_AT_ONCE):
-        block, lengths = _centred(X[span], centre, buffer[: span.stop - span.start])
+        products, query_lengths, lengths = _centred_products(Q, X[span], centre)
         if not (query_lengths.max() < _HUGE and lengths.max() < _HUGE):
             counts[:] = room + 1
             break
         lists, heaps = (rows, lowers, counts), (uppers.distances, uppers.indices)
-        _extend_shortlists(
-            queries @ block.T, query_lengths, lengths, error, span.start, lists, heaps
-        )
+        _extend_shortlists(products, query_lengths, lengths, error, span.start, lists, heaps)
     failed = counts > room
-    query, place = np.nonzero((lowers <= uppers.distances[:, :1]) & ~failed[:, None])
-    return np.ascontiguousarray(query), rows[query, place], failed
+    listed = np.flatnonzero(lowers <= np.where(failed, -np.inf, uppers.distances[:, 0])[:, None])
+    # In the order of X, which is then read from memory only once.
+    listed = listed[np.argsort(rows.flat[listed])]
+    return listed // room, rows.flat[listed], failed
 
 
-def _centred(rows: Floats, centre: Floats, out: Floats) -> tuple[Floats, Matrix]:
-    """The rows less the centre, in float32, and their squared lengths, infinite on overflow."""
-    _subtract(rows, centre, out)
-    with np.errstate(over="ignore"):
-        return out, np.vecdot(out, out).astype(np.float64)
+def _centred_products(Q: Floats, X: Floats, centre: Floats) -> tuple[Floats, Matrix, Matrix]:
+    """Less the centre and in float32: Q @ X.T, and the squared lengths of Q's and of X's rows."""
+    products: Floats | None = None
+    lengths = np.zeros(len(Q) + len(X))
+    for span in spans(len(centre), _FEATURES_AT_ONCE):
+        both = np.empty((len(lengths), span.stop - span.start), np.float32)
+        queries, rows = both[: len(Q)], both[len(Q) :]
+        _subtract(Q, centre, span.start, queries)
+        _subtract(X, centre, span.start, rows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            lengths += np.vecdot(both, both)
+            part = queries @ rows.T
+            products = part if products is None else np.add(part, products, out=part)
+    assert products is not None
+    return products, lengths[: len(Q)], lengths[len(Q) :]
 
 
 @compiled
-def _subtract(rows: Floats, centre: Floats, out: Floats) -> None:
+def _subtract(rows: Floats, centre: Floats, start: int, out: Floats) -> None:
     # NumPy would take a second pass, through a buffer, to narrow float64.
+    middle = centre[start:]
     for row in range(len(rows)):
-        for feature in range(len(centre)):
-            out[row, feature] = rows[row, feature] - centre[feature]
+        values = rows[row, start:]
+        for feature in range(out.shape[1]):
+            out[row, feature] = values[feature] - middle[feature]
 
 
 @compiled

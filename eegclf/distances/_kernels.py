@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_choice, check_number, check_real
-from eegclf.distances._checks import KERNELS, Matrix, as_floats, checked_settings, paired_rows
+from eegclf.distances._checks import KERNELS, Matrix, checked_settings, paired_rows
 from eegclf.distances._dtw import squared_dtw
 from eegclf.distances._euclidean import squared_euclidean
+from eegclf.distances._floats import as_floats
 from eegclf.distances._gak import global_alignment
 from eegclf.distances._products import dot_products
 from eegclf.errors import InputError

@@ -13,17 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_choice
-from eegclf.distances._checks import (
-    Floats,
-    Matrix,
-    Options,
-    as_floats,
-    checked_settings,
-    paired_rows,
-)
+from eegclf.distances._checks import Floats, Matrix, Options, checked_settings, paired_rows
 from eegclf.distances._dtw import squared_dtw
 from eegclf.distances._dtw_search import pruned_search
 from eegclf.distances._euclidean import screened_search, squared_euclidean
+from eegclf.distances._floats import as_floats
 from eegclf.distances._neighbours import Neighbours
 from eegclf.distances._products import blas_threads, dot_products
 from eegclf.distances._simd import Indices

@@ -22,28 +22,31 @@ _TINY, _HUGE = 1e-20, 1e30
 
 # BLAS has one limit for the whole process. Calls from several threads end in any order, so each
 # undoes the latest change and not its own: the last to end then restores the original.
-_CHANGES: list[Any] = []
+_CHANGES: list[list[int]] = []
 _LOCK = Lock()
 
 
 @cache
-def _controller() -> Any:
+def _libraries() -> list[Any]:
     # Finding the loaded libraries takes milliseconds; setting their limits does not.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
 def blas_threads(threads: int) -> Iterator[None]:
     """A context in which NumPy's linear algebra uses that many threads."""
     with _LOCK:
-        _CHANGES.append(_controller().limit(limits=threads))
+        _CHANGES.append([library.get_num_threads() for library in _libraries()])
+        for library in _libraries():
+            library.set_num_threads(threads)
     try:
         yield
     finally:
         with _LOCK:
-            _CHANGES.pop().restore_original_limits()
+            for library, before in zip(_libraries(), _CHANGES.pop(), strict=True):
+                library.set_num_threads(before)
 
 
 def dot_products(X: Floats, Y: Floats, threads: int) -> Matrix:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.distances._checks import Floats, Matrix, not_finite
+from eegclf.distances._checks import Floats, Matrix
+from eegclf.distances._floats import not_finite
 from eegclf.distances._simd import Vector, cheaper, compiled, inlined, load, spread, store, vectors
 from eegclf.distances._threads import fill_matrix, map_threads, spans
 from eegclf.errors import InputError

@@ -103,9 +103,17 @@ def test_euclidean_neighbours_are_found_beyond_the_range_of_float32(scale):
     assert_array_equal(nearest(scale * X[:9], scale * X, 3)[1], nearest(X[:9], X, 3)[1])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_shortlist_holds_the_neighbours_among_long_rows_that_nearly_tie(dtype):
+    random = np.random.default_rng(0)
+    clusters = np.repeat(random.normal(size=(8, 5000)), 30, axis=0)
+    X = (clusters + 1e-3 * random.normal(size=clusters.shape)).astype(dtype)
+    assert_same(nearest(X[::9], X, 5), sorted_head(pairwise(X[::9], X), 5))
+
+
 def test_euclidean_neighbours_are_scikit_learns_and_need_no_full_search(monkeypatch):
     forbid_the_full_search(monkeypatch)
-    Q, X = np.split(np.random.default_rng(0).normal(size=(1400, 30)), [600])
+    Q, X = np.split(np.random.default_rng(0).normal(size=(1800, 30)), [600])
     distances, indices = NearestNeighbors(n_neighbors=7).fit(X).kneighbors(Q)
     found = nearest(Q, X, 7)
     assert_array_equal(found[1], indices)
