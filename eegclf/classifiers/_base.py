@@ -49,8 +49,13 @@ def training_rows(
 
 def query_rows(estimator: Any, X: ArrayLike) -> Matrix:
     """Checked rows of the shape that the estimator was fitted on."""
-    check_is_fitted(estimator)
     rows: Matrix
+    if type(X) is np.ndarray and X.dtype in _PRECISIONS and len(X) and np.isfinite(X).all():
+        # For one row, as a stream brings, scikit-learn's checks take longer than the score.
+        learned = vars(estimator)
+        if X.shape[1:] == learned.get("row_shape_") and "feature_names_in_" not in learned:
+            return X
+    check_is_fitted(estimator)
     if len(estimator.row_shape_) == 1:
         rows = validate_data(estimator, X, reset=False, allow_nd=True, dtype=_PRECISIONS)
     else:

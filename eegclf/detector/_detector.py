@@ -249,7 +249,7 @@ class Detector(Trained):
             block, pairs = self._own_channels(replace(batch, windows=part))
             if not first and (lacking := self._lacking(pairs)):
                 warnings.warn(f"Scored without {lacking}, which the windows lack.", stacklevel=2)
-            scores[first : first + len(block)], _ = self._score_block(block, batch.sfreq, pairs)
+            scores[first : first + len(block)] = self._score_block(block, batch.sfreq, pairs)
         if len(scores) and np.isnan(scores).all():
             warnings.warn(
                 f"All windows are {UNUSABLE}, so none has a score. Arrays are read as µV, and "

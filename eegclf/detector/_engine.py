@@ -29,7 +29,13 @@ from eegclf.similarity._levels import look_of
 from eegclf.windows import Windows, iter_windows, read_windows
 from eegclf.windows._cutting import file_windows
 from eegclf.windows._table import ROUNDING_S, Flags, Floats, Indices, added_seconds
-from eegclf.windows._usability import SPECTRUM_HERTZ, UNUSABLE, Spectra, saturated_windows
+from eegclf.windows._usability import (
+    SPECTRUM_HERTZ,
+    UNUSABLE,
+    Spectra,
+    saturated_windows,
+    window_spectra,
+)
 
 # A file is compared with the training data on its first windows, and then on one in so many.
 _PROFILED_FIRST, _PROFILED_EVERY = 120, 12
@@ -320,6 +326,12 @@ def profiled(scores: Floats, first: int = 0) -> Flags:
     return sampled & ~np.isnan(scores)
 
 
+def profiled_spectra(windows: Windows, scores: Floats, sfreq: float, first: int) -> Spectra:
+    """The spectra of the `profiled` among these windows."""
+    kept = profiled(scores, first)
+    return window_spectra(windows[kept], sfreq) if kept.any() else _NO_SPECTRA
+
+
 def _joined(file: _File) -> Scored:
     if file.earlier is None:
         return file.added
@@ -340,10 +352,10 @@ def score_windows(
     spectra, saturated = [_NO_SPECTRA], np.zeros(len(starts), bool)
     for block in iter_windows(recording, starts, window=trained.window, pairs=pairs):
         try:
-            own, usable = trained._score_block(block, recording.sfreq, pairs)
+            own = trained._score_block(block, recording.sfreq, pairs)
         except InputError as error:
             raise InputError(f"{recording.name}: {error}") from error
-        spectra.append(usable[profiled(own, first + done)[~np.isnan(own)]])
+        spectra.append(profiled_spectra(block, own, recording.sfreq, first + done))
         rows = slice(done, done := done + len(block))
         scores[rows], saturated[rows] = own, saturated_among(block, own, recording.sfreq)
         progress("Scoring windows", done, len(starts))

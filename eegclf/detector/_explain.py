@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from eegclf.features._ictal import IctalExtractor
 
 if TYPE_CHECKING:
     from eegclf.classifiers._influence import Influence
+    from eegclf.classifiers._knn import Space
 
 Matrix = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
@@ -121,6 +122,14 @@ def explain(
         warping = _warping(decision, behind, strongest[0], int(np.argmax(side * contributions)))
     shares = tuple(contributions.tolist())
     return Explanation(decision.score, sources, decision.pairs, shares, warping, localised)
+
+
+def alarm_channels(
+    model: Model, classifier: Any, window: NDArray[np.float32], sfreq: float, pairs: tuple[str, ...]
+) -> tuple[str, ...] | None:
+    """The `leading_channels` of what `explain` gives; None if that is not localised."""
+    shares, localised = _channel_contributions(_Decision(model, classifier, window, sfreq, pairs))
+    return leading_channels(pairs, shares) if localised else None
 
 
 def _strongest(behind: Influence, side: int) -> Indices:
@@ -262,15 +271,16 @@ def _on_score(decision: _Decision, calm: _Decision) -> Floats:
     The first misses a rhythm that its neighbours carry too, and the second one that needs them.
     """
     alone = np.eye(len(decision.pairs), dtype=bool)
-    calmed = np.vstack([alone, ~alone, np.ones(len(alone), bool)])[..., None]
+    calmed = np.vstack([alone, ~alone, np.zeros(len(alone)), np.ones(len(alone))]).astype(np.intp)
+    versions, channels = np.stack([decision.window, calm.window]), np.arange(len(alone))
     features = [
-        decision.features(np.where(block, calm.window, decision.window), decision.pairs)
+        decision.features(versions[block, channels], decision.pairs)
         for block in np.array_split(calmed, 1 + len(calmed) * decision.window.size // _BLOCK)
         if len(block)
     ]
     scores = window_scores(decision.classifier, np.concatenate(features))
-    without, only = scores[:-1].reshape(2, -1)
-    return np.asarray((decision.score - without + only - scores[-1]) / max(abs(decision.score), 1))
+    (without, only), (own, all_calm) = scores[:-2].reshape(2, -1), scores[-2:]
+    return np.asarray((own - without + only - all_calm) / max(abs(own), 1))
 
 
 def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
@@ -289,9 +299,8 @@ def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
         behind = decision.rows_behind(both_classes=True)
     if behind is None or behind.space is None or len(set(behind.signs)) < 2:
         return None
-    groups = [np.flatnonzero(owners == channel) for channel in range(len(decision.pairs))]
     contrasts = [
-        _distance_contrast(each.query, behind, behind.space.distances, groups)
+        _distance_contrast(each.query, behind, behind.space, owners, len(decision.pairs))
         for each in (decision, calm)
     ]
     return np.asarray((contrasts[0] - contrasts[1]) / (np.abs(contrasts).sum() or 1.0))
@@ -307,7 +316,7 @@ def _channel_of(names: Sequence[str], pairs: Sequence[str]) -> Indices:
 
 
 def _distance_contrast(
-    query: Matrix, behind: Influence, distances: Callable[..., Floats], groups: list[Indices]
+    query: Matrix, behind: Influence, space: Space, owners: Indices, n_channels: int
 ) -> Floats:
     """How much nearer each channel is to the seizure rows than to the normal ones."""
     strength = np.abs(behind.pulls) + np.finfo(float).tiny
@@ -318,8 +327,12 @@ def _distance_contrast(
         chosen.append(members)
         weights.append(-sign * strength[members] / strength[members].sum())
     rows, contrast = behind.rows[np.concatenate(chosen)], np.concatenate(weights)
+    if space.metric == "euclidean":  # A sum over columns, which spares starting Numba.
+        gaps = np.square(rows - query, dtype=float).reshape(len(rows), len(owners), -1)
+        return np.bincount(owners, contrast @ gaps.sum(axis=2), n_channels).astype(float)
+    groups = [np.flatnonzero(owners == channel) for channel in range(n_channels)]
     squared = [
-        distances(query[:, group], rows[:, group], 1)[0] ** 2 if len(group) else 0 * contrast
+        space.distances(query[:, group], rows[:, group], 1)[0] ** 2 if len(group) else 0 * contrast
         for group in groups
     ]
     return np.asarray(np.array(squared) @ contrast)

@@ -6,11 +6,11 @@ the moment at which the EEG left its earlier course, and needs no model.
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from eegclf.detector._explain import leading_channels
 from eegclf.windows import Windows, usable_windows
@@ -88,9 +88,17 @@ def _log_power(window: Windows, sfreq: float) -> Floats:
     """Of each whole second of (n_channels, n_times) µV: (n_seconds, n_channels, n_bands)."""
     length = round(sfreq)
     seconds = max(window.shape[1] // length, 1)
-    frames = np.nan_to_num(window[:, : seconds * length], posinf=0, neginf=0).astype(np.float64)
-    frames = frames.reshape(len(window), seconds, -1).swapaxes(0, 1)
-    frames = (frames - frames.mean(axis=2, keepdims=True)) * np.hanning(frames.shape[2])
-    power = np.abs(fft.rfft(frames, length, norm="forward")[..., : _BAND_EDGES_HZ[-1]]) ** 2
-    bands = [power[..., low:high].sum(axis=2) for low, high in pairwise(_BAND_EDGES_HZ)]
-    return np.asarray(np.log(np.stack(bands, axis=2) + 0.01))
+    frames = np.where(np.isfinite(window), window, np.float64(0))[:, : seconds * length]
+    frames = frames.reshape(len(window) * seconds, -1)
+    power = np.abs((frames @ _waves(frames.shape[1], length)).view(complex)) ** 2
+    bands = np.add.reduceat(power, _BAND_EDGES_HZ[:-1], axis=1)
+    return np.asarray(np.log(bands + 0.01).reshape(len(window), seconds, -1).swapaxes(0, 1))
+
+
+@lru_cache
+def _waves(n_times: int, length: int) -> Floats:
+    """Removes a frame's mean, tapers it, and gives both parts of each hertz: (n_times, 2 * 25)."""
+    turns = np.outer(np.arange(n_times), np.arange(_BAND_EDGES_HZ[-1])) / length
+    waves = np.exp(-2j * np.pi * turns) * np.hanning(n_times)[:, None] / length
+    waves[:, length // 2 + 1 :] = 0
+    return np.asarray((waves - waves.mean(axis=0)).view(float))

@@ -36,7 +36,7 @@ class SignalProfile:
 
     @classmethod
     def from_spectra(cls, spectra: list[NDArray[np.float32]]) -> Self:
-        """The profile of the spectra that `assess_windows` gave, in blocks."""
+        """The profile of the spectra that `window_spectra` gave, in blocks."""
         if not any(len(block) for block in spectra):
             return cls()
         power = np.concatenate(spectra, dtype=np.float64) + _FLOOR_UV2

@@ -21,7 +21,7 @@ from eegclf._core.messages import dated_clock
 from eegclf.alarms._detection import Detection, alarm_table
 from eegclf.alarms._record import window_frame
 from eegclf.alarms._rule import Alarm, AlarmState
-from eegclf.detector._engine import as_explained, notes_on, profiled, saturated_among
+from eegclf.detector._engine import as_explained, notes_on, profiled_spectra, saturated_among
 from eegclf.detector._model_file import check_score
 from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._trained import Channels, Trained
@@ -65,7 +65,8 @@ class Stream:
     """
 
     def __init__(self, _trained: Trained, _saved: _Saved) -> None:
-        self._trained, self._saved, self._closed, self._warned = _trained, _saved, False, False
+        self._trained, self._saved, self._closed = _trained, _saved, False
+        self._unit_settled = False  # By a usable window, or by a warning.
         sfreq, options = _saved.sfreq, _saved.options
         with reading(_NAME):
             channels = [Channel(name, "uV", sfreq) for name in _saved.ch_names]
@@ -77,7 +78,7 @@ class Stream:
         self._scale = unit_scale(options.unit or "uV")
         self._cutter = Cutter(sfreq, _trained.window, _trained.step, LOOKBACK_S)
         self._rows = array("d")  # Each window's start, score and judged score.
-        self._spectra = array("f")
+        self._spectra = array("f")  # Those of the `profiled` windows.
         self._peak = np.empty((0, 0), np.float32)  # The latest alarm's, until it is explained.
 
     def push(self, samples: ArrayLike) -> list[Alarm]:
@@ -100,10 +101,11 @@ class Stream:
         length = max(BLOCK_SAMPLES // len(given), 1)
         for first in range(0, given.shape[1], length):
             channels = np.multiply(given[:, first : first + length], self._scale, dtype=np.float64)
-            pairs = np.empty((len(self._pairs), channels.shape[1]), np.float32)
+            pairs = np.empty((len(self._pairs), channels.shape[1]))
             with np.errstate(invalid="ignore", over="ignore"):
                 derive(channels, self._derivations, pairs)
-            opened += self._take(self._cutter.push(pairs))
+                rounded = pairs.astype(np.float32)
+            opened += self._take(self._cutter.push(rounded))
         return opened
 
     def gap(self, seconds: float) -> list[Alarm]:
@@ -141,7 +143,6 @@ class Stream:
         starts, scores, judged = windows
         spectra = np.array(self._spectra).reshape(-1, len(SPECTRUM_HERTZ))
         usable = ~np.isnan(scores)
-        spectra = spectra[profiled(scores)[usable]]
         scored_s = float(added_seconds(starts[usable], starts[usable] + trained.window).sum())
         return Detection(
             windows=window_frame(windows, trained.rule),
@@ -208,8 +209,10 @@ class Stream:
         """Score windows and judge them one by one, so that each alarm is seen as it opens."""
         trained, saved, opened = self._trained, self._saved, []
         for starts, windows in blocks:
-            scores, spectra = trained._score_block(windows, saved.sfreq, self._pairs)
-            if not (self._spectra or len(spectra) or self._warned):
+            scores = trained._score_block(windows, saved.sfreq, self._pairs)
+            spectra = profiled_spectra(windows, scores, saved.sfreq, len(self._rows) // 3)
+            self._unit_settled |= not np.isnan(scores).all()
+            if not self._unit_settled:
                 self._check_unit(windows[-1])
             self._spectra.frombytes(spectra.tobytes())
             saturated = saturated_among(windows, scores, saved.sfreq)
@@ -232,7 +235,7 @@ class Stream:
                 f"The samples vary by {size:.2g} µV, so none can be scored. Are they volts or "
                 'millivolts? Push µV, or give `options=ReadOptions(unit="V")`.'
             )
-            self._warned = True
+            self._unit_settled = True
             warnings.warn(text, SuspiciousInputWarning, stacklevel=4)
 
     def _update(self, alarm: Alarm, window: Windows) -> list[Alarm]:
@@ -315,7 +318,7 @@ def load_stream(trained: Trained, path: Path) -> Stream:
     stream._cutter = Cutter(saved.sfreq, trained.window, trained.step, LOOKBACK_S, *cutter)
     stream._cutter.held.append(held)
     stream._rows, stream._spectra = array("d", rows.tobytes()), array("f", spectra.tobytes())
-    stream._peak = peak
+    stream._peak, stream._unit_settled = peak, not np.isnan(rows[1::3]).all()
     return stream
 
 

@@ -12,7 +12,7 @@ from eegclf._core.messages import Note, kind_of
 from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._rule import AlarmRule
 from eegclf.detector._correction import Corrected
-from eegclf.detector._explain import explain, leading_channels, louder_pairs
+from eegclf.detector._explain import alarm_channels, explain, louder_pairs
 from eegclf.detector._model import Model, window_scores
 from eegclf.detector._profile import SignalProfile
 from eegclf.errors import InputError
@@ -20,10 +20,9 @@ from eegclf.features._base import apply_stage
 from eegclf.recordings import PAIRS, ReadOptions, Recording
 from eegclf.recordings._montage import FEWEST_PAIRS
 from eegclf.recordings._stay import is_named
-from eegclf.windows import Windows
+from eegclf.windows import Windows, usable_windows
 from eegclf.windows._resampling import resampled
 from eegclf.windows._table import Floats
-from eegclf.windows._usability import Spectra, assess_windows
 
 if TYPE_CHECKING:
     from eegclf.corpus._cohort_windows import CohortWindows
@@ -65,11 +64,9 @@ class Trained:
     notes: tuple[str, ...] = ()
     sfreq: float | None = None
 
-    def _score_block(
-        self, windows: Windows, sfreq: float, pairs: tuple[str, ...]
-    ) -> tuple[Floats, Spectra]:
-        """Each window's score, NaN if it is unusable, and the spectra of the usable ones."""
-        usable, spectra = assess_windows(windows, sfreq)
+    def _score_block(self, windows: Windows, sfreq: float, pairs: tuple[str, ...]) -> Floats:
+        """Each window's score; NaN if it is unusable."""
+        usable = usable_windows(windows, sfreq)
         scores = np.full(len(windows), np.nan)
         if usable.any():
             X, rate = resampled(
@@ -77,7 +74,7 @@ class Trained:
             )
             features = apply_stage(self.model.features, X, sfreq=rate, ch_names=pairs)
             scores[usable] = window_scores(self.classifier, features)
-        return scores, spectra[usable]
+        return scores
 
     def _explain(
         self, window: Windows, sfreq: float, pairs: tuple[str, ...], *, alarmed: bool = True
@@ -93,12 +90,11 @@ class Trained:
     ) -> tuple[str, ...]:
         """The few channels that speak most for a seizure or, if that is noise, stand out most."""
         try:
-            explanation = self._explain(window, sfreq, pairs)
-            if not explanation.localised:
-                return louder_pairs(window, sfreq, pairs)
+            [seen], rate = resampled(window[None], sfreq, self.sfreq, self.window)
+            channels = alarm_channels(self.model, self.classifier, seen, rate, pairs)
+            return louder_pairs(window, sfreq, pairs) if channels is None else channels
         except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
             return ()
-        return leading_channels(explanation.channels, explanation.contributions)
 
     def _read_options(self, options: ReadOptions | None) -> ReadOptions:
         """`options`, asking for just the model's own pairs if it has too few for a full montage."""

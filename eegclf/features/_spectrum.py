@@ -202,7 +202,9 @@ def _ramp(position: NDArray[np.float64]) -> Floats:
 
 def voltages(windows: Floats) -> Floats:
     """The windows, with its channel's mean in place of each sample that is no voltage."""
-    if not -_LARGEST_UV < windows.min() <= windows.max() < _LARGEST_UV:
+    with np.errstate(invalid="ignore", over="ignore"):  # One pass, which mostly settles it.
+        small = np.vecdot(windows, windows).max() < _LARGEST_UV**2
+    if not (small or -_LARGEST_UV < windows.min() <= windows.max() < _LARGEST_UV):
         valid = np.abs(windows) < _LARGEST_UV
         windows = np.where(valid, windows, np.float32(0))
         count = valid.sum(axis=-1, keepdims=True, dtype=np.float32).clip(min=1)

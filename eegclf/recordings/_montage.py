@@ -77,12 +77,15 @@ def stored_channels(derivations: Iterable[Derivation]) -> list[int]:
 def derive(
     channels: Mapping[int, NDArray[Any]] | NDArray[Any],
     derivations: Iterable[Derivation],
-    out: NDArray[np.float32],
+    out: NDArray[np.floating[Any]],
 ) -> None:
     """Fill `out` from the stored channels. Row by row, a NaN stays in its own electrode's pairs."""
-    for target, derivation in zip(out, derivations, strict=True):
-        plus, minus = (0.0 if index is None else channels[index] for index in derivation)
-        np.subtract(plus, minus, out=target, casting="same_kind")
+    for target, (plus, minus) in zip(out, derivations, strict=True):
+        np.subtract(
+            0.0 if plus is None else channels[plus],
+            0.0 if minus is None else channels[minus],
+            target,
+        )
 
 
 def bipolar_derivations(labels: Sequence[str], fewest: int = FEWEST_PAIRS) -> dict[str, Derivation]:

@@ -187,16 +187,17 @@ class Faults:
 
 
 def find_faults(frames: NDArray[Any]) -> Faults:
-    """The faults of frames of µV, (..., n_times), each with the shape (...)."""
+    """The faults of frames of µV, (..., n_frames, n_times), each of shape (..., n_frames)."""
     # On frames this short, `reduceat` takes half as long as `min(axis=-1)`.
-    samples, starts = frames.ravel(), np.arange(0, frames.size, frames.shape[-1])
-    low = np.minimum.reduceat(samples, starts).reshape(frames.shape[:-1])
-    high = np.maximum.reduceat(samples, starts).reshape(frames.shape[:-1])
+    *traces, n_frames, length = frames.shape
+    samples, starts = frames.reshape(*traces, n_frames * length), np.arange(n_frames) * length
+    low, high = (end.reduceat(samples, starts, axis=-1) for end in (np.minimum, np.maximum))
     with np.errstate(invalid="ignore", over="ignore"):
         spread = high.astype(np.float64) - low
     finite = np.isfinite(spread)
     railed = finite & (spread >= _NARROWEST_RAILS_UV)
-    railed[railed] = _share_on_rails(frames[railed], low[railed], high[railed]) >= _RAILED_SHARE
+    if railed.any():
+        railed[railed] = _share_on_rails(frames[railed], low[railed], high[railed]) >= _RAILED_SHARE
     return Faults(flat=finite & (spread <= _FLAT_UV), railed=railed, non_finite=~finite)
 
 

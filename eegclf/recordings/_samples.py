@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike, NDArray
 from eegclf._core.versions import FileChangedError, Stamp, current_digest
 from eegclf.errors import InputError
 from eegclf.recordings._formats._edf import EdfDecoder
-from eegclf.recordings._header import Header, reading
+from eegclf.recordings._header import Header, Stored, reading
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._montage import Derivation, Montage, derive, stored_channels
 
-# Samples of all channels that are decoded at once, in float64.
+# Samples of all channels that are decoded at once.
 _DECODED_SAMPLES = 2**21
 
 
@@ -155,7 +155,7 @@ class SampleReader:
 
     def read_into(
         self, out: NDArray[np.float32], first: int, derivations: Sequence[Derivation]
-    ) -> dict[int, NDArray[np.float64]]:
+    ) -> dict[int, Stored]:
         """Fill `out`, (n_pairs, n_times), from `first` on. Returns the stored channels in µV."""
         used = stored_channels(derivations)
         with reading(self.name):

@@ -9,9 +9,8 @@ from eegclf.features._spectrum import CLINICAL_EDGES as EDGES
 from eegclf.features._spectrum import POWER_FLOOR, Signal
 from eegclf.recordings import Recording
 from eegclf.similarity._groups import COMMON_SHARE, Look
-from eegclf.windows import iter_windows, window_starts
+from eegclf.windows import iter_windows, usable_windows, window_starts
 from eegclf.windows._table import Floats
-from eegclf.windows._usability import assess_windows
 
 Levels = NDArray[np.float32]
 
@@ -30,7 +29,7 @@ def epoch_levels(recording: Recording, starts: Floats) -> Iterator[Levels]:
         levels, alive = np.log10(power).mean(axis=-1), alive[..., np.newaxis]
         others = (levels * alive).sum(axis=1, keepdims=True) / alive.sum(1, keepdims=True).clip(1)
         levels = np.where(alive, levels, others).astype(np.float32)
-        levels[~assess_windows(epochs, recording.sfreq)[0]] = np.nan
+        levels[~usable_windows(epochs, recording.sfreq)] = np.nan
         yield levels
 
 

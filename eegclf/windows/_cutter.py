@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from eegclf.recordings._samples import nearest_sample
@@ -60,7 +59,6 @@ class Cutter:
         ready = int(np.count_nonzero(firsts[:-1] + n_times <= self.received + spare))
         samples = np.hstack(self.held)
         behind = self.received - samples.shape[1]
-        views = sliding_window_view(samples, n_times, axis=1).swapaxes(0, 1) if ready else samples
         places = np.minimum(firsts, self.received - n_times) - behind
         self.cut += ready
         self.held = [samples]
@@ -68,6 +66,7 @@ class Cutter:
         for first in range(0, ready, size):
             block = slice(first, min(first + size, ready))
             starts = (self.onset + seconds[block]).round(9)
-            yield starts, np.ascontiguousarray(views[places[block]])
+            yield starts, np.stack([samples[:, at : at + n_times] for at in places[block]])
         needed = firsts[ready] - round(self.lookback * self.sfreq) - 2
-        self.held = [samples[:, max(needed - behind, 0) :].copy()]
+        kept = samples[:, max(needed - behind, 0) :]
+        self.held = [kept.copy() if 2 * kept.size < samples.size else kept]  # A view holds it all.

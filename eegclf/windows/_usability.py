@@ -1,5 +1,6 @@
 """Which windows hold EEG, and which come from disconnected or floating electrodes."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -17,10 +18,9 @@ UNUSABLE = "mostly flat, clipped, not finite or without EEG"
 """What is wrong with a window that gets no score, for messages."""
 
 SPECTRUM_HERTZ = np.arange(1, 46)
-"""The frequencies of `assess_windows`. They end below either mains frequency."""
+"""The frequencies of `window_spectra`. They end below either mains frequency."""
 
-_MAINS_HERTZ = np.array([50, 60])
-_EEG_BAND = slice(1, 30)  # 2-30 Hz
+_SLOW_HERTZ, _EEG_HERTZ, _MAINS_HERTZ = range(2, 10), range(2, 31), (50, 60)
 _SPECTRUM_FRAMES = 4
 _MOST_FAULT_FRAMES = 20
 # Shorter frames of real EEG would pass for flat.
@@ -70,23 +70,28 @@ def usable_windows(X: ArrayLike, sfreq: float | None = None) -> NDArray[np.bool_
         raise InputError(
             f"Windows have the shape (n_windows, n_channels, n_times), not {windows.shape}."
         )
-    if sfreq is None:
-        return _mostly_alive(windows)
-    check_number("sfreq", sfreq)
-    return assess_windows(windows.astype(np.float32, copy=False), sfreq)[0]
+    if sfreq is not None:
+        check_number("sfreq", sfreq)
+        windows = windows.astype(np.float32, copy=False)
+    # Further channels and frequencies can only add to the EEG found, and a part is mostly enough.
+    n_channels = windows.shape[1]
+    usable = _holds_eeg(windows[:, : 3 * n_channels // 5 + 1], n_channels, sfreq, _SLOW_HERTZ)
+    if not usable.all():
+        usable[~usable] = _holds_eeg(windows[~usable], n_channels, sfreq, _EEG_HERTZ)
+    return usable
+
+
+def window_spectra(windows: Windows, sfreq: float) -> Spectra:
+    """The spectrum of each window's median channel."""
+    spectra, n_channels = _frame_spectra(windows, sfreq, SPECTRUM_HERTZ.tolist()), windows.shape[1]
+    ordered = np.sort(spectra.mean(axis=1))  # np.median is slow on many short rows.
+    middle = (ordered[..., (n_channels - 1) // 2] + ordered[..., n_channels // 2]) / 2
+    return np.ascontiguousarray(middle.T)
 
 
 def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], Spectra]:
-    """Whether each window is usable, (n,), and its median channel's µV² a hertz, (n, 45)."""
-    spectra, mains = np.split(_frame_spectra(windows, sfreq), [len(SPECTRUM_HERTZ)])
-    eeg = spectra[_EEG_BAND]
-    silent = eeg.sum(axis=0) < _SILENT_UV**2
-    empty = silent | _floating(eeg, _TAPER_WIDTH_HZ * mains.max(axis=0))
-    usable = _mostly_alive(windows) & (empty.mean(axis=(0, 2)) <= 0.5)
-    # np.median is slow on many short rows.
-    ordered, n_channels = np.sort(spectra.mean(axis=1)), windows.shape[1]
-    middle = (ordered[..., (n_channels - 1) // 2] + ordered[..., n_channels // 2]) / 2
-    return usable, np.ascontiguousarray(middle.T)
+    """Both `usable_windows` and `window_spectra`."""
+    return usable_windows(windows, sfreq), window_spectra(windows, sfreq)
 
 
 def saturated_windows(windows: Windows, sfreq: float) -> NDArray[np.bool_]:
@@ -105,7 +110,7 @@ def saturated_windows(windows: Windows, sfreq: float) -> NDArray[np.bool_]:
 
 
 def _swings_as_eeg(traces: Windows, sfreq: float) -> bool:
-    eeg = _frame_spectra(traces[None], sfreq)[_EEG_BAND].mean(axis=(1, 2, 3))
+    eeg = _frame_spectra(traces[None], sfreq, _EEG_HERTZ).mean(axis=(1, 2, 3))
     white = eeg[:-8].mean() < 2 * eeg[-8:].mean()
     # The later half, so that the EEG before a calibration signal does not pass for its slopes.
     late = traces[:, traces.shape[1] // 2 :]
@@ -115,8 +120,19 @@ def _swings_as_eeg(traces: Windows, sfreq: float) -> bool:
     return bool(share >= _LEAST_EEG_SHARE and not white and not calibration)
 
 
-def _mostly_alive(windows: Windows) -> NDArray[np.bool_]:
-    return np.asarray(_frame_faults(windows).dead.mean(axis=(1, 2)) < 0.5)
+def _holds_eeg(
+    windows: Windows, n_channels: int, sfreq: float | None, hertz: range
+) -> NDArray[np.bool_]:
+    """Whether these channels, at these frequencies, hold the EEG that `n_channels` must."""
+    alive = ~_frame_faults(windows).dead
+    usable: NDArray[np.bool_] = 2 * alive.sum(axis=(1, 2)) > n_channels * alive.shape[2]
+    if sfreq is not None:
+        spectra = _frame_spectra(windows, sfreq, (*hertz, *_MAINS_HERTZ))
+        eeg, mains = spectra[: len(hertz)], spectra[len(hertz) :]
+        silent = eeg.sum(axis=0) < _SILENT_UV**2
+        full = ~(silent | _floating(eeg, _TAPER_WIDTH_HZ * mains.max(axis=0)))
+        usable &= 2 * full.sum(axis=(0, 2)) >= n_channels * _SPECTRUM_FRAMES
+    return usable
 
 
 def _frame_faults(windows: Windows) -> Faults:
@@ -130,35 +146,32 @@ def _frame_faults(windows: Windows) -> Faults:
 
 def _floating(eeg: NDArray[np.float32], mains_uv2: NDArray[np.float32]) -> NDArray[np.bool_]:
     """The frames, (4, n, channels), whose mains is huge, or dwarfs what is only white noise."""
-    white = eeg[:8].mean(axis=(0, 1)) < _LEAST_EEG_FALL * eeg[-8:].mean(axis=(0, 1))
+    white = eeg[:8].sum(axis=(0, 1)) < _LEAST_EEG_FALL * eeg[-8:].sum(axis=(0, 1))
     dwarfed = mains_uv2 > _MAINS_OVER_NOISE**2 * eeg.sum(axis=0)
     return np.asarray((mains_uv2 > _FLOATING_UV**2) | (white & dwarfed))
 
 
-def _frame_spectra(windows: Windows, sfreq: float) -> NDArray[np.float32]:
+def _frame_spectra(windows: Windows, sfreq: float, hertz: Sequence[int]) -> NDArray[np.float32]:
     """µV² a hertz, in four 1 s frames spread over each window: (n_hertz, 4, n, channels).
 
-    The frequencies are `SPECTRUM_HERTZ`, then mains. It is 0 above the Nyquist frequency, and in a
-    frame that is not finite.
+    It is 0 above the Nyquist frequency, and in a frame that is not finite.
     """
     length = min(round(sfreq), windows.shape[-1])
-    starts = np.linspace(0, windows.shape[-1] - length, _SPECTRUM_FRAMES).astype(int)
-    traces, basis = windows.reshape(-1, windows.shape[-1]), _fourier_basis(float(sfreq), length)
-    parts = np.empty((len(basis), len(starts), len(traces)), np.float32)
+    room, last = windows.shape[-1] - length, _SPECTRUM_FRAMES - 1
+    frames = np.stack([windows[..., room * n // last :][..., :length] for n in range(last + 1)])
     with np.errstate(invalid="ignore", over="ignore"):
-        for frame, start in enumerate(starts):
-            np.matmul(basis, traces[:, start : start + length].T, out=parts[:, frame])
-        power = np.add(*np.split(np.square(parts, out=parts), 2))
+        parts = _fourier_basis(float(sfreq), length, *hertz) @ frames.reshape(-1, length).T
+        parts *= parts
+        power: NDArray[np.float32] = parts[: len(hertz)] + parts[len(hertz) :]
     power[~np.isfinite(power)] = 0
-    return np.asarray(power.reshape(len(power), len(starts), *windows.shape[:2]))
+    return power.reshape(len(hertz), *frames.shape[:-1])
 
 
 @lru_cache
-def _fourier_basis(sfreq: float, length: int) -> NDArray[np.float32]:
+def _fourier_basis(sfreq: float, length: int, *hertz: int) -> NDArray[np.float32]:
     """Tapered cosines, then sines, which ignore an offset: (2 * n_hertz, length)."""
-    hertz = np.append(SPECTRUM_HERTZ, _MAINS_HERTZ)
     taper = np.hanning(length + 1)[:-1]
     angles = 2 * np.pi * np.outer(hertz, np.arange(length)) / sfreq
-    weights = np.outer(sfreq > 2 * hertz, taper * np.sqrt(2 / (sfreq * (taper**2).sum())))
+    weights = np.outer(sfreq > 2 * np.array(hertz), taper * np.sqrt(2 / (sfreq * (taper**2).sum())))
     basis = np.vstack([np.cos(angles) * weights, np.sin(angles) * weights])
     return np.asarray(basis - basis.mean(axis=1, keepdims=True), np.float32)

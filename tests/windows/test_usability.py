@@ -83,3 +83,20 @@ def test_faint_noise_on_a_large_offset_is_silent_and_a_nan_stays_in_its_window()
     usable, spectrum = assess_windows(windows, 256)
     assert usable.tolist() == [False, True, False, True]
     np.testing.assert_allclose(spectrum[[1, 3]], assess_windows(EEG[None], 256)[1][[0, 0]], 1e-4)
+
+
+@pytest.mark.parametrize("n_channels", [1, 2, 5, 18])
+@pytest.mark.parametrize("fault", ["flat", "silent", "mains"])
+def test_the_number_of_faulty_channels_decides_and_not_their_place(fault, n_channels):
+    bad = {"flat": 0, "silent": EEG[0] / 10, "mains": EEG[0] + 1e3 * np.sin(100 * np.pi * TIMES)}
+    faulty = np.tri(n_channels + 1, n_channels, -1, dtype=bool)
+    shuffled = np.random.default_rng(0).permuted(faulty, axis=1)
+    twice = 2 * faulty.sum(axis=1)
+    expected = twice < n_channels if fault == "flat" else twice <= n_channels
+    for places in (faulty, faulty[:, ::-1], shuffled):
+        windows = np.where(places[..., None], bad[fault], EEG[:n_channels])
+        assert usable_windows(windows, 256).tolist() == expected.tolist()
+
+
+def test_eeg_that_has_only_fast_waves_is_usable():
+    assert usable_windows([np.tile(20 * np.sin(40 * np.pi * TIMES), (18, 1))], 256).all()

@@ -30,6 +30,7 @@ from eegclf.recordings._header import (
     Channel,
     Header,
     Segment,
+    Stored,
     damaged_annotations_notes,
     truncation_notes,
     whole_if_close,
@@ -278,9 +279,7 @@ class EdfDecoder:
     before: "EdfDecoder | None" = None
     after: "EdfDecoder | None" = None
 
-    def decode(
-        self, channels: Sequence[int], sfreq: float, first: int, stop: int
-    ) -> NDArray[np.float64]:
+    def decode(self, channels: Sequence[int], sfreq: float, first: int, stop: int) -> Stored:
         """Samples in each channel's own unit: (len(channels), stop - first)."""
         signals = [self.signals[index] for index in channels]
         samples = round(sfreq * self.header.record_seconds)
@@ -298,7 +297,7 @@ class EdfDecoder:
 
     def _resampled(
         self, signals: Sequence[EdfSignal], samples: int, first: int, stop: int
-    ) -> NDArray[np.float64]:
+    ) -> Stored:
         """Signals of one rate at `samples` a record, with margins so that chunking is unseen."""
         from scipy.signal import resample_poly
 
@@ -318,14 +317,17 @@ class EdfDecoder:
         ]
         return np.hstack(parts)[:, first - begin * samples : stop - begin * samples]
 
-    def _stored(self, signals: Sequence[EdfSignal], first: int, stop: int) -> NDArray[np.float64]:
-        """Samples `first` to `stop` of signals of one rate, in their physical unit."""
+    def _stored(self, signals: Sequence[EdfSignal], first: int, stop: int) -> Stored:
+        """Samples `first` to `stop` of signals of one rate, in their physical unit.
+
+        16 bits become float32, which has 8 to spare and takes half the time.
+        """
         header, count, width = self.header, signals[0].samples, self.header.sample_bytes
         shape = (-(-stop // count), header.record_bytes)
         if self.path.stat().st_size < header.data_offset + math.prod(shape):
             raise InputError("the file has shrunk since it was opened. Open it again.")
         records = np.asarray(np.memmap(str(self.path), np.uint8, "r", header.data_offset, shape))
-        out = np.empty((len(signals), stop - first))
+        out = np.empty((len(signals), stop - first), np.float32 if width == 2 else np.float64)
         for row, signal in zip(out, signals, strict=True):
             stored = records[first // count :, signal.offset : signal.offset + count * width]
             skipped = first % count * width
@@ -339,7 +341,7 @@ class EdfDecoder:
 
 def _edge(
     other: EdfDecoder | None, signals: Sequence[EdfSignal], rate: float, n_times: int
-) -> NDArray[np.float64]:
+) -> Stored:
     """Another file's first samples of these signals, or its last if `n_times` is negative."""
     if other is not None and n_times:
         seconds = other.header.record_seconds
