@@ -18,8 +18,8 @@ from speed.timing import Row, race
 _OWN_TREE = Path(eegclf.__file__).parents[1]
 _FLOORS = {
     "Reading and decoding alone": "import sys, speed.floor; speed.floor.decode(*sys.argv[1:])",
-    "Importing scikit-learn and pandas": (
-        "import gc; gc.disable(); import sklearn.base, pandas; gc.freeze()"  # As `detect` does.
+    "Importing pandas and SciPy's FFT": (
+        "import gc; gc.disable(); import pandas, scipy.fft; gc.freeze()"  # As `detect` does.
     ),
 }
 
