@@ -24,7 +24,7 @@ from eegclf.datasets import CohortOptions, Entry
 from eegclf.datasets._load import LabelledData
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._adaptation import adapt
-from eegclf.detector._engine import Update, alarms_at
+from eegclf.detector._engine import Update, explain_window
 from eegclf.detector._foreign import Trust
 from eegclf.detector._model_file import read_model_file, write_model_file
 from eegclf.detector._stream import Stream, load_stream, open_stream
@@ -33,7 +33,7 @@ from eegclf.errors import InputError
 from eegclf.features._base import Batch
 from eegclf.recordings import ReadOptions, Recording, open_recording
 from eegclf.recordings._stay import Stay
-from eegclf.windows import Windows, read_windows, usable_windows
+from eegclf.windows import Windows
 from eegclf.windows._usability import UNUSABLE
 
 if TYPE_CHECKING:
@@ -284,20 +284,7 @@ class Detector(Trained):
         -------
         Explanation
         """
-        recording = self._open(source, options)
-        pairs = self._pairs_of(recording)
-        windows = read_windows(recording, [start], window=self.window, pairs=pairs)
-        if not usable_windows(windows, recording.sfreq)[0]:
-            raise InputError(
-                f"{recording.name}: the window at {start:g} s is {UNUSABLE}, so it has no score "
-                "to explain. Choose a usable window."
-            )
-        found = self._explain(windows[0], recording.sfreq, pairs, alarmed=bool(alarmed))
-        lifts = self.rule.smoothing > 1 or self.rule.background
-        unsure = alarmed is None and lifts and found.score <= self.rule.threshold
-        if unsure and alarms_at(self, recording, start):
-            return self._explain(windows[0], recording.sfreq, pairs)
-        return found
+        return explain_window(self, self._open(source, options), start, alarmed)
 
     def adapt(
         self,

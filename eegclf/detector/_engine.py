@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eegclf._core.messages import Note, Progress, elapsed, kind_of, silent, some
+from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._record import Record, Scores
 from eegclf.alarms._rule import Alarm, AlarmState
 from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
@@ -26,7 +27,7 @@ from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import MARGIN_S, Stay
 from eegclf.similarity._groups import Look
 from eegclf.similarity._levels import look_of
-from eegclf.windows import Windows, iter_windows, read_windows
+from eegclf.windows import Windows, iter_windows, read_windows, usable_windows
 from eegclf.windows._cutting import file_windows
 from eegclf.windows._table import ROUNDING_S, Flags, Floats, Indices, added_seconds
 from eegclf.windows._usability import (
@@ -370,7 +371,26 @@ def saturated_among(windows: Windows, scores: Floats, sfreq: float) -> Flags:
     return np.asarray(saturated)
 
 
-def alarms_at(trained: Trained, recording: Recording, start: float) -> bool:
+def explain_window(
+    trained: Trained, recording: Recording, start: float, alarmed: bool | None
+) -> Explanation:
+    """See `Detector.explain`."""
+    pairs = trained._pairs_of(recording)
+    windows = read_windows(recording, [start], window=trained.window, pairs=pairs)
+    if not usable_windows(windows, recording.sfreq)[0]:
+        raise InputError(
+            f"{recording.name}: the window at {start:g} s is {UNUSABLE}, so it has no score "
+            "to explain. Choose a usable window."
+        )
+    found = trained._explain(windows[0], recording.sfreq, pairs, alarmed=bool(alarmed))
+    lifts = trained.rule.smoothing > 1 or trained.rule.background
+    unsure = alarmed is None and lifts and found.score <= trained.rule.threshold
+    if unsure and _alarms_at(trained, recording, start):
+        return trained._explain(windows[0], recording.sfreq, pairs)
+    return found
+
+
+def _alarms_at(trained: Trained, recording: Recording, start: float) -> bool:
     """Whether the last window that starts by `start` alarms, in a recording taken by itself."""
     starts, links = file_windows(Stay.of(recording), 0, window=trained.window, step=trained.step)
     starts = starts[starts <= start + ROUNDING_S]

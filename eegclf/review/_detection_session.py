@@ -30,7 +30,7 @@ from eegclf.review._session import Scoring, Session, Shown, Source, continued
 
 if TYPE_CHECKING:
     from eegclf.alarms._explanation import Explanation
-    from eegclf.detector._detector import Detector
+    from eegclf.detector._trained import Trained
 
 _SAME_SCORE = 1e-3
 
@@ -56,6 +56,8 @@ def open_detection(
     detector = cache(lambda: given or _load_detector(_unchanged_models(detections), trust))
 
     def explain(index: int, start: float) -> Explanation:
+        from eegclf.detector._engine import explain_window
+
         shown = recordings[index]
         if (loaded := detector()) is None:
             raise InputError(
@@ -64,7 +66,8 @@ def open_detection(
             )
         windows = detections[shown.name].windows
         stored = windows[np.isclose(windows["start"], start, rtol=0)]
-        explanation = loaded.explain(
+        explanation = explain_window(
+            loaded,
             continued(recordings, index, start, scores[index].window),
             start,
             alarmed=bool(stored["alarm"].any()),
@@ -173,10 +176,12 @@ def _unchanged_models(detections: Detections) -> list[Path]:
     return [p for p in places if p.is_file() and file_sha256(p) == detections.model_digest]
 
 
-def _load_detector(paths: Sequence[Path], trust: Sequence[str]) -> Detector | None:
-    from eegclf.detector._detector import Detector  # Slow to import, and often not needed.
+def _load_detector(paths: Sequence[Path], trust: Sequence[str]) -> Trained | None:
+    # Slow to import, and often not needed.
+    from eegclf.detector._model_file import read_model_file
+    from eegclf.detector._trained import Trained
 
-    return Detector.load(paths[0], trust=trust) if paths else None
+    return Trained(**read_model_file(paths[0], trust, to_score=True)) if paths else None
 
 
 def _own_model(path: Path | None) -> Path | None:

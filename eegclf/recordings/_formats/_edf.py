@@ -331,10 +331,10 @@ class EdfDecoder:
         for row, signal in zip(out, signals, strict=True):
             stored = records[first // count :, signal.offset : signal.offset + count * width]
             skipped = first % count * width
-            row[:] = _whole_numbers(stored.ravel()[skipped : skipped + len(row) * width], width)
+            numbers = _whole_numbers(stored.ravel()[skipped : skipped + len(row) * width], width)
             low, high, digital_low, digital_high = signal.calibration
             gain = (high - low) / (digital_high - digital_low)
-            row *= gain
+            np.multiply(numbers, gain, out=row, dtype=row.dtype)
             row += low - digital_low * gain
         return out
 
