@@ -13,9 +13,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,35 +61,32 @@ class FeatureCache:
             raise InputError(f"EEGCLF_CACHE_GB is {cap!r}. Set it to a size in GB, such as 50.")
         return cls(root.expanduser().absolute(), max_bytes)
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         """Where the entries are: apart from whatever else the user keeps under `root`."""
         return self.root / "eegclf-features"
 
     def __contains__(self, key: str) -> bool:
         """Whether the entry is there, and its checksum holds."""
-        path = self._path(key)
-        try:
-            status = path.stat()
-            return _is_whole(path, status.st_ino, status.st_size, status.st_mtime_ns)
-        except OSError:
-            return False
+        return _layout(self._path(key)) is not None
 
     def get(self, key: str, n_rows: int, blocks: Blocks) -> NDArray[Any]:
         """The read-only entry `key`, made from `blocks()` if it is missing or damaged."""
         if (held := _held_entries(self.run_id).get(key)) is not None:
             return held
-        if key not in self:
+        if (layout := _layout(path := self._path(key))) is None:
             with self.writing(key, n_rows) as append:
                 for block in blocks():
                     append(block)
-        path = self._path(key)
-        with suppress(OSError):  # An entry in a read-only cache serves as well.
-            os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+            layout = _layout(path)
         try:
-            entry = np.asarray(np.load(path, mmap_mode="r"))
+            if layout is None:
+                raise FileNotFoundError
+            entry = np.asarray(np.memmap(str(path), layout.dtype, "r", layout.offset, layout.shape))
         except FileNotFoundError:  # Another process has evicted it, or cleared the cache.
             return np.concatenate(list(blocks()))
+        with suppress(OSError):  # An entry in a read-only cache serves as well.
+            os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
         _held_entries(self.run_id).offer(key, entry)
         return entry
 
@@ -231,11 +228,30 @@ class _EntryWriter:
         self.stream.write(content)
 
 
+class _Layout(NamedTuple):
+    dtype: np.dtype[Any]
+    offset: int
+    shape: tuple[int, ...]
+
+
+def _layout(path: Path) -> _Layout | None:
+    """Where an entry's array lies in its file. None if it is missing, or its checksum fails."""
+    try:
+        status = path.stat()
+        return _read_layout(str(path), status.st_ino, status.st_size, status.st_mtime_ns)
+    except OSError:
+        return None
+
+
 @lru_cache(maxsize=2**16)
-def _is_whole(path: Path, inode: int, size: int, modified: int) -> bool:
-    """Whether the checksum holds. The file's identity is in the arguments, so it is read once."""
+def _read_layout(path: str, inode: int, size: int, modified: int) -> _Layout | None:
+    """The file's identity is in the arguments, so it is read once."""
     checksum, length = 0, size - _CHECKSUM_BYTES
-    with path.open("rb") as stream:
+    with Path(path).open("rb") as stream:
         for start in range(0, length, _READ_BYTES):
             checksum = zlib.crc32(stream.read(min(_READ_BYTES, length - start)), checksum)
-        return length > 0 and stream.read() == checksum.to_bytes(_CHECKSUM_BYTES)
+        if length <= 0 or stream.read() != checksum.to_bytes(_CHECKSUM_BYTES):
+            return None
+        stream.seek(np.lib.format.MAGIC_LEN)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        return _Layout(dtype, stream.tell(), shape)

@@ -48,7 +48,7 @@ def test_a_large_entry_is_computed_once_and_memory_mapped(cache):
 def test_a_run_opens_a_small_entry_once(cache, monkeypatch):
     blocks = Blocks()
     cache.get("a", 100, blocks)
-    monkeypatch.delattr(np, "load")
+    monkeypatch.delattr(np, "memmap")
     np.testing.assert_array_equal(cache.get("a", 100, blocks), ARRAY)
     assert blocks.calls == 1
 
