@@ -1,18 +1,19 @@
 """Tasks in this process, in worker processes or on a Dask cluster."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from threading import Thread
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from eegclf._core.checks import check_count
 from eegclf._core.messages import Progress, silent
@@ -84,8 +85,14 @@ def run_tasks(
 
 def _call(index: int, task: Callable[[], Result]) -> tuple[int, Result]:
     """A task keeps to one core, whatever its worker's environment or its estimator's `n_jobs`."""
-    with threadpool_limits(1), parallel_config("sequential"):
+    with _thread_pools(len(sys.modules)).limit(limits=1), parallel_config("sequential"):
         return index, task()
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 @contextmanager
