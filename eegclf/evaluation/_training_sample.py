@@ -30,42 +30,48 @@ def training_sample(
         return positions
     # After one shuffle, taking rows in turn from each group is a random choice within the groups.
     own = table.iloc[positions]
-    shuffle = np.random.default_rng(seed).permutation(len(own))
-    windows = window_arrays(own)[shuffle]
+    shuffled = np.random.default_rng(seed).permutation(len(own))
+    windows = window_arrays(own)
     if "target" in own:
-        target = own["target"].to_numpy(np.intp)[shuffle]
+        target = own["target"].to_numpy(np.intp)
         groups = _combine(windows.recording, target), _combine(windows.patient, target), target
-        return np.sort(positions[shuffle[_round_robin(np.arange(len(own)), *groups)[:size]]])
-    start = own["start"].to_numpy()[shuffle] if "start" in own else np.zeros(len(own))
-    phase = own["phase"].to_numpy()[shuffle] if "phase" in own else np.zeros(len(own), np.intp)
+        return np.sort(positions[_round_robin(shuffled, *groups)[:size]])
+    start = own["start"].to_numpy() if "start" in own else np.zeros(len(own))
+    phase = own["phase"].to_numpy() if "phase" in own else np.zeros(len(own), np.intp)
 
-    inside = _round_robin(
-        np.flatnonzero(windows.seizure), windows.seizure_numbers(), windows.patient
-    )
+    seizure = windows.seizure[shuffled]
+    inside = _round_robin(shuffled[seizure], windows.seizure_numbers(), windows.patient)
     hour = _combine(_combine(windows.recording, (start // 3600).astype(np.intp)), phase)
-    outside = _round_robin(np.flatnonzero(~windows.seizure), hour, _combine(windows.patient, phase))
-    rank = (_rank_in_group(phase[outside]) + 0.5) / _PHASE_SHARES[phase[outside]]
-    outside = outside[np.argsort(rank, kind="stable")]
+    outside = _round_robin(shuffled[~seizure], hour, _combine(windows.patient, phase))
+    turn = _rank_in_group(phase[outside])
+    outside, turn = outside[turn < size], turn[turn < size]
+    outside = outside[np.argsort((turn + 0.5) / _PHASE_SHARES[phase[outside]], kind="stable")]
 
     n_inside = min(len(inside), max(size // 2, size - len(outside)))
-    chosen = np.concatenate([inside[:n_inside], outside[: size - n_inside]])
-    return np.sort(positions[shuffle[chosen]])
+    return np.sort(positions[np.concatenate([inside[:n_inside], outside[: size - n_inside]])])
 
 
 def _round_robin(rows: Indices, *groups: Indices) -> Indices:
     """`rows` in round-robin order over the last of `groups`, and within it over the one before."""
     for group in groups:
-        rows = rows[np.argsort(_rank_in_group(group[rows]), kind="stable")]
+        rows = rows[_stable_order(_rank_in_group(group[rows]))]
     return rows
 
 
 def _rank_in_group(group: Indices) -> Indices:
-    """How many earlier entries share each entry's group."""
-    return pd.Series(group).groupby(group, sort=False).cumcount().to_numpy()
+    """How many earlier entries share each entry's group, which is 0 or more."""
+    sizes, ranks = np.bincount(group), np.empty(len(group), np.intp)
+    ranks[_stable_order(group)] = np.arange(len(group)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
+
+
+def _stable_order(counts: Indices) -> Indices:
+    """NumPy sorts numbers of up to 16 bits by radix, several times as fast as wider ones."""
+    return np.argsort(counts.astype(np.min_scalar_type(counts.max(initial=0))), kind="stable")
 
 
 def _combine(first: Indices, second: Indices) -> Indices:
     """A number for each combination of two codes."""
     second = second.astype(np.intp) - second.min()
-    pairs: Indices = first * (int(second.max()) + 1) + second
+    pairs: Indices = pd.factorize(first * (int(second.max()) + 1) + second)[0]
     return pairs

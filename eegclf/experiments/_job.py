@@ -63,7 +63,6 @@ _UNGROUPED = (
     "it is not known which recordings come from one patient. Put each patient's files in a folder "
     "of their own, give a `patient` column in labels.csv, or use `patient_pattern=`."
 )
-_FILE = ["dataset", "file"]
 _LIBRARIES = ("mne", "numba", "numpy", "pandas", "scikit-learn", "scipy", "timescoring", "tslearn")
 _OF_NETWORKS = ("braindecode", "skorch", "torch")
 
@@ -286,13 +285,13 @@ class Job:
             for number, cell in enumerate(shown)
         }
         seizures = self.windows.seizures
-        files = pd.MultiIndex.from_frame(seizures[_FILE])
+        files = _files(seizures)
 
         def make_task(task: Task) -> Callable[[], FoldResult | str]:
             cell, fold = task[0], self.plans[task[0].split].folds[task[1]]
             train, test = self.windows.subset(fold.train), self.windows.subset(fold.test)
-            tested = files.isin(pd.MultiIndex.from_frame(test.recordings[_FILE]))
-            test = replace(test, seizures=seizures[tested])
+            tested = set(_files(test.recordings))
+            test = replace(test, seizures=seizures.loc[[file in tested for file in files]])
             n_shown = shares[cell][task[1]] if cell in shares else 0
             return partial(failure_as_text, run_fold, cell, train, test, n_shown)
 
@@ -353,6 +352,10 @@ class Job:
             stage_experiment(self.experiment, scratch, EXPERIMENT)
         write_own_report(results, folder, self.notify)
         progress("Writing the report", 1, 1)
+
+
+def _files(table: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(table["dataset"], table["file"], strict=True))
 
 
 def describe_failures(failures: list[Failure]) -> list[str]:

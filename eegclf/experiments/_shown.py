@@ -1,11 +1,12 @@
 """Inside a fold: the window that shows each seizure and false alarm, and its explanation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from eegclf.alarms._explanation import Explanation
 from eegclf.corpus._cohort_windows import CohortWindows
@@ -17,6 +18,7 @@ from eegclf.results._results import ExampleKind
 from eegclf.windows._resampling import resampled
 
 _NEAR_ONSET_S = 10.0
+_WINDOW_COLUMNS = ("stay", "offset", "start", "end", "label", "score", "judged", "alarm")
 
 
 @dataclass(frozen=True)
@@ -58,31 +60,33 @@ def choose_windows(
 ) -> list[Shown]:
     """For up to `most` events. `scored` is the table of `test` with its scores and alarms."""
     events = telling_events(*event_tables(scored, test.recordings, test.seizures, merge_gap))
-    files = test.recordings.set_index(["dataset", "file"])[["stay", "offset"]]
-    events = events.head(most).join(files, on=["dataset", "file"])
-    usable = scored.dropna(subset="score")
-    return [shown for event in events.itertuples() for shown in _window_of(event, usable)]
+    places = {(one.dataset, one.file): one for one in test.recordings.itertuples()}
+    columns = {name: scored[name].to_numpy() for name in _WINDOW_COLUMNS}
+    return [
+        shown
+        for event in events.head(most).itertuples()
+        for shown in _window_of(event, places[event.dataset, event.file], columns)
+    ]
 
 
-def _window_of(event: Any, usable: pd.DataFrame) -> Iterator[Shown]:
+def _window_of(event: Any, file: Any, windows: Mapping[str, NDArray[Any]]) -> Iterator[Shown]:
     """The strongest window that raised the alarm or, of a miss, the strongest near its onset."""
-    own = usable[usable["stay"] == event.stay]
-    shift = own["offset"] - event.offset
-    own = own.assign(start=own["start"] + shift, end=own["end"] + shift, here=shift == 0)
+    shift = windows["offset"] - file.offset
+    start, end = windows["start"] + shift, windows["end"] + shift
     early, late = (SZCORE.toleranceStart, SZCORE.toleranceEnd) if event.kind == "caught" else (0, 0)
-    own = own[(own["end"] > event.start - early) & (own["start"] < event.end + late)]
+    near = (windows["stay"] == file.stay) & ~np.isnan(windows["score"])
+    near &= (end > event.start - early) & (start < event.end + late)
     if event.kind == "missed":
-        own = own[own["start"] <= max(event.start + _NEAR_ONSET_S, own["start"].min())]
-        best = own.sort_values(["here", "label", "judged"], kind="stable")
+        near &= start <= max(event.start + _NEAR_ONSET_S, start[near].min(initial=np.inf))
+        preferred = shift == 0
     else:
-        inside = (own["end"] > event.start) & (own["start"] < event.end)
-        alarming = own.assign(inside=inside)[own["alarm"]]
-        best = alarming.sort_values(["inside", "label", "judged"], kind="stable")
-    if len(best):
-        lead = max(best["start"].iloc[-1] - event.start, 0) if event.kind == "missed" else 0
-        yield Shown(
-            event.kind, event.dataset, event.file, event.start, int(best.index[-1]), float(lead)
-        )
+        near &= windows["alarm"]
+        preferred = (end > event.start) & (start < event.end)
+    if len(rows := np.flatnonzero(near)):
+        keys = windows["judged"], windows["label"], preferred
+        best = rows[np.lexsort([key[rows] for key in keys])[-1]]
+        lead = max(start[best] - event.start, 0) if event.kind == "missed" else 0
+        yield Shown(event.kind, event.dataset, event.file, event.start, int(best), float(lead))
 
 
 def explained(shown: list[Shown], detector: Detector, test: CohortWindows) -> list[Shown]:
