@@ -1,5 +1,6 @@
 """Results on stdout; notes and progress on stderr. Rich is slow, so it is imported on use."""
 
+import gc
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,17 @@ from eegclf._core.messages import Progress, with_flags
 
 _WIDTH_IN_A_PIPE = 200
 _SECONDS_WORTH_A_LINE = 3.0
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports leave no garbage worth a search, either while they run or afterwards."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def say(message: str) -> None:

@@ -1,6 +1,5 @@
 """`eegclf detect`."""
 
-import gc
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from typer import Option
 
 from eegclf._core.messages import count, elapsed, first_few, kind_of, one_line, some
 from eegclf.cli import _options as flags
-from eegclf.cli._console import note, print_table, progress_bars, say
+from eegclf.cli._console import importing, note, print_table, progress_bars, say
 
 if TYPE_CHECKING:
     from eegclf.alarms._record import Record
@@ -53,15 +52,11 @@ def detect(
     encoding: flags.Encoding = None,
 ) -> None:
     """Find seizures in recordings, with the bundled model or one of your own."""
-    # Imports leave no garbage worth the search, which would be a tenth of a short file's time.
-    gc.disable()
-    from eegclf._core.parallel import count_jobs
-    from eegclf.detector._batch import run_once
-    from eegclf.detector._job import Job
-    from eegclf.recordings import ReadOptions
-
-    gc.freeze()
-    gc.enable()
+    with importing():
+        from eegclf._core.parallel import count_jobs
+        from eegclf.detector._batch import run_once
+        from eegclf.detector._job import Job
+        from eegclf.recordings import ReadOptions
 
     model_file, data = flags.split_model(paths)
     renames = flags.parse_renames(rename)

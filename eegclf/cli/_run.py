@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 
 from eegclf._core.messages import count, show_bytes
 from eegclf.cli import _options as flags
-from eegclf.cli._console import note, progress_bars, say
+from eegclf.cli._console import importing, note, progress_bars, say
 from eegclf.errors import InputError
 
 if TYPE_CHECKING:
@@ -117,7 +117,8 @@ def run(
         skip_bad=skip_bad or None,
         **reading,
     )
-    experiment = _experiment(data, settings, trust)
+    with importing():
+        experiment = _experiment(data, settings, trust)
     if dry_run:
         _show_estimates(experiment, jobs, overwrite=overwrite)
     else:
