@@ -41,7 +41,7 @@ from eegclf.recordings import Interval, Recording
 from eegclf.recordings._stay import find_stays
 from eegclf.windows import Windows, iter_windows
 from eegclf.windows._resampling import resampled
-from eegclf.windows._usability import assess_windows
+from eegclf.windows._usability import usable_windows
 
 Indices = NDArray[np.integer]
 Features = NDArray[np.float32]
@@ -51,7 +51,7 @@ WindowStep = Annotated[Finite, Field(ge=0.1)]
 NAMES = ["dataset", "patient", "session", "file"]
 
 _PLACING = ["origin", "clip", "stay", "offset"]
-_QUALITY = "quality"
+_USABLE = "usable"
 _ARRAY_BLOCK = 128
 _SCORING_BLOCK = 1024
 
@@ -304,7 +304,9 @@ class CohortWindows:
 
     def features(self, model: HasStage, rows: Indices | slice = slice(None)) -> Features:
         """The model's features of the windows at sorted `rows`, in memory: (n_rows, ...)."""
-        return self._gather(self.stage_keys[model.name], self.feature_function(model), rows)
+        key, compute = self.stage_keys[model.name], self.feature_function(model)
+        parts = [_cached(self.cache, key, one, compute)[at] for one, at in self._by_source(rows)]
+        return np.concatenate(parts)
 
     def feature_blocks(self, model: HasStage) -> Iterator[tuple[Indices, Features]]:
         """The usable rows, a block at a time, with their features."""
@@ -312,10 +314,6 @@ class CohortWindows:
         for first in range(0, len(usable), _SCORING_BLOCK):
             rows = usable[first : first + _SCORING_BLOCK]
             yield rows, self.features(model, rows)
-
-    def spectra(self, rows: Indices | slice = slice(None)) -> Features:
-        """The spectrum of each window at sorted `rows`, as `assess_windows` gives it."""
-        return self._gather(_QUALITY, _quality, rows)[:, 1:]
 
     def _decode(self, models: Iterable[HasStage], progress: Progress) -> NDArray[np.bool_]:
         """Cache the features of `models`, and say which rows are usable."""
@@ -332,12 +330,6 @@ class CohortWindows:
 
     def _rates(self) -> set[float]:
         return {source.sfreq for source in self.sources.values() if len(source.starts)}
-
-    def _gather(
-        self, key: str, compute: Callable[..., Features], rows: Indices | slice
-    ) -> Features:
-        parts = [_cached(self.cache, key, one, compute)[at] for one, at in self._by_source(rows)]
-        return np.concatenate(parts)
 
     def _by_source(self, rows: Indices | slice) -> Iterator[tuple[WindowSource, Indices]]:
         keys, firsts = np.unique(self.table["source"].to_numpy()[rows], return_index=True)
@@ -360,7 +352,8 @@ def prepare_cohort(
 ) -> tuple[Cohort, CohortWindows]:
     """Check every file of `data`, and `cut_cohort` the labelled ones."""
     cohort = load_cohort(data, options, progress=progress)
-    cohort = cohort.for_training(skip_bad=skip_bad, patients=patients, progress=progress)
+    # The cache keeps the digests for `cut_cohort`.
+    cohort = cohort._for_training(skip_bad, patients, progress, partial(_pinned, cache))
     windows = cut_cohort(cohort, options, windowing, cache, progress, pairs_of, both_classes)
     tell(notify, cohort_notes(cohort, windows))
     return cohort, windows
@@ -391,8 +384,7 @@ def cut_cohort(
         pairs = tuple(pair for pair in taken[0] if pair in pairs) or pairs
     entries = []
     for done, entry in enumerate(cohort.entries, 1):
-        pinned = replace(entry.recording, _signal=entry.recording._signal.pinned(cache.file_digest))
-        entries.append(replace(entry, recording=pinned))
+        entries.append(replace(entry, recording=_pinned(cache, entry.recording)))
         progress("Fingerprinting files", done, len(cohort.entries))
     contents = [(_content(entry.recording), entry.read or options.read) for entry in entries]
     files, stays = {}, find_stays(entries)
@@ -433,6 +425,10 @@ def cohort_notes(cohort: Cohort, windows: CohortWindows) -> list[str]:
         *first_few(noted, most=20),
         *(Note("skipped", message) for message in skipped),
     ]
+
+
+def _pinned(cache: FeatureCache, recording: Recording) -> Recording:
+    return replace(recording, _signal=recording._signal.pinned(cache.file_digest))
 
 
 def _content(recording: Recording) -> list[str]:
@@ -480,7 +476,7 @@ def _decode(
     cache: FeatureCache,
 ) -> NDArray[np.bool_]:
     """Cache whatever one recording lacks, in one pass over it, and say which windows are usable."""
-    work: dict[str, Callable[..., Features]] = {_QUALITY: _quality, **stages}
+    work: dict[str, Callable[..., NDArray[Any]]] = {_USABLE: usable_windows, **stages}
     with ExitStack() as entries:
         writers = {
             key: entries.enter_context(cache.writing(_cache_key(key, source), len(source.starts)))
@@ -495,18 +491,13 @@ def _decode(
                     raise
                 except Exception:  # It is raised again in its model's folds, and costs no other.
                     del writers[key]
-    return np.asarray(_cached(cache, _QUALITY, source, _quality)[:, 0] > 0)
-
-
-def _quality(windows: Windows, sfreq: float) -> Features:
-    """A row for each window: 1 if it is usable, and then its spectrum."""
-    return np.column_stack(assess_windows(windows, sfreq))
+    return np.array(_cached(cache, _USABLE, source, usable_windows))
 
 
 def _cached(
-    cache: FeatureCache, key: str, source: WindowSource, compute: Callable[..., Features]
-) -> Features:
-    def blocks() -> Iterator[Features]:
+    cache: FeatureCache, key: str, source: WindowSource, compute: Callable[..., NDArray[Any]]
+) -> NDArray[Any]:
+    def blocks() -> Iterator[NDArray[Any]]:
         return (compute(block, source.sfreq) for block in source.blocks())
 
     return cache.get(_cache_key(key, source), len(source.starts), blocks)

@@ -15,7 +15,7 @@ import pandas as pd
 from eegclf._core.checks import check_choice, unknown_name
 from eegclf._core.messages import Note, Progress, count, first_few, kind_of, seconds, silent, some
 from eegclf._core.notebook import summary_html
-from eegclf.datasets._duplicates import find_duplicates
+from eegclf.datasets._duplicates import Visit, find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
 from eegclf.recordings._stay import UNGROUPED, find_stays
@@ -255,11 +255,20 @@ class Cohort:
         >>> {entry.patient for entry in cohort.entries}
         {'sim02'}
         """
+        return self._for_training(skip_bad, patients, progress)
+
+    def _for_training(
+        self,
+        skip_bad: bool,
+        patients: Iterable[str],
+        progress: Progress,
+        alongside: Visit | None = None,
+    ) -> "Cohort":
         chosen = self._of_patients([patients] if isinstance(patients, str) else list(patients))
         labelled = [entry for entry in chosen.entries if entry.seizures is not None]
         if doubts := dict.fromkeys(e.patient_doubt for e in labelled if e.patient_doubt):
             raise InputError("\n".join(first_few(list(doubts))))
-        kept, repeats, copy_notes = _without_repeats(labelled, progress)
+        kept, repeats, copy_notes = _without_repeats(labelled, progress, alongside)
         problems = (*chosen.problems, *repeats)
         if problems and not (skip_bad and kept):
             way_out = " Mend them, or go on without them with `skip_bad=True`." if kept else ""
@@ -413,17 +422,19 @@ def repeat_message(copy: Entry, original: Entry) -> str:
     )
 
 
-def copies_among(entries: Sequence[Entry], progress: Progress) -> dict[int, int]:
+def copies_among(
+    entries: Sequence[Entry], progress: Progress, alongside: Visit | None = None
+) -> dict[int, int]:
     """For each entry that repeats another's EEG, its position and that of the one to keep."""
     recordings, patients = [e.recording for e in entries], [e.patient for e in entries]
-    return find_duplicates(recordings, patients, progress=progress)
+    return find_duplicates(recordings, patients, progress=progress, alongside=alongside)
 
 
 def _without_repeats(
-    entries: list[Entry], progress: Progress
+    entries: list[Entry], progress: Progress, alongside: Visit | None
 ) -> tuple[list[Entry], list[Problem], list[str]]:
     """The originals, the copies that contradict theirs, and notes on the other copies."""
-    copies = copies_among(entries, progress)
+    copies = copies_among(entries, progress, alongside)
     problems, notes = [], []
     for copy, original in ((entries[i], entries[j]) for i, j in copies.items()):
         labels = attrgetter("patient", "seizures", "unlabelled")

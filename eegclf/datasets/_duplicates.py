@@ -7,8 +7,9 @@ seconds of all their pairs then decide. Times are seconds of stored signal, with
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from eegclf._core.messages import Progress, silent
+from eegclf._core.parallel import run_tasks
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -37,6 +39,7 @@ _PROBE_S, _SAME_CORRELATION = 3.0, 0.97
 _SHARED_PART, _SHARED_S = 0.5, 15.0
 
 _Times = NDArray[np.float64]
+Visit = Callable[[Recording], object]
 
 
 class _Keys(NamedTuple):
@@ -48,19 +51,29 @@ class _Keys(NamedTuple):
 
 
 def find_duplicates(
-    recordings: Sequence[Recording], patients: Sequence[str] = (), *, progress: Progress = silent
+    recordings: Sequence[Recording],
+    patients: Sequence[str] = (),
+    *,
+    progress: Progress = silent,
+    alongside: Visit | None = None,
 ) -> dict[int, int]:
-    """For each recording that repeats another, its position and that of the longer one."""
+    """For each recording that repeats another, its position and that of the longer one.
+
+    Other work on whole files can go `alongside`, so that the disk gives each one only once.
+    """
     if len(recordings) < 2:
         return {}
     order = sorted(range(len(recordings)), key=lambda at: -recordings[at].duration)
     uses = Counter(pair for recording in recordings for pair in recording.pairs)
-    keyed = []
-    for done, at in enumerate(order, start=1):
-        keyed.append(
-            _keys(recordings[at], sorted(recordings[at].pairs, key=lambda p: (-uses[p], p)))
-        )
-        progress("Looking for repeated recordings", done, len(recordings))
+
+    def make_task(at: int) -> Callable[[], _Keys]:
+        pairs = sorted(recordings[at].pairs, key=lambda pair: (-uses[pair], pair))
+        return partial(_keys, recordings[at], pairs, alongside)
+
+    # Backwards: the files that were opened last are still in memory, and the first are needed next.
+    backwards = range(len(recordings))[::-1]
+    found = dict(run_tasks("Looking for repeated recordings", make_task, backwards, progress))
+    keyed = [found[at] for at in order]
     copies: dict[int, int] = {}
     for longer, shorter, times in _matches(keyed):
         original, copy = order[longer], order[shorter]
@@ -74,8 +87,10 @@ def find_duplicates(
     return dict(sorted(copies.items()))
 
 
-def _keys(recording: Recording, pairs: Sequence[str]) -> _Keys:
+def _keys(recording: Recording, pairs: Sequence[str], alongside: Visit | None) -> _Keys:
     """From the first of the pairs that is not flat. Only that pair's keys can equal them."""
+    if alongside:
+        alongside(recording)
     # An unreadable signal repeats nothing; whoever reads it next reports the fault.
     with suppress(InputError):
         for pair in pairs:

@@ -49,6 +49,7 @@ from eegclf.training._idle import refuse_idle_parameters
 from eegclf.training._pair_selection import first_decoded, select_pairs
 from eegclf.training._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
+from eegclf.windows._usability import window_spectra
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
 TrainSize = Annotated[Whole, Field(ge=2)]
@@ -293,7 +294,7 @@ def train_on(
     tell(notify, windows.resampling_notes())
     windows = (windows if rows is None else windows.subset(rows)).decoded(first, progress)
     progress("Training", 0, 1)
-    detector, log = fit_detector(model, windows, settings)
+    detector, log = fit_detector(model, windows, settings, profiled=True)
     if settings.false_alarms_per_day is not None and log.false_alarms_target is None:
         raise InputError(
             "`false_alarms_per_day=` would have no effect. Drop it, or train on more continuous "
@@ -340,9 +341,12 @@ def describe_training(training: pd.DataFrame) -> str:
 
 
 def fit_detector(
-    model: Model, windows: CohortWindows, settings: FitSettings
+    model: Model, windows: CohortWindows, settings: FitSettings, *, profiled: bool = False
 ) -> tuple[Detector, TrainingLog]:
-    """Tune, fit and calibrate `model`, with nothing but `windows` to learn from."""
+    """Tune, fit and calibrate `model`, with nothing but `windows` to learn from.
+
+    Only a detector that will meet other recordings need be `profiled`, which reads EEG again.
+    """
     windows = with_best_pairs(model, windows, settings)
     sample = draw_sample(windows, settings)
     features, labels = sample.features(model), sample.table["label"].to_numpy()
@@ -353,8 +357,6 @@ def fit_detector(
     calibration = _calibrate(settled, rule, windows, settings)
     notes += [Note("threshold", calibration.note)] if calibration.note else []
     selected = windows.pairs if settings.best_pairs else ()
-    normal = np.flatnonzero(labels == 0)
-    profiled = normal[:: 1 + len(normal) // _PROFILED_WINDOWS]
     detector = Detector(
         model=model,
         classifier=fitted,
@@ -363,7 +365,7 @@ def fit_detector(
         step=windows.step,
         rule=calibration.rule,
         training=sample.table[["patient", "file", "start", "label"]],
-        profile=SignalProfile.from_spectra([sample.spectra(profiled)]),
+        profile=_profile(sample) if profiled else SignalProfile(),
         channels=windows.channels,
         simulated=windows.simulated,
         notes=(*_threshold_note(calibration), *notes),
@@ -384,6 +386,12 @@ def fit_detector(
         pairs=selected,
     )
     return detector, log
+
+
+def _profile(sample: CohortWindows) -> SignalProfile:
+    normal = np.flatnonzero(sample.table["label"] == 0)
+    blocks = sample.signals(normal[:: 1 + len(normal) // _PROFILED_WINDOWS])
+    return SignalProfile.from_spectra([window_spectra(*block) for block in blocks])
 
 
 def with_best_pairs(model: Model, windows: CohortWindows, settings: FitSettings) -> CohortWindows:
@@ -407,7 +415,7 @@ def fit_tuned(
         searched = features if adapter is None else adapter.transform(features)
         tuned = tune(classifier, model.grid, searched, labels, inner_splits(table))
     settled = with_parameters(model, tuned).classifier
-    return fit_classifier(settled, features, labels, seed, disjoint_groups(table)), tuned
+    return fit_classifier(settled, features, labels, seed, table), tuned
 
 
 def describe_tuned(values: Mapping[str, Any]) -> str:
@@ -420,10 +428,12 @@ def with_parameters(model: Model, parameters: Mapping[str, Any]) -> Model:
     return replace(model, classifier=clone(model.classifier).set_params(**parameters), grid={})
 
 
-def draw_sample(windows: CohortWindows, settings: FitSettings) -> CohortWindows:
-    """The seeded sample of usable windows that a classifier is fitted on."""
-    everything = np.arange(len(windows))
-    rows = training_sample(windows.table, everything, size=settings.train_size, seed=settings.seed)
+def draw_sample(
+    windows: CohortWindows, settings: FitSettings, among: Indices | None = None
+) -> CohortWindows:
+    """The seeded sample of usable windows that a classifier is fitted on, from all by default."""
+    among = np.arange(len(windows)) if among is None else among
+    rows = training_sample(windows.table, among, size=settings.train_size, seed=settings.seed)
     if windows.table["label"].iloc[rows].nunique() < 2 and not windows.classes:
         raise InputError(
             "The usable windows are all of one class: the others are flat or not finite. "
@@ -437,11 +447,11 @@ def fit_classifier(
     features: Features,
     labels: NDArray[Any],
     seed: int,
-    groups: Indices | None = None,
+    table: pd.DataFrame,
 ) -> BaseEstimator:
     """A fitted copy of `classifier`, which takes features as the model's stage gives them.
 
-    Only a `CompactSVM` is given the `groups`.
+    `table` has their windows, whose overlap a `CompactSVM` must know.
     """
     classifier = _seeded(classifier, seed)
     if features.ndim > 2:
@@ -449,7 +459,7 @@ def fit_classifier(
     if not isinstance(split_steps(classifier)[1], CompactSVM):
         return classifier.fit(features, labels)
     last_step = parameter_path(classifier, "n_centres").removesuffix("n_centres")
-    return classifier.fit(features, labels, **{f"{last_step}groups": groups})
+    return classifier.fit(features, labels, **{f"{last_step}groups": disjoint_groups(table)})
 
 
 def _alarm_rule(
@@ -467,10 +477,10 @@ def _alarm_rule(
     calm = (labels == 0) & (table["phase"].to_numpy() == PHASES.index("normal"))
     # Whole stretches, since windows may overlap; and few, so that the fit stays like the real one.
     held = np.concatenate(np.array_split(rows[calm if calm.any() else labels == 0], 24)[::4])
-    rest, groups = np.delete(rows, held), disjoint_groups(table)
+    rest = np.delete(rows, held)
     with suppress(ValueError):  # Part of a very small sample cannot be fitted.
         fitted = fit_classifier(
-            model.classifier, features[rest], labels[rest], settings.seed, groups[rest]
+            model.classifier, features[rest], labels[rest], settings.seed, table.iloc[rest]
         )
     return replace(rule, background_level=float(np.median(window_scores(fitted, features[held]))))
 
@@ -482,7 +492,7 @@ def _calibrate(
         return Calibration(rule, None, np.nan, 0.0, "")
 
     def fit_and_score(train: Indices, test: Indices) -> NDArray[np.float64]:
-        sample = draw_sample(windows.subset(train), settings)
+        sample = draw_sample(windows, settings, train)
         fitted, _ = fit_tuned(model, sample.features(model), sample.table, settings.seed)
         return cohort_scores(fitted, model, windows.subset(test))
 

@@ -25,6 +25,5 @@ def test_chosen_rows_give_what_the_whole_has_at_those_rows(simulated_eeg):
     windows, rows = windows.for_models([model]), np.array([1, 4, len(windows) - 2])
     assert windows.table["source"][rows].nunique() == 2
     assert_array_equal(windows.features(model, rows), windows.features(model)[rows])
-    assert_array_equal(windows.spectra(rows), windows.spectra()[rows])
     every = np.concatenate([block for block, _ in windows.signals()])
     assert_array_equal(np.concatenate([block for block, _ in windows.signals(rows)]), every[rows])

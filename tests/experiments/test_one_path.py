@@ -31,7 +31,8 @@ def test_a_run_decodes_each_file_once_for_three_stages(simulated_eeg, samples_re
     assert SAMPLES <= sum(samples_read) < 1.1 * SAMPLES
 
 
-def test_training_decodes_each_file_once(simulated_eeg, samples_read):
+def test_training_decodes_each_file_once(simulated_eeg, samples_read, monkeypatch):
+    monkeypatch.setattr("eegclf.training._training._PROFILED_WINDOWS", 5)  # These are read again.
     eegclf.train(simulated_eeg, "svm-rbf", jobs=1)
     assert SAMPLES <= sum(samples_read) < 1.1 * SAMPLES
 
