@@ -63,8 +63,9 @@ class Signal:
     def coefficients(self) -> Floats:
         """Half of each cosine's amplitude, in µV, less mains: (n_windows, n_channels, n_times)."""
         windows = voltages(self.windows)
-        centred = windows - windows.mean(axis=-1, keepdims=True)
+        centred = windows - windows[..., :1]  # A large offset would cost the others their digits.
         coefficients: Floats = fft.dct(centred, norm="forward", overwrite_x=True)
+        coefficients[..., 0] = 0
         for mains in _MAINS_HZ:
             band = self._bins(mains - _MAINS_HALF_WIDTH_HZ, mains + _MAINS_HALF_WIDTH_HZ)
             coefficients[..., band] = 0

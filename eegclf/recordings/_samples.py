@@ -22,6 +22,11 @@ from eegclf.recordings._montage import Derivation, Montage, derive, stored_chann
 # Samples of all channels that are decoded at once.
 _DECODED_SAMPLES = 2**21
 
+# glibc keeps freed memory up to twice the largest array freed so far, if that was under 32 MB (see
+# mallopt(3)). Without this one, which is never touched, each block of samples would go back to the
+# system and be faulted in again, at up to a tenth of a detection's time.
+np.empty(31 * 2**20, np.uint8)
+
 
 @dataclass(frozen=True)
 class Continuation:

@@ -22,11 +22,10 @@ Windows: TypeAlias = NDArray[np.float32]
 # Seconds. Far above the rounding error of a time, and far below one sample.
 TOLERANCE = 1e-6
 
-# Samples of all channels together in one block: 10 MB, or 9 minutes of 18 pairs at 256 Hz.
-# Larger ones go back to the system when they are freed, and so cost page faults anew.
-BLOCK_SAMPLES = 2_400_000
+# Samples of all channels together in one block: 16 MB, or 15 minutes of 18 pairs at 256 Hz.
+BLOCK_SAMPLES = 2**22
 # One read, which the decoder serves in one call, and which need not be as large as the block.
-_READ_SAMPLES = BLOCK_SAMPLES // 2
+_READ_SAMPLES = 3 * 2**19
 # Reading through a shorter pause between two windows costs less than starting another read.
 _LONGEST_PAUSE_SAMPLES = 2**14
 
@@ -167,7 +166,7 @@ def iter_windows(
     pairs : sequence of str, default=None
         The channels to read, in this order. None reads all of `recording.pairs`.
     chunk : int, default=None
-        The most windows in a block. None takes as many as fill 10 MB.
+        The most windows in a block. None takes as many as fill 16 MB.
 
     Yields
     ------
