@@ -6,12 +6,11 @@ every channel to the fastest; edfio loads a BDF file whole, and parses the heade
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +39,7 @@ from eegclf.recordings._header import (
 _STAMP_JITTER_S = 0.02
 _NOTABLE_DRIFT_S = 1.0
 _DAY_S = 86400
-_RECORDS_AT_ONCE = 1024
+_RECORDS_AT_ONCE, _MAPPED_BYTES = 1024, 2**24
 # SciPy's polyphase filter reaches this many samples of the slower rate to each side.
 _FILTER_REACH = 10
 
@@ -53,7 +52,7 @@ def describe_edf(path: Path, encoding: str | None) -> Header:
     """Read the header and the annotation channels."""
     with path.open("rb", buffering=0) as file:
         edf = parse_edf_header(file, path.stat().st_size)
-        stamps, annotations, unreadable = _read_annotations(file, edf, encoding)
+    stamps, annotations, unreadable = _read_annotations(path, edf, encoding)
     n_records, lost, notes = _count_records(edf, stamps)
     starts, time_notes = _record_runs(edf, stamps[:n_records])
     notes += time_notes + damaged_annotations_notes(unreadable)
@@ -97,7 +96,7 @@ def _resumptions(path: Path, edf: EdfHeader, n_records: int, known: int = 0) -> 
         return []
     if status.unit.lower() != "boolean" and status.calibration[:2] != status.calibration[2:]:
         return []  # Another program has scaled it, so its bits mean nothing.
-    records = np.memmap(str(path), np.uint8, "r", edf.data_offset, (n_records, edf.record_bytes))
+    records = _records(path, edf, 0, n_records)
     top = records[:, status.offset + 2 : status.offset + 3 * status.samples : 3]
     rises: list[float] = []
     for first in range(known, n_records, _RECORDS_AT_ONCE):
@@ -118,8 +117,7 @@ def grown_edf(header: Header) -> Header | None:
         return None
     edf, known = decoder.header, decoder.n_records
     edf = replace(edf, data_bytes=decoder.path.stat().st_size - edf.data_offset)
-    with decoder.path.open("rb", buffering=0) as file:
-        stamps, annotations, unreadable = _read_annotations(file, edf, None, first=known - 1)
+    stamps, annotations, unreadable = _read_annotations(decoder.path, edf, None, first=known - 1)
     seconds = edf.record_seconds
     steady = np.abs(np.diff(stamps) - seconds) <= min(_STAMP_JITTER_S, seconds / 2)
     if annotations or unreadable or not len(stamps) or not (steady.all() or np.isnan(stamps).all()):
@@ -215,21 +213,16 @@ def _start(edf: EdfHeader, origin: float) -> datetime | None:
 
 
 def _read_annotations(
-    file: BinaryIO, edf: EdfHeader, encoding: str | None, first: int = 0
+    path: Path, edf: EdfHeader, encoding: str | None, first: int = 0
 ) -> tuple[NDArray[np.float64], list[Annotation], int]:
     """From record `first` on: each time stamp or NaN, the annotations, and the unreadable ones."""
     stamps = np.full(max(edf.data_bytes // edf.record_bytes - first, 0), np.nan)
     annotations: list[Annotation] = []
     unreadable = 0
     signals = [signal for signal in edf.signals if signal.holds_annotations and signal.samples]
-    record_bytes = edf.record_bytes
     for signal in signals:
-        at = edf.data_offset + first * record_bytes + signal.offset
-        size = signal.samples * edf.sample_bytes
         keeps_time = signal is signals[0]
-        for record in range(len(stamps)):
-            file.seek(at + record * record_bytes)
-            data = file.read(size)
+        for record, data in enumerate(_pieces(path, edf, signal, first, first + len(stamps))):
             # Nearly every record holds its time stamp and nothing else.
             if alone := _STAMP_ALONE.fullmatch(data):
                 if keeps_time:
@@ -246,6 +239,25 @@ def _read_annotations(
                     stamps[record] = _seconds(timing[1])
                 annotations += _texts(timing, fields, encoding)
     return stamps, annotations, unreadable
+
+
+def _pieces(
+    path: Path, edf: EdfHeader, signal: EdfSignal, first: int, stop: int
+) -> Iterator[bytes]:
+    """A signal's bytes in each of these records. Few are mapped at a time, to bound memory."""
+    size = signal.samples * edf.sample_bytes
+    for begin in range(first, stop, length := max(_MAPPED_BYTES // edf.record_bytes, 1)):
+        records = _records(path, edf, begin, min(begin + length, stop))
+        joined = records[:, signal.offset : signal.offset + size].tobytes()
+        yield from (joined[at : at + size] for at in range(0, len(joined), size))
+
+
+def _records(path: Path, edf: EdfHeader, first: int, stop: int) -> NDArray[np.uint8]:
+    """A memory map of these records: (stop - first, record_bytes)."""
+    offset, shape = edf.data_offset + first * edf.record_bytes, (stop - first, edf.record_bytes)
+    if path.stat().st_size < offset + math.prod(shape):
+        raise InputError("the file has shrunk since it was opened. Open it again.")
+    return np.asarray(np.memmap(str(path), np.uint8, "r", offset, shape))
 
 
 def _texts(timing: re.Match[bytes], fields: list[bytes], encoding: str | None) -> list[Annotation]:
@@ -323,10 +335,7 @@ class EdfDecoder:
         16 bits become float32, which has 8 to spare and takes half the time.
         """
         header, count, width = self.header, signals[0].samples, self.header.sample_bytes
-        shape = (-(-stop // count), header.record_bytes)
-        if self.path.stat().st_size < header.data_offset + math.prod(shape):
-            raise InputError("the file has shrunk since it was opened. Open it again.")
-        records = np.asarray(np.memmap(str(self.path), np.uint8, "r", header.data_offset, shape))
+        records = _records(self.path, header, 0, -(-stop // count))
         out = np.empty((len(signals), stop - first), np.float32 if width == 2 else np.float64)
         for row, signal in zip(out, signals, strict=True):
             stored = records[first // count :, signal.offset : signal.offset + count * width]
