@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib.util import find_spec
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import ThreadpoolController, threadpool_limits
@@ -81,6 +82,20 @@ def run_tasks(
                     f"Worker processes were killed {_ATTEMPTS} times, perhaps for lack of memory. "
                     "Try again with fewer `jobs=`."
                 ) from error
+
+
+@dataclass(frozen=True)
+class Deferred(Generic[Item, Result]):
+    """A large task that is made only as it is run or sent, so that it takes no room in a queue."""
+
+    make_task: Callable[[Item], Callable[[], Result]]
+    item: Item
+
+    def __call__(self) -> Result:
+        return self.make_task(self.item)()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (self.make_task(self.item),)
 
 
 def _call(index: int, task: Callable[[], Result]) -> tuple[int, Result]:

@@ -194,7 +194,8 @@ class FittedPart:
         if part.columns is not None:
             X, shape = X.reshape(len(X), -1)[:, part.span], (-1,)
         if self.mean is not None and self.scale is not None:
-            X = (flat(X) - self.mean) / self.scale
+            X = X.reshape(len(X), -1) - self.mean
+            X /= self.scale
         return X.reshape(len(X), *(part.shape or shape))
 
     def against(self, Y: Matrix, n_jobs: int, precision: Precision = np.float64) -> Against:

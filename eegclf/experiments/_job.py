@@ -17,7 +17,7 @@ from eegclf import __version__
 from eegclf._core.files import naming_failed_writes, nearest_existing
 from eegclf._core.fingerprint import fingerprint, package_digest
 from eegclf._core.messages import Notify, Progress, show_bytes, some
-from eegclf._core.parallel import run_tasks
+from eegclf._core.parallel import Deferred, run_tasks
 from eegclf.corpus._cohort_windows import CohortWindows
 from eegclf.detector._model import Model, is_network, split_steps
 from eegclf.errors import InputError, ModelError
@@ -298,7 +298,8 @@ class Job:
         tasks = self._tasks()
         done = {task: result for task in tasks if (result := self.folder.load_fold(*task))}
         left, failed = [task for task in tasks if task not in done], {}
-        for task, answer in run_tasks("Cross-validating", make_task, left, progress):
+        deferred = partial(Deferred, make_task)
+        for task, answer in run_tasks("Cross-validating", deferred, left, progress):
             if isinstance(answer, str):
                 failed[task] = answer
             else:
