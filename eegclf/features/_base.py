@@ -19,8 +19,6 @@ _BRAIN_CHANNEL_TYPES = ("eeg", "ecog", "seeg", "dbs")
 # EEG in volts spans less than this; in µV, no amplifier's own noise does.
 _LARGEST_SPAN_IN_VOLTS = 0.02
 _SMALLEST_SPAN_IN_VOLTS = 1e-6
-# Enough to hide the cost of NumPy's calls, and few enough to stay in the processor's cache.
-_BLOCK_SAMPLES = 1_200_000
 
 
 @dataclass(frozen=True)
@@ -145,6 +143,9 @@ def _warn(message: str) -> None:
 class Extractor(ABC):
     """The arithmetic of a stage. A `Stage` adds scikit-learn, which takes a second to import."""
 
+    # Enough to hide the cost of NumPy's calls, and few enough to stay in the processor's cache.
+    _block_samples = 1_200_000
+
     def _check_settings(self) -> None:  # noqa: B027
         """Raise `InputError` for a setting that cannot be used. It needs no data."""
 
@@ -153,7 +154,7 @@ class Extractor(ABC):
         n_windows, n_channels, n_times = batch.windows.shape
         # With no windows, a flat one gives the output's shape.
         windows = batch.windows if n_windows else np.zeros((1, n_channels, n_times), np.float32)
-        size = max(1, _BLOCK_SAMPLES // (n_channels * n_times))
+        size = max(1, self._block_samples // (n_channels * n_times))
         blocks = [
             self._compute(Signal(windows[first : first + size], batch.sfreq, batch.ch_names))
             for first in range(0, len(windows), size)

@@ -5,6 +5,7 @@ A frame starts every second, so windows that overlap by whole seconds have frame
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from eegclf.features._spectrum import PASSBAND, POWER_FLOOR, Floats, Signal, voltages
 
 Spectra = NDArray[np.complex64]
+Indices = NDArray[np.intp]
+Number = TypeVar("Number", np.float32, np.complex64)
 
 BIN_HZ = 0.5
 HERTZ = np.arange(*PASSBAND, BIN_HZ, dtype=np.float32)
@@ -25,6 +28,7 @@ _FULL_FRAMES = 9
 # Beside a line, bins go where it explains this many frames' worth: its skirts and harmonics.
 _SKIRT_FRAMES = 2.7
 _FROM_2_HZ = slice(3, None)
+_NEGLIGIBLE = 1e-7  # as float32's rounding is
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,12 @@ class Frames:
 
     Attributes
     ----------
-    spectra, power : arrays of shape (n_frames, n_windows, n_channels, n_bins)
-        Less lines. `power` is in µV²/Hz, floor included.
+    spectra, power : arrays of shape (n_distinct, n_channels, n_bins)
+        Of each distinct frame, less lines. `power` is in µV²/Hz, floor included.
+    index : array of shape (n_frames, n_windows)
+        Which of those each window holds. They follow one another.
+    density : array of shape (n_windows, n_channels, n_bins)
+        The mean power of a window's frames.
     live : array of shape (n_windows, n_channels)
         Whether a channel is more than flat.
     locking : array of shape (n_windows, n_channels)
@@ -48,6 +56,8 @@ class Frames:
 
     spectra: Spectra
     power: Floats
+    index: Indices
+    density: Floats
     live: NDArray[np.bool_]
     locking: Floats
     sameness: Floats
@@ -57,70 +67,81 @@ class Frames:
 def frames_of(signal: Signal) -> Frames:
     """The frames of a block."""
     signal.require(PASSBAND[1])
-    spectra = frame_spectra(voltages(signal.windows), signal.sfreq, int(signal.duration))
-    power, n_frames = _power(spectra), len(spectra)
-    total = power.sum(axis=0)
-    live = total.sum(axis=-1) > 2 * POWER_FLOOR * n_frames * len(HERTZ)
+    spectra, index = _distinct_frames(signal.windows, signal.sfreq, int(signal.duration))
+    power, n_frames = _power(spectra), len(index)
+    total, count = _summed(power, index), np.float32(n_frames)
+    live = np.einsum("nck->nc", total) > 2 * POWER_FLOOR * n_frames * len(HERTZ)
     lines = np.zeros((len(live), len(HERTZ)), np.float32)
     if n_frames < 3:
         none = np.zeros(live.shape, np.float32)
-        return Frames(spectra, power, live, none, none[:, 0], lines)
+        return Frames(spectra, power, index, total / count, live, none, none[:, 0], lines)
 
     shares = live / np.maximum(live.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-    advance, sameness = _steps(spectra, power, total, shares)
+    advance, sameness = _steps(spectra, power, index, total, shares)
     locked = np.abs(advance)
     # Even steps are a cheap first test, which few windows pass.
-    for row in np.flatnonzero(_has_line(locked, shares, n_frames)):
-        own, before = spectra[:, row], total[row].copy()
-        own -= _lines(own, advance[row], total[row], shares[row])
-        power[:, row] = _power(own)
-        total[row] = power[:, row].sum(axis=0)
-        locked[row] = np.abs(_steps(own, power[:, row], total[row], shares[row])[0])
-        lines[row] = shares[row] @ ((before - total[row]) / before.sum(axis=-1, keepdims=True))
+    if len(rows := np.flatnonzero(_has_line(locked, shares, n_frames))):
+        before, own = total[rows], spectra[index.T[rows]]
+        own = (own - _lines(own, advance[rows], before, shares[rows])).reshape(-1, *own.shape[2:])
+        own_power, own_index = _power(own), np.arange(len(own)).reshape(-1, n_frames).T
+        total[rows] = after = _summed(own_power, own_index)
+        locked[rows] = np.abs(_steps(own, own_power, own_index, after, shares[rows])[0])
+        lines[rows] = np.vecmat(shares[rows], (before - after) / before.sum(axis=-1, keepdims=True))
+        # A line is fitted to a window, so these no longer share their frames.
+        index[:, rows] = len(spectra) + own_index
+        spectra, power = np.concatenate([spectra, own]), np.concatenate([power, own_power])
     weights = np.square(total[..., _FROM_2_HZ])
-    locking = np.vecdot(locked[..., _FROM_2_HZ], weights) / weights.sum(axis=-1)
-    return Frames(spectra, power, live, locking, sameness, lines)
+    locking = np.vecdot(locked[..., _FROM_2_HZ], weights) / np.einsum("nck->nc", weights)
+    return Frames(spectra, power, index, total / count, live, locking, sameness, lines)
 
 
-def frame_spectra(windows: Floats, sfreq: float, seconds: int) -> Spectra:
-    """(n_frames, n_windows, n_channels, n_bins). A window under 2 s is one frame."""
+def _distinct_frames(windows: Floats, sfreq: float, seconds: int) -> tuple[Spectra, Indices]:
+    """`Frames.spectra`, with lines, and `Frames.index`. A window under 2 s is one frame."""
     n_windows, n_channels, n_times = windows.shape
-    n_frames, hop = max(seconds - 1, 1), min(int(sfreq), n_times // max(seconds, 1))
-    basis = _basis(sfreq, 2 * hop if seconds >= 2 else n_times)
-    traces, lag = windows.reshape(-1, n_times), _lag(windows, hop, n_frames)
-    parts = np.empty((n_frames, len(traces), basis.shape[1]), np.float32)
-    for number, part in enumerate(parts):
-        frames = traces[:, number * hop :][:, : len(basis)]
-        if number < lag:
-            np.matmul(frames, basis, out=part)
-        else:  # Each window but the last has this frame in common with the next.
-            part[:-n_channels] = parts[number - lag, n_channels:]
-            part[-n_channels:] = frames[-n_channels:] @ basis
-    return parts.view(np.complex64).reshape(n_frames, n_windows, n_channels, -1)
+    seconds = max(seconds, 2)
+    hop = min(int(sfreq), n_times // seconds)
+    windows, (reduce, first, second) = voltages(windows), _basis(sfreq, hop)
+    lag, rank = _lag(windows[..., : seconds * hop], hop, seconds), reduce.shape[1]
+    # Each window gives the seconds before the next begins, and the last all of its own.
+    cut = windows.reshape(-1, n_times)[:, : seconds * hop].reshape(-1, seconds, hop).swapaxes(0, 1)
+    leading = (cut[:lag, :-n_channels] @ reduce).reshape(lag, n_windows - 1, n_channels, rank)
+    reduced = np.concatenate([*leading.swapaxes(0, 1), cut[:, -n_channels:] @ reduce])
+    reduced = reduced.reshape(-1, rank)
+    parts = reduced[:-n_channels] @ first
+    parts += reduced[n_channels:] @ second
+    index = np.arange(seconds - 1)[:, None] + lag * np.arange(n_windows)
+    return parts.view(np.complex64).reshape(-1, n_channels, len(HERTZ)), index
 
 
-def _lag(windows: Floats, hop: int, n_frames: int) -> int:
-    """The hops after which every window holds the very samples that begin the next, or n_frames."""
+def _lag(windows: Floats, hop: int, seconds: int) -> int:
+    """The hops after which every window holds the very samples that begin the next, or all."""
 
     def overlap(some: Floats, shift: int) -> bool:
         return np.array_equal(some[:-1, :, shift:], some[1:, :, :-shift])
 
     # One channel of two windows rules out nearly every wrong lag.
-    likely = (lag for lag in range(1, n_frames) if overlap(windows[:2, :1], lag * hop))
-    lag = next(likely, n_frames) if len(windows) > 1 else n_frames
-    return lag if lag < n_frames and overlap(windows, lag * hop) else n_frames
+    likely = (lag for lag in range(1, seconds) if overlap(windows[:2, :1], lag * hop))
+    lag = next(likely, seconds) if len(windows) > 1 else seconds
+    return lag if lag < seconds and overlap(windows, lag * hop) else seconds
 
 
 @lru_cache(maxsize=8)
-def _basis(sfreq: float, length: int) -> Floats:
-    """Removes a frame's trend, tapers it, and gives each bin's two parts: (length, 2 * n_bins)."""
-    times = np.arange(length) + 0.5
-    taper = np.sin(np.pi * times / length) ** 2
+def _basis(sfreq: float, hop: int) -> tuple[Floats, Floats, Floats]:
+    """Removes a frame's trend, tapers it, and gives each bin's two parts.
+
+    The bins need only about 65 numbers of each second, so it is three matrices: from a second to
+    those, and from those of a frame's first and of its last second to the parts.
+    """
+    times = np.arange(2 * hop) + 0.5
+    taper = np.sin(np.pi * times / len(times)) ** 2
     waves = np.exp(-2j * np.pi * np.outer(times / sfreq, HERTZ))
     waves *= taper[:, None] * np.sqrt(2 / sfreq / (taper @ taper))
     trend = np.linalg.qr(np.vander(times, 2))[0]
-    basis: Floats = (waves - trend @ (trend.T @ waves)).astype(np.complex64).view(np.float32)
-    return basis
+    halves = np.hstack(np.split((waves - trend @ (trend.T @ waves)).view(np.float64), 2))
+    left, sizes, _ = np.linalg.svd(halves, full_matrices=False)
+    reduce = left[:, sizes > _NEGLIGIBLE * sizes[0]]
+    first, second = np.split(reduce.T @ halves, 2, axis=1)
+    return reduce.astype(np.float32), first.astype(np.float32), second.astype(np.float32)
 
 
 def _power(spectra: Spectra) -> Floats:
@@ -130,36 +151,48 @@ def _power(spectra: Spectra) -> Floats:
     return power
 
 
+def _summed(values: NDArray[Number], index: Indices) -> NDArray[Number]:
+    """The sum over each window's frames, of which there must be one."""
+    total: NDArray[Number] = values[index[0]]
+    for frames in index[1:]:
+        total += values[frames]
+    return total
+
+
 def _steps(
-    spectra: Spectra, power: Floats, total: Floats, shares: Floats
+    spectra: Spectra, power: Floats, index: Indices, total: Floats, shares: Floats
 ) -> tuple[Spectra, Floats]:
     """Each bin's mean step from frame to frame, of size 1 if all are alike; and the `sameness`."""
-    steps, sizes, middle = spectra[1:] * spectra[:-1].conj(), power.sum(axis=-1), len(power) // 2
-    early, late = steps[:middle].sum(axis=0), steps[middle:].sum(axis=0)
+    steps, middle = spectra[:-1].conj(), len(index) // 2
+    steps *= spectra[1:]
+    sizes = np.einsum("fck->fc", power)[index]
+    early, late = _summed(steps, index[:middle]), _summed(steps, index[middle:-1])
     sizes = (sizes[1:] + sizes[:-1]) / 2
     foretold = np.maximum(
-        np.vecdot(np.abs(early).sum(axis=-1) / sizes[:middle].sum(axis=0), shares),
-        np.vecdot(np.abs(late).sum(axis=-1) / sizes[middle:].sum(axis=0), shares),
+        np.vecdot(np.einsum("nck->nc", np.abs(early)) / sizes[:middle].sum(axis=0), shares),
+        np.vecdot(np.einsum("nck->nc", np.abs(late)) / sizes[middle:].sum(axis=0), shares),
     )
-    advance = (early + late) / (total - (power[0] + power[-1]) / 2)
+    advance = (early + late) * (1 / (total - (power[index[0]] + power[index[-1]]) / 2))
     return advance, -10 * np.log10(np.maximum(1 - foretold, 1e-4))
 
 
 def _has_line(explained: Floats, shares: Floats, n_frames: int) -> NDArray[np.bool_]:
-    """From the share of each bin's power that a sine wave explains: (..., n_channels, n_bins)."""
+    """From the share of each bin's power that a sine wave explains: (n, n_channels, n_bins)."""
     left = (1 - explained) / min((n_frames - 2) / (_FULL_FRAMES - 2), 1)
-    over_all = (shares[..., None, :] @ left).min(axis=(-2, -1)) < 1 - _OVER_ALL
+    over_all = np.vecmat(shares, left).min(axis=-1) < 1 - _OVER_ALL
     in_some = (left < 1 - _IN_SOME).sum(axis=-2).max(axis=-1) >= _SOME
     return np.asarray(over_all & shares.any(axis=-1) | in_some)
 
 
 def _lines(spectra: Spectra, advance: Spectra, total: Floats, shares: Floats) -> Spectra:
-    """One window's steady lines, if it has any: (n_frames, n_channels, n_bins)."""
-    n_frames = len(spectra)
-    step = np.angle((advance * np.abs(advance) ** 8).sum(axis=0))
-    carrier = np.exp(1j * step * np.arange(n_frames, dtype=np.float32)[:, None, None])
-    amplitude = (spectra * carrier.conj()).mean(axis=0)
+    """The steady lines of the windows that have any: (n, n_frames, n_channels, n_bins)."""
+    n_frames = spectra.shape[1]
+    step = np.angle((advance * np.abs(advance) ** 8).sum(axis=1, keepdims=True))
+    carrier = np.exp(1j * step * np.arange(n_frames, dtype=np.float32)[:, None])[:, :, None]
+    amplitude = (spectra * carrier.conj()).mean(axis=1)
     explained = n_frames * np.abs(amplitude) ** 2 / total
-    gone = (shares @ explained > _SKIRT_FRAMES / n_frames) | (explained.max(axis=0) > _OVER_ALL)
-    lines: Spectra = carrier * (amplitude * (gone & _has_line(explained, shares, n_frames)))
+    gone = np.vecmat(shares, explained) > _SKIRT_FRAMES / n_frames
+    gone |= explained.max(axis=1) > _OVER_ALL
+    gone &= _has_line(explained, shares, n_frames)[:, None]
+    lines: Spectra = carrier * (amplitude * gone[:, None])[:, None]
     return lines

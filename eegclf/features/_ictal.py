@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from eegclf.features._base import Extractor
 from eegclf.features._frames import BIN_HZ, HERTZ, Frames, Spectra, frames_of
@@ -92,19 +91,24 @@ _LEAD_BY_RHYTHM, _LEAD_BY_LEVEL = 25, 3
 class IctalExtractor(Extractor):
     """The arithmetic of `IctalFeatures`, which describes the columns."""
 
+    _block_samples = 2_500_000  # It makes many calls, on few numbers of each sample.
+
     def _compute(self, signal: Signal) -> Floats:
         signal = as_bipolar(signal)
         frames, detrend = frames_of(signal), detrending(BIN_HZ)
-        peaks = _times(_log10(frames.power[..., : len(detrend)]), detrend)
-        lasting, density = _over_frames(peaks), _over_frames(frames.power)
-        course = _log10(_times(frames.power, _LEVELS))
+        index, density = frames.index, frames.density
+        distinct_peaks = _times(_log10(frames.power[..., : len(detrend)]), detrend)
+        peaks, course = distinct_peaks[index], _log10(_times(frames.power, _LEVELS))[index]
+        lasting = _over_frames(peaks)
         channels = np.dstack(
             [
                 *_level_course(course, density),
-                _concentration(frames.power),
+                _over_frames(_concentration(frames.power)[index]),
                 frames.locking,
-                _fast_modulation(frames.spectra),
-                *_peak_course(peaks, lasting),
+                _fast_modulation(frames),
+                *(lasting[..., band].max(axis=-1) for band in (_DELTA, _THETA, _ALPHA)),
+                _over_frames(_harmonics(distinct_peaks)[index[:-1]]),
+                *_persistence(peaks),
             ]
         )
         levels, rhythm = channels[..., : len(SUSTAINED_BANDS)], channels[..., -1]
@@ -115,7 +119,7 @@ class IctalExtractor(Extractor):
         even = trusted / trusted.sum(axis=1, keepdims=True, dtype=np.float32)
         pools = np.stack([even, _softmax(np.where(trusted, lead, -np.inf))], axis=1)
         excess, placed = excess_by_pair(louder, attached, signal)
-        coupling = [_coupling(frames.spectra, density, even, band) for band in _COUPLED]
+        coupling = [_coupling(frames, even, band) for band in _COUPLED]
         parts = [
             pools @ channels,
             chain_asymmetry(*excess_by_pair(channels[..., _SIDED_COLUMNS], trusted, signal)),
@@ -201,10 +205,10 @@ def _level_course(course: Floats, density: Floats) -> list[Floats]:
 
 
 def _concentration(power: Floats) -> Floats:
-    """Minus log10 of the number of bins that hold a frame's power from 2 Hz, in the mean."""
+    """Minus log10 of the number of bins that hold a frame's power from 2 Hz."""
     above = power[..., _COUPLED[0].start :]
     total = np.einsum("...k->...", above)
-    return _over_frames(np.log10(np.einsum("...k,...k->...", above, above) / total**2))
+    return _log10(np.einsum("...k,...k->...", above, above) / total**2)
 
 
 def _frontal_excess(excess: Floats, placed: Mask) -> Floats:
@@ -222,15 +226,21 @@ def _dips_and_surges(change: Floats, even: Floats) -> list[Floats]:
     return [_over_frames(common[:some]), _over_frames(common[-some:])]
 
 
-def _fast_modulation(spectra: Spectra) -> Floats:
+def _fast_modulation(frames: Frames) -> Floats:
     """How the envelope of 10-25 Hz swings, slowly against quickly and each against its mean.
 
     Muscle comes in slow bursts, while a seizure's fast activity rides on each of its waves.
     """
+    spectra, n_frames = frames.spectra, len(frames.index)
     envelope = np.abs(spectra.reshape(-1, len(HERTZ))[:, _FAST] @ _middle_second())
-    envelope = envelope.reshape(*spectra.shape[:3], -1).transpose(1, 2, 0, 3)
-    swings = fft.dct(envelope.reshape(*envelope.shape[:2], -1), norm="forward", overwrite_x=True)
-    powers = _times(np.square(swings, out=swings), _swing_bands(len(spectra))) + POWER_FLOOR / 10
+    envelope = envelope.reshape(*spectra.shape[:2], -1)[frames.index].transpose(1, 2, 0, 3)
+    envelope = envelope.reshape(*envelope.shape[:2], -1)
+    cosines, bands = _slow_swings(n_frames)
+    mean = np.einsum("nct->nc", envelope) / len(cosines)
+    envelope = envelope - mean[..., None]
+    slow = _times(np.square(_times(envelope, cosines)), bands)
+    quick = np.maximum(np.vecdot(envelope, envelope) / (2 * len(cosines)) - slow[..., 0], 0)
+    powers = np.stack([mean**2, slow[..., 1], quick], axis=-1) + POWER_FLOOR / 10
     ratios: Floats = np.log10(powers[..., [1, 2, 1]] / powers[..., [2, 0, 0]])
     return ratios
 
@@ -245,33 +255,40 @@ def _middle_second() -> Spectra:
 
 
 @cache
-def _swing_bands(seconds: int) -> Floats:
-    """Sums an envelope's squared cosines into its mean, 0.5-2 Hz, and 2-8 Hz: (n_times, 3)."""
-    hertz = np.arange(seconds * _ENVELOPE_RATE) / (2 * seconds)
-    return np.stack([hertz == 0, (hertz >= 0.5) & (hertz < 2), hertz >= 2], 1).astype(np.float32)
+def _slow_swings(seconds: int) -> tuple[Floats, Floats]:
+    """An envelope's cosines under 2 Hz, (n_times, n); and sums of all, and of those from 0.5 Hz."""
+    times = (np.arange(seconds * _ENVELOPE_RATE) + 0.5) / _ENVELOPE_RATE
+    hertz = np.arange(4 * seconds) / (2 * seconds)
+    cosines = np.cos(2 * np.pi * np.outer(times, hertz)) / len(times)
+    return cosines.astype(np.float32), np.stack([hertz > 0, hertz >= 0.5], 1).astype(np.float32)
 
 
-def _peak_course(peaks: Floats, lasting: Floats) -> list[Floats]:
-    """Each band's lasting peak, the best comb of harmonics, then how alike frames are.
+def _persistence(peaks: Floats) -> list[Floats]:
+    """How alike the peaks of each channel's frames are.
 
     `peaks` is each frame's log spectrum less its trend, so a gain and most filters drop out. An
     evolving rhythm makes neighbouring frames alike, and distant ones not. Alpha keeps its peak.
     """
     near, apart, distant = (
-        np.einsum("f...,f...->...", peaks[lag:], peaks[:-lag]) / max(1, len(peaks) - lag)
+        _times(np.einsum("f...,f...->...", peaks[lag:], peaks[:-lag]), _means(peaks.shape[-1]))
+        / np.float32(max(1, len(peaks) - lag))
         for lag in (1, 2, 5)
     )
-    combs = _combs(peaks.shape[-1]) @ peaks.reshape(-1, peaks.shape[-1]).T
-    combs = combs.reshape(-1, *peaks.shape[:-1])
-    return [
-        *(lasting[..., band].max(axis=-1) for band in (_DELTA, _THETA, _ALPHA)),
-        _over_frames((combs[:, 1:] + combs[:, :-1]).max(axis=0)),
-        apart[..., _SLOW].mean(axis=-1),
-        distant[..., _SLOW].mean(axis=-1),
-        (near - distant)[..., _SLOW].mean(axis=-1),
-        apart[..., _ALPHA].mean(axis=-1),
-        near[..., _RHYTHMS].mean(axis=-1),
-    ]
+    return [apart[..., 0], distant[..., 0], (near - distant)[..., 0], apart[..., 1], near[..., 2]]
+
+
+@cache
+def _means(n_bins: int) -> Floats:
+    """From bins to their mean over `_SLOW`, `_ALPHA` and `_RHYTHMS`: (n_bins, 3)."""
+    rows = np.eye(n_bins, dtype=np.float32)
+    return np.stack([rows[band].mean(axis=0) for band in (_SLOW, _ALPHA, _RHYTHMS)], axis=1)
+
+
+def _harmonics(peaks: Floats) -> Floats:
+    """How well the best comb of harmonics fits the peaks of each frame and the next."""
+    combs = _combs(peaks.shape[-1]) @ (peaks[1:] + peaks[:-1]).reshape(-1, peaks.shape[-1]).T
+    best: Floats = combs.max(axis=0).reshape(-1, peaks.shape[1])
+    return best
 
 
 @cache
@@ -295,9 +312,8 @@ def _common_peaks(peaks: Floats, lasting: Floats, pools: Floats) -> list[Floats]
     by_bin = np.array(
         [[fixed, _over_frames(np.square(common)) - fixed], [own_fixed, own_all - own_fixed]]
     )
-    together, own = np.concatenate(
-        [by_bin[..., band].mean(axis=-1).swapaxes(1, 2) for band in (_SLOW, _ALPHA)], axis=-1
-    )
+    by_band = _times(by_bin, _means(peaks.shape[-1]))[..., :2]
+    together, own = by_band.transpose(0, 2, 3, 1).reshape(2, len(count), -1)
     shared = np.maximum((count * together - own) / np.maximum(count - 1, 1), 0)
     ridge = pooled.mean(axis=2)[..., _SLOW.start : _ALPHA.stop]
     place = _softmax(8 * ridge)
@@ -309,16 +325,18 @@ def _common_peaks(peaks: Floats, lasting: Floats, pools: Floats) -> list[Floats]
     ]
 
 
-def _coupling(spectra: Spectra, density: Floats, even: Floats, band: slice) -> Floats:
+def _coupling(frames: Frames, even: Floats, band: slice) -> Floats:
     """The mean squared coherency between channels, real and imaginary: (n, 2).
 
     A seizure's waves travel, so channels lag each other. Artefacts reach them all at once.
     """
     n_windows, n_channels = even.shape
-    rows = spectra[..., band].transpose(1, 2, 0, 3).reshape(n_windows, n_channels, -1)
-    rows = rows * np.sqrt((even > 0) / (len(spectra) * density[..., band].sum(axis=-1)))[..., None]
+    rows = frames.spectra[frames.index.T[:, None], np.arange(n_channels)[:, None], band]
+    rows = rows.reshape(n_windows, n_channels, -1)
+    scale = np.sqrt((even > 0) / (len(frames.index) * frames.density[..., band].sum(axis=-1)))
+    rows.view(np.float32)[:] *= scale[..., None]
     cross = rows @ rows.conj().swapaxes(1, 2)
     cross.reshape(n_windows, -1)[:, :: n_channels + 1] = 0
     parts, count = cross.view(np.float32).reshape(n_windows, -1, 2), 1 / even.max(axis=1)
-    squares = np.einsum("nkp,nkp->np", parts, parts) / np.maximum(count * (count - 1), 1)[:, None]
-    return np.asarray(squares, np.float32)
+    squares = np.ones(n_channels**2, np.float32) @ np.square(parts)
+    return np.asarray(squares / np.maximum(count * (count - 1), 1)[:, None], np.float32)

@@ -66,7 +66,11 @@ def pool(values: Floats, chosen: Mask, quantiles: Sequence[float]) -> Floats:
 
 def median(values: Floats, chosen: Mask) -> Floats:
     """(n_windows, n_channels, n_values) becomes (n_windows, n_values), as in `pool`."""
-    return pool(values, chosen, [0.5])[:, 0]
+    rows, count = np.arange(len(values)), chosen.sum(axis=1)
+    ordered = np.sort(np.where(chosen[..., np.newaxis], values, np.float32(np.inf)), axis=1)
+    middle = (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
+    middle[count == 0] = 0
+    return np.asarray(middle)
 
 
 def mirror_channels(ch_names: Sequence[str]) -> tuple[list[int], list[int]]:
