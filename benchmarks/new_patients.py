@@ -181,7 +181,7 @@ def main() -> None:
         f"{at_three.rule.threshold:.2f}, for {FALSE_ALARMS} false alarms": metrics(at_three),
         "default, plain, likewise": metrics(plain_preset(corpus, "default")),
     }
-    for level in (0.25, 0, -0.25, -0.5):
+    for level in (0, -0.25, -0.5):
         rule = replace(held_out.rule, threshold=level)
         rows[f"{level:g}"] = metrics(replace(held_out, rule=rule))
     show("People left out", rows)

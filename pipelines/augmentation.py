@@ -197,12 +197,17 @@ def muscle(n: int, rng: Generator) -> Array:
 
 
 def chewing(n: int, rng: Generator) -> Array:
-    """Bursts of muscle, with the slow wave of the tongue at the same pace."""
+    """Bursts of muscle, with slow waves of the tongue, and of electrodes that the jaw moves."""
     bites = _pulses((0.9, 2.2), (0.05, 0.3), (0.04, 0.13), n, rng)
-    tongue = _draw((0.3, 2), n, rng) * _project(bites, ["F7", "F8"], (0.35, 0.6), rng)
+    bites *= np.abs(TIMES - rng.uniform(2, 8, (n, 1, 1))) < _draw((3, 15), n, rng)
+    tongue = _draw((0.1, 1.5), n, rng) * _project(bites, ["F7", "F8"], (0.35, 0.6), rng)
+    lags = rng.normal(size=(n, len(ELECTRODES), 1)) * _draw((0.01, 0.08), n, rng)
+    moved = fft.irfft(fft.rfft(bites) * np.exp(-2j * np.pi * _HERTZ * lags))
+    sizes = (POSITIONS[:, :1] ** 2 + 0.2) * rng.normal(size=lags.shape)
+    jaw = _draw((0.1, 0.8), n, rng) * (_TO_PAIRS @ (sizes * moved))
     everywhere = _noise(np.tile(_HERTZ / (_HERTZ + 8), (n, 1, 1)), len(PAIRS), rng)
     fibres = _tension(n, rng) + _draw((0.05, 1), n, rng) * everywhere
-    return _draw((20, 300), n, rng) * (bites * fibres + tongue)
+    return np.asarray(_draw((20, 300), n, rng) * (bites * fibres + tongue + jaw))
 
 
 def movement(n: int, rng: Generator) -> Array:
@@ -243,6 +248,13 @@ def loose_electrode(n: int, rng: Generator) -> Array:
     return _draw((30, 300), n, rng) * _one_electrode(n, rng) * noise
 
 
+def swinging(n: int, rng: Generator) -> Array:
+    """A slow, nearly even wave on one electrode, as when its lead swings."""
+    wave = _noise(_band(_draw((0.8, 2.8), n, rng), _draw((0.08, 0.4), n, rng)), 1, rng)
+    wave += _draw((0.01, 0.2), n, rng) * (wave**2 - 1)
+    return _draw((20, 200), n, rng) * _one_electrode(n, rng) * wave
+
+
 def pops(n: int, rng: Generator) -> Array:
     """Jumps on one electrode that decay, from a single one to a quick run."""
     bumps = _pulses((0.15, 3.0), (0.1, 0.8), (0.012, 0.02), n, rng) * _waxing(0.6, n, rng)
@@ -270,15 +282,16 @@ def _switched(n: int, rng: Generator) -> Array:
 
 
 def interference(n: int, rng: Generator) -> Array:
-    """A weak, steady line from equipment, or from mains that sampling has folded down."""
-    gains = rng.normal(size=(n, len(PAIRS), 1)) * _draw((1, 20), n, rng)
+    """A steady line from equipment, or from mains that sampling has folded down, in any pairs."""
+    reached = rng.random((n, len(PAIRS), 1)) < _draw((0.15, 2), n, rng)
+    gains = reached * rng.normal(size=reached.shape) * _draw((1, 40), n, rng)
     return np.asarray(gains * _machine_wave((2, 28), 0, n, rng))
 
 
 def pickup(n: int, rng: Generator) -> Array:
     """A steady line on one or two badly attached electrodes."""
     seen = _one_electrode(n, rng) + (rng.random((n, 1, 1)) < 0.4) * _one_electrode(n, rng)
-    return np.asarray(_draw((10, 200), n, rng) * seen * _machine_wave((1.5, 20), 0, n, rng))
+    return np.asarray(_draw((2, 100), n, rng) * seen * _machine_wave((1.5, 20), 0, n, rng))
 
 
 def add_test_signal(windows: Array, rng: Generator) -> Array:
@@ -310,14 +323,15 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     focal_slowing: (0.05, 0.0),
     flutter: (0.05, 0.0),
     muscle: (0.15, 0.1),
-    chewing: (0.08, 0.0),
+    chewing: (0.12, 0.0),
     movement: (0.08, 0.02),
     jolts: (0.1, 0.02),
     heartbeat: (0.06, 0.04),
     loose_electrode: (0.06, 0.04),
+    swinging: (0.05, 0.0),
     pops: (0.06, 0.03),
-    interference: (0.06, 0.04),
-    pickup: (0.05, 0.0),
+    interference: (0.1, 0.04),
+    pickup: (0.08, 0.0),
 }
 
 
@@ -335,37 +349,57 @@ def add_patterns(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> 
 def add_discharge(windows: Array, rng: Generator) -> Array:
     """Calm windows made seizures, by a sharp rhythm that mostly slows down.
 
-    It lies over one side, over both frontal lobes, or, if large, under a single electrode. The real
+    It lies over one side, over both frontal lobes, or, if large and too quick for a swinging lead,
+    under a single electrode. A fast one differs from alpha by slowing much as it grows. The real
     seizures are of 22 people, and these keep the model from expecting only their kinds.
     """
     n = len(windows)
     wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.3, 1.5), n, rng)) * (_HERTZ > 0), 1, rng)
-    drift = rng.choice([-1, -1, -1, 1], (n, 1, 1)) * _draw((0.04, 0.4), n, rng) * (TIMES / 10 - 0.5)
-    middle = _draw((2, 9), n, rng)
-    hertz = middle * np.exp(drift + _draw((0.002, 0.1), n, rng) * wobble)
+    fast, elapsed = rng.random((n, 1, 1)) < 0.4, TIMES / 10 - 0.5
+    drift = rng.choice([-1, -1, -1, 1], (n, 1, 1)) * _draw((0.03, 0.4), n, rng)
+    drift = np.where(fast, -_draw((0.2, 0.8), n, rng), drift)
+    middle = np.where(fast, _draw((6, 15), n, rng), _draw((2, 9), n, rng))
+    hertz = middle * np.exp(drift * elapsed + _draw((0.001, 0.1), n, rng) * wobble)
     phase = 2 * np.pi * hertz.cumsum(axis=-1) / RATE + rng.normal(0, 0.5, (n, 3, 1))
     sharpness, waves = rng.uniform(-0.15, 0.7, (n, 1, 1)).clip(0), np.cos(phase)
     for multiple in (2, 3, 4):
         size = sharpness ** (multiple - 1) * (multiple * middle < 26)
         waves += size * np.cos(multiple * phase + rng.uniform(0, 2 * np.pi, (n, 1, 1)))
     waves *= _waxing(0.3, n, rng) * rng.lognormal(0, 0.5, (n, 3, 1))
+    waves *= np.exp(fast * rng.uniform(0, 1.3, (n, 1, 1)) * elapsed)
     irregular = _noise((_HERTZ > 0.5) / (1 + (_HERTZ / _draw((3, 10), n, rng)) ** 2), 3, rng)
     waves += _draw((0.02, 0.8), n, rng) * irregular
-    waves /= waves.std(axis=(1, 2), keepdims=True)
-    single = waves[:, :1] / waves[:, :1].std(axis=-1, keepdims=True)
     places = [
         _project(waves, ["F7", "T7", "P7"], (0.25, 0.8), rng),
         _project(waves, ["F3", "C3", "P3"], (0.25, 0.8), rng),
         _project(waves, ["F3", "Fz", "F4"], (0.5, 1.0), rng),
-        _draw((2, 10), n, rng) * _one_electrode(n, rng) * single,
+        _one_electrode(n, rng) * waves[:, :1],
     ]
-    seen = np.choose(rng.choice(4, (n, 1, 1), p=[0.45, 0.15, 0.1, 0.3]), places)
-    present = windows.any(axis=-1, keepdims=True)
-    level = np.nanmedian(
-        np.where(present, windows.std(axis=-1, keepdims=True), np.nan), axis=1, keepdims=True
-    )
-    seen = present * level * _draw((0.8, 4), n, rng) * seen
+    places = [windows.any(axis=-1, keepdims=True) * each for each in places]
+    peaks = [each.std(axis=-1, keepdims=True).max(axis=1, keepdims=True) for each in places]
+    place = rng.choice(4, (n, 1, 1), p=[0.4, 0.2, 0.1, 0.3])
+    place[(place == 3) & ((middle < 3.3) | (peaks[3] == 0))] = 0
+    # It has its size in the pairs that are present, or the label would be untrue.
+    size = _draw((0.7, 3.5), n, rng) * np.where(place == 3, _draw((2, 10), n, rng), 1)
+    seen = size * _level(windows) * np.choose(place, places) / (np.choose(place, peaks) + 1e-12)
     return np.asarray(windows + seen, np.float32)
+
+
+def _level(windows: Array) -> Array:
+    """The rms of the median pair that is present: (n, 1, 1)."""
+    sizes = windows.std(axis=-1, keepdims=True)
+    level: Array = np.nanmedian(np.where(sizes > 0, sizes, np.nan), axis=1, keepdims=True)
+    return level
+
+
+def mix(windows: Array, calm: Array, rng: Generator) -> Array:
+    """The windows over other people's calm EEG, on the pairs that both have.
+
+    All real seizures are from two hospitals, and this keeps their background from telling them.
+    """
+    total = windows + calm * _level(windows) / _level(calm) * _draw((0.25, 1), len(calm), rng)
+    shared = windows.any(axis=-1, keepdims=True) & calm.any(axis=-1, keepdims=True)
+    return np.asarray(0.85 * total * shared, np.float32)
 
 
 def other_pace(windows: Array, rng: Generator) -> Array:
@@ -387,6 +421,17 @@ def more_theta(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Ar
     away = (_COSINE_HERTZ - rng.uniform(3.5, 8, shape)) / rng.uniform(1, 2, shape)
     raised: Array = fft.idct(fft.dct(windows) * (1 + rise * np.exp(-(away**2) / 2)).astype("f4"))
     return raised
+
+
+def paroxysms(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Array:
+    """A fifth of the seizure-free windows with a surge of their slow waves, as in drowsiness."""
+    n = len(windows)
+    away = (_COSINE_HERTZ - _draw((2.5, 7), n, rng)) / _draw((0.7, 2), n, rng)
+    band = fft.idct(fft.dct(windows) * np.exp(-(away**2) / 2))
+    lags = (TIMES - rng.uniform(0, 10, (n, 1, 1))) / _draw((1, 4), n, rng)
+    field = np.abs(_project(np.ones((n, 1, 1)), ["F3"], (0.5, 1.2), rng)) + _draw((0.1, 1), n, rng)
+    rise = _draw((1, 4), n, rng) * ((rng.random(n) < 0.2) & ~seizure).reshape(n, 1, 1)
+    return np.asarray(windows + rise * field * np.clip(1 - lags**4, 0, None) * band, np.float32)
 
 
 def other_amplifier(windows: Array, rng: Generator) -> Array:

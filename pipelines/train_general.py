@@ -38,20 +38,20 @@ from eegclf.windows._table import stay_rows
 from eegclf.windows._usability import assess_windows
 
 Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 
 # Lines are left to the features, so that a seizure beneath one still counts.
 _CLASSIFIER = CheckedSVM(
     KernelPart("rbf", columns=SUMMARY, standardize=True),
     n_centres=250,
-    C=400.0,  # The weights sum to 1.
-    width=1.4,
+    C=3000.0,  # The weights sum to 1.
     familiar=SUMMARY,
     capped=(LINES[1], MACHINE[1]),
 )
 MODEL = replace(
     preset("general"),
     classifier=_CLASSIFIER,
-    description="Strength, evolution and spread of a rhythm, RBF SVM and trees; for new patients",
+    description="Strength, evolution and spread of a rhythm, RBF SVM and network; for new patients",
 )
 WINDOW, STEP = 10.0, 5.0
 FOLDS = 6
@@ -63,9 +63,9 @@ NOTE = "It ranks stretches of EEG for a person to review, and finding nothing ru
 
 # The share of the training weight that each cohort's seizures get, and its other windows.
 SHARES = {
-    "chbmit-excerpts": (0.24, 0.07),
+    "chbmit-excerpts": (0.24, 0.16),
     "chbmit-background": (0.0, 0.18),
-    "siena-excerpts": (0.09, 0.12),
+    "siena-excerpts": (0.12, 0.2),
     "children-task": (0.0, 0.16),
     "dementia-rest": (0.0, 0.08),
     "depression-rest": (0.0, 0.06),
@@ -76,17 +76,17 @@ _OWN_PAIRS = {"bissau-headset": ("F7-T7", "T7-P7", "P7-O1", "F8-T8", "T8-P8", "P
 _POST_ICTAL_COHORT = "chbmit-excerpts"
 _TRAINING_STEP = STEP / 2
 _PATIENTS = ("chbmit-excerpts", "chbmit-background", "siena-excerpts")
-_COPIES = 6  # of their windows; the others have one
+_COPIES = 4  # of their windows, varied and also mixed; the others have one, varied
 _BLOCK = 128
 
 
 class Version(IntEnum):
     """What an example has made of its window."""
 
-    REAL, VARIED, DISCHARGE, TEST_SIGNAL = range(4)
+    REAL, VARIED, MIXED, DISCHARGE, TEST_SIGNAL = range(5)
 
 
-_VERSION_SHARES = np.array([0.3, 0.59, 0.09, 0.02])  # of the training weight
+_VERSION_SHARES = np.array([0.39, 0.31, 0.2, 0.08, 0.02])  # of the training weight
 
 
 @dataclass(frozen=True)
@@ -105,12 +105,16 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Examples:
-    """Features, (n, n_features), their labels, and each one's row of the corpus and `Version`."""
+    """Features, (n, n_features), their labels, and each one's row of the corpus and `Version`.
+
+    `partners` are the rows that they were mixed with, or else their own.
+    """
 
     features: Array
-    labels: NDArray[np.intp]
-    rows: NDArray[np.intp]
-    versions: NDArray[np.intp]
+    labels: Indices
+    rows: Indices
+    partners: Indices
+    versions: Indices
 
 
 def read_corpus(data: Path) -> Corpus:
@@ -161,41 +165,58 @@ def features_of(windows: Array) -> Array:
 
 
 def varied(
-    corpus: Corpus, rows: NDArray[np.intp], version: Version, rng: np.random.Generator
+    corpus: Corpus, rows: Indices, partners: Indices, version: Version, rng: np.random.Generator
 ) -> Array:
     """The features of that version of each of these windows."""
     labels, parts = corpus.table["label"].to_numpy(), []
-    for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
-        windows = corpus.windows[block]
-        seizure = (labels[block] == 1) | (version == Version.DISCHARGE)
+    for block in np.array_split(np.arange(len(rows)), 1 + len(rows) // _BLOCK):
+        windows = corpus.windows[rows[block]]
+        seizure = (labels[rows[block]] == 1) | (version == Version.DISCHARGE)
+        if version == Version.MIXED:
+            windows = augmentation.mix(windows, corpus.windows[partners[block]], rng)
+        windows = augmentation.drop_pairs(windows, rng)
         if version == Version.DISCHARGE:
             windows = augmentation.add_discharge(windows, rng)
         windows = augmentation.other_pace(windows, rng)
         windows = augmentation.more_theta(windows, seizure, rng)
+        windows = augmentation.paroxysms(windows, seizure, rng)
         windows = augmentation.add_patterns(windows, seizure, rng)
         windows = augmentation.other_amplifier(windows, rng)
         if version == Version.TEST_SIGNAL:
             windows = augmentation.add_test_signal(windows, rng)
-        parts.append(features_of(augmentation.drop_pairs(windows, rng)))
+        parts.append(features_of(windows))
     return np.concatenate(parts)
+
+
+def calm_partners(table: pd.DataFrame, rows: Indices, rng: np.random.Generator) -> Indices:
+    """For each row, a calm window with the whole montage, from the row's own fold."""
+    folds, partners = patient_folds(table), rows.copy()
+    offered = (table["calm"] & ~table["cohort"].isin(_OWN_PAIRS)).to_numpy()
+    for fold in np.unique(folds[offered]):
+        own = folds[rows] == fold
+        partners[own] = rng.choice(np.flatnonzero(offered & (folds == fold)), own.sum())
+    return partners
 
 
 def make_examples(corpus: Corpus, seed: int) -> Examples:
     """Every window as it is, in order, and then the other versions."""
     table, rng = corpus.table, np.random.default_rng(seed)
-    copies = np.where(table["cohort"].isin(_PATIENTS), _COPIES, 1)
-    copies[~table["cover"].isin([0, 1])] = 0
+    pure, of_patients = table["cover"].isin([0, 1]), table["cohort"].isin(_PATIENTS)
     calm, real = np.flatnonzero(table["calm"] & table["scored"]), np.arange(len(table))
     made = {
-        Version.VARIED: np.repeat(real, copies),
-        Version.DISCHARGE: calm,
+        Version.VARIED: np.repeat(real, pure * np.where(of_patients, _COPIES, 1)),
+        Version.MIXED: np.repeat(real, pure * of_patients * _COPIES),
+        Version.DISCHARGE: np.concatenate([calm, *[real[table["calm"] & of_patients]] * 2]),
         Version.TEST_SIGNAL: calm[::3],
     }
-    features = [features_of(corpus.windows), *(varied(corpus, made[v], v, rng) for v in made)]
+    partners = made | {Version.MIXED: calm_partners(table, made[Version.MIXED], rng)}
+    features = [features_of(corpus.windows)]
+    features += [varied(corpus, made[version], partners[version], version, rng) for version in made]
     rows = np.concatenate([real, *made.values()])
     versions = np.repeat([Version.REAL, *made], [len(part) for part in features])
     labels = table["label"].to_numpy()[rows] | (versions == Version.DISCHARGE)
-    return Examples(np.concatenate(features), labels, rows, versions)
+    mixed_with = np.concatenate([real, *partners.values()])
+    return Examples(np.concatenate(features), labels, rows, mixed_with, versions)
 
 
 def window_weights(table: pd.DataFrame) -> Array:
@@ -213,16 +234,16 @@ def fit(corpus: Corpus, examples: Examples, chosen: Mask, seed: int) -> CheckedS
     table = corpus.table
     weights = np.zeros(len(table))
     weights[chosen] = window_weights(table[chosen])
-    weights = weights[examples.rows]
+    weights = weights[examples.rows] * chosen[examples.partners]
     kinds = pd.DataFrame({"row": examples.rows, "version": examples.versions})
     weights /= kinds.groupby(["row", "version"]).transform("size").to_numpy()
     weights *= (_VERSION_SHARES / np.bincount(examples.versions, weights))[examples.versions]
     classifier: CheckedSVM = clone(_CLASSIFIER).set_params(random_state=seed)
-    groups = disjoint_groups(table)[examples.rows]
+    groups = np.where(examples.rows == examples.partners, disjoint_groups(table)[examples.rows], -1)
     return classifier.fit(examples.features, examples.labels, weights, groups)
 
 
-def patient_folds(table: pd.DataFrame) -> NDArray[np.intp]:
+def patient_folds(table: pd.DataFrame) -> Indices:
     """Each window's fold. Patients take turns in the order of their cohorts and names."""
     return np.asarray(pd.factorize(table["patient"])[0] % FOLDS)
 

@@ -1,59 +1,38 @@
-"""A compact SVM with boosted trees as a second view."""
+"""A compact SVM with a small neural network as a second view."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from eegclf._core.checks import check_count
 from eegclf.classifiers._compact_svm import CompactSVM
 from eegclf.classifiers._machine import CompactMachine
+from eegclf.classifiers._network import fit_network
 from eegclf.classifiers._rows import Floats, Matrix
-from eegclf.classifiers._trees import boost
 from eegclf.errors import InputError
 
 
 @dataclass(eq=False, repr=False)
 class CheckedSVM(CompactSVM):
-    """The mean score of a `CompactSVM` and of boosted trees on the same columns.
+    """The mean score of a `CompactSVM` and of a small neural network on the same columns.
 
-    The two err differently: a kernel weighs all columns at once, and a tree a few. The trees'
-    thresholds lie on a fixed grid, so they too hold no training row.
-
-    Parameters
-    ----------
-    kernel : KernelPart or KernelSum
-        As for `CompactSVM`. Its parts must standardise their columns.
-    n_trees : int, default=300
-        Each has five levels.
-    n_centres, C, gamma, width, degree, coef0, threshold, rarity_shift, familiar, capped
-        As for `CompactSVM`.
-    class_weight
-        As for `CompactSVM`.
-    random_state : int, default=None
-        Seeds both views.
+    The two err differently: a kernel weighs all columns alike, and the network learns which matter
+    together. It takes the parameters of `CompactSVM`, and its kernel's parts must standardise.
 
     Attributes
     ----------
-    trees_ : object
-        The trees, as arrays. The other attributes are those of `CompactSVM`.
+    network_ : object
+        The network's weights. The other attributes are those of `CompactSVM`.
     """
 
-    _: KW_ONLY
-    n_trees: int = 300
-
     def _machine(self) -> CompactMachine:
-        return replace(super()._machine(), trees_=self.trees_)
+        return replace(super()._machine(), network_=self.network_)
 
     def _fit_weights(self, X: Matrix, signs: Floats, weights: Floats, random: Any) -> None:
         super()._fit_weights(X, signs, weights, random)
-        rng = np.random.default_rng(random.randint(2**31 - 1))
-        self.trees_ = boost(self.kernel_.columns(X), signs > 0, weights, self.n_trees, rng)
+        self.network_ = fit_network(self.kernel_.columns(X), signs > 0, weights, random)
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        check_count("n_trees", self.n_trees)
         if not all(part.standardize for part in self._parts()):
             raise InputError(
-                "The trees cut standardised columns. Give a KernelPart with standardize=True."
+                "The network takes standardised columns. Give a KernelPart with standardize=True."
             )

@@ -25,8 +25,8 @@ _SOFTNESS, _MARGIN = 0.1, 0.05  # in likeness
 _SLOPE = 2.0
 # A patient's calm EEG is somewhat like their seizures. So without this many other windows of theirs
 # to compare with, a seizure's likeness must be greater by up to this.
-_ENOUGH_OTHERS, _CAUTION = 3, 0.12
-_TOLL = 0.25  # All scores fall by this, so that a faint likeness to a seizure adds no alarm.
+_ENOUGH_OTHERS, _CAUTION = 3, 0.2
+_TOLL = 0.3  # All scores fall by this, so that a faint likeness to a seizure adds no alarm.
 _SPREAD = 1.5  # A learned window scores at least this far on its own side of the threshold.
 
 # Without anchors, nothing but this keeps other calm EEG from passing for a learned seizure.

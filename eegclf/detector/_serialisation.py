@@ -22,7 +22,7 @@ from eegclf.classifiers._kernels import (
 )
 from eegclf.classifiers._limits import Limits
 from eegclf.classifiers._machine import CompactMachine
-from eegclf.classifiers._trees import ObliviousTrees
+from eegclf.classifiers._network import Network
 from eegclf.features._ictal import IctalExtractor
 
 _PLAIN_CLASSES: dict[str, type] = {
@@ -32,7 +32,7 @@ _PLAIN_CLASSES: dict[str, type] = {
     "fitted-kernel": FittedKernel,
     "mercer-check": MercerCheck,
     "limits": Limits,
-    "oblivious-trees": ObliviousTrees,
+    "network": Network,
 }
 _ROWS = ("classes_", "n_features_in_", "row_shape_")
 _MARGIN = (*_ROWS, "multiclass_", "support_", "support_vectors_", "dual_coef_", "intercept_")
@@ -41,7 +41,7 @@ _LEARNED = {
     "knn": (*_ROWS, "space_", "kept_", "references_", "codes_", "row_weights_", "class_weights_"),
     "kernel-svm": (*_MARGIN, "kernel_", "margin_", "mercer_"),
     "compact-svm": _COMPACT,
-    "checked-svm": (*_COMPACT, "trees_"),
+    "checked-svm": (*_COMPACT, "network_"),
     "linear-svm": (*_MARGIN, "coef_", "margin_"),
     "perceptron": (*_MARGIN, "coef_", "n_updates_", "n_epochs_", "converged_"),
 }

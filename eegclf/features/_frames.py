@@ -21,8 +21,8 @@ HERTZ = np.arange(*PASSBAND, BIN_HZ, dtype=np.float32)
 """The frequency of each bin."""
 
 # A line is one sine wave that explains this share of a bin's power over all channels, or this
-# share in more pairs than a chain has. Real seizures reach either in under 1 window of 100.
-_OVER_ALL, _IN_SOME, _SOME = 0.75, 0.93, 5
+# share in one of them. Real seizures reach either in 2 windows of 100.
+_OVER_ALL, _IN_ONE = 0.75, 0.91
 # Fewer frames than this fit a sine wave more easily, so both shares rise towards 1.
 _FULL_FRAMES = 9
 # Beside a line, bins go where it explains this many frames' worth: its skirts and harmonics.
@@ -180,14 +180,14 @@ def _has_line(explained: Floats, shares: Floats, n_frames: int) -> NDArray[np.bo
     """From the share of each bin's power that a sine wave explains: (n, n_channels, n_bins)."""
     left = (1 - explained) / min((n_frames - 2) / (_FULL_FRAMES - 2), 1)
     over_all = np.vecmat(shares, left).min(axis=-1) < 1 - _OVER_ALL
-    in_some = (left < 1 - _IN_SOME).sum(axis=-2).max(axis=-1) >= _SOME
-    return np.asarray(over_all & shares.any(axis=-1) | in_some)
+    return np.asarray(over_all & shares.any(axis=-1) | (left.min(axis=(1, 2)) < 1 - _IN_ONE))
 
 
 def _lines(spectra: Spectra, advance: Spectra, total: Floats, shares: Floats) -> Spectra:
     """The steady lines of the windows that have any: (n, n_frames, n_channels, n_bins)."""
     n_frames = spectra.shape[1]
-    step = np.angle((advance * np.abs(advance) ** 8).sum(axis=1, keepdims=True))
+    # The channels whose steps are most even say best how long the step is.
+    step = np.angle((advance / (1.001 - np.abs(advance)) ** 2).sum(axis=1, keepdims=True))
     carrier = np.exp(1j * step * np.arange(n_frames, dtype=np.float32)[:, None])[:, :, None]
     amplitude = (spectra * carrier.conj()).mean(axis=1)
     explained = n_frames * np.abs(amplitude) ** 2 / total

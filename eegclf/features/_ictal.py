@@ -82,8 +82,6 @@ _SIDED_COLUMNS = [_OF_CHANNELS.index(name) for name in _SIDED]
 # A loud pair is on a loose electrode unless its `rhythm` is above this.
 _LEAST_RHYTHM = 0.1
 _FEWEST_TO_COMPARE = 5
-# A machine's line locks more than this. In so few pairs, one electrode has picked it up.
-_MOST_LOCKING, _PAIRS_OF_AN_ELECTRODE = 0.97, 2
 # A channel leads by exp(these times its `rhythm` and its log level above the median channel).
 _LEAD_BY_RHYTHM, _LEAD_BY_LEVEL = 25, 3
 
@@ -112,13 +110,13 @@ class IctalExtractor(Extractor):
             ]
         )
         levels, rhythm = channels[..., : len(SUSTAINED_BANDS)], channels[..., -1]
-        attached, trusted = _trusted(frames, levels, rhythm)
+        trusted = _trusted(frames.live, levels, rhythm)
         typical = median(levels, trusted)
         louder = levels - typical[:, np.newaxis]
         lead = _LEAD_BY_RHYTHM * rhythm + _LEAD_BY_LEVEL * louder[..., :3].mean(-1).clip(-1, 0.5)
         even = trusted / trusted.sum(axis=1, keepdims=True, dtype=np.float32)
         pools = np.stack([even, _softmax(np.where(trusted, lead, -np.inf))], axis=1)
-        excess, placed = excess_by_pair(louder, attached, signal)
+        excess, placed = excess_by_pair(louder, trusted, signal)
         coupling = [_coupling(frames, even, band) for band in _COUPLED]
         parts = [
             pools @ channels,
@@ -162,15 +160,11 @@ def _softmax(values: Floats) -> Floats:
     return weights
 
 
-def _trusted(frames: Frames, levels: Floats, rhythm: Floats) -> tuple[Mask, Mask]:
-    """The channels that are neither flat nor loose; and those of them that pick up no line."""
-    comparable = frames.live.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE
-    attached = frames.live & ~(comparable & too_loud(levels) & (rhythm < _LEAST_RHYTHM))
-    attached |= ~attached.any(axis=1, keepdims=True)
-    locked = frames.locking > _MOST_LOCKING
-    few = locked.sum(axis=1, keepdims=True) <= _PAIRS_OF_AN_ELECTRODE
-    trusted = attached & ~(locked & comparable & few)
-    return attached, np.where(trusted.any(axis=1, keepdims=True), trusted, attached)
+def _trusted(live: Mask, levels: Floats, rhythm: Floats) -> Mask:
+    """The channels that are neither flat nor loose; all, if there is none."""
+    comparable = live.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE
+    trusted = live & ~(comparable & too_loud(levels) & (rhythm < _LEAST_RHYTHM))
+    return np.asarray(trusted | ~trusted.any(axis=1, keepdims=True))
 
 
 def _signs_of_a_machine(

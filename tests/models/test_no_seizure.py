@@ -75,12 +75,12 @@ def test_calibration_waves_and_impedance_tones_are_no_seizure(excess, shape):
 
 @pytest.mark.parametrize(
     "where",
-    [GAINS, GAINS * (np.arange(18) < 8)[:, None], 3 * T7],
-    ids=["all pairs", "one side", "one electrode"],
+    [GAINS, *(GAINS * (np.arange(18) < n)[:, None] for n in (8, 4, 3)), 3 * T7],
+    ids=["all pairs", "one side", "one chain", "three pairs", "one electrode"],
 )
 def test_a_steady_line_over_eeg_is_no_seizure(excess, where):
     for hertz in (3.1, 4.8, 6, 11.3):
-        for uv in (60, 200):
+        for uv in (20, 60, 200):
             phase = 2 * np.pi * hertz * TIMES
             line = uv * where * (np.sin(phase) + 0.2 * np.sin(3 * phase))
             assert excess(calm(1) + line).max() < 0, (hertz, uv)
@@ -95,7 +95,7 @@ def test_a_signal_unlike_any_eeg_is_no_seizure(excess, samples):
     assert excess(samples).max() < 0
 
 
-@pytest.mark.parametrize("seconds", [20, 60])
+@pytest.mark.parametrize("seconds", [20, 60, 120])
 def test_a_rhythm_under_one_electrode_is_a_seizure(excess, seconds):
     assert np.median(excess(calm(2) + focal_rhythm(seconds))) > 0
 
@@ -108,6 +108,20 @@ def pops():
     random = np.random.default_rng(3)
     jumps = 500 * random.normal(size=len(TIMES)) * (random.random(len(TIMES)) < 0.7 / SFREQ)
     return T7 * signal.lfilter([1], [1, -0.97], jumps)
+
+
+@pytest.mark.parametrize("hertz", [1.2, 2.0])
+def test_the_bundled_model_takes_a_swinging_lead_for_no_seizure(hertz):
+    swing = 100 * T7 * np.sin(2 * np.pi * hertz * TIMES + 2 * np.sin(0.6 * TIMES))
+    assert bundled_excess(calm(5) + swing).max() < 0
+
+
+def test_the_bundled_model_takes_a_tone_that_starts_and_stops_for_no_seizure():
+    on = (TIMES > 14) & (TIMES < 37)
+    for hertz in (3.1, 6, 10):
+        tone = 100 * GAINS * np.sin(2 * np.pi * hertz * TIMES)
+        assert bundled_excess(calm(5) + on * tone).max() < 0, hertz
+        assert bundled_excess(np.where(on, tone + hiss(1), calm(5))).max() < 0, hertz
 
 
 def test_the_bundled_model_takes_pops_for_no_seizure():

@@ -1,11 +1,11 @@
-"""An SVM's limits, and the boosted trees that check one."""
+"""An SVM's limits, and the network that checks one."""
 
 import numpy as np
 import pytest
 
 from eegclf.classifiers import CompactSVM, KernelPart, KernelSVM
 from eegclf.classifiers._checked_svm import CheckedSVM
-from eegclf.classifiers._trees import boost
+from eegclf.classifiers._network import fit_network
 from eegclf.errors import InputError
 
 RANDOM = np.random.default_rng(0)
@@ -39,16 +39,18 @@ def test_a_cap_rises_with_the_second_class():
     assert svm.predict([[2, 1, 3.2], [2, 1, 9]]).tolist() == [True, False]
 
 
-def test_trees_give_the_weighted_log_odds_of_a_checkerboard():
+def test_the_network_gives_the_weighted_log_odds_of_a_checkerboard():
     random = np.random.default_rng(1)
     rows = random.normal(size=(20_000, 2))
     second = random.random(len(rows)) < np.where(rows.prod(axis=1) > 0, 0.8, 0.2)
-    trees = boost(rows, second, np.where(second, 2.0, 1.0), 150, random)
-    odds = trees.log_odds(rows)
-    medians = [np.median(odds[side * rows.prod(axis=1) > 0]) for side in (1, -1)]
-    assert medians == pytest.approx(np.log([8, 0.5]), abs=0.2)
+    network = fit_network(rows, second, np.where(second, 2.0, 1.0), np.random.RandomState(0))
+    odds = network.log_odds(rows)
+    medians = [np.median(odds[side * rows.prod(axis=1) > 0.2]) for side in (1, -1)]
+    # Its penalty draws the two towards each other. Without the weights, their mean would be 0.
+    assert medians == pytest.approx(np.log([8, 0.5]), abs=0.5)
+    assert np.mean(medians) == pytest.approx(np.log(2), abs=0.2)
 
 
-def test_trees_need_standardised_columns():
+def test_the_network_needs_standardised_columns():
     with pytest.raises(InputError, match="standardize=True"):
         CheckedSVM("rbf").fit(X, OUTSIDE)
