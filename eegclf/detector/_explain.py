@@ -16,7 +16,7 @@ from scipy import fft
 from eegclf.alarms._explanation import Explanation, Source, Warping
 from eegclf.classifiers._machine import CompactMachine
 from eegclf.detector._model import Model, split_steps, window_scores
-from eegclf.features._base import Extractor, apply_stage
+from eegclf.features._base import Batch, Extractor, apply_stage, mixed_features
 from eegclf.features._ictal import IctalExtractor
 
 if TYPE_CHECKING:
@@ -272,9 +272,9 @@ def _on_score(decision: _Decision, calm: _Decision) -> Floats:
     """
     alone = np.eye(len(decision.pairs), dtype=bool)
     calmed = np.vstack([alone, ~alone, np.zeros(len(alone)), np.ones(len(alone))]).astype(np.intp)
-    versions, channels = np.stack([decision.window, calm.window]), np.arange(len(alone))
+    versions = Batch(np.stack([decision.window, calm.window]), decision.sfreq, decision.pairs)
     features = [
-        decision.features(versions[block, channels], decision.pairs)
+        mixed_features(decision.model.features, versions, block)
         for block in np.array_split(calmed, 1 + len(calmed) * decision.window.size // _BLOCK)
         if len(block)
     ]

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features._spectrum import Floats, Signal
@@ -161,6 +162,10 @@ class Extractor(ABC):
         ]
         return np.ascontiguousarray(np.concatenate(blocks, dtype=np.float32)[:n_windows])
 
+    def _mixed(self, versions: Batch, choices: NDArray[np.intp]) -> Floats | None:
+        """`mixed_features`, if the stage can spare making those windows."""
+        return None
+
     @abstractmethod
     def _compute(self, signal: Signal) -> Floats:
         """The output for one block: (n_windows, n_features) or (n_windows, n_series, n_frames)."""
@@ -180,6 +185,17 @@ def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str])
         return stage._transform_batch(_from_array(X, sfreq, ch_names))
     told = with_channels(stage, sfreq=sfreq, ch_names=ch_names)
     return np.asarray(told.transform(X), dtype=np.float32)
+
+
+def mixed_features(stage: Any, versions: Batch, choices: NDArray[np.intp]) -> Floats:
+    """The features of windows that take each channel from one of a few versions of a window.
+
+    `choices`, (n_windows, n_channels), says from which.
+    """
+    if isinstance(stage, Extractor) and (features := stage._mixed(versions, choices)) is not None:
+        return features.astype(np.float32)
+    windows = versions.windows[choices, np.arange(choices.shape[1])]
+    return apply_stage(stage, windows, sfreq=versions.sfreq, ch_names=versions.ch_names)
 
 
 def with_channels(stage: Any, *, sfreq: float | None, ch_names: Sequence[str] | None) -> Any:

@@ -28,7 +28,7 @@ _FULL_FRAMES = 9
 # Beside a line, bins go where it explains this many frames' worth: its skirts and harmonics.
 _SKIRT_FRAMES = 2.7
 _FROM_2_HZ = slice(3, None)
-_NEGLIGIBLE = 1e-7  # as float32's rounding is
+_RANK = 64  # So many numbers of a second give its bins, but for float32's rounding.
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,13 @@ class Frames:
     lines: Floats
 
 
-def frames_of(signal: Signal) -> Frames:
-    """The frames of a block."""
+def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
+    """The frames of a block, or of what `choices` make of it, as in `mixed_features`."""
     signal.require(PASSBAND[1])
     spectra, index = _distinct_frames(signal.windows, signal.sfreq, int(signal.duration))
+    if choices is not None:
+        chosen = spectra[index[:, choices].swapaxes(0, 1), np.arange(choices.shape[1])]
+        spectra, index = _apart(chosen)
     power, n_frames = _power(spectra), len(index)
     total, count = _summed(power, index), np.float32(n_frames)
     live = np.einsum("nck->nc", total) > 2 * POWER_FLOOR * n_frames * len(HERTZ)
@@ -82,8 +85,8 @@ def frames_of(signal: Signal) -> Frames:
     # Even steps are a cheap first test, which few windows pass.
     if len(rows := np.flatnonzero(_has_line(locked, shares, n_frames))):
         before, own = total[rows], spectra[index.T[rows]]
-        own = (own - _lines(own, advance[rows], before, shares[rows])).reshape(-1, *own.shape[2:])
-        own_power, own_index = _power(own), np.arange(len(own)).reshape(-1, n_frames).T
+        own, own_index = _apart(own - _lines(own, advance[rows], before, shares[rows]))
+        own_power = _power(own)
         total[rows] = after = _summed(own_power, own_index)
         locked[rows] = np.abs(_steps(own, own_power, own_index, after, shares[rows])[0])
         lines[rows] = np.vecmat(shares[rows], (before - after) / before.sum(axis=-1, keepdims=True))
@@ -113,6 +116,12 @@ def _distinct_frames(windows: Floats, sfreq: float, seconds: int) -> tuple[Spect
     return parts.view(np.complex64).reshape(-1, n_channels, len(HERTZ)), index
 
 
+def _apart(spectra: Spectra) -> tuple[Spectra, Indices]:
+    """The same for windows that share no frame, from (n_windows, n_frames, n_channels, n_bins)."""
+    distinct = spectra.reshape(-1, *spectra.shape[2:])
+    return distinct, np.arange(len(distinct)).reshape(spectra.shape[:2]).T
+
+
 def _lag(windows: Floats, hop: int, seconds: int) -> int:
     """The hops after which every window holds the very samples that begin the next, or all."""
 
@@ -129,8 +138,8 @@ def _lag(windows: Floats, hop: int, seconds: int) -> int:
 def _basis(sfreq: float, hop: int) -> tuple[Floats, Floats, Floats]:
     """Removes a frame's trend, tapers it, and gives each bin's two parts.
 
-    The bins need only about 65 numbers of each second, so it is three matrices: from a second to
-    those, and from those of a frame's first and of its last second to the parts.
+    It is three matrices: from a second to `_RANK` numbers, and from those of a frame's first and
+    of its last second to the parts.
     """
     times = np.arange(2 * hop) + 0.5
     taper = np.sin(np.pi * times / len(times)) ** 2
@@ -138,8 +147,7 @@ def _basis(sfreq: float, hop: int) -> tuple[Floats, Floats, Floats]:
     waves *= taper[:, None] * np.sqrt(2 / sfreq / (taper @ taper))
     trend = np.linalg.qr(np.vander(times, 2))[0]
     halves = np.hstack(np.split((waves - trend @ (trend.T @ waves)).view(np.float64), 2))
-    left, sizes, _ = np.linalg.svd(halves, full_matrices=False)
-    reduce = left[:, sizes > _NEGLIGIBLE * sizes[0]]
+    reduce = np.linalg.svd(halves, full_matrices=False)[0][:, :_RANK]
     first, second = np.split(reduce.T @ halves, 2, axis=1)
     return reduce.astype(np.float32), first.astype(np.float32), second.astype(np.float32)
 

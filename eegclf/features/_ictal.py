@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from eegclf.features._base import Extractor
-from eegclf.features._frames import BIN_HZ, HERTZ, Frames, Spectra, frames_of
+from eegclf.features._base import Batch, Extractor
+from eegclf.features._frames import BIN_HZ, HERTZ, Frames, Indices, Spectra, frames_of
 from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
 from eegclf.features._scalp import (
     Mask,
@@ -93,47 +94,57 @@ class IctalExtractor(Extractor):
 
     def _compute(self, signal: Signal) -> Floats:
         signal = as_bipolar(signal)
-        frames, detrend = frames_of(signal), detrending(BIN_HZ)
-        index, density = frames.index, frames.density
-        distinct_peaks = _times(_log10(frames.power[..., : len(detrend)]), detrend)
-        peaks, course = distinct_peaks[index], _log10(_times(frames.power, _LEVELS))[index]
-        lasting = _over_frames(peaks)
-        channels = np.dstack(
-            [
-                *_level_course(course, density),
-                _over_frames(_concentration(frames.power)[index]),
-                frames.locking,
-                _fast_modulation(frames),
-                *(lasting[..., band].max(axis=-1) for band in (_DELTA, _THETA, _ALPHA)),
-                _over_frames(_harmonics(distinct_peaks)[index[:-1]]),
-                *_persistence(peaks),
-            ]
-        )
-        levels, rhythm = channels[..., : len(SUSTAINED_BANDS)], channels[..., -1]
-        trusted = _trusted(frames.live, levels, rhythm)
-        typical = median(levels, trusted)
-        louder = levels - typical[:, np.newaxis]
-        lead = _LEAD_BY_RHYTHM * rhythm + _LEAD_BY_LEVEL * louder[..., :3].mean(-1).clip(-1, 0.5)
-        even = trusted / trusted.sum(axis=1, keepdims=True, dtype=np.float32)
-        pools = np.stack([even, _softmax(np.where(trusted, lead, -np.inf))], axis=1)
-        excess, placed = excess_by_pair(louder, trusted, signal)
-        coupling = [_coupling(frames, even, band) for band in _COUPLED]
-        parts = [
-            pools @ channels,
-            chain_asymmetry(*excess_by_pair(channels[..., _SIDED_COLUMNS], trusted, signal)),
-            contrasts(excess[..., 1:], placed),
-            _frontal_excess(excess, placed),
-            *_dips_and_surges(course - levels, even),
-            *_common_peaks(peaks, lasting, pools),
-            np.log10(np.hstack(coupling) + np.float32(3e-3)),
-            frames.lines @ np.log2(HERTZ) / np.maximum(frames.lines.sum(axis=1), 0.01),
-            *_signs_of_a_machine(frames, levels, even, coupling[0][:, 0]),
-            power_map(excess, typical),
-        ]
-        return np.hstack([part.reshape(len(trusted), -1) for part in parts])
+        return _features(frames_of(signal), signal)
+
+    def _mixed(self, versions: Batch, choices: Indices) -> Floats | None:
+        signal = Signal(versions.windows, versions.sfreq, versions.ch_names)
+        pairs = as_bipolar(signal) is signal
+        return _features(frames_of(signal, choices), signal) if pairs else None
 
     def _names(self, ch_names: tuple[str, ...]) -> list[str]:
         return [*_SUMMARY_NAMES, "line_frequency", *_MACHINE_NAMES, *map_names(ch_names)]
+
+
+def _features(frames: Frames, signal: Signal) -> Floats:
+    """All columns. `signal` only names the channels."""
+    detrend = detrending(BIN_HZ)
+    index, density = frames.index, frames.density
+    distinct_peaks = _times(_log10(frames.power[..., : len(detrend)]), detrend)
+    peaks, course = distinct_peaks[index], _log10(_times(frames.power, _LEVELS))[index]
+    lasting = _over_frames(peaks)
+    channels = np.dstack(
+        [
+            *_level_course(course, density),
+            _over_frames(_concentration(frames.power)[index]),
+            frames.locking,
+            _fast_modulation(frames),
+            *(lasting[..., band].max(axis=-1) for band in (_DELTA, _THETA, _ALPHA)),
+            _over_frames(_harmonics(distinct_peaks)[index[:-1]]),
+            *_persistence(peaks),
+        ]
+    )
+    levels, rhythm = channels[..., : len(SUSTAINED_BANDS)], channels[..., -1]
+    trusted = _trusted(frames.live, levels, rhythm)
+    typical = median(levels, trusted)
+    louder = levels - typical[:, np.newaxis]
+    lead = _LEAD_BY_RHYTHM * rhythm + _LEAD_BY_LEVEL * louder[..., :3].mean(-1).clip(-1, 0.5)
+    even = trusted / trusted.sum(axis=1, keepdims=True, dtype=np.float32)
+    pools = np.stack([even, _softmax(np.where(trusted, lead, -np.inf))], axis=1)
+    excess, placed = excess_by_pair(louder, trusted, signal)
+    coupling = [_coupling(frames, even, band) for band in _COUPLED]
+    parts = [
+        pools @ channels,
+        chain_asymmetry(*excess_by_pair(channels[..., _SIDED_COLUMNS], trusted, signal)),
+        contrasts(excess[..., 1:], placed),
+        _frontal_excess(excess, placed),
+        *_dips_and_surges(course - levels, even),
+        *_common_peaks(peaks, lasting, pools),
+        np.log10(np.hstack(coupling) + np.float32(3e-3)),
+        frames.lines @ np.log2(HERTZ) / np.maximum(frames.lines.sum(axis=1), 0.01),
+        *_signs_of_a_machine(frames, levels, even, coupling[0][:, 0]),
+        power_map(excess, typical),
+    ]
+    return np.hstack([part.reshape(len(trusted), -1) for part in parts])
 
 
 def _log10(values: Floats) -> Floats:
@@ -325,12 +336,16 @@ def _coupling(frames: Frames, even: Floats, band: slice) -> Floats:
     A seizure's waves travel, so channels lag each other. Artefacts reach them all at once.
     """
     n_windows, n_channels = even.shape
-    rows = frames.spectra[frames.index.T[:, None], np.arange(n_channels)[:, None], band]
-    rows = rows.reshape(n_windows, n_channels, -1)
-    scale = np.sqrt((even > 0) / (len(frames.index) * frames.density[..., band].sum(axis=-1)))
-    rows.view(np.float32)[:] *= scale[..., None]
+    n_frames, n_bins = len(frames.index), band.stop - band.start
+    in_a_row = frames.spectra[..., band].swapaxes(0, 1).reshape(n_channels, -1)
+    views = sliding_window_view(in_a_row, n_frames * n_bins, axis=1).swapaxes(0, 1)
+    rows = views[frames.index[0] * n_bins]
     cross = rows @ rows.conj().swapaxes(1, 2)
     cross.reshape(n_windows, -1)[:, :: n_channels + 1] = 0
-    parts, count = cross.view(np.float32).reshape(n_windows, -1, 2), 1 / even.max(axis=1)
-    squares = np.ones(n_channels**2, np.float32) @ np.square(parts)
+    scale = (even > 0) / (n_frames * np.einsum("nck->nc", frames.density[..., band]))
+    scales, count = (
+        (scale[:, :, None] * scale[:, None]).reshape(n_windows, -1),
+        1 / even.max(axis=1),
+    )
+    squares = np.vecmat(scales, np.square(cross.view(np.float32)).reshape(n_windows, -1, 2))
     return np.asarray(squares / np.maximum(count * (count - 1), 1)[:, None], np.float32)
