@@ -107,7 +107,7 @@ def main() -> None:
     table, examples = corpus.table, recipe.make_examples(corpus, arguments.seed)
     features = examples.features[: len(table)]
     classifiers = recipe.fit_folds(corpus, examples, arguments.seed)
-    rule = recipe.calibrate(table, recipe.held_out_scores(table, features, classifiers))
+    rule = recipe.shipped_rule(corpus, classifiers, np.ones(len(table), bool))
     detectors = [recipe.as_detector(corpus, one, rule) for one in classifiers]
     show(pd.DataFrame(trials(arguments.data, table, features, detectors)))
 

@@ -109,7 +109,7 @@ def plain_preset(corpus: recipe.Corpus, name: str) -> Scored:
         for fold in np.unique(folds)
     ]
     scores = recipe.held_out_scores(table, features, classifiers)
-    return Scored(table, scores, recipe.calibrate(table, scores, AlarmRule(), FALSE_ALARMS))
+    return Scored(table, scores, recipe.calibrate(table, scores, FALSE_ALARMS, AlarmRule()))
 
 
 def kept_aside(corpus: recipe.Corpus, examples: recipe.Examples, seed: int) -> Scored:
@@ -117,8 +117,7 @@ def kept_aside(corpus: recipe.Corpus, examples: recipe.Examples, seed: int) -> S
     table, features = corpus.table, examples.features[: len(corpus.table)]
     searched, folds = ~table["patient"].isin(KEPT_ASIDE).to_numpy(), recipe.patient_folds(table)
     inner = [recipe.fit(corpus, examples, searched & (folds != n), seed) for n in np.unique(folds)]
-    scores = recipe.held_out_scores(table, features, inner)
-    rule = recipe.calibrate(table[searched], scores[searched])
+    rule = recipe.shipped_rule(corpus, inner, searched)
     scores = recipe.fit(corpus, examples, searched, seed).decision_function(features)
     return Scored(table, scores, rule).where(~searched)
 
@@ -172,10 +171,12 @@ def main() -> None:
     table, examples = corpus.table, recipe.make_examples(corpus, seed)
     classifiers = recipe.fit_folds(corpus, examples, seed)
     scores = recipe.held_out_scores(table, examples.features[: len(table)], classifiers)
-    held_out = Scored(table, scores, recipe.calibrate(table, scores))
+    held_out = Scored(
+        table, scores, recipe.shipped_rule(corpus, classifiers, np.ones(len(table), bool))
+    )
     print(held_out.rule)
 
-    at_three = replace(held_out, rule=recipe.calibrate(table, scores, most=FALSE_ALARMS))
+    at_three = replace(held_out, rule=recipe.calibrate(table, scores, FALSE_ALARMS))
     rows = {
         "shipped threshold": metrics(held_out),
         f"{at_three.rule.threshold:.2f}, for {FALSE_ALARMS} false alarms": metrics(at_three),
@@ -203,7 +204,7 @@ def main() -> None:
     show("The bundled recipe, by whether a patient took part in its search", rows)
     print(f"\nAUC of each patient\n{patient_aucs(held_out).round(2).to_dict()}")
 
-    gains = {f"gain {g}": rescored(held_out, corpus.windows * g, classifiers) for g in (0.5, 1, 2)}
+    gains = {f"gain {g}": rescored(held_out, corpus.windows * g, classifiers) for g in recipe.GAINS}
     fewer = {
         name: rescored(held_out, corpus.windows * np.isin(PAIRS, pairs)[:, None], classifiers)
         for name, pairs in FEWER_PAIRS.items()

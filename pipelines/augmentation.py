@@ -44,6 +44,7 @@ _SUBSETS = np.array(
         for kept in ("[78]", "[34]", "[37]", "[48]", "T", "^[FTP][78]", "^[FTP][78]")
     ]
 )
+_PLACE_IN_CHAIN = np.array([0, 1, 2, 3] * 4 + [0.5, 2])[:, None]
 _EYES = (-0.31, 1.15), (0.31, 1.15)
 
 
@@ -88,7 +89,7 @@ def _project(
 
 def _pulses(per_second: Range, jitter: Range, width: Range, n: int, rng: Generator) -> Array:
     """A train of bumps of height 1, with a width in seconds: (n, 1, n_times)."""
-    gaps = rng.lognormal(0, _draw(jitter, n, rng), (n, 1, 32)) / _draw(per_second, n, rng)
+    gaps = rng.lognormal(0, _draw(jitter, n, rng), (n, 1, 56)) / _draw(per_second, n, rng)
     onsets = (gaps.cumsum(axis=-1) - rng.uniform(0, 2, (n, 1, 1)) * gaps[..., :1]).astype("f4")
     lags = (TIMES - onsets.swapaxes(1, 2)) / _draw(width, n, rng)
     train: Array = (np.clip(1 - lags**2 / 6, 0, None) ** 3).sum(axis=1, keepdims=True)
@@ -156,9 +157,11 @@ def sleep(n: int, rng: Generator) -> Array:
 
 
 def blinks(n: int, rng: Generator) -> Array:
-    """From a few blinks to a run of three a second."""
-    train = _pulses((0.3, 3.0), (0.1, 0.6), (0.04, 0.12), n, rng) * _waxing(0.3, n, rng)
-    return _draw((40, 250), n, rng) * _project(train, list(_EYES), (0.3, 0.7), rng)
+    """From a few blinks to a run of three a second. The lids close faster than they open."""
+    train = _pulses((0.4, 3.0), (0.1, 0.6), (0.025, 0.1), n, rng) * _waxing(0.3, n, rng)
+    train = fft.irfft(fft.rfft(train) / (1j * _HERTZ + _draw((1, 8), n, rng)))
+    train /= np.ptp(train, axis=-1, keepdims=True) + 1e-6
+    return _draw((50, 400), n, rng) * _project(train, list(_EYES), (0.3, 0.9), rng)
 
 
 def glances(n: int, rng: Generator) -> Array:
@@ -257,7 +260,9 @@ def swinging(n: int, rng: Generator) -> Array:
 
 def pops(n: int, rng: Generator) -> Array:
     """Jumps on one electrode that decay, from a single one to a quick run."""
-    bumps = _pulses((0.15, 3.0), (0.1, 0.8), (0.012, 0.02), n, rng) * _waxing(0.6, n, rng)
+    few = _pulses((0.15, 3), (0.1, 0.8), (0.012, 0.02), n, rng)
+    run = _pulses((1.8, 5), (0.04, 0.2), (0.012, 0.02), n, rng)
+    bumps = np.where(rng.random((n, 1, 1)) < 0.5, few, run) * _waxing(0.4, n, rng)
     decay = 1 / (1j * _HERTZ + _draw((0.2, 3), n, rng))
     jumps = fft.irfft(fft.rfft(bumps) * decay)
     jumps /= np.ptp(jumps, axis=-1, keepdims=True) + 1e-6
@@ -285,7 +290,13 @@ def interference(n: int, rng: Generator) -> Array:
     """A steady line from equipment, or from mains that sampling has folded down, in any pairs."""
     reached = rng.random((n, len(PAIRS), 1)) < _draw((0.15, 2), n, rng)
     gains = reached * rng.normal(size=reached.shape) * _draw((1, 40), n, rng)
-    return np.asarray(gains * _machine_wave((2, 28), 0, n, rng))
+    return np.asarray(gains * _waxing(0.15, n, rng) * _machine_wave((2, 28), 0, n, rng))
+
+
+def drifting_line(n: int, rng: Generator) -> Array:
+    """A line in all pairs whose frequency drifts a little, as that of folded mains does."""
+    gains = rng.choice([-1, 1], (n, len(PAIRS), 1)) * rng.lognormal(0, 0.4, (n, len(PAIRS), 1))
+    return np.asarray(_draw((5, 40), n, rng) * gains * _machine_wave((3.5, 12), 0.0015, n, rng))
 
 
 def pickup(n: int, rng: Generator) -> Array:
@@ -318,7 +329,7 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     drowsiness: (0.12, 0.0),
     burst: (0.08, 0.0),
     sleep: (0.15, 0.0),
-    blinks: (0.15, 0.08),
+    blinks: (0.2, 0.08),
     glances: (0.08, 0.03),
     focal_slowing: (0.05, 0.0),
     flutter: (0.05, 0.0),
@@ -328,9 +339,10 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
     jolts: (0.1, 0.02),
     heartbeat: (0.06, 0.04),
     loose_electrode: (0.06, 0.04),
-    swinging: (0.05, 0.0),
-    pops: (0.06, 0.03),
+    swinging: (0.07, 0.0),
+    pops: (0.12, 0.02),
     interference: (0.1, 0.04),
+    drifting_line: (0.05, 0.0),
     pickup: (0.08, 0.0),
 }
 
@@ -352,6 +364,7 @@ def add_discharge(windows: Array, rng: Generator) -> Array:
     It lies over one side, over both frontal lobes, or, if large and too quick for a swinging lead,
     under a single electrode. A fast one differs from alpha by slowing much as it grows. The real
     seizures are of 22 people, and these keep the model from expecting only their kinds.
+    Some get an absence instead.
     """
     n = len(windows)
     wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.3, 1.5), n, rng)) * (_HERTZ > 0), 1, rng)
@@ -361,7 +374,10 @@ def add_discharge(windows: Array, rng: Generator) -> Array:
     middle = np.where(fast, _draw((6, 15), n, rng), _draw((2, 9), n, rng))
     hertz = middle * np.exp(drift * elapsed + _draw((0.001, 0.1), n, rng) * wobble)
     phase = 2 * np.pi * hertz.cumsum(axis=-1) / RATE + rng.normal(0, 0.5, (n, 3, 1))
-    sharpness, waves = rng.uniform(-0.15, 0.7, (n, 1, 1)).clip(0), np.cos(phase)
+    place = rng.choice(4, (n, 1, 1), p=[0.4, 0.2, 0.1, 0.3])
+    # Sharp waves under one electrode are pops.
+    sharpness = rng.uniform(-0.15, np.where(place == 3, 0.3, 0.7)).clip(0)
+    waves = np.cos(phase)
     for multiple in (2, 3, 4):
         size = sharpness ** (multiple - 1) * (multiple * middle < 26)
         waves += size * np.cos(multiple * phase + rng.uniform(0, 2 * np.pi, (n, 1, 1)))
@@ -377,12 +393,24 @@ def add_discharge(windows: Array, rng: Generator) -> Array:
     ]
     places = [windows.any(axis=-1, keepdims=True) * each for each in places]
     peaks = [each.std(axis=-1, keepdims=True).max(axis=1, keepdims=True) for each in places]
-    place = rng.choice(4, (n, 1, 1), p=[0.4, 0.2, 0.1, 0.3])
     place[(place == 3) & ((middle < 3.3) | (peaks[3] == 0))] = 0
     # It has its size in the pairs that are present, or the label would be untrue.
     size = _draw((0.7, 3.5), n, rng) * np.where(place == 3, _draw((2, 10), n, rng), 1)
     seen = size * _level(windows) * np.choose(place, places) / (np.choose(place, peaks) + 1e-12)
-    return np.asarray(windows + seen, np.float32)
+    absence = _spike_wave(n, rng) * windows.any(axis=-1, keepdims=True)
+    return np.asarray(windows + np.where(rng.random((n, 1, 1)) < 0.15, absence, seen), np.float32)
+
+
+def _spike_wave(n: int, rng: Generator) -> Array:
+    """The regular spikes and waves of an absence, everywhere but most in front."""
+    wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.5, 2), n, rng)) * (_HERTZ > 0), 1, rng)
+    change = _draw((0.012, 0.07), n, rng) * wobble - _draw((0.02, 0.2), n, rng) * (TIMES / 10 - 0.5)
+    cycles = (_draw((2.5, 4), n, rng) * np.exp(change)).cumsum(axis=-1) / RATE
+    cycles = cycles + rng.normal(size=(n, len(PAIRS), 1)) * _draw((0.003, 0.06), n, rng)
+    spikes = np.exp(-(((cycles % 1 - rng.uniform(0.6, 0.85, (n, 1, 1))) / 0.06) ** 2))
+    waves = np.sin(2 * np.pi * cycles) - _draw((0.6, 2.5), n, rng) * (spikes - 0.1)
+    field = _draw((0.4, 1), n, rng) ** _PLACE_IN_CHAIN * rng.lognormal(0, 0.2, (n, len(PAIRS), 1))
+    return np.asarray(_draw((70, 250), n, rng) * _waxing(0.2, n, rng) * field * waves)
 
 
 def _level(windows: Array) -> Array:

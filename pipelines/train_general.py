@@ -59,6 +59,8 @@ RULE = AlarmRule(smoothing=2, background=MODEL.background, background_share=0.75
 """The alarm rule, before `calibrate` gives it a threshold and a level to start from."""
 FALSE_ALARMS_PER_DAY = 4.0
 """The threshold is the lowest that keeps to this, in the calm EEG of people left out."""
+GAINS = (0.5, 1.0, 2.0)
+"""Other amplifiers give other sizes, so that EEG counts at each of these."""
 NOTE = "It ranks stretches of EEG for a person to review, and finding nothing rules nothing out."
 
 # The share of the training weight that each cohort's seizures get, and its other windows.
@@ -268,16 +270,23 @@ def hours(table: pd.DataFrame) -> float:
     return float((segments["end"].max() - segments["start"].min()).sum() / 3600)
 
 
-def calibrate(
-    table: pd.DataFrame, scores: Array, rule: AlarmRule = RULE, most: float | None = None
-) -> AlarmRule:
-    """`rule` with the lowest threshold at which held-out scores give `most` false alarms.
+def shipped_rule(corpus: Corpus, classifiers: list[CheckedSVM], chosen: Mask) -> AlarmRule:
+    """`RULE`, calibrated on the chosen windows with classifiers that have not met them."""
+    table = corpus.table
+    rows = chosen & table["calm"] & table["scored"]
+    features, tables, scores = np.zeros((len(table), classifiers[0].n_features_in_)), [], []
+    for gain in GAINS:
+        features[rows] = features_of(corpus.windows[rows] * gain)
+        scores.append(held_out_scores(table, features, classifiers)[rows])
+        tables.append(table[rows].assign(file=table["file"] + f" x{gain}"))
+    calm = pd.concat(tables, ignore_index=True)
+    return calibrate(calm, np.concatenate(scores), FALSE_ALARMS_PER_DAY * hours(calm) / 24)
 
-    By default, that many are `FALSE_ALARMS_PER_DAY`.
-    """
+
+def calibrate(table: pd.DataFrame, scores: Array, most: float, rule: AlarmRule = RULE) -> AlarmRule:
+    """`rule` with the lowest threshold at which held-out scores give `most` false alarms."""
     calm = (table["calm"] & table["scored"]).to_numpy()
     table, scores = table[calm].reset_index(drop=True), scores[calm]
-    most = FALSE_ALARMS_PER_DAY * hours(table) / 24 if most is None else most
     rule = replace(rule, background_level=float(np.median(scores)))
     levels = np.sort(judge_scores(rule, table, scores))[::-1].tolist()
     for level, lower in pairwise(levels):
@@ -324,9 +333,9 @@ def main() -> None:
     arguments = parser.parse_args()
     corpus = read_corpus(arguments.data)
     table, examples = corpus.table, make_examples(corpus, arguments.seed)
-    classifiers = fit_folds(corpus, examples, arguments.seed)
-    rule = calibrate(table, held_out_scores(table, examples.features[: len(table)], classifiers))
-    classifier = fit(corpus, examples, np.ones(len(table), bool), arguments.seed)
+    everyone = np.ones(len(table), bool)
+    rule = shipped_rule(corpus, fit_folds(corpus, examples, arguments.seed), everyone)
+    classifier = fit(corpus, examples, everyone, arguments.seed)
     as_detector(corpus, classifier, rule).save(arguments.out)
     print(
         f"{arguments.out}: {len(table):,} windows of {table['patient'].nunique()} people, "

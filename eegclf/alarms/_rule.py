@@ -25,7 +25,7 @@ from eegclf.windows._table import (
 
 # Unusable for this long, and not by a seizure's saturation, the electrodes are off.
 _DISCONNECTED_S = 60.0
-# Saturation alarms if it grows out of this much usable EEG.
+# Saturation alarms if it grows out of this much usable EEG, or out of an alarm.
 _LIVE_S = 15.0
 # The background is the median of this many scores, taken at even intervals of time.
 _BACKGROUND_SAMPLES = 121
@@ -273,7 +273,7 @@ class AlarmState:
     ) -> tuple[Floats, list[Alarm]]:
         """The next windows' judged scores, and the alarms that they open or change, in order.
 
-        `saturated` marks the windows that are unusable as `saturated_windows` says.
+        `saturated` is as `saturated_windows` gives it.
         """
         saturated = np.zeros(len(starts), bool) if saturated is None else saturated
         judged, touched = [], {}
@@ -284,16 +284,21 @@ class AlarmState:
             first, last = self.live
             # The window between EEG and saturation may be neither.
             goes_on = start - last < end - start or (link == Link.FOLLOWS and last == self.last_end)
-            if railed and goes_on and last - first >= _LIVE_S - ROUNDING_S:
-                self.live, self.to_smooth = (first, end), []
-                self._raise(start, end, math.nan)
-            elif math.isnan(score):
-                self._unusable(start, end)
-            else:
+            grew = railed and (
+                (goes_on and last - first >= _LIVE_S - ROUNDING_S) or self._joins(start)
+            )
+            if grew or not (railed or math.isnan(score)):
                 self.live = first if goes_on else start, end
+            if not math.isnan(score):
                 score = self._judge(start, end, link, score)
-                if score > self.rule.threshold:
-                    self._raise(start, end, score)
+            elif grew:
+                self.to_smooth = []
+            else:
+                self._unusable(start, end)
+            if score > self.rule.threshold:
+                self._raise(start, end, score)
+            elif grew:
+                self._raise(start, end, math.nan)
             if self.latest:
                 touched[self.latest.start] = self.latest
             judged.append(score)
@@ -340,10 +345,15 @@ class AlarmState:
         self.to_smooth = [score, *self.to_smooth[: self.rule.smoothing - 1]]
         return sum(self.to_smooth) / len(self.to_smooth)
 
+    def _joins(self, start: float) -> bool:
+        return bool(self.latest and merges(start - self.latest.end, self.rule.merge_gap))
+
     def _raise(self, start: float, end: float, judged: float) -> None:
-        """`judged` is NaN for a saturated window."""
+        """`judged` is NaN for a window that alarms only since it is saturated."""
+        if self.background:
+            self.background.wait_s = _CALM_AFTER_S
         alarm = self.latest
-        if alarm is None or not merges(start - alarm.end, self.rule.merge_gap):
+        if alarm is None or not self._joins(start):
             alarm = Alarm(start, end, start, judged)
         if math.isnan(judged):
             alarm = alarm._replace(kind="saturation")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from eegclf._core.messages import Note, Notify, Progress, count, elapsed, first_few, kind_of
 from eegclf._core.parallel import workers
-from eegclf.alarms._rule import judge_scores
+from eegclf.alarms._rule import AlarmRule, AlarmState, judge_scores
 from eegclf.corpus._cohort_windows import (
     CohortWindows,
     Indices,
@@ -31,7 +31,7 @@ from eegclf.features._cache import FeatureCache
 from eegclf.recordings import Interval
 from eegclf.windows._labels import merge_intervals
 from eegclf.windows._table import ROUNDING_S, Flags, Floats, merges, stay_rows
-from eegclf.windows._usability import UNUSABLE
+from eegclf.windows._usability import UNUSABLE, saturated_windows
 
 Adapted = TypeVar("Adapted", bound=Trained)
 
@@ -46,7 +46,11 @@ class _Replay(NamedTuple):
     """The recordings' windows as `detect` cuts them, and which of them must not alarm."""
 
     windows: CohortWindows
-    rejected: Flags
+    normal: Flags
+
+    @property
+    def rejected(self) -> Flags:
+        return np.asarray(self.normal & self.windows.table["usable"])
 
     def judged(self, detector: Trained) -> Floats:
         scores = cohort_scores(detector.classifier, detector.model, self.windows)
@@ -97,7 +101,7 @@ def adapt(
         every = cut_cohort(whole, options, windowing, cache, progress, detector._pairs_of, False)
         every = every.for_models([model]).decoded([model], progress)
         progress("Adapting", 0, 1)
-        replay = _Replay(every, _rejected(detector, every, cohort.entries))
+        replay = _Replay(every, _normal(detector, every, cohort.entries))
         adapted = _adapt_to(detector, windows, replay)
         progress("Adapting", 1, 1)
     return adapted
@@ -139,13 +143,13 @@ def _seconds_in(windows: CohortWindows, stretches: Sequence[Sequence[Interval] |
     return np.where(seconds > ROUNDING_S, seconds, 0.0)
 
 
-def _rejected(detector: Trained, windows: CohortWindows, entries: Sequence[Entry]) -> Flags:
+def _normal(detector: Trained, windows: CohortWindows, entries: Sequence[Entry]) -> Flags:
     """The windows that are at least half normal EEG, and that no seizure is smoothed into."""
     tail = (detector.rule.smoothing - 1) * detector.step
     seizures = [[(on, end + tail) for on, end in entry.seizures or ()] for entry in entries]
     labelled = _seconds_in(windows, [entry.labelled for entry in entries])
     normal = (labelled >= windows.window / 2 - ROUNDING_S) & (_seconds_in(windows, seizures) == 0)
-    return np.asarray(normal & windows.table["usable"])
+    return np.asarray(normal)
 
 
 def _adapt_to(detector: Adapted, windows: CohortWindows, replay: _Replay) -> Adapted:
@@ -169,7 +173,7 @@ def _adapt_to(detector: Adapted, windows: CohortWindows, replay: _Replay) -> Ada
     verb = "stays" if adapted.rule.threshold == detector.rule.threshold else "is now"
     outcome = [
         _before_and_after(replay, before, alarming),
-        *_still_alarming(adapted, replay, judged),
+        *first_few([*_still_alarming(adapted, replay, judged), *_saturations(adapted, replay)]),
     ]
     notes = (
         *(note for note in earlier if kind_of(note) != "learned"),
@@ -265,7 +269,27 @@ def _still_alarming(adapted: Trained, replay: _Replay, judged: Floats) -> list[s
                 seizure = _place(adapted._adapted_on().iloc[nearest])
                 cause = f"It is most like the seizure in {seizure}. Check both labels."
             lines.append(f"The false alarm in {_place(table.iloc[rows[0]])} remains. {cause}")
-    return first_few(lines)
+    return lines
+
+
+def _saturations(adapted: Trained, replay: _Replay) -> list[str]:
+    """A line on each saturation alarm in EEG without a seizure, which no learning removes."""
+    table, lines = replay.windows.table, []
+    usable, flags = table["usable"].to_numpy(), np.zeros(0, bool)
+    for block, sfreq in replay.windows.signals():
+        flags = np.append(
+            flags, saturated_windows(block, sfreq, usable[len(flags) :][: len(block)])
+        )
+    calm, rule = np.where(usable, -1.0, np.nan), AlarmRule(merge_gap=adapted.rule.merge_gap)
+    for stay in stay_rows(table):
+        own = stay.starts, stay.ends, stay.links, calm[stay.rows], flags[stay.rows]
+        for alarm in AlarmState(rule).push(*own)[1]:
+            if replay.normal[row := stay.rows[np.searchsorted(stay.starts, alarm.start)]]:
+                lines.append(
+                    f"The alarm in {_place(table.iloc[row])} remains: the amplifier is saturated "
+                    "there, which alarms whatever the model has learned."
+                )
+    return lines
 
 
 def _place(window: pd.Series) -> str:

@@ -358,17 +358,12 @@ def score_windows(
             raise InputError(f"{recording.name}: {error}") from error
         spectra.append(profiled_spectra(block, own, recording.sfreq, first + done))
         rows = slice(done, done := done + len(block))
-        scores[rows], saturated[rows] = own, saturated_among(block, own, recording.sfreq)
+        scores[rows], saturated[rows] = (
+            own,
+            saturated_windows(block, recording.sfreq, ~np.isnan(own)),
+        )
         progress("Scoring windows", done, len(starts))
     return Scored(scores, saturated, np.vstack(spectra))
-
-
-def saturated_among(windows: Windows, scores: Floats, sfreq: float) -> Flags:
-    """Which windows have no score since the amplifier is saturated."""
-    saturated = np.isnan(scores)
-    if saturated.any():
-        saturated[saturated] = saturated_windows(windows[saturated], sfreq)
-    return np.asarray(saturated)
 
 
 def explain_window(

@@ -21,7 +21,7 @@ from eegclf._core.messages import dated_clock
 from eegclf.alarms._detection import Detection, alarm_table
 from eegclf.alarms._record import window_frame
 from eegclf.alarms._rule import Alarm, AlarmState
-from eegclf.detector._engine import as_explained, notes_on, profiled_spectra, saturated_among
+from eegclf.detector._engine import as_explained, notes_on, profiled_spectra
 from eegclf.detector._model_file import check_score
 from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._trained import Channels, Trained
@@ -35,7 +35,7 @@ from eegclf.windows import Windows
 from eegclf.windows._cutter import Cutter
 from eegclf.windows._cutting import BLOCK_SAMPLES
 from eegclf.windows._table import Floats, Link, added_seconds
-from eegclf.windows._usability import SPECTRUM_HERTZ
+from eegclf.windows._usability import SPECTRUM_HERTZ, saturated_windows
 
 FORMAT_VERSION = 1
 _NAME = "The stream"
@@ -215,7 +215,7 @@ class Stream:
             if not self._unit_settled:
                 self._check_unit(windows[-1])
             self._spectra.frombytes(spectra.tobytes())
-            saturated = saturated_among(windows, scores, saved.sfreq)
+            saturated = saturated_windows(windows, saved.sfreq, ~np.isnan(scores))
             rows = zip(starts[:, None], scores[:, None], saturated[:, None], windows, strict=True)
             for start, score, railed, window in rows:
                 link, saved.link = np.array([saved.link]), Link.FOLLOWS

@@ -50,6 +50,9 @@ class Frames:
     sameness : array of shape (n_windows,)
         In dB, how well each frame foretells the next, in the window's steadier half, lines
         included: about 3 in EEG, and 20 or more in a signal that never changes.
+    unison : array of shape (n_windows,)
+        The share of a channel's power that the next explains, in the frame where that is highest,
+        lines included: 1 if all carry one wave.
     lines : array of shape (n_windows, n_bins)
         The share of all power that went with the lines, in the mean over channels.
     """
@@ -61,6 +64,7 @@ class Frames:
     live: NDArray[np.bool_]
     locking: Floats
     sameness: Floats
+    unison: Floats
     lines: Floats
 
 
@@ -75,9 +79,10 @@ def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
     total, count = _summed(power, index), np.float32(n_frames)
     live = np.einsum("nck->nc", total) > 2 * POWER_FLOOR * n_frames * len(HERTZ)
     lines = np.zeros((len(live), len(HERTZ)), np.float32)
+    unison = _unison(spectra, power)[index].max(axis=0)
     if n_frames < 3:
         none = np.zeros(live.shape, np.float32)
-        return Frames(spectra, power, index, total / count, live, none, none[:, 0], lines)
+        return Frames(spectra, power, index, total / count, live, none, none[:, 0], unison, lines)
 
     shares = live / np.maximum(live.sum(axis=1, keepdims=True, dtype=np.float32), 1)
     advance, sameness = _steps(spectra, power, index, total, shares)
@@ -95,7 +100,7 @@ def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
         spectra, power = np.concatenate([spectra, own]), np.concatenate([power, own_power])
     weights = np.square(total[..., _FROM_2_HZ])
     locking = np.vecdot(locked[..., _FROM_2_HZ], weights) / np.einsum("nck->nc", weights)
-    return Frames(spectra, power, index, total / count, live, locking, sameness, lines)
+    return Frames(spectra, power, index, total / count, live, locking, sameness, unison, lines)
 
 
 def _distinct_frames(windows: Floats, sfreq: float, seconds: int) -> tuple[Spectra, Indices]:
@@ -165,6 +170,15 @@ def _summed(values: NDArray[Number], index: Indices) -> NDArray[Number]:
     for frames in index[1:]:
         total += values[frames]
     return total
+
+
+def _unison(spectra: Spectra, power: Floats) -> Floats:
+    """`Frames.unison` of each distinct frame. Flat channels do not count."""
+    sizes = np.einsum("fck->fc", power)
+    both = sizes[:, 1:] * sizes[:, :-1]
+    live = np.minimum(sizes[:, 1:], sizes[:, :-1]) > 2 * POWER_FLOOR * len(HERTZ)
+    shared = np.square(np.abs(np.vecdot(spectra[:, 1:], spectra[:, :-1]))) / both
+    return np.asarray((shared * live).sum(axis=1) / live.sum(axis=1).clip(min=1), np.float32)
 
 
 def _steps(

@@ -45,9 +45,10 @@ _SUMMARY_NAMES = (
 )
 # Each is divided by a limit that hardly any window of a real seizure reaches.
 _MACHINE_NAMES = ("line_share", "sameness", "unison", "flatness", "loudness")
-_MOST_LINE_SHARE, _MOST_SAMENESS_DB = 0.4, 12.0
-_LEAST_APART = 0.007  # of a channel's power, that another does not explain
+_MOST_LINE_SHARE, _MOST_SAMENESS_DB = 0.4, 16.0
+_LEAST_APART = 0.01  # of a channel's power, that the next does not explain
 _LEAST_TILT, _MOST_LEVEL = 0.1, 5.2  # log10 µV², between the bands and of them
+_LEAST_SLOW_UV2 = 0.4  # in 1-8 Hz, where even suppressed EEG has more
 
 SUMMARY = (0, len(_SUMMARY_NAMES))
 """The (start, stop) of the columns that describe the EEG of all channels."""
@@ -141,7 +142,7 @@ def _features(frames: Frames, signal: Signal) -> Floats:
         *_common_peaks(peaks, lasting, pools),
         np.log10(np.hstack(coupling) + np.float32(3e-3)),
         frames.lines @ np.log2(HERTZ) / np.maximum(frames.lines.sum(axis=1), 0.01),
-        *_signs_of_a_machine(frames, levels, even, coupling[0][:, 0]),
+        *_signs_of_a_machine(frames, course, levels, even),
         power_map(excess, typical),
     ]
     return np.hstack([part.reshape(len(trusted), -1) for part in parts])
@@ -179,17 +180,21 @@ def _trusted(live: Mask, levels: Floats, rhythm: Floats) -> Mask:
 
 
 def _signs_of_a_machine(
-    frames: Frames, levels: Floats, even: Floats, in_phase: Floats
+    frames: Frames, course: Floats, levels: Floats, even: Floats
 ) -> list[Floats]:
-    """The columns of `_MACHINE_NAMES`, each (n,)."""
+    """The columns of `_MACHINE_NAMES`, each (n,).
+
+    One frame in unison or silent is enough, as where a calibration signal meets the EEG.
+    """
     densities = levels - np.log10(_LEVELS.sum(axis=0))
     tilt = np.vecdot(densities.std(axis=-1), even)
+    slow = 10 ** np.vecdot(np.maximum(course[..., 0], course[..., 1]), even).min(axis=0)
     many = np.count_nonzero(even, axis=1) >= _FEWEST_TO_COMPARE
     return [
         frames.lines.sum(axis=1) / _MOST_LINE_SHARE,
         frames.sameness / _MOST_SAMENESS_DB,
-        np.log10(np.maximum(1 - in_phase, 1e-4)) / np.log10(_LEAST_APART) * many,
-        _LEAST_TILT / np.maximum(tilt, _LEAST_TILT / 2),
+        np.log10(np.maximum(1 - frames.unison, 1e-4)) / np.log10(_LEAST_APART) * many,
+        np.minimum(np.maximum(_LEAST_TILT / (tilt + 1e-6), _LEAST_SLOW_UV2 / slow), 2),
         np.vecdot(levels.mean(axis=-1), even) / _MOST_LEVEL,
     ]
 

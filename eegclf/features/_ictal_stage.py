@@ -11,8 +11,8 @@ class IctalFeatures(IctalExtractor, BuiltInStage):
     level, spectral shape and peaks, both on average and in the channels that lead with a rhythm;
     then what the channels share, and how the sides differ. Then comes the frequency of any steady
     lines, and five signs that exceed 1 for a signal that is no EEG: mostly steady lines, never
-    changing, the same in all channels, white noise, or far too loud. The other 144 map band power
-    over the 18 pairs, against the window's own median.
+    changing, the same in all channels, white noise or silence, or far too loud. The other 144 map
+    band power over the 18 pairs, against the window's own median.
 
     Steady lines are removed first. A pair that is flat, or far louder than the
     others without a rhythm, is left out. Channels are named as for `SeizureFeatures`.

@@ -186,8 +186,13 @@ class Faults:
         return self.flat | self.railed | self.non_finite
 
 
-def find_faults(frames: NDArray[Any]) -> Faults:
-    """The faults of frames of µV, (..., n_frames, n_times), each of shape (..., n_frames)."""
+def find_faults(
+    frames: NDArray[Any], narrowest: float = _NARROWEST_RAILS_UV, share: float = _RAILED_SHARE
+) -> Faults:
+    """The faults of frames of µV, (..., n_frames, n_times), each of shape (..., n_frames).
+
+    A frame is railed if that `share` of it lies on rails that are at least `narrowest` apart.
+    """
     # On frames this short, `reduceat` takes half as long as `min(axis=-1)`.
     *traces, n_frames, length = frames.shape
     samples, starts = frames.reshape(*traces, n_frames * length), np.arange(n_frames) * length
@@ -195,9 +200,9 @@ def find_faults(frames: NDArray[Any]) -> Faults:
     with np.errstate(invalid="ignore", over="ignore"):
         spread = high.astype(np.float64) - low
     finite = np.isfinite(spread)
-    railed = finite & (spread >= _NARROWEST_RAILS_UV)
+    railed = finite & (spread >= narrowest)
     if railed.any():
-        railed[railed] = _share_on_rails(frames[railed], low[railed], high[railed]) >= _RAILED_SHARE
+        railed[railed] = _share_on_rails(frames[railed], low[railed], high[railed]) >= share
     return Faults(flat=finite & (spread <= _FLAT_UV), railed=railed, non_finite=~finite)
 
 

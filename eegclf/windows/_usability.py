@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_number
 from eegclf.errors import InputError
-from eegclf.recordings._quality import Faults, find_faults
+from eegclf.recordings._quality import find_faults
 from eegclf.windows._cutting import Windows
 
 Spectra = NDArray[np.float32]
@@ -36,8 +36,12 @@ _LEAST_EEG_FALL = 3.0
 _TAPER_WIDTH_HZ = 1.5
 # Of a saturated window's variance, the least share in 2-30 Hz. Mains and drift have less.
 _LEAST_EEG_SHARE = 0.25
-# Peak to peak. Up to this, a wave that jumps from rail to rail is a calibration signal.
+# Peak to peak. Up to this, a wave that jumps in all channels at once is a calibration signal.
 _LARGEST_CALIBRATION_UV = 1100.0
+# Between wider rails, a frame counts as railed with this share on them, though it is still usable.
+_CLIPPED_SHARE = 0.15
+_SATURATED_SHARE = 0.25  # of a window's frames
+_GLANCE = 61  # samples apart; a prime, so that no common rhythm hides between them
 
 
 def usable_windows(X: ArrayLike, sfreq: float | None = None) -> NDArray[np.bool_]:
@@ -94,18 +98,23 @@ def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], S
     return usable_windows(windows, sfreq), window_spectra(windows, sfreq)
 
 
-def saturated_windows(windows: Windows, sfreq: float) -> NDArray[np.bool_]:
-    """Which unusable windows swing from rail to rail at the EEG's own frequencies: (n,).
+def saturated_windows(
+    windows: Windows, sfreq: float, usable: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Which windows swing from rail to rail at the EEG's own frequencies: (n,).
 
     An electrode that is off lies flat, on a rail or not, or else swings with drift, mains or noise.
     """
-    faults = _frame_faults(windows)
-    saturated = faults.railed.mean(axis=(1, 2)) > np.maximum(
-        (faults.flat | faults.non_finite).mean(axis=(1, 2)), 0.25
-    )
+    with np.errstate(invalid="ignore", over="ignore"):  # A few samples rule out nearly all EEG.
+        loud = np.ptp(windows[..., ::_GLANCE], axis=-1) > _LARGEST_CALIBRATION_UV
+    saturated = ~usable | (loud.mean(axis=1) > _SATURATED_SHARE)
     for at in np.flatnonzero(saturated):
-        railed = windows[at, faults.railed[at].any(axis=1) & ~faults.non_finite[at].any(axis=1)]
-        saturated[at] = len(railed) > 0 and _swings_as_eeg(railed, sfreq)
+        frames = _fault_frames(windows[at])
+        faults = find_faults(frames)
+        railed = faults.railed | find_faults(frames, _LARGEST_CALIBRATION_UV, _CLIPPED_SHARE).railed
+        traces = windows[at, railed.any(axis=1) & ~faults.non_finite.any(axis=1)]
+        enough = railed.mean() > max((faults.flat | faults.non_finite).mean(), _SATURATED_SHARE)
+        saturated[at] = enough and len(traces) > 0 and _swings_as_eeg(traces, sfreq)
     return np.asarray(saturated)
 
 
@@ -115,7 +124,9 @@ def _swings_as_eeg(traces: Windows, sfreq: float) -> bool:
     # The later half, so that the EEG before a calibration signal does not pass for its slopes.
     late = traces[:, traces.shape[1] // 2 :]
     jumps = np.median([len(np.unique(trace)) for trace in late]) <= 3
-    calibration = jumps and np.median(np.ptp(late, axis=1)) <= _LARGEST_CALIBRATION_UV
+    moments = np.diff(late) != 0
+    together = moments.sum() >= 0.5 * len(late) * moments.any(axis=0).sum()
+    calibration = jumps and together and np.median(np.ptp(late, axis=1)) <= _LARGEST_CALIBRATION_UV
     share = eeg.sum() / traces.var(axis=1, dtype=np.float64).mean()
     return bool(share >= _LEAST_EEG_SHARE and not white and not calibration)
 
@@ -124,7 +135,7 @@ def _holds_eeg(
     windows: Windows, n_channels: int, sfreq: float | None, hertz: range
 ) -> NDArray[np.bool_]:
     """Whether these channels, at these frequencies, hold the EEG that `n_channels` must."""
-    alive = ~_frame_faults(windows).dead
+    alive = ~find_faults(_fault_frames(windows)).dead
     usable: NDArray[np.bool_] = 2 * alive.sum(axis=(1, 2)) > n_channels * alive.shape[2]
     if sfreq is not None:
         spectra = _frame_spectra(windows, sfreq, (*hertz, *_MAINS_HERTZ))
@@ -135,13 +146,12 @@ def _holds_eeg(
     return usable
 
 
-def _frame_faults(windows: Windows) -> Faults:
-    """Each of shape (n_windows, n_channels, n_frames)."""
-    n_windows, n_channels, n_times = windows.shape
+def _fault_frames(traces: Windows) -> Windows:
+    """(..., n_times) becomes (..., n_frames, length)."""
+    *shape, n_times = traces.shape
     n_frames = min(max(n_times // _FEWEST_FRAME_SAMPLES, 1), _MOST_FAULT_FRAMES)
     length = n_times // n_frames
-    frames = windows[..., : n_frames * length].reshape(n_windows, n_channels, n_frames, length)
-    return find_faults(frames)
+    return traces[..., : n_frames * length].reshape(*shape, n_frames, length)
 
 
 def _floating(eeg: NDArray[np.float32], mains_uv2: NDArray[np.float32]) -> NDArray[np.bool_]:

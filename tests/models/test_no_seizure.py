@@ -116,16 +116,41 @@ def test_the_bundled_model_takes_a_swinging_lead_for_no_seizure(hertz):
     assert bundled_excess(calm(5) + swing).max() < 0
 
 
-def test_the_bundled_model_takes_a_tone_that_starts_and_stops_for_no_seizure():
+@pytest.mark.parametrize("shape", WAVES)
+@pytest.mark.parametrize("seconds", [(0, 12), (0, 27), (23, 27), (14, 46)])
+def test_a_calibration_wave_is_no_seizure_where_it_meets_eeg(excess, shape, seconds):
+    on = (seconds[0] <= TIMES) & (seconds[1] > TIMES)
+    for hertz, uv in ((1, 250), (3, 0), (5, 50), (10, 250)):
+        wave = uv * GAINS * WAVES[shape](2 * np.pi * hertz * TIMES) + hiss(1)
+        assert excess(np.where(on, wave, calm(5))).max() < 0, hertz
+
+
+@pytest.mark.parametrize("uv", [150, 300])
+def test_the_bundled_model_finds_the_regular_spikes_and_waves_of_an_absence(uv):
+    hertz = np.tile(np.linspace(3.3, 2.8, 50), 4)  # It slows over a quarter of a minute.
+    lengths = np.random.default_rng(0).normal(1, 0.03, 200) / hertz
+    cycles = np.interp(TIMES, np.cumsum(lengths), np.arange(200)) % 1
+    wave = 0.6 * np.sin(2 * np.pi * cycles) - 1.2 * np.exp(-(((cycles - 0.9) / 0.04) ** 2))
+    assert np.median(bundled_excess(calm(2) + uv * GAINS * wave)) > 0
+
+
+def test_the_bundled_model_takes_a_tone_that_comes_and_goes_over_eeg_for_no_seizure():
     on = (TIMES > 14) & (TIMES < 37)
     for hertz in (3.1, 6, 10):
         tone = 100 * GAINS * np.sin(2 * np.pi * hertz * TIMES)
         assert bundled_excess(calm(5) + on * tone).max() < 0, hertz
-        assert bundled_excess(np.where(on, tone + hiss(1), calm(5))).max() < 0, hertz
 
 
 def test_the_bundled_model_takes_pops_for_no_seizure():
     assert bundled_excess(calm(5) + pops()).max() < 0
+
+
+@pytest.mark.parametrize("per_second", [2, 3])
+def test_the_bundled_model_takes_a_run_of_pops_for_no_seizure(per_second):
+    random, jumps = np.random.default_rng(3), np.zeros(len(TIMES))
+    times = np.cumsum(random.normal(1, 0.1, 55 * per_second)) / per_second
+    jumps[(times * SFREQ).astype(int)] = random.uniform(200, 400, len(times))
+    assert bundled_excess(calm(5) + T7 * signal.lfilter([1], [1, -0.92], jumps)).max() < 0
 
 
 def test_in_real_eeg_default_tells_a_rhythm_under_one_electrode_from_pops(real_data):

@@ -102,3 +102,22 @@ def test_a_file_that_grows_through_it_gives_the_same_alarm(tmp_path):
         grown = eegclf.detect(path, model, out=tmp_path / "found", jobs=1)
     assert grown.alarms["kind"].tolist() == ["saturation"]
     assert grown.alarms.equals(eegclf.detect(path, model, jobs=1).alarms)
+
+
+@pytest.mark.parametrize(("rail", "share"), [(800, 0.5), (3276, 0.3), (3276, 0.7), (500, 0.99)])
+def test_a_real_seizure_alarms_throughout_however_much_of_it_is_clipped(real_data, rail, share):
+    for entry in load_cohort(real_data / "chbmit-excerpts").entries[4:24:6]:
+        recording, [(onset, end)] = entry.recording, entry.seizures
+        seizure = np.tile(recording.read(onset, end), 4)
+        clipped = np.clip(seizure * rail / np.quantile(np.abs(seizure), 1 - share), -rail, rail)
+        calm = eeg(60, sfreq=round(recording.sfreq))
+        alarms = found(np.hstack([calm, clipped]), recording.sfreq)
+        assert alarms["end"].max() > 60 + 3 * (end - onset), entry.file
+
+
+def test_adapt_names_a_rejected_saturation_alarm_since_it_cannot_remove_it(tmp_path):
+    write(tmp_path / "a.edf", around(railed(3)))
+    (tmp_path / "labels.csv").write_text("file,patient,onset,duration\na.edf,p,,\n")
+    notes = " ".join(detector().adapt(tmp_path, jobs=1).notes)
+    assert notes.count("remains: the amplifier is saturated") == 1
+    assert "a.edf at 0:01:0" in notes
