@@ -6,7 +6,7 @@ use, so that `import eegclf` and `eegclf --help` are quick.
 
 import lazy_loader
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 # The names are those of __init__.pyi.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
