@@ -1,9 +1,15 @@
-"""No files import each other in a circle, not even inside a function or for types."""
+"""The package imports what it declares, and never in a circle, not even lazily or for types."""
 
+import sys
+import tomllib
 from graphlib import CycleError, TopologicalSorter
+from importlib.metadata import packages_distributions
+from pathlib import Path
 
 import grimp
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 
 def circle(package):
@@ -30,3 +36,14 @@ def test_a_lazy_import_or_one_for_types_closes_a_circle(guard, tmp_path, monkeyp
         (tmp_path / "ring" / f"{name}.py").write_text(code)
     monkeypatch.syspath_prepend(tmp_path)
     assert set(circle("ring")) == {"ring.a", "ring.b"}
+
+
+def test_the_runtime_dependencies_are_just_those_that_the_package_imports():
+    graph = grimp.build_graph("eegclf", include_external_packages=True, cache_dir=None)
+    outside = {name.partition(".")[0] for name in graph.modules} - sys.stdlib_module_names
+    owners = packages_distributions()
+    # Dask's `distributed` comes with the extra `cluster`.
+    imported = {owners[name][0] for name in outside - {"eegclf", "distributed"}}
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    declared = {Requirement(line).name for line in project["dependencies"]}
+    assert set(map(canonicalize_name, imported)) == declared

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed.commands import day, short_file, streaming
+from speed.commands import cross_validation, day, short_file, streaming
 from speed.detection import detection
 from speed.distances import alignment, clock_ghz, euclidean, threads, warping
 from speed.fitting import fitting
@@ -44,12 +44,13 @@ def main() -> None:
             "detect": lambda: detection(scratch),
             "day": lambda: day(scratch, options.against),
             "short": lambda: short_file(scratch, options.against),
+            "run": lambda: cross_validation(scratch, options.against),
             "stream": lambda: streaming(scratch),
         }
         parser = argparse.ArgumentParser(description=__doc__)
         parser.add_argument("--only", action="append", choices=parts)
         parser.add_argument(
-            "--against", type=_tree, help="another release's tree, for day and short"
+            "--against", type=_tree, help="another release's tree, for day, short and run"
         )
         options = parser.parse_args()
         os.environ["EEGCLF_CACHE"] = str(scratch / "cache")

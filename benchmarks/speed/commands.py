@@ -1,4 +1,4 @@
-"""The bundled model from start-up to alarms, and on pushed samples, each against its floor."""
+"""Whole commands from start-up, and the bundled model on pushed samples, each against its floor."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ from ward import HOUR, Source
 import eegclf
 from eegclf.models import Detection, Detector, read_detections
 from eegclf.recordings import find_recordings, open_recording
+from speed.inputs import cohort
 from speed.timing import Row, race
 
 _OWN_TREE = Path(eegclf.__file__).parents[1]
@@ -26,13 +27,13 @@ _FLOORS = {
 
 def _python(tree: Path, scratch: Path, *words: str | Path) -> None:
     path = os.pathsep.join(map(str, [tree, Path(__file__).parents[1]]))
-    environment = os.environ | {"PYTHONPATH": path}
+    environment = os.environ | {"PYTHONPATH": path, "EEGCLF_CACHE": mkdtemp(dir=scratch)}
     run([sys.executable, *words], env=environment, cwd=scratch, check=True, capture_output=True)
 
 
-def _detect(tree: Path, data: Path) -> Path:
+def _command(name: str, tree: Path, data: Path) -> Path:
     out = Path(mkdtemp(dir=data.parent))
-    _python(tree, data.parent, "-m", "eegclf", "detect", data, "--out", out, "--jobs", "1")
+    _python(tree, data.parent, "-m", "eegclf", name, data, "--out", out, "--jobs", "1")
     return out
 
 
@@ -40,33 +41,39 @@ def _children_time() -> float:
     return sum(os.times()[2:4])
 
 
-def _rows(work: str, data: Path, other: Path | None, rounds: int) -> Iterator[Row]:
+def _rows(command: str, work: str, data: Path, other: Path | None, rounds: int) -> Iterator[Row]:
+    """`other` is the source tree of another release, which runs with its own models."""
     rivals = {
         name: partial(_python, _OWN_TREE, data.parent, "-c", code, *find_recordings(data))
         for name, code in _FLOORS.items()
     }
     if other:
-        rivals[f"The release in {other}"] = partial(_detect, other, data)
-    (own, *times), (out, *_) = race(
-        partial(_detect, _OWN_TREE, data), *rivals.values(), rounds=rounds, clock=_children_time
-    )
-    alarms = sum(len(found.alarms) for found in read_detections(out).values())
-    assert alarms, "Each alarm costs time, so the EEG must raise some."
+        rivals[f"The release in {other}"] = partial(_command, command, other, data)
+    ours = partial(_command, command, _OWN_TREE, data)
+    (own, *times), (out, *_) = race(ours, *rivals.values(), rounds=rounds, clock=_children_time)
+    remark = ""
+    if command == "detect":
+        alarms = len(read_detections(out).alarms)
+        assert alarms, "Each alarm costs time, so the EEG must raise some."
+        remark = f"alarms: {alarms}"
     for name, seconds in zip(rivals, times, strict=True):
-        yield Row(f"`detect` on {work}, start-up included", name, seconds, own, f"alarms: {alarms}")
+        yield Row(f"`{command}` on {work}, start-up included", name, seconds, own, remark)
 
 
 def short_file(scratch: Path, other: Path | None) -> Iterator[Row]:
-    """`other` is the source tree of another release, which runs with its own bundled model."""
     Source(scratch).write(scratch / "short/bed", 0, seconds=600)
-    return _rows("10 minutes", scratch / "short", other, rounds=5)
+    return _rows("detect", "10 minutes", scratch / "short", other, rounds=5)
 
 
 def day(scratch: Path, other: Path | None) -> Iterator[Row]:
     source = Source(scratch)
     for hour in range(24):
         source.write(scratch / "day/bed", hour)
-    return _rows("a day in 24 files", scratch / "day", other, rounds=3)
+    return _rows("detect", "a day in 24 files", scratch / "day", other, rounds=3)
+
+
+def cross_validation(scratch: Path, other: Path | None) -> Iterator[Row]:
+    return _rows("run", "4 patients x 6 h", cohort(scratch), other, rounds=3)
 
 
 def streaming(scratch: Path) -> Iterator[Row]:
