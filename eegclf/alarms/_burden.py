@@ -7,10 +7,10 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
+from eegclf._core.arrays import Floats
 from eegclf.alarms._timeline import Timeline
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
-from eegclf.windows._table import Floats
 
 HOUR_S, DAY_S = 3600.0, 86400.0
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 
+from eegclf._core.arrays import Floats
 from eegclf._core.checks import check_choice
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Progress, silent
@@ -27,7 +28,6 @@ from eegclf.alarms._tables import MANIFEST
 from eegclf.alarms._timeline import review_in, reviewed_stays, stay_files, timelines
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
-from eegclf.windows._table import Floats
 
 _UNFINISHED = "holds a detection that did not finish"
 

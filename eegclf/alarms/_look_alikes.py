@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from eegclf import __version__
+from eegclf._core.arrays import Floats
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import Progress, some
 from eegclf.alarms._timeline import File
@@ -19,7 +20,6 @@ from eegclf.recordings import Recording
 from eegclf.similarity._levels import EDGES, EPOCH_S, epoch_levels
 from eegclf.similarity._search import SHORTEST_QUERY_S, Piece, search
 from eegclf.windows import window_starts
-from eegclf.windows._table import Floats
 
 _CHUNK_S = 3600.0
 _BETWEEN_STAYS_S = 3600.0

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Flags, Floats
 from eegclf._core.messages import Note, kind_of
 from eegclf.alarms._detection import Detection, alarm_table, alarms_inside
 from eegclf.alarms._rule import Alarm, AlarmRule, AlarmState
@@ -18,7 +19,6 @@ from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Person
 from eegclf.recordings._reopening import describe, unopened
 from eegclf.similarity._groups import Look
-from eegclf.windows._table import Flags, Floats
 
 
 class Scores(NamedTuple):

@@ -9,19 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf._core.checks import check_count, check_number, check_real
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
-from eegclf.windows._table import (
-    ROUNDING_S,
-    Flags,
-    Floats,
-    Indices,
-    Link,
-    merges,
-    segment_links,
-    stay_rows,
-)
+from eegclf.windows._table import ROUNDING_S, Link, merges, segment_links, stay_rows
 
 # Unusable for this long, and not by a seizure's saturation, the electrodes are off.
 _DISCONNECTED_S = 60.0

@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from eegclf._core.arrays import Floats
 from eegclf._core.tables import csv_cell
 from eegclf.alarms._record import Record, Scores
 from eegclf.alarms._rule import AlarmRule, AlarmState
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._stay import in_order
-from eegclf.windows._table import Floats
 from eegclf.windows._usability import SPECTRUM_HERTZ
 
 FORMAT_VERSION = 3

@@ -16,8 +16,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from eegclf._core.arrays import Floats, Indices
 from eegclf._core.checks import check_choice, check_number
-from eegclf.classifiers._rows import Floats, Indices, Matrix, flat
+from eegclf.classifiers._rows import Matrix, flat
 from eegclf.errors import InputError
 
 ClassWeight = str | Mapping[Any, float] | None

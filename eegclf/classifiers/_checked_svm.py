@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from eegclf._core.arrays import Floats
 from eegclf.classifiers._compact_svm import CompactSVM
 from eegclf.classifiers._machine import CompactMachine
 from eegclf.classifiers._network import fit_network
-from eegclf.classifiers._rows import Floats, Matrix
+from eegclf.classifiers._rows import Matrix
 from eegclf.errors import InputError
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
+from eegclf._core.arrays import Floats, Indices
 from eegclf._core.checks import check_count, check_number, check_real
 from eegclf.classifiers._base import (
     ClassWeight,
@@ -26,7 +27,7 @@ from eegclf.classifiers._kernels import (
 )
 from eegclf.classifiers._limits import Columns, check_limits, fit_limits
 from eegclf.classifiers._machine import CompactMachine
-from eegclf.classifiers._rows import Floats, Indices, Matrix, flat
+from eegclf.classifiers._rows import Matrix, flat
 from eegclf.classifiers._svm import shifted_threshold
 from eegclf.errors import InputError
 

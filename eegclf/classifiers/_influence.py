@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from eegclf._core.arrays import Floats, Indices
 from eegclf.classifiers._compact_svm import CompactSVM
 from eegclf.classifiers._kernels import FittedPart, KernelPart
 from eegclf.classifiers._knn import KNNClassifier, Space
 from eegclf.classifiers._linear_svm import LinearSVM
 from eegclf.classifiers._perceptron import Perceptron
-from eegclf.classifiers._rows import Floats, Indices, Matrix, flat
+from eegclf.classifiers._rows import Matrix, flat
 from eegclf.classifiers._svm import KernelSVM
 
 

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eegclf import distances
+from eegclf._core.arrays import Floats, Indices
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number, check_real
-from eegclf.classifiers._rows import Floats, Indices, Matrix, blocks, flat
+from eegclf.classifiers._rows import Matrix, blocks, flat
 from eegclf.distances import KERNELS
 from eegclf.distances._checks import checked_radius, thread_count
 from eegclf.distances._products import ProductDistances

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 import eegclf.distances
+from eegclf._core.arrays import Floats, Indices
 from eegclf._core.checks import check_choice, check_count, check_flag, check_number
 from eegclf.classifiers._base import (
     ClassWeight,
@@ -25,7 +26,7 @@ from eegclf.classifiers._kernels import (
     fit_kernel,
     kernel_parts,
 )
-from eegclf.classifiers._rows import Floats, Indices, Matrix, blocks, flat
+from eegclf.classifiers._rows import Matrix, blocks, flat
 from eegclf.distances._checks import thread_count
 from eegclf.errors import InputError
 

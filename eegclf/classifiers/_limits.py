@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eegclf._core.arrays import Floats
 from eegclf.classifiers._kernels import column_range
-from eegclf.classifiers._rows import Floats, Matrix
+from eegclf.classifiers._rows import Matrix
 
 Columns = tuple[int, int | None]
 

@@ -4,9 +4,10 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from eegclf._core.arrays import Floats
 from eegclf._core.checks import check_choice, check_count, check_number
 from eegclf.classifiers._base import ClassWeight, MarginClassifier
-from eegclf.classifiers._rows import Floats, Matrix, flat
+from eegclf.classifiers._rows import Matrix, flat
 from eegclf.classifiers._svm import margin_width, solve_dual
 from eegclf.errors import InputError
 

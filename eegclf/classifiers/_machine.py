@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eegclf._core.arrays import Floats
 from eegclf.classifiers._kernels import FittedKernel
 from eegclf.classifiers._limits import Limits
 from eegclf.classifiers._network import Network
-from eegclf.classifiers._rows import Floats, Matrix, blocks
+from eegclf.classifiers._rows import Matrix, blocks
 
 _MARGIN_ODDS = 2.5  # the network's log odds that count as much as the SVM's margin
 

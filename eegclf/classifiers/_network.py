@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.classifiers._rows import Floats
+from eegclf._core.arrays import Floats
 
 # So many small networks are averaged, each after one pass over so many drawn rows.
 _MEMBERS, _UNITS, _DRAWS = 4, 64, 300_000

@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 from sklearn.utils import check_random_state
 
+from eegclf._core.arrays import Floats, Indices
 from eegclf._core.checks import check_count, check_flag, check_number
 from eegclf.classifiers._base import ClassWeight, MarginClassifier
-from eegclf.classifiers._rows import Floats, Indices, Matrix, flat
+from eegclf.classifiers._rows import Matrix, flat
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

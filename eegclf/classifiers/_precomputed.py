@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Floats
 from eegclf.classifiers._kernels import SquaredDistances
 from eegclf.classifiers._knn import KNNClassifier
-from eegclf.classifiers._rows import Floats, Matrix
+from eegclf.classifiers._rows import Matrix
 from eegclf.classifiers._svm import KernelSVM
 
 # A change to these leaves the matrix between the training rows as it is...

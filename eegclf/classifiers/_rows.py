@@ -1,15 +1,13 @@
 """Rows as the classifiers take them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Matrix = NDArray[np.floating[Any]]
+from eegclf._core.arrays import Floats, Reals
+
+Matrix = Reals
 """(n, features) or (n, channels, times)."""
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 _BLOCK_CELLS = 2**21
 

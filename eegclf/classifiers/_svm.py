@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
+from eegclf._core.arrays import Floats, Indices
 from eegclf._core.checks import check_choice, check_number, check_real
 from eegclf.classifiers._base import ClassWeight, MarginClassifier
 from eegclf.classifiers._kernels import (
@@ -23,7 +24,7 @@ from eegclf.classifiers._kernels import (
     repair_map,
 )
 from eegclf.classifiers._limits import Columns, check_limits, fit_limits
-from eegclf.classifiers._rows import Floats, Indices, Matrix, blocks
+from eegclf.classifiers._rows import Matrix, blocks
 from eegclf.distances._checks import thread_count
 from eegclf.errors import InputError
 

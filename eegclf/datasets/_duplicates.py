@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.messages import Progress, silent
 from eegclf._core.parallel import run_tasks
 from eegclf.errors import InputError
@@ -38,7 +39,6 @@ _PROBE_S, _SAME_CORRELATION = 3.0, 0.97
 # A copy shares this part of its length. Two patients' files may not even share these seconds.
 _SHARED_PART, _SHARED_S = 0.5, 15.0
 
-_Times = NDArray[np.float64]
 Visit = Callable[[Recording], object]
 
 
@@ -46,7 +46,7 @@ class _Keys(NamedTuple):
     """A recording's keys, each one's first landmark, and the seconds from its first to its last."""
 
     keys: NDArray[np.uint64]
-    times: _Times
+    times: Floats
     span: float
 
 
@@ -109,7 +109,7 @@ def _keys(recording: Recording, pairs: Sequence[str], alongside: Visit | None) -
     return _Keys(np.empty(0, np.uint64), np.empty(0), 0.0)
 
 
-def _landmarks(recording: Recording, pair: str) -> _Times:
+def _landmarks(recording: Recording, pair: str) -> Floats:
     """The times of a pair's steepest slopes, rising or falling, to a fraction of a sample."""
     sfreq, n_times = recording.sfreq, _n_times(recording)
     reach, step = round(_REACH_S * sfreq), max(int(sfreq / _SLOPES_HZ), 1)
@@ -135,7 +135,7 @@ def _n_times(recording: Recording) -> int:
     return int(recording._signal.bounds[-1, 1])
 
 
-def _slope_weights(lags: _Times) -> _Times:
+def _slope_weights(lags: Floats) -> Floats:
     return lags * np.exp(-0.5 * (lags / _WIDTH_S) ** 2)
 
 
@@ -145,7 +145,7 @@ def _read(recording: Recording, first: int, stop: int, pairs: Sequence[str]) -> 
     return signal - signal[:, :1]
 
 
-def _peaks(values: NDArray[np.float32], least: float) -> tuple[_Times, NDArray[np.float32]]:
+def _peaks(values: NDArray[np.float32], least: float) -> tuple[Floats, NDArray[np.float32]]:
     """The position and the height of each local maximum, by a parabola through its neighbours."""
     middle = values[1:-1]
     at = np.flatnonzero((middle > values[:-2]) & (middle >= values[2:]) & (middle > least)) + 1
@@ -154,7 +154,7 @@ def _peaks(values: NDArray[np.float32], least: float) -> tuple[_Times, NDArray[n
     return at + shift.astype(np.float64), values[at] + (rise - fall) * shift / 4
 
 
-def _matches(keyed: Sequence[_Keys]) -> Iterator[tuple[int, int, _Times]]:
+def _matches(keyed: Sequence[_Keys]) -> Iterator[tuple[int, int, Floats]]:
     """Two recordings, and the times in each, (n, 2), of the keys that they share at one lag.
 
     A key is matched only with its first holder, so many copies cost no more than their keys.
@@ -190,7 +190,7 @@ def _agree(one: Recording, other: Recording, time: float, other_time: float) -> 
     return bool(len(products) and np.median(products / sizes[sizes > 0]) > _SAME_CORRELATION)
 
 
-def _slopes_from(recording: Recording, time: float, seconds: float, pairs: Sequence[str]) -> _Times:
+def _slopes_from(recording: Recording, time: float, seconds: float, pairs: Sequence[str]) -> Floats:
     """Slopes at fixed times after `time`, whatever the rate: (n_pairs, n)."""
     sfreq, n_times = recording.sfreq, _n_times(recording)
     first = max(int((time - _REACH_S) * sfreq), 0)

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from eegclf._core.arrays import Flags, Floats
 from eegclf._core.messages import Note, Notify, Progress, count, elapsed, first_few, kind_of
 from eegclf._core.parallel import workers
 from eegclf.alarms._rule import AlarmRule, AlarmState, judge_scores
@@ -30,7 +31,7 @@ from eegclf.features import Symbols, Waveform
 from eegclf.features._cache import FeatureCache
 from eegclf.recordings import Interval
 from eegclf.windows._labels import merge_intervals
-from eegclf.windows._table import ROUNDING_S, Flags, Floats, merges, stay_rows
+from eegclf.windows._table import ROUNDING_S, merges, stay_rows
 from eegclf.windows._usability import UNUSABLE, saturated_windows
 
 Adapted = TypeVar("Adapted", bound=Trained)

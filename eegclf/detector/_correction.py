@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf.detector._model import split_steps, window_scores
 from eegclf.errors import InputError
-from eegclf.windows._table import Flags, Floats, Indices
 
 Labels = NDArray[np.int8]
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf._core.messages import Note, Progress, elapsed, kind_of, silent, some
 from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._record import Record, Scores
@@ -29,7 +30,7 @@ from eegclf.similarity._groups import Look
 from eegclf.similarity._levels import look_of
 from eegclf.windows import Windows, iter_windows, read_windows, usable_windows
 from eegclf.windows._cutting import file_windows
-from eegclf.windows._table import ROUNDING_S, Flags, Floats, Indices, added_seconds
+from eegclf.windows._table import ROUNDING_S, added_seconds
 from eegclf.windows._usability import (
     SPECTRUM_HERTZ,
     UNUSABLE,

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eegclf._core.arrays import Floats
 from eegclf.detector._explain import leading_channels
 from eegclf.windows import Windows, usable_windows
-from eegclf.windows._table import ROUNDING_S, Floats
+from eegclf.windows._table import ROUNDING_S
 
 LOOKBACK_S = 60.0
 """How far before an alarm its onset is looked for."""

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import rbf_kernel
 
+from eegclf._core.arrays import Floats
 from eegclf.detector._correction import Corrected
 from eegclf.detector._model import window_scores
-from eegclf.windows._table import Floats
 
 
 @dataclass(frozen=True, eq=False)

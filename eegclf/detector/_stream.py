@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
 
+from eegclf._core.arrays import Floats
 from eegclf._core.checks import check_number
 from eegclf._core.files import PathLike, atomic_path, require_replaceable
 from eegclf._core.messages import dated_clock
@@ -34,7 +35,7 @@ from eegclf.recordings._units import PLAUSIBLE_SD_UV, unit_scale
 from eegclf.windows import Windows
 from eegclf.windows._cutter import Cutter
 from eegclf.windows._cutting import BLOCK_SAMPLES
-from eegclf.windows._table import Floats, Link, added_seconds
+from eegclf.windows._table import Link, added_seconds
 from eegclf.windows._usability import SPECTRUM_HERTZ, saturated_windows
 
 FORMAT_VERSION = 1

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from eegclf._core.arrays import Floats
 from eegclf._core.messages import Note, kind_of
 from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._rule import AlarmRule
@@ -22,7 +23,6 @@ from eegclf.recordings._montage import FEWEST_PAIRS
 from eegclf.recordings._stay import is_named
 from eegclf.windows import Windows, usable_windows
 from eegclf.windows._resampling import resampled
-from eegclf.windows._table import Floats
 
 if TYPE_CHECKING:
     from eegclf.corpus._cohort_windows import CohortWindows

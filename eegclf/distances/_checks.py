@@ -3,16 +3,13 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_choice
 from eegclf.errors import InputError
-
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Matrix: TypeAlias = NDArray[np.float64]
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "dtw", "gak")
 
@@ -27,10 +24,10 @@ class Options:
     VI: ArrayLike | None
 
 
-def checked_settings(
+def checked_options(
     radius: int | None, channels: str, n_jobs: int | None, VI: ArrayLike | None = None
 ) -> Options:
-    """The settings for the public arguments of those names."""
+    """The options for the public arguments of those names."""
     check_choice("channel mode", channels, ("independent", "dependent"))
     return Options(checked_radius(radius), channels == "dependent", thread_count(n_jobs), VI)
 

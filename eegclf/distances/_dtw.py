@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf.distances._checks import Floats, Matrix, checked_radius, paired_rows
+from eegclf._core.arrays import Floats, Indices, Reals
+from eegclf.distances._checks import checked_radius, paired_rows
 from eegclf.distances._euclidean import copy_frame, squared_gaps
 from eegclf.distances._floats import as_floats
 from eegclf.distances._simd import (
-    Indices,
     Vector,
     cheaper,
     compiled,
@@ -43,11 +43,11 @@ def band_width(n: int, m: int, radius: int | None) -> int:
     return min(m, sum(band(n, m, radius)) + 1)
 
 
-def squared_dtw(X: Floats, Y: Floats, radius: int | None, dependent: bool, threads: int) -> Matrix:
+def squared_dtw(X: Reals, Y: Reals, radius: int | None, dependent: bool, threads: int) -> Floats:
     """Between the rows of two (n, channels, times) arrays: (len(X), len(Y))."""
     channels = X.shape[1]
 
-    def measure(rows: Floats, block: Floats) -> Floats:
+    def measure(rows: Reals, block: Reals) -> Reals:
         before, after = band(block.shape[1], rows.shape[2], radius)
         totals = vectors(len(rows), like=block)
         entries = vectors(rows.shape[2] + 1, like=block)
@@ -65,7 +65,7 @@ def squared_dtw(X: Floats, Y: Floats, radius: int | None, dependent: bool, threa
 
 @compiled
 def _independent(
-    rows: Floats, block: Floats, before: int, after: int, entries: Floats, totals: Floats
+    rows: Reals, block: Reals, before: int, after: int, entries: Reals, totals: Reals
 ) -> None:
     for channel in range(len(block)):
         for row in range(len(rows)):
@@ -74,7 +74,7 @@ def _independent(
 
 
 @inlined
-def warp(x: Floats, series: Floats, before: int, after: int, entries: Floats) -> Vector:
+def warp(x: Reals, series: Reals, before: int, after: int, entries: Reals) -> Vector:
     """The squared DTW distance from x (times,) to each lane of `series` (times, lanes).
 
     `entries` is room for len(x) + 1 vectors. Entry j is the cheaper way into cell j from the row
@@ -94,7 +94,7 @@ def warp(x: Floats, series: Floats, before: int, after: int, entries: Floats) ->
 
 
 @inlined
-def _start(entries: Floats, after: int) -> Vector:
+def _start(entries: Reals, after: int) -> Vector:
     """Let paths into the first row at its first cell only. Returns infinity."""
     never = spread(np.inf, entries)
     store(entries, 0, spread(0, entries))
@@ -105,13 +105,13 @@ def _start(entries: Floats, after: int) -> Vector:
 
 @compiled
 def _dependent(
-    rows: Floats,
-    block: Floats,
+    rows: Reals,
+    block: Reals,
     before: int,
     after: int,
-    entries: Floats,
-    frame: Floats,
-    totals: Floats,
+    entries: Reals,
+    frame: Reals,
+    totals: Reals,
 ) -> None:
     """The recurrence of `warp`, with each cell's cost summed over the channels."""
     for row in range(len(rows)):
@@ -133,9 +133,9 @@ class _CostTable:
     """A table of costs, of which only the band and one cell on either side are stored."""
 
     starts: Indices  # (rows,): the first stored column of each row
-    cells: Matrix  # (rows, stored columns)
+    cells: Floats  # (rows, stored columns)
 
-    def at(self, i: Indices | int, j: Indices | int) -> Matrix:
+    def at(self, i: Indices | int, j: Indices | int) -> Floats:
         return np.asarray(self.cells[i, j - self.starts[i]])
 
 
@@ -177,7 +177,7 @@ def warping_path(x: ArrayLike, y: ArrayLike, *, radius: int | None = None) -> ND
     return np.array(path[::-1], np.intp)
 
 
-def _accumulate(x: Matrix, y: Matrix, radius: int | None) -> _CostTable:
+def _accumulate(x: Floats, y: Floats, radius: int | None) -> _CostTable:
     """(i + 1, j + 1) holds the cost of the cheapest path to (i, j), found a diagonal at a time."""
     n, m = x.shape[1], y.shape[1]
     before, after = band(n, m, radius)

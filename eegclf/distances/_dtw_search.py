@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegclf.distances._checks import Floats, Matrix, Options
+from eegclf._core.arrays import Floats, Indices, Reals
+from eegclf.distances._checks import Options
 from eegclf.distances._dtw import band, band_width, warp
 from eegclf.distances._neighbours import Neighbours, offer
 from eegclf.distances._simd import (
-    Indices,
     Vector,
     compiled,
     gather,
@@ -51,19 +51,19 @@ _QUERIES_PER_ROUND = 192
 _STAKE = 0.15
 
 
-def pruned_search(Q: Floats, X: Floats, settings: Options, best: Neighbours) -> Indices:
+def pruned_search(Q: Reals, X: Reals, options: Options, best: Neighbours) -> Indices:
     """Use the pruned search where it beats the full one. Returns the queries that are left.
 
     What it saves depends on the data, so a round of queries is pruned only if the last round, or
     else a trial on its first few, paid. That is judged by counting cells, never by the clock.
     """
-    radius, threads = settings.radius, settings.threads
+    radius, threads = options.radius, options.threads
     width = band_width(Q.shape[2], X.shape[2], radius)
     trial = max(_TRIAL_QUERIES, threads)
     left = np.ones(len(Q), bool)
     # The bounds hold for channels that warp on their own. And one query's search is one thread's
     # work, whereas the full search keeps them all busy.
-    if (settings.dependent and X.shape[1] > 1) or 2 * len(Q) < threads:
+    if (options.dependent and X.shape[1] > 1) or 2 * len(Q) < threads:
         return np.flatnonzero(left)
 
     def cost(share: float) -> float:
@@ -98,14 +98,14 @@ class _Lanes(NamedTuple):
     margin: float  # by this factor a bound must pass the k-th best, since both are rounded
     rows: Indices  # (lanes,): the reference in each lane, or _IDLE
     stages_left: Indices  # (lanes,)
-    bounds: Matrix  # (lanes,): on the whole squared distance
+    bounds: Floats  # (lanes,): on the whole squared distance
     starts: Indices  # (lanes,): where each lane's reference starts in the flat X
-    series: Floats  # (group * times, lanes): this stage's samples
-    entries: Floats  # room for `warp`
-    costs: Floats  # (channels + 1, lanes): each channel's cost, then the sum over this stage
+    series: Reals  # (group * times, lanes): this stage's samples
+    entries: Reals  # room for `warp`
+    costs: Reals  # (channels + 1, lanes): each channel's cost, then the sum over this stage
 
 
-def _search(Q: Floats, X: Floats, radius: int | None, best: Neighbours, threads: int) -> float:
+def _search(Q: Reals, X: Reals, radius: int | None, best: Neighbours, threads: int) -> float:
     """Offer `best` the rows of X that can be among the nearest to Q; both are (n, channels, times).
 
     Returns the warping done, as a share of a full search's.
@@ -120,7 +120,7 @@ def _search(Q: Floats, X: Floats, radius: int | None, best: Neighbours, threads:
 
 
 def _search_part(
-    Q: Floats, X: Floats, first_index: int, radius: int | None, best: Neighbours, threads: int
+    Q: Reals, X: Reals, first_index: int, radius: int | None, best: Neighbours, threads: int
 ) -> int:
     """Threads share the bounds by references, then the search by queries.
 
@@ -145,7 +145,7 @@ def _search_part(
     return sum(map_threads(search, tasks, threads))
 
 
-def _new_lanes(Q: Floats, X: Floats, radius: int | None, group: int) -> _Lanes:
+def _new_lanes(Q: Reals, X: Reals, radius: int | None, group: int) -> _Lanes:
     lanes, (channels, n), m = lane_count(X), Q.shape[1:], X.shape[2]
     # The longest sums: along a path, over the channels, and over a stage's bound.
     terms = n + m + 2 * channels + group * max(n, m)
@@ -167,13 +167,13 @@ def _new_lanes(Q: Floats, X: Floats, radius: int | None, group: int) -> _Lanes:
 
 @compiled
 def _search_query(
-    x: Floats,
-    X: Floats,
+    x: Reals,
+    X: Reals,
     first_index: int,
-    bounds: Floats,
+    bounds: Reals,
     order: Indices,
     state: _Lanes,
-    distances: Matrix,
+    distances: Floats,
     indices: Indices,
 ) -> int:
     """Search the flat X for one query, into its heap. Returns the channels warped in a lane."""
@@ -202,7 +202,7 @@ def _search_query(
 
 @inlined
 def _refill(
-    state: _Lanes, bounds: Floats, order: Indices, waiting: int, limit: float, row_size: int
+    state: _Lanes, bounds: Reals, order: Indices, waiting: int, limit: float, row_size: int
 ) -> tuple[int, bool]:
     """Give idle and hopeless lanes to the references from `order[waiting]` on.
 
@@ -228,7 +228,7 @@ def _refill(
 
 
 @inlined
-def _warp_stage(x: Floats, X: Floats, stage: int, state: _Lanes) -> int:
+def _warp_stage(x: Reals, X: Reals, stage: int, state: _Lanes) -> int:
     """Fill in the costs of one stage's channels. Returns their number."""
     first, times = stage * state.group, state.times
     count = min(state.group, len(x) - first)
@@ -244,7 +244,7 @@ def _warp_stage(x: Floats, X: Floats, stage: int, state: _Lanes) -> int:
 
 
 @inlined
-def _distance(costs: Floats, lane: int) -> float:
+def _distance(costs: Reals, lane: int) -> float:
     """Summed in the order and the precision of the full search, so that the two are equal."""
     total = costs[0, lane]
     for channel in range(1, len(costs) - 1):
@@ -259,7 +259,7 @@ _WIDTH_FOR_BOTH_WAYS = 24
 _SAMPLES_PER_TASK = 2**29
 
 
-def _lower_bounds(Q: Floats, X: Floats, radius: int | None, group: int, threads: int) -> Floats:
+def _lower_bounds(Q: Reals, X: Reals, radius: int | None, group: int, threads: int) -> Reals:
     """Keogh's bounds for each `group` of channels: (len(Q), blocks of X, groups, lanes).
 
     Each sample is matched at least once within the band, so it costs at least its squared distance
@@ -284,7 +284,7 @@ def _lower_bounds(Q: Floats, X: Floats, radius: int | None, group: int, threads:
     return bounds
 
 
-def _query_envelopes(Q: Floats, m: int, radius: int | None, threads: int) -> Floats:
+def _query_envelopes(Q: Reals, m: int, radius: int | None, threads: int) -> Reals:
     """What each of a reference's m samples can be matched with: (len(Q), 2, channels, m)."""
     lanes, (channels, n) = lane_count(Q), Q.shape[1:]
     around = np.empty((len(Q), 2, channels, m), Q.dtype)
@@ -299,7 +299,7 @@ def _query_envelopes(Q: Floats, m: int, radius: int | None, threads: int) -> Flo
 
 
 @compiled
-def _envelopes(block: Floats, before: int, after: int, envelopes: Floats) -> None:
+def _envelopes(block: Reals, before: int, after: int, envelopes: Reals) -> None:
     """The least and greatest value from time t - before to t + after: (2, channels, t, lanes).
 
     By van Herk's method: each window is the end of one stretch and the start of the next.
@@ -325,13 +325,13 @@ def _envelopes(block: Floats, before: int, after: int, envelopes: Floats) -> Non
 
 @compiled
 def _bound_block(
-    Q: Floats,
-    around_queries: Floats,
-    block: Floats,
-    around_block: Floats,
+    Q: Reals,
+    around_queries: Reals,
+    block: Reals,
+    around_block: Reals,
     group: int,
     number: int,
-    bounds: Floats,
+    bounds: Reals,
 ) -> None:
     for stage in range(bounds.shape[2]):
         first, stop = stage * group, min((stage + 1) * group, len(block))
@@ -343,7 +343,7 @@ def _bound_block(
 
 
 @inlined
-def _block_outside(block: Floats, envelope: Floats, first: int, stop: int) -> Vector:
+def _block_outside(block: Reals, envelope: Reals, first: int, stop: int) -> Vector:
     """How far the lanes stray from one query's envelope, in channels `first` to `stop`."""
     total = spread(0, block)
     for t in range(first * block.shape[1], stop * block.shape[1]):
@@ -353,7 +353,7 @@ def _block_outside(block: Floats, envelope: Floats, first: int, stop: int) -> Ve
 
 
 @inlined
-def _query_outside(x: Floats, envelopes: Floats, first: int, stop: int) -> Vector:
+def _query_outside(x: Reals, envelopes: Reals, first: int, stop: int) -> Vector:
     """How far one query strays from the lanes' envelopes, in channels `first` to `stop`."""
     total = spread(0, x)
     for t in range(first * x.shape[1], stop * x.shape[1]):

@@ -10,11 +10,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.distances._checks import Floats, Matrix, Options
+from eegclf._core.arrays import Floats, Indices, Reals
+from eegclf.distances._checks import Options
 from eegclf.distances._neighbours import Neighbours, offer
 from eegclf.distances._products import blas_threads
 from eegclf.distances._simd import (
-    Indices,
     Vector,
     compiled,
     gather,
@@ -35,10 +35,10 @@ _LONG_STRETCH = 8 * _STRETCH
 _ROWS_AT_ONCE = 32
 
 
-def squared_euclidean(X: Floats, Y: Floats, threads: int) -> Matrix:
+def squared_euclidean(X: Reals, Y: Reals, threads: int) -> Floats:
     """Between the rows of two (n, features) arrays: (len(X), len(Y))."""
 
-    def measure(rows: Floats, block: Floats) -> Floats:
+    def measure(rows: Reals, block: Reals) -> Reals:
         totals = vectors(len(rows), like=block)
         totals.fill(0)
         _add_squares(rows, block, totals)
@@ -48,7 +48,7 @@ def squared_euclidean(X: Floats, Y: Floats, threads: int) -> Matrix:
 
 
 @compiled
-def _add_squares(rows: Floats, block: Floats, totals: Floats) -> None:
+def _add_squares(rows: Reals, block: Reals, totals: Reals) -> None:
     count, features = rows.shape
     for top in range(0, count, _ROWS_AT_ONCE):
         for start in range(0, features, _STRETCH):
@@ -57,7 +57,7 @@ def _add_squares(rows: Floats, block: Floats, totals: Floats) -> None:
                 store(totals, row, load(totals, row) + part)
 
 
-def _paired_squares(X: Floats, Y: Floats, x_rows: Indices, y_rows: Indices) -> Matrix:
+def _paired_squares(X: Reals, Y: Reals, x_rows: Indices, y_rows: Indices) -> Floats:
     """`squared_euclidean(X, Y)[x_rows, y_rows]`, to the last bit, without the other pairs."""
     lanes = lane_count(X)
     totals = vectors(-(-len(x_rows) // lanes), like=X)
@@ -70,14 +70,14 @@ def _paired_squares(X: Floats, Y: Floats, x_rows: Indices, y_rows: Indices) -> M
 
 @compiled
 def _paired(
-    X: Floats,
-    Y: Floats,
+    X: Reals,
+    Y: Reals,
     x_rows: Indices,
     y_rows: Indices,
-    gaps: Floats,
+    gaps: Reals,
     starts: Indices,
-    block: Floats,
-    totals: Floats,
+    block: Reals,
+    totals: Reals,
 ) -> None:
     for number in range(len(totals)):
         total, first = spread(0, X), number * len(gaps)
@@ -92,7 +92,7 @@ def _paired(
 
 
 @inlined
-def _add_rows(gaps: Floats, starts: Indices, length: int, block: Floats, total: Vector) -> Vector:
+def _add_rows(gaps: Reals, starts: Indices, length: int, block: Reals, total: Vector) -> Vector:
     """Add the squares of the first `length` gaps of each lane, in the order of `_add_squares`."""
     for start in range(0, length, _STRETCH):
         count, part = min(_STRETCH, length - start), spread(0, gaps)
@@ -104,7 +104,7 @@ def _add_rows(gaps: Floats, starts: Indices, length: int, block: Floats, total: 
 
 
 @inlined
-def squared_gaps(x: Floats, block: Floats) -> Vector:
+def squared_gaps(x: Reals, block: Reals) -> Vector:
     """The squared distance from x (features,) to each lane of a block (features, lanes)."""
     total = spread(0, block)
     for feature in range(len(block)):
@@ -114,7 +114,7 @@ def squared_gaps(x: Floats, block: Floats) -> Vector:
 
 
 @inlined
-def copy_frame(block: Floats, time: int, frame: Floats) -> None:
+def copy_frame(block: Reals, time: int, frame: Reals) -> None:
     """Copy one time of a block (channels, times, lanes) to `frame` (channels, lanes).
 
     In the block, these vectors can all fall in the same few sets of the cache.
@@ -134,13 +134,13 @@ _ROUNDING = 2.0**-24  # Of one step in float32.
 _TINY, _HUGE = 1e-30, 1e36
 
 
-def screened_search(Q: Floats, X: Floats, settings: Options, best: Neighbours) -> Indices:
+def screened_search(Q: Reals, X: Reals, options: Options, best: Neighbours) -> Indices:
     """Offer `best` the rows of X that can be among the nearest to Q; both are (n, features).
 
     Returns the queries that are left to a full search, because the product cannot tell their
     neighbours from many other rows.
     """
-    k, threads = best.indices.shape[1], settings.threads
+    k, threads = best.indices.shape[1], options.threads
     if len(X) < _ROWS_PER_NEIGHBOUR * k:
         return np.arange(len(Q))
     centre = X[:: 1 + len(X) // 32].mean(axis=0)
@@ -157,7 +157,7 @@ def screened_search(Q: Floats, X: Floats, settings: Options, best: Neighbours) -
 
 
 def _shortlist(
-    Q: Floats, X: Floats, centre: Floats, k: int
+    Q: Reals, X: Reals, centre: Reals, k: int
 ) -> tuple[Indices, Indices, NDArray[np.bool_]]:
     """The pairs (query, row) to measure, and a mask of the queries whose lists overflowed."""
     # Relative to the sum of both squared lengths, the product and the lengths each round once for
@@ -183,9 +183,9 @@ def _shortlist(
     return listed // room, rows.flat[listed], failed
 
 
-def _centred_products(Q: Floats, X: Floats, centre: Floats) -> tuple[Floats, Matrix, Matrix]:
+def _centred_products(Q: Reals, X: Reals, centre: Reals) -> tuple[Reals, Floats, Floats]:
     """Less the centre and in float32: Q @ X.T, and the squared lengths of Q's and of X's rows."""
-    products: Floats | None = None
+    products: Reals | None = None
     lengths = np.zeros(len(Q) + len(X))
     for span in spans(len(centre), _FEATURES_AT_ONCE):
         both = np.empty((len(lengths), span.stop - span.start), np.float32)
@@ -201,7 +201,7 @@ def _centred_products(Q: Floats, X: Floats, centre: Floats) -> tuple[Floats, Mat
 
 
 @compiled
-def _subtract(rows: Floats, centre: Floats, start: int, out: Floats) -> None:
+def _subtract(rows: Reals, centre: Reals, start: int, out: Reals) -> None:
     # NumPy would take a second pass, through a buffer, to narrow float64.
     middle = centre[start:]
     for row in range(len(rows)):
@@ -212,13 +212,13 @@ def _subtract(rows: Floats, centre: Floats, start: int, out: Floats) -> None:
 
 @compiled
 def _extend_shortlists(
-    products: Floats,
-    query_lengths: Matrix,
-    lengths: Matrix,
+    products: Reals,
+    query_lengths: Floats,
+    lengths: Floats,
     error: float,
     first_row: int,
-    lists: tuple[Indices, Matrix, Indices],
-    heaps: tuple[Matrix, Indices],
+    lists: tuple[Indices, Floats, Indices],
+    heaps: tuple[Floats, Indices],
 ) -> None:
     """List each row whose least possible distance is within the k smallest greatest possible."""
     (rows, lowers, counts), (uppers, upper_rows) = lists, heaps

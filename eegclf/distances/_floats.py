@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.distances._checks import Floats
+from eegclf._core.arrays import Reals
 from eegclf.distances._simd import compiled
 from eegclf.errors import InputError
 
@@ -17,7 +17,7 @@ _DOUBLE_RANGE = (1e-140, 1e140)
 
 def as_floats(
     X: NDArray[Any], Y: NDArray[Any], names: tuple[str, str] = ("X", "Y")
-) -> tuple[Floats, Floats]:
+) -> tuple[Reals, Reals]:
     """Both as finite, contiguous floats: float32 if that holds them and their squares."""
     left = _real(X, names[0])
     right = left if Y is X else _real(Y, names[1])
@@ -31,7 +31,7 @@ def as_floats(
     return left, left if Y is X else right.astype(np.float64, copy=False)
 
 
-def _real(rows: NDArray[Any], name: str) -> Floats:
+def _real(rows: NDArray[Any], name: str) -> Reals:
     problem = f"{name} must hold real numbers, not {rows.dtype}."
     if rows.dtype.kind not in "biufO":
         raise InputError(problem)
@@ -45,7 +45,7 @@ def _real(rows: NDArray[Any], name: str) -> Floats:
     return floats
 
 
-def _peak(rows: Floats, name: str) -> float:
+def _peak(rows: Reals, name: str) -> float:
     bits = rows.reshape(-1).view(f"i{rows.itemsize}")
     largest = _largest_masked(bits, bits.dtype.type(np.iinfo(bits.dtype).max))
     peak = float(np.array(largest, bits.dtype).view(rows.dtype))
@@ -65,7 +65,7 @@ def _largest_masked(bits: NDArray[Any], mask: Any) -> Any:
     return largest
 
 
-def not_finite(rows: Floats, name: str) -> InputError:
+def not_finite(rows: Reals, name: str) -> InputError:
     """The error for an array that holds NaN or infinity."""
     row = np.isfinite(rows).reshape(len(rows), -1).all(axis=1).argmin()
     return InputError(

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from eegclf.distances._checks import Floats, Matrix
+from eegclf._core.arrays import Floats, Reals
 from eegclf.distances._euclidean import copy_frame, squared_gaps
 from eegclf.distances._simd import (
     Vector,
@@ -36,7 +36,7 @@ _LEAST_STEP = -1e6
 _TERMS = np.array([math.log(2) ** n / math.factorial(n) for n in range(14)])
 
 
-def global_alignment(X: Floats, Y: Floats, gamma: float, threads: int) -> Matrix:
+def global_alignment(X: Reals, Y: Reals, gamma: float, threads: int) -> Floats:
     """The kernel between the rows of two (n, channels, times) arrays: (len(X), len(Y)).
 
     `gamma` is 1 / (2 sigma ** 2).
@@ -44,14 +44,14 @@ def global_alignment(X: Floats, Y: Floats, gamma: float, threads: int) -> Matrix
     rate = min(gamma / math.log(2), float(np.finfo(X.dtype).max))
     terms = _TERMS[: 8 if X.itemsize == 4 else None].astype(X.dtype)
 
-    def log2_kernel(rows: Floats, block: Floats, own: bool = False) -> Matrix:
+    def log2_kernel(rows: Reals, block: Reals, own: bool = False) -> Floats:
         work = vectors(3, rows.shape[2], like=block)
         totals = vectors(1 if own else len(rows), 2, like=block)
         _align(rows, block, own, rate, terms, vectors(len(block), like=block), work, totals)
         return np.asarray(np.log2(totals[:, 0], dtype=np.float64) + totals[:, 1])
 
-    def log2_diagonal(rows: Floats) -> Matrix:
-        def part(span: slice) -> Matrix:
+    def log2_diagonal(rows: Reals) -> Floats:
+        def part(span: slice) -> Floats:
             return log2_kernel(rows, pack(rows[span]), own=True)[0, : span.stop - span.start]
 
         return np.concatenate(map_threads(part, spans(len(rows), lane_count(rows)), threads))
@@ -66,14 +66,14 @@ def global_alignment(X: Floats, Y: Floats, gamma: float, threads: int) -> Matrix
 
 @compiled
 def _align(
-    rows: Floats,
-    block: Floats,
+    rows: Reals,
+    block: Reals,
     own: bool,
     rate: float,
-    terms: Floats,
-    frame: Floats,
-    work: Floats,
-    totals: Floats,
+    terms: Reals,
+    frame: Reals,
+    work: Reals,
+    totals: Reals,
 ) -> None:
     """totals[row] = mantissa and exponent against each lane; with `own`, of each lane to itself."""
     costs, mantissas, exponents = work[0], work[1], work[2]
@@ -92,7 +92,7 @@ def _align(
 
 
 @inlined
-def _own_gaps(block: Floats, time: int, frame: Floats) -> Vector:
+def _own_gaps(block: Reals, time: int, frame: Reals) -> Vector:
     """As `squared_gaps`, with each lane's own samples at `time` in the place of x."""
     total = spread(0, block)
     for channel in range(len(block)):
@@ -102,9 +102,7 @@ def _own_gaps(block: Floats, time: int, frame: Floats) -> Vector:
 
 
 @inlined
-def _next_row(
-    powers: Floats, terms: Floats, first: bool, mantissas: Floats, exponents: Floats
-) -> None:
+def _next_row(powers: Reals, terms: Reals, first: bool, mantissas: Reals, exponents: Reals) -> None:
     """cell = (left + above + diagonal) * g / (2 - g), where g = 2 ** power."""
     left, left_exponent = spread(0, powers), spread(_UNREACHED, powers)
     diagonal, diagonal_exponent = spread(first, powers), spread(0 if first else _UNREACHED, powers)
@@ -127,13 +125,13 @@ def _next_row(
 
 
 @inlined
-def _scaled(mantissa: Vector, exponent: Vector, like: Floats) -> Vector:
+def _scaled(mantissa: Vector, exponent: Vector, like: Reals) -> Vector:
     """mantissa * 2 ** exponent, for a sum with a term near 1, in which 2 ** -100 is nothing."""
     return mantissa * power_of_two(maximum(exponent, spread(-100, like)))
 
 
 @inlined
-def _polynomial(terms: Floats, x: Vector) -> Vector:
+def _polynomial(terms: Reals, x: Vector) -> Vector:
     total = spread(terms[-1], terms)
     for n in range(len(terms) - 2, -1, -1):
         total = multiply_add(total, x, spread(terms[n], terms))

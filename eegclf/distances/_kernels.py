@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.checks import check_choice, check_number, check_real
-from eegclf.distances._checks import KERNELS, Matrix, checked_settings, paired_rows
+from eegclf.distances._checks import KERNELS, checked_options, paired_rows
 from eegclf.distances._dtw import squared_dtw
 from eegclf.distances._euclidean import squared_euclidean
 from eegclf.distances._floats import as_floats
@@ -65,32 +66,32 @@ def kernel_matrix(
     if callable(kernel):
         return _called(kernel, np.asarray(X), np.asarray(X if Y is None else Y))
     check_choice("kernel", kernel, KERNELS)
-    settings = checked_settings(radius, channels, n_jobs)
+    options = checked_options(radius, channels, n_jobs)
     left, right = as_floats(*paired_rows(X, Y, elastic=kernel in ("dtw", "gak")))
     if not len(left) or not len(right):
         return np.empty((len(left), len(right)))
     if kernel == "linear":
-        return dot_products(left, right, settings.threads)
+        return dot_products(left, right, options.threads)
     if gamma is not None:
         check_number("gamma", gamma, zero=True)
     gamma = 1 / left[0].size if gamma is None else float(gamma)
     if kernel == "gak":
-        return global_alignment(left, right, gamma, settings.threads)
+        return global_alignment(left, right, gamma, options.threads)
     if kernel in ("poly", "sigmoid"):
         check_real("coef0", coef0)
         if kernel == "poly" and (not isinstance(degree, Integral) or degree < 0):
             raise InputError(f"degree must be a whole number, 0 or more, not {degree!r}.")
-        values = gamma * dot_products(left, right, settings.threads) + float(coef0)
+        values = gamma * dot_products(left, right, options.threads) + float(coef0)
         return np.tanh(values) if kernel == "sigmoid" else values ** int(degree)
     if kernel == "rbf":
-        values = squared_euclidean(left, right, settings.threads)
+        values = squared_euclidean(left, right, options.threads)
     else:
-        values = squared_dtw(left, right, settings.radius, settings.dependent, settings.threads)
+        values = squared_dtw(left, right, options.radius, options.dependent, options.threads)
     values *= -gamma
     return np.exp(values, out=values)
 
 
-def _called(kernel: Callable[[Any, Any], ArrayLike], X: NDArray[Any], Y: NDArray[Any]) -> Matrix:
+def _called(kernel: Callable[[Any, Any], ArrayLike], X: NDArray[Any], Y: NDArray[Any]) -> Floats:
     values = np.asarray(kernel(X, Y), np.float64)
     if values.shape != (len(X), len(Y)):
         raise InputError(

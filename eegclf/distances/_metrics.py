@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.arrays import Floats, Indices, Reals
 from eegclf._core.checks import check_choice
-from eegclf.distances._checks import Floats, Matrix, Options, checked_settings, paired_rows
+from eegclf.distances._checks import Options, checked_options, paired_rows
 from eegclf.distances._dtw import squared_dtw
 from eegclf.distances._dtw_search import pruned_search
 from eegclf.distances._euclidean import screened_search, squared_euclidean
 from eegclf.distances._floats import as_floats
 from eegclf.distances._neighbours import Neighbours
 from eegclf.distances._products import blas_threads, dot_products
-from eegclf.distances._simd import Indices
 from eegclf.distances._symbols import as_codes, edit, jaccard
 from eegclf.distances._threads import map_threads, spans
 from eegclf.errors import InputError
@@ -49,49 +49,49 @@ class Distance:
         A faster way to exact neighbours. It returns the queries that it leaves to the full search.
     """
 
-    between: Callable[[Floats, Floats, Options], Matrix]
+    between: Callable[[Reals, Reals, Options], Floats]
     elastic: bool = False
-    read: Callable[[NDArray[Any], NDArray[Any], tuple[str, str]], tuple[Floats, Floats]] = as_floats
-    embedding: Callable[[int, Options], Callable[[Floats], Floats]] | None = None
-    search: Callable[[Floats, Floats, Options, Neighbours], Indices] | None = None
+    read: Callable[[NDArray[Any], NDArray[Any], tuple[str, str]], tuple[Reals, Reals]] = as_floats
+    embedding: Callable[[int, Options], Callable[[Reals], Reals]] | None = None
+    search: Callable[[Reals, Reals, Options, Neighbours], Indices] | None = None
 
     def prepare(
-        self, X: ArrayLike, Y: ArrayLike | None, settings: Options, names: tuple[str, str]
-    ) -> tuple[Floats, Floats]:
+        self, X: ArrayLike, Y: ArrayLike | None, options: Options, names: tuple[str, str]
+    ) -> tuple[Reals, Reals]:
         """The two sides as `between` takes them; one object twice if Y is None."""
         left, right = self.read(*paired_rows(X, Y, elastic=self.elastic, names=names), names)
         if self.embedding is None:
             return left, right
-        embed = self.embedding(left.shape[1], settings)
+        embed = self.embedding(left.shape[1], options)
         embedded = embed(left)
         return as_floats(embedded, embedded if right is left else embed(right), names)
 
 
-def _euclidean(X: Floats, Y: Floats, settings: Options) -> Matrix:
-    squares = squared_euclidean(X, Y, settings.threads)
+def _euclidean(X: Reals, Y: Reals, options: Options) -> Floats:
+    squares = squared_euclidean(X, Y, options.threads)
     return np.sqrt(squares, out=squares)
 
 
-def _dtw(X: Floats, Y: Floats, settings: Options) -> Matrix:
-    squares = squared_dtw(X, Y, settings.radius, settings.dependent, settings.threads)
+def _dtw(X: Reals, Y: Reals, options: Options) -> Floats:
+    squares = squared_dtw(X, Y, options.radius, options.dependent, options.threads)
     return np.sqrt(squares, out=squares)
 
 
-def _cosine(X: Floats, Y: Floats, settings: Options) -> Matrix:
-    return squared_euclidean(X, Y, settings.threads) / 2
+def _cosine(X: Reals, Y: Reals, options: Options) -> Floats:
+    return squared_euclidean(X, Y, options.threads) / 2
 
 
-def _scipy(name: str, X: Floats, Y: Floats, settings: Options) -> Matrix:
+def _scipy(name: str, X: Reals, Y: Reals, options: Options) -> Floats:
     from scipy.spatial.distance import cdist
 
     columns = Y.astype(np.float64, copy=False)
     tasks = spans(len(X), _VALUES_PER_TASK // Y.size)
     return np.vstack(
-        map_threads(lambda span: cdist(X[span], columns, name), tasks, settings.threads)
+        map_threads(lambda span: cdist(X[span], columns, name), tasks, options.threads)
     )
 
 
-def _directions(rows: Floats) -> Floats:
+def _directions(rows: Reals) -> Reals:
     """Unit rows, between which half the squared distance is 1 - cosine, without cancellation.
 
     Rows of zeros get a direction of their own, at right angles to all others.
@@ -103,18 +103,18 @@ def _directions(rows: Floats) -> Floats:
     return directions
 
 
-def _whitening(features: int, settings: Options) -> Callable[[Floats], Floats]:
+def _whitening(features: int, options: Options) -> Callable[[Reals], Reals]:
     """The map after which the Euclidean distance is the Mahalanobis distance."""
-    if settings.VI is None:
+    if options.VI is None:
         raise InputError("The Mahalanobis distance needs VI, the inverse covariance matrix.")
-    VI = np.asarray(settings.VI, np.float64)
+    VI = np.asarray(options.VI, np.float64)
     if VI.shape != (features, features) or not np.isfinite(VI).all():
         raise InputError(f"VI must be finite and {features} x {features}; its shape is {VI.shape}.")
-    with blas_threads(settings.threads):
+    with blas_threads(options.threads):
         weights, axes = np.linalg.eigh((VI + VI.T) / 2)
     if weights[0] < -1e-6 * abs(weights[-1]):
         raise InputError("VI has a negative eigenvalue, so it is not an inverse covariance matrix.")
-    return partial(dot_products, Y=(axes * np.sqrt(weights.clip(0))).T, threads=settings.threads)
+    return partial(dot_products, Y=(axes * np.sqrt(weights.clip(0))).T, threads=options.threads)
 
 
 _METRICS = {
@@ -177,13 +177,13 @@ def pairwise(
     >>> pairwise([[0, 3, 0, 0]], [[0, 0, 3, 0], [0, 3, 0, 4]], "dtw").tolist()
     [[0.0, 4.0]]
     """
-    settings = checked_settings(radius, channels, n_jobs, VI)
+    options = checked_options(radius, channels, n_jobs, VI)
     check_choice("metric", metric, _METRICS)
     chosen = _METRICS[metric]
-    left, right = chosen.prepare(X, Y, settings, ("X", "Y"))
+    left, right = chosen.prepare(X, Y, options, ("X", "Y"))
     if not len(left) or not len(right):
         return np.empty((len(left), len(right)))
-    return chosen.between(left, right, settings)
+    return chosen.between(left, right, options)
 
 
 def nearest(
@@ -222,10 +222,10 @@ def nearest(
     >>> distances.tolist(), indices.tolist()
     ([[1.0, 5.0]], [[2, 1]])
     """
-    settings = checked_settings(radius, channels, n_jobs, VI)
+    options = checked_options(radius, channels, n_jobs, VI)
     check_choice("metric", metric, _METRICS)
     chosen = _METRICS[metric]
-    queries, references = chosen.prepare(Q, X, settings, ("Q", "X"))
+    queries, references = chosen.prepare(Q, X, options, ("Q", "X"))
     if not isinstance(k, Integral) or isinstance(k, bool) or not 1 <= k <= len(references):
         raise InputError(
             f"k must be a whole number from 1 to the {len(references)} rows of X, not {k!r}."
@@ -233,11 +233,11 @@ def nearest(
     best = Neighbours.empty(len(queries), k)
     left = np.arange(len(queries))
     if chosen.search is not None:
-        left = chosen.search(queries, references, settings, best)
+        left = chosen.search(queries, references, options, best)
     for span in spans(len(left), _QUERIES_AT_ONCE):
         rows = queries[span] if len(left) == len(queries) else queries[left[span]]
         rows.flags.writeable = False
         for start in range(0, len(references), _REFERENCES_AT_ONCE):
             part = references[start : start + _REFERENCES_AT_ONCE]
-            best.offer(left[span], start, chosen.between(rows, part, settings))
+            best.offer(left[span], start, chosen.between(rows, part, options))
     return best.in_order()

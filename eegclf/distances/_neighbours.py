@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegclf.distances._checks import Matrix
-from eegclf.distances._simd import Indices, compiled, inlined
+from eegclf._core.arrays import Floats, Indices
+from eegclf.distances._simd import compiled, inlined
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
     """Both arrays are (n_queries, k). Each row is a heap with its worst neighbour first."""
 
-    distances: Matrix
+    distances: Floats
     indices: Indices
 
     @classmethod
@@ -24,15 +24,15 @@ class Neighbours:
         """A view of some queries' neighbours."""
         return Neighbours(self.distances[queries], self.indices[queries])
 
-    def offer(self, queries: Indices, first_row: int, distances: Matrix) -> None:
+    def offer(self, queries: Indices, first_row: int, distances: Floats) -> None:
         """Consider the rows from `first_row` on, at `distances` (len(queries), n_rows)."""
         _offer_all(queries, first_row, distances, self.distances, self.indices)
 
-    def offer_pairs(self, queries: Indices, rows: Indices, distances: Matrix) -> None:
+    def offer_pairs(self, queries: Indices, rows: Indices, distances: Floats) -> None:
         """Consider each of `rows` for the query beside it, at the distance beside it."""
         _offer_pairs(queries, rows, distances, self.distances, self.indices)
 
-    def in_order(self) -> tuple[Matrix, Indices]:
+    def in_order(self) -> tuple[Floats, Indices]:
         """Distances and indices, nearest first, and among equals the lowest index first."""
         order = np.lexsort((self.indices, self.distances))
         distances = np.take_along_axis(self.distances, order, axis=1)
@@ -41,7 +41,7 @@ class Neighbours:
 
 @compiled
 def _offer_all(
-    queries: Indices, first_row: int, offered: Matrix, distances: Matrix, indices: Indices
+    queries: Indices, first_row: int, offered: Floats, distances: Floats, indices: Indices
 ) -> None:
     for n in range(len(queries)):
         query = queries[n]
@@ -54,14 +54,14 @@ def _offer_all(
 
 @compiled
 def _offer_pairs(
-    queries: Indices, rows: Indices, offered: Matrix, distances: Matrix, indices: Indices
+    queries: Indices, rows: Indices, offered: Floats, distances: Floats, indices: Indices
 ) -> None:
     for n in range(len(queries)):
         offer(offered[n], rows[n], distances[queries[n]], indices[queries[n]])
 
 
 @inlined
-def offer(distance: float, index: int, distances: Matrix, indices: Indices) -> None:
+def offer(distance: float, index: int, distances: Floats, indices: Indices) -> None:
     """Put a row into one query's heap, in place of the worst, if it is better."""
     if not _is_worse(distances[0], indices[0], distance, index):
         return

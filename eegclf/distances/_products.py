@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from eegclf.distances._checks import Floats, Matrix
+from eegclf._core.arrays import Floats, Reals
 
 # For each size of float: under this share of a row's squared length, a squared distance has fewer
 # than 5 or 9 digits left.
@@ -49,7 +49,7 @@ def blas_threads(threads: int) -> Iterator[None]:
                 library.set_num_threads(before)
 
 
-def dot_products(X: Floats, Y: Floats, threads: int) -> Matrix:
+def dot_products(X: Reals, Y: Reals, threads: int) -> Floats:
     """X @ Y.T in float64."""
     left = X.astype(np.float64, copy=False)
     right = left if Y is X else Y.astype(np.float64, copy=False)
@@ -64,7 +64,7 @@ class ProductDistances:
     differences, so equal rows are at exactly 0.
     """
 
-    def __init__(self, Y: Floats, dtype: DTypeLike, threads: int) -> None:
+    def __init__(self, Y: Reals, dtype: DTypeLike, threads: int) -> None:
         self._rows, self._dtype, self._threads = Y, dtype, threads
         # From Y alone, so that no query affects another; and a median, which no outlier moves.
         some = np.sort(Y[:: 1 + len(Y) // 16], axis=0)
@@ -72,7 +72,7 @@ class ProductDistances:
         self._references = self._extended(Y)
         self._longest = self._references[:, -1].max()
 
-    def __call__(self, X: Floats) -> Floats | None:
+    def __call__(self, X: Reals) -> Reals | None:
         """From each row of X: (len(X), len(Y)). None where a product is of no use."""
         queries, Y = self._extended(X), self._rows
         lengths = queries[:, -1:].copy()
@@ -85,7 +85,7 @@ class ProductDistances:
         queries *= -2
         queries[:, -2:-1], queries[:, -1] = lengths, 1
         with blas_threads(self._threads):
-            squares: Floats = queries @ self._references.T
+            squares: Reals = queries @ self._references.T
         cancelled = np.flatnonzero(squares < _CANCELLED[squares.itemsize] * lengths)
         if len(cancelled) * Y.shape[1] > _VALUES_AT_ONCE + _MOST_CANCELLED * squares.size:
             return None
@@ -94,7 +94,7 @@ class ProductDistances:
             squares.flat[cells] = np.vecdot(gaps, gaps)
         return squares
 
-    def _extended(self, rows: Floats) -> Floats:
+    def _extended(self, rows: Reals) -> Reals:
         """Each row less the centre, then 1 and its squared length: (n, features + 2)."""
         extended = np.empty((len(rows), len(self._centre) + 2), self._dtype)
         with np.errstate(over="ignore", invalid="ignore"):

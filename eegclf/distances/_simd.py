@@ -19,11 +19,9 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
 
-from eegclf.distances._checks import Floats
+from eegclf._core.arrays import Indices, Reals
 
-Indices: TypeAlias = NDArray[np.intp]
 Vector: TypeAlias = Any
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -291,12 +289,12 @@ def exponent_of(builder: Any, a: Any) -> Any:
     return builder.fsub(builder.sitofp(biased, a.type), _all(a.type, bias))
 
 
-def lane_count(like: Floats) -> int:
+def lane_count(like: Reals) -> int:
     """Rows in a block: 48 of float32, 24 of float64."""
     return _REGISTERS * _REGISTER_BYTES // like.itemsize
 
 
-def vectors(*shape: int, like: Floats) -> Floats:
+def vectors(*shape: int, like: Reals) -> Reals:
     """Uninitialised vectors that start on a cache line: (*shape, lanes)."""
     shape = (*shape, lane_count(like))
     size = math.prod(shape)
@@ -305,7 +303,7 @@ def vectors(*shape: int, like: Floats) -> Floats:
     return memory[skip : skip + size].reshape(shape)
 
 
-def pack(rows: Floats) -> Floats:
+def pack(rows: Reals) -> Reals:
     """Up to a block's worth of rows (n, ...) as (..., lanes). Spare lanes repeat the last row."""
     block = vectors(*rows.shape[1:], like=rows)
     starts = np.minimum(np.arange(lane_count(rows)), len(rows) - 1) * rows[0].size
@@ -314,12 +312,12 @@ def pack(rows: Floats) -> Floats:
 
 
 @compiled
-def _pack(source: Floats, starts: Indices, target: Floats) -> None:
+def _pack(source: Reals, starts: Indices, target: Reals) -> None:
     gather(source, starts, 0, len(target), target)
 
 
 @inlined
-def gather(source: Floats, starts: Indices, shift: int, count: int, target: Floats) -> None:
+def gather(source: Reals, starts: Indices, shift: int, count: int, target: Reals) -> None:
     """target[t, lane] = source.flat[starts[lane] + shift + t], for the first `count` vectors."""
     lanes = len(starts)
     side = lanes // _REGISTERS

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.distances._checks import Floats, Matrix
+from eegclf._core.arrays import Floats, Reals
 from eegclf.distances._floats import not_finite
 from eegclf.distances._simd import Vector, cheaper, compiled, inlined, load, spread, store, vectors
 from eegclf.distances._threads import fill_matrix, map_threads, spans
@@ -14,7 +14,7 @@ from eegclf.errors import InputError
 _PAIRS_PER_TASK = 2**18
 
 
-def as_codes(X: NDArray[Any], Y: NDArray[Any], names: tuple[str, str]) -> tuple[Floats, Floats]:
+def as_codes(X: NDArray[Any], Y: NDArray[Any], names: tuple[str, str]) -> tuple[Reals, Reals]:
     """Both with each distinct symbol, a number or a string, replaced by a whole number."""
     for rows, name in zip((X, Y), names, strict=True):
         if rows.dtype.kind == "f" and not np.isfinite(rows).all():
@@ -31,7 +31,7 @@ def as_codes(X: NDArray[Any], Y: NDArray[Any], names: tuple[str, str]) -> tuple[
     return left, left if Y is X else np.ascontiguousarray(np.searchsorted(alphabet, Y), dtype)
 
 
-def jaccard(X: Floats, Y: Floats, threads: int) -> Matrix:
+def jaccard(X: Reals, Y: Reals, threads: int) -> Floats:
     """1 - shared / all, over each row's set of (channel, symbol, next symbol).
 
     A string of one symbol counts as that symbol twice.
@@ -53,14 +53,14 @@ def jaccard(X: Floats, Y: Floats, threads: int) -> Matrix:
     left, right = indicator(words[0]), indicator(words[1]).T.tocsr()
     right_sizes = right.sum(axis=0)
 
-    def part(span: slice) -> Matrix:
+    def part(span: slice) -> Floats:
         shared = (left[span] @ right).toarray()
         return np.asarray(1 - shared / (left[span].sum(axis=1)[:, None] + right_sizes - shared))
 
     return np.vstack(map_threads(part, spans(len(X), _PAIRS_PER_TASK // len(Y)), threads))
 
 
-def _words(rows: Floats, letters: int) -> NDArray[np.int64]:
+def _words(rows: Reals, letters: int) -> NDArray[np.int64]:
     """A number for each (channel, symbol, next symbol) of each row: (n, words)."""
     codes = rows.astype(np.int64)
     pairs = (
@@ -70,10 +70,10 @@ def _words(rows: Floats, letters: int) -> NDArray[np.int64]:
     return np.asarray(pairs * len(channels) + channels).reshape(len(codes), -1)
 
 
-def edit(X: Floats, Y: Floats, threads: int) -> Matrix:
+def edit(X: Reals, Y: Reals, threads: int) -> Floats:
     """Levenshtein's distance between each channel's strings, summed over the channels."""
 
-    def measure(rows: Floats, block: Floats) -> Floats:
+    def measure(rows: Reals, block: Reals) -> Reals:
         totals = vectors(len(rows), like=block)
         totals.fill(0)
         _add_edits(rows, block, vectors(rows.shape[2], like=block), totals)
@@ -83,7 +83,7 @@ def edit(X: Floats, Y: Floats, threads: int) -> Matrix:
 
 
 @compiled
-def _add_edits(rows: Floats, block: Floats, cells: Floats, totals: Floats) -> None:
+def _add_edits(rows: Reals, block: Reals, cells: Reals, totals: Reals) -> None:
     for channel in range(len(block)):
         for row in range(len(rows)):
             edits = _levenshtein(rows[row, channel], block[channel], cells)
@@ -91,7 +91,7 @@ def _add_edits(rows: Floats, block: Floats, cells: Floats, totals: Floats) -> No
 
 
 @inlined
-def _levenshtein(x: Floats, strings: Floats, cells: Floats) -> Vector:
+def _levenshtein(x: Reals, strings: Reals, cells: Reals) -> Vector:
     one = left = spread(1, x)
     for j in range(len(x)):
         store(cells, j, spread(j + 1, x))

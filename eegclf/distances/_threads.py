@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from eegclf.distances._checks import Floats, Matrix
+from eegclf._core.arrays import Floats, Reals
 from eegclf.distances._simd import lane_count, pack
 
 T = TypeVar("T")
@@ -48,8 +48,8 @@ def shares(count: int, threads: int, most: int | None = None) -> list[slice]:
 
 
 def fill_matrix(
-    measure: Callable[[Floats, Floats], Floats], X: Floats, Y: Floats, steps: int, threads: int
-) -> Matrix:
+    measure: Callable[[Reals, Reals], Reals], X: Reals, Y: Reals, steps: int, threads: int
+) -> Floats:
     """A symmetric function of every row of X and every row of Y: (len(X), len(Y)).
 
     `measure(rows, block)` gives (len(rows), lanes), and takes about `steps` steps a pair. If Y is

@@ -12,19 +12,11 @@ import pandas as pd
 from timescoring.annotations import Annotation
 from timescoring.scoring import EventScoring, SampleScoring
 
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
 from eegclf.windows._labels import merge_intervals
-from eegclf.windows._table import (
-    Flags,
-    Floats,
-    Indices,
-    Link,
-    StayRows,
-    added_seconds,
-    join_windows,
-    split_where_changed,
-)
+from eegclf.windows._table import Link, StayRows, added_seconds, join_windows, split_where_changed
 
 SZCORE = EventScoring.Parameters()
 """Tolerances of 30 s before and 60 s after; events merge under 90 s and split past 300 s."""

@@ -4,16 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from eegclf.windows._table import (
-    ROUNDING_S,
-    Flags,
-    Floats,
-    Indices,
-    Link,
-    added_seconds,
-    flags,
-    stay_rows,
-)
+from eegclf._core.arrays import Flags, Floats, Indices
+from eegclf.windows._table import ROUNDING_S, Link, added_seconds, flags, stay_rows
 
 # SzCORE forgives alarms from 30 s before a seizure to 60 s after it. Little more than that leaves
 # an alarm no room to be false or early.

@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
+from eegclf._core.arrays import Flags, Indices
 from eegclf.errors import InputError
 from eegclf.evaluation._window_arrays import WindowArrays, window_arrays
-from eegclf.windows._table import Flags, Indices
 
 _GUARD_S = 300.0
 _INNER_FOLDS = 3

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from eegclf._core.arrays import Floats
 from eegclf._core.messages import count
-from eegclf.windows._table import Floats
 
 Bounds = tuple[float, float]
 

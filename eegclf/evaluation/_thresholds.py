@@ -9,19 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Floats, Indices
 from eegclf.alarms._rule import AlarmRule, judge_scores
 from eegclf.evaluation._events import DAY_S, Counts, Span, cut_spans, ratio, score_events
 from eegclf.evaluation._excerpts import EXCERPTS, continuous_seconds
 from eegclf.evaluation._splitters import inner_folds
 from eegclf.evaluation._window_arrays import WindowArrays, window_arrays
-from eegclf.windows._table import (
-    Floats,
-    Indices,
-    Link,
-    join_windows,
-    split_where_changed,
-    stay_rows,
-)
+from eegclf.windows._table import Link, join_windows, split_where_changed, stay_rows
 
 MAX_CALIBRATION_HOURS = 24.0
 _DEFAULT_FALSE_ALARMS_PER_DAY = 5.0

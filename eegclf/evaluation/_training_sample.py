@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Indices
 from eegclf.evaluation._window_arrays import window_arrays
-from eegclf.windows._table import Indices
 
 # Shares of the windows outside seizures, indexed by phase: normal, pre-seizure, (seizure),
 # post-seizure. Post-seizure EEG is the hard negative, and far rarer than its share here.

@@ -7,17 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf.errors import InputError
 from eegclf.recordings._stay import natural_order
-from eegclf.windows._table import (
-    RECORDING,
-    Flags,
-    Floats,
-    Indices,
-    flags,
-    group_codes,
-    split_where_changed,
-)
+from eegclf.windows._table import RECORDING, flags, group_codes, split_where_changed
 
 _DEFAULT_WINDOW_S = 10.0
 # SzCORE merges events under this far apart, and splits those that last longer than that.

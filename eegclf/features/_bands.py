@@ -7,9 +7,10 @@ from numbers import Real
 
 import numpy as np
 
+from eegclf._core.arrays import Singles
 from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
-from eegclf.features._spectrum import CLINICAL_EDGES, Floats, Signal
+from eegclf.features._spectrum import CLINICAL_EDGES, Signal
 from eegclf.features._stage import BuiltInStage, SeriesStage
 
 EIGHT_EQUAL_BANDS = tuple(0.5 + 24.5 * band / 8 for band in range(9))
@@ -54,7 +55,7 @@ class BandEnergies(_BandStage):
     ((4, 36), 'Fp1-F7 8-13Hz')
     """
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         return _log_energies(signal, self.edges).reshape(len(signal.windows), -1)
 
 
@@ -81,7 +82,7 @@ class BandTrajectories(_BandStage, SeriesStage):
 
     edges: Sequence[float] = CLINICAL_EDGES
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         power = signal.band_trajectories(self.edges)
         return np.log10(power).reshape(len(power), -1, power.shape[-1])
 
@@ -110,7 +111,7 @@ class StackedEnergies(_BandStage):
         check_number("epoch", self.epoch)
         check_count("n_epochs", self.n_epochs)
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         # Mains goes before the cutting, since it would leak into the bands of so short an epoch.
         trace, rate = signal.up_to(self.edges[-1])
         n_times, length = trace.shape[-1], round(self.epoch * rate)
@@ -132,7 +133,7 @@ class StackedEnergies(_BandStage):
         return [f"{band} epoch{epoch + 1}" for band in bands for epoch in range(self.n_epochs)]
 
 
-def _log_energies(signal: Signal, edges: Sequence[float]) -> Floats:
+def _log_energies(signal: Signal, edges: Sequence[float]) -> Singles:
     """log10 µV²: (n_windows, n_channels, n_bands)."""
     powers = [signal.band_power(low, high) for low, high in pairwise(edges)]
     return np.log10(np.stack(powers, axis=-1))

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Singles
 from eegclf.errors import InputError, SuspiciousInputWarning
-from eegclf.features._spectrum import Floats, Signal
+from eegclf.features._spectrum import Signal
 from eegclf.recordings import PAIRS
 
 SHORTEST_WINDOW_S = 1.0
@@ -26,7 +27,7 @@ _SMALLEST_SPAN_IN_VOLTS = 1e-6
 class Batch:
     """Windows in µV, (n_windows, n_channels, n_times), with their rate in Hz and their names."""
 
-    windows: Floats
+    windows: Singles
     sfreq: float
     ch_names: tuple[str, ...]
 
@@ -79,7 +80,7 @@ def _from_array(X: Any, sfreq: float | None, ch_names: Sequence[str] | None) -> 
     return Batch(windows, rate, names)
 
 
-def _as_floats(X: Any) -> Floats:
+def _as_floats(X: Any) -> Singles:
     expected = "Features take mne.Epochs or a real array of shape (windows, channels, times)"
     if hasattr(X, "info") and hasattr(X, "get_data"):
         raise InputError(
@@ -129,7 +130,7 @@ def _layout(epochs: Any) -> tuple[object, ...]:
     return epochs.info["sfreq"], len(epochs.times), epochs.ch_names, set(epochs.info["bads"])
 
 
-def _typical_span(windows: Floats) -> float:
+def _typical_span(windows: Singles) -> float:
     """The median peak-to-peak range of the traces that vary, from a sample; 0 if none does."""
     with np.errstate(invalid="ignore", over="ignore"):
         spans = np.ptp(windows[:: len(windows) // 32 + 1], axis=-1)
@@ -150,7 +151,7 @@ class Extractor(ABC):
     def _check_settings(self) -> None:  # noqa: B027
         """Raise `InputError` for a setting that cannot be used. It needs no data."""
 
-    def _transform_batch(self, batch: Batch) -> Floats:
+    def _transform_batch(self, batch: Batch) -> Singles:
         self._check_settings()
         n_windows, n_channels, n_times = batch.windows.shape
         # With no windows, a flat one gives the output's shape.
@@ -162,12 +163,12 @@ class Extractor(ABC):
         ]
         return np.ascontiguousarray(np.concatenate(blocks, dtype=np.float32)[:n_windows])
 
-    def _mixed(self, versions: Batch, choices: NDArray[np.intp]) -> Floats | None:
+    def _mixed(self, versions: Batch, choices: NDArray[np.intp]) -> Singles | None:
         """`mixed_features`, if the stage can spare making those windows."""
         return None
 
     @abstractmethod
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         """The output for one block: (n_windows, n_features) or (n_windows, n_series, n_frames)."""
 
     @abstractmethod
@@ -175,7 +176,7 @@ class Extractor(ABC):
         """The names of the features or series that these channels give."""
 
 
-def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str]) -> Floats:
+def apply_stage(stage: Any, X: Singles, *, sfreq: float, ch_names: Sequence[str]) -> Singles:
     """The features of windows that are known to be in µV, from any stateless transformer.
 
     `stage` is left as it was. One that is not ours is told `sfreq` and `ch_names` wherever it, or
@@ -187,7 +188,7 @@ def apply_stage(stage: Any, X: Floats, *, sfreq: float, ch_names: Sequence[str])
     return np.asarray(told.transform(X), dtype=np.float32)
 
 
-def mixed_features(stage: Any, versions: Batch, choices: NDArray[np.intp]) -> Floats:
+def mixed_features(stage: Any, versions: Batch, choices: NDArray[np.intp]) -> Singles:
     """The features of windows that take each channel from one of a few versions of a window.
 
     `choices`, (n_windows, n_channels), says from which.

@@ -6,11 +6,12 @@ from numbers import Real
 
 import numpy as np
 
+from eegclf._core.arrays import Singles
 from eegclf._core.checks import check_choice
 from eegclf.errors import InputError
 from eegclf.features._measures import DEFAULT_FEATURES, NAMED_FEATURES, measure
 from eegclf.features._scalp import mirror_channels, pool, trusted_channels
-from eegclf.features._spectrum import Floats, Signal
+from eegclf.features._spectrum import Signal
 from eegclf.features._stage import BuiltInStage
 
 
@@ -51,7 +52,7 @@ class ChannelFeatures(_NamedStage):
     ((4, 36), 'Fp1-F7 kurtosis')
     """
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         return measure(signal, self._chosen()).reshape(len(signal.windows), -1)
 
     def _names(self, ch_names: tuple[str, ...]) -> list[str]:
@@ -89,7 +90,7 @@ class PooledFeatures(_NamedStage):
         if not (listed and all(isinstance(one, Real) and 0 <= float(one) <= 1 for one in shares)):
             raise InputError(f"quantiles must be a list of values in 0-1, not {self.quantiles!r}.")
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         pooled = pool(measure(signal, self._chosen()), trusted_channels(signal), self.quantiles)
         return pooled.reshape(len(pooled), -1)
 
@@ -109,7 +110,7 @@ class Asymmetry(_NamedStage):
         As for `ChannelFeatures`.
     """
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         left, right = _sides(signal.ch_names)
         values = measure(signal, self._chosen())
         return (values[:, left] - values[:, right]).reshape(len(values), -1)

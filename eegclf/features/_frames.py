@@ -10,10 +10,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from eegclf.features._spectrum import PASSBAND, POWER_FLOOR, Floats, Signal, voltages
+from eegclf._core.arrays import Indices, Singles
+from eegclf.features._spectrum import PASSBAND, POWER_FLOOR, Signal, voltages
 
-Spectra = NDArray[np.complex64]
-Indices = NDArray[np.intp]
+ComplexSpectra = NDArray[np.complex64]
 Number = TypeVar("Number", np.float32, np.complex64)
 
 BIN_HZ = 0.5
@@ -57,15 +57,15 @@ class Frames:
         The share of all power that went with the lines, in the mean over channels.
     """
 
-    spectra: Spectra
-    power: Floats
+    spectra: ComplexSpectra
+    power: Singles
     index: Indices
-    density: Floats
+    density: Singles
     live: NDArray[np.bool_]
-    locking: Floats
-    sameness: Floats
-    unison: Floats
-    lines: Floats
+    locking: Singles
+    sameness: Singles
+    unison: Singles
+    lines: Singles
 
 
 def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
@@ -103,7 +103,9 @@ def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
     return Frames(spectra, power, index, total / count, live, locking, sameness, unison, lines)
 
 
-def _distinct_frames(windows: Floats, sfreq: float, seconds: int) -> tuple[Spectra, Indices]:
+def _distinct_frames(
+    windows: Singles, sfreq: float, seconds: int
+) -> tuple[ComplexSpectra, Indices]:
     """`Frames.spectra`, with lines, and `Frames.index`. A window under 2 s is one frame."""
     n_windows, n_channels, n_times = windows.shape
     seconds = max(seconds, 2)
@@ -121,16 +123,16 @@ def _distinct_frames(windows: Floats, sfreq: float, seconds: int) -> tuple[Spect
     return parts.view(np.complex64).reshape(-1, n_channels, len(HERTZ)), index
 
 
-def _apart(spectra: Spectra) -> tuple[Spectra, Indices]:
+def _apart(spectra: ComplexSpectra) -> tuple[ComplexSpectra, Indices]:
     """The same for windows that share no frame, from (n_windows, n_frames, n_channels, n_bins)."""
     distinct = spectra.reshape(-1, *spectra.shape[2:])
     return distinct, np.arange(len(distinct)).reshape(spectra.shape[:2]).T
 
 
-def _lag(windows: Floats, hop: int, seconds: int) -> int:
+def _lag(windows: Singles, hop: int, seconds: int) -> int:
     """The hops after which every window holds the very samples that begin the next, or all."""
 
-    def overlap(some: Floats, shift: int) -> bool:
+    def overlap(some: Singles, shift: int) -> bool:
         return np.array_equal(some[:-1, :, shift:], some[1:, :, :-shift])
 
     # One channel of two windows rules out nearly every wrong lag.
@@ -140,7 +142,7 @@ def _lag(windows: Floats, hop: int, seconds: int) -> int:
 
 
 @lru_cache(maxsize=8)
-def _basis(sfreq: float, hop: int) -> tuple[Floats, Floats, Floats]:
+def _basis(sfreq: float, hop: int) -> tuple[Singles, Singles, Singles]:
     """Removes a frame's trend, tapers it, and gives each bin's two parts.
 
     It is three matrices: from a second to `_RANK` numbers, and from those of a frame's first and
@@ -157,8 +159,8 @@ def _basis(sfreq: float, hop: int) -> tuple[Floats, Floats, Floats]:
     return reduce.astype(np.float32), first.astype(np.float32), second.astype(np.float32)
 
 
-def _power(spectra: Spectra) -> Floats:
-    power: Floats = np.abs(spectra)
+def _power(spectra: ComplexSpectra) -> Singles:
+    power: Singles = np.abs(spectra)
     power *= power
     power += np.float32(POWER_FLOOR)
     return power
@@ -172,7 +174,7 @@ def _summed(values: NDArray[Number], index: Indices) -> NDArray[Number]:
     return total
 
 
-def _unison(spectra: Spectra, power: Floats) -> Floats:
+def _unison(spectra: ComplexSpectra, power: Singles) -> Singles:
     """`Frames.unison` of each distinct frame. Flat channels do not count."""
     sizes = np.einsum("fck->fc", power)
     both = sizes[:, 1:] * sizes[:, :-1]
@@ -182,8 +184,8 @@ def _unison(spectra: Spectra, power: Floats) -> Floats:
 
 
 def _steps(
-    spectra: Spectra, power: Floats, index: Indices, total: Floats, shares: Floats
-) -> tuple[Spectra, Floats]:
+    spectra: ComplexSpectra, power: Singles, index: Indices, total: Singles, shares: Singles
+) -> tuple[ComplexSpectra, Singles]:
     """Each bin's mean step from frame to frame, of size 1 if all are alike; and the `sameness`."""
     steps, middle = spectra[:-1].conj(), len(index) // 2
     steps *= spectra[1:]
@@ -198,14 +200,16 @@ def _steps(
     return advance, -10 * np.log10(np.maximum(1 - foretold, 1e-4))
 
 
-def _has_line(explained: Floats, shares: Floats, n_frames: int) -> NDArray[np.bool_]:
+def _has_line(explained: Singles, shares: Singles, n_frames: int) -> NDArray[np.bool_]:
     """From the share of each bin's power that a sine wave explains: (n, n_channels, n_bins)."""
     left = (1 - explained) / min((n_frames - 2) / (_FULL_FRAMES - 2), 1)
     over_all = np.vecmat(shares, left).min(axis=-1) < 1 - _OVER_ALL
     return np.asarray(over_all & shares.any(axis=-1) | (left.min(axis=(1, 2)) < 1 - _IN_ONE))
 
 
-def _lines(spectra: Spectra, advance: Spectra, total: Floats, shares: Floats) -> Spectra:
+def _lines(
+    spectra: ComplexSpectra, advance: ComplexSpectra, total: Singles, shares: Singles
+) -> ComplexSpectra:
     """The steady lines of the windows that have any: (n, n_frames, n_channels, n_bins)."""
     n_frames = spectra.shape[1]
     # The channels whose steps are most even say best how long the step is.
@@ -216,5 +220,5 @@ def _lines(spectra: Spectra, advance: Spectra, total: Floats, shares: Floats) ->
     gone = np.vecmat(shares, explained) > _SKIRT_FRAMES / n_frames
     gone |= explained.max(axis=1) > _OVER_ALL
     gone &= _has_line(explained, shares, n_frames)[:, None]
-    lines: Spectra = carrier * (amplitude * gone[:, None])[:, None]
+    lines: ComplexSpectra = carrier * (amplitude * gone[:, None])[:, None]
     return lines

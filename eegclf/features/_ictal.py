@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from eegclf._core.arrays import Flags, Indices, Singles
 from eegclf.features._base import Batch, Extractor
-from eegclf.features._frames import BIN_HZ, HERTZ, Frames, Indices, Spectra, frames_of
+from eegclf.features._frames import BIN_HZ, HERTZ, ComplexSpectra, Frames, frames_of
 from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
 from eegclf.features._scalp import (
-    Mask,
     as_bipolar,
     chain_asymmetry,
     contrasts,
@@ -20,7 +20,7 @@ from eegclf.features._scalp import (
     power_map,
     too_loud,
 )
-from eegclf.features._spectrum import POWER_FLOOR, Floats, Signal, detrending
+from eegclf.features._spectrum import POWER_FLOOR, Signal, detrending
 from eegclf.recordings import PAIRS
 
 _OF_CHANNELS = (
@@ -64,7 +64,7 @@ def _bins(low: float, high: float) -> slice:
     return slice(*np.searchsorted(HERTZ, (low, high)).tolist())
 
 
-def _sums(bands: Sequence[tuple[float, float]]) -> Floats:
+def _sums(bands: Sequence[tuple[float, float]]) -> Singles:
     """From densities to each band's µV²: (n_bins, n_bands)."""
     low, high = np.transpose(bands)
     return np.asarray((HERTZ[:, None] >= low) & (HERTZ[:, None] < high), np.float32) * BIN_HZ
@@ -93,11 +93,11 @@ class IctalExtractor(Extractor):
 
     _block_samples = 2_500_000  # It makes many calls, on few numbers of each sample.
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         signal = as_bipolar(signal)
         return _features(frames_of(signal), signal)
 
-    def _mixed(self, versions: Batch, choices: Indices) -> Floats | None:
+    def _mixed(self, versions: Batch, choices: Indices) -> Singles | None:
         signal = Signal(versions.windows, versions.sfreq, versions.ch_names)
         pairs = as_bipolar(signal) is signal
         return _features(frames_of(signal, choices), signal) if pairs else None
@@ -106,7 +106,7 @@ class IctalExtractor(Extractor):
         return [*_SUMMARY_NAMES, "line_frequency", *_MACHINE_NAMES, *map_names(ch_names)]
 
 
-def _features(frames: Frames, signal: Signal) -> Floats:
+def _features(frames: Frames, signal: Signal) -> Singles:
     """All columns. `signal` only names the channels."""
     detrend = detrending(BIN_HZ)
     index, density = frames.index, frames.density
@@ -148,31 +148,31 @@ def _features(frames: Frames, signal: Signal) -> Floats:
     return np.hstack([part.reshape(len(trusted), -1) for part in parts])
 
 
-def _log10(values: Floats) -> Floats:
+def _log10(values: Singles) -> Singles:
     """Twice as fast as `np.log10`, which has no vector code for most processors."""
-    logs: Floats = np.log(values)
+    logs: Singles = np.log(values)
     logs *= np.float32(np.log10(np.e))
     return logs
 
 
-def _times(values: Floats, matrix: Floats) -> Floats:
+def _times(values: Singles, matrix: Singles) -> Singles:
     """`values @ matrix` as one product, which NumPy would split into many small ones."""
     return (values.reshape(-1, len(matrix)) @ matrix).reshape(*values.shape[:-1], -1)
 
 
-def _over_frames(values: Floats) -> Floats:
+def _over_frames(values: Singles) -> Singles:
     """The mean along the first axis; 0 if it is empty."""
-    mean: Floats = values.sum(axis=0) / max(1, len(values))
+    mean: Singles = values.sum(axis=0) / max(1, len(values))
     return mean
 
 
-def _softmax(values: Floats) -> Floats:
-    weights: Floats = np.exp(values - values.max(axis=-1, keepdims=True))
+def _softmax(values: Singles) -> Singles:
+    weights: Singles = np.exp(values - values.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
 
 
-def _trusted(live: Mask, levels: Floats, rhythm: Floats) -> Mask:
+def _trusted(live: Flags, levels: Singles, rhythm: Singles) -> Flags:
     """The channels that are neither flat nor loose; all, if there is none."""
     comparable = live.sum(axis=1, keepdims=True) >= _FEWEST_TO_COMPARE
     trusted = live & ~(comparable & too_loud(levels) & (rhythm < _LEAST_RHYTHM))
@@ -180,8 +180,8 @@ def _trusted(live: Mask, levels: Floats, rhythm: Floats) -> Mask:
 
 
 def _signs_of_a_machine(
-    frames: Frames, course: Floats, levels: Floats, even: Floats
-) -> list[Floats]:
+    frames: Frames, course: Singles, levels: Singles, even: Singles
+) -> list[Singles]:
     """The columns of `_MACHINE_NAMES`, each (n,).
 
     One frame in unison or silent is enough, as where a calibration signal meets the EEG.
@@ -199,7 +199,7 @@ def _signs_of_a_machine(
     ]
 
 
-def _level_course(course: Floats, density: Floats) -> list[Floats]:
+def _level_course(course: Singles, density: Singles) -> list[Singles]:
     """Each channel's levels and shares; its lower fifth, mean change, bursts and trend."""
     levels, shares = _over_frames(course), _times(density, _SHARES)
     over_bands = np.full((_LEVELS.shape[1], 1), 1 / _LEVELS.shape[1], np.float32)
@@ -214,29 +214,29 @@ def _level_course(course: Floats, density: Floats) -> list[Floats]:
     ]
 
 
-def _concentration(power: Floats) -> Floats:
+def _concentration(power: Singles) -> Singles:
     """Minus log10 of the number of bins that hold a frame's power from 2 Hz."""
     above = power[..., _COUPLED[0].start :]
     total = np.einsum("...k->...", above)
     return _log10(np.einsum("...k,...k->...", above, above) / total**2)
 
 
-def _frontal_excess(excess: Floats, placed: Mask) -> Floats:
+def _frontal_excess(excess: Singles, placed: Flags) -> Singles:
     """The slope of each band's level from back to front: (n, 18, 4) becomes (n, 4)."""
     count = np.maximum(placed.sum(axis=1, keepdims=True, dtype=np.float32), 1)
     front = (_FRONT - (placed @ _FRONT)[:, None] / count) * placed / count
-    slope: Floats = (front[:, None] @ excess)[:, 0] / (front @ _FRONT + 0.1)[:, None]
+    slope: Singles = (front[:, None] @ excess)[:, 0] / (front @ _FRONT + 0.1)[:, None]
     return slope
 
 
-def _dips_and_surges(change: Floats, even: Floats) -> list[Floats]:
+def _dips_and_surges(change: Singles, even: Singles) -> list[Singles]:
     """How far each band dips and surges in all channels at once, as at an onset: each (n, 4)."""
     common = np.sort((even[:, None] @ change)[:, :, 0], axis=0)
     some = max(1, len(common) // 4)
     return [_over_frames(common[:some]), _over_frames(common[-some:])]
 
 
-def _fast_modulation(frames: Frames) -> Floats:
+def _fast_modulation(frames: Frames) -> Singles:
     """How the envelope of 10-25 Hz swings, slowly against quickly and each against its mean.
 
     Muscle comes in slow bursts, while a seizure's fast activity rides on each of its waves.
@@ -251,12 +251,12 @@ def _fast_modulation(frames: Frames) -> Floats:
     slow = _times(np.square(_times(envelope, cosines)), bands)
     quick = np.maximum(np.vecdot(envelope, envelope) / (2 * len(cosines)) - slow[..., 0], 0)
     powers = np.stack([mean**2, slow[..., 1], quick], axis=-1) + POWER_FLOOR / 10
-    ratios: Floats = np.log10(powers[..., [1, 2, 1]] / powers[..., [2, 0, 0]])
+    ratios: Singles = np.log10(powers[..., [1, 2, 1]] / powers[..., [2, 0, 0]])
     return ratios
 
 
 @cache
-def _middle_second() -> Spectra:
+def _middle_second() -> ComplexSpectra:
     """From a frame's fast bins to the analytic signal of its middle second, without the taper."""
     times, hertz = 0.5 + (np.arange(_ENVELOPE_RATE) + 0.5) / _ENVELOPE_RATE, HERTZ[_FAST, None]
     edges = np.minimum(hertz - hertz[0] + BIN_HZ, hertz[-1] - hertz + BIN_HZ).clip(max=1)
@@ -265,7 +265,7 @@ def _middle_second() -> Spectra:
 
 
 @cache
-def _slow_swings(seconds: int) -> tuple[Floats, Floats]:
+def _slow_swings(seconds: int) -> tuple[Singles, Singles]:
     """An envelope's cosines under 2 Hz, (n_times, n); and sums of all, and of those from 0.5 Hz."""
     times = (np.arange(seconds * _ENVELOPE_RATE) + 0.5) / _ENVELOPE_RATE
     hertz = np.arange(4 * seconds) / (2 * seconds)
@@ -273,7 +273,7 @@ def _slow_swings(seconds: int) -> tuple[Floats, Floats]:
     return cosines.astype(np.float32), np.stack([hertz > 0, hertz >= 0.5], 1).astype(np.float32)
 
 
-def _persistence(peaks: Floats) -> list[Floats]:
+def _persistence(peaks: Singles) -> list[Singles]:
     """How alike the peaks of each channel's frames are.
 
     `peaks` is each frame's log spectrum less its trend, so a gain and most filters drop out. An
@@ -288,27 +288,27 @@ def _persistence(peaks: Floats) -> list[Floats]:
 
 
 @cache
-def _means(n_bins: int) -> Floats:
+def _means(n_bins: int) -> Singles:
     """From bins to their mean over `_SLOW`, `_ALPHA` and `_RHYTHMS`: (n_bins, 3)."""
     rows = np.eye(n_bins, dtype=np.float32)
     return np.stack([rows[band].mean(axis=0) for band in (_SLOW, _ALPHA, _RHYTHMS)], axis=1)
 
 
-def _harmonics(peaks: Floats) -> Floats:
+def _harmonics(peaks: Singles) -> Singles:
     """How well the best comb of harmonics fits the peaks of each frame and the next."""
     combs = _combs(peaks.shape[-1]) @ (peaks[1:] + peaks[:-1]).reshape(-1, peaks.shape[-1]).T
-    best: Floats = combs.max(axis=0).reshape(-1, peaks.shape[1])
+    best: Singles = combs.max(axis=0).reshape(-1, peaks.shape[1])
     return best
 
 
 @cache
-def _combs(n_bins: int) -> Floats:
+def _combs(n_bins: int) -> Singles:
     """Cosines that peak at the harmonics of rhythms of 1.5 to 8 Hz: (n_rhythms, n_bins)."""
     periods, hertz = np.arange(8, 44, 2)[:, None] / 64, HERTZ[:n_bins]
     return np.asarray(np.cos(2 * np.pi * periods * hertz) * (hertz >= 1.5) / n_bins, np.float32)
 
 
-def _common_peaks(peaks: Floats, lasting: Floats, pools: Floats) -> list[Floats]:
+def _common_peaks(peaks: Singles, lasting: Singles, pools: Singles) -> list[Singles]:
     """The strength of the peaks that channels share, fixed and moving; then the highest's course.
 
     Chance peaks cancel in the mean over channels, but less so over few. So the strength is that
@@ -335,7 +335,7 @@ def _common_peaks(peaks: Floats, lasting: Floats, pools: Floats) -> list[Floats]
     ]
 
 
-def _coupling(frames: Frames, even: Floats, band: slice) -> Floats:
+def _coupling(frames: Frames, even: Singles, band: slice) -> Singles:
     """The mean squared coherency between channels, real and imaginary: (n, 2).
 
     A seizure's waves travel, so channels lag each other. Artefacts reach them all at once.

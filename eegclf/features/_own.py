@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Singles
 from eegclf.errors import InputError
-from eegclf.features._spectrum import Floats, Signal
+from eegclf.features._spectrum import Signal
 from eegclf.features._stage import Stage
 
 
@@ -45,7 +46,7 @@ class FeatureStage(Stage):
         self.ch_names = ch_names
 
     @abstractmethod
-    def compute(self, X: Floats, sfreq: float, ch_names: tuple[str, ...]) -> ArrayLike:
+    def compute(self, X: Singles, sfreq: float, ch_names: tuple[str, ...]) -> ArrayLike:
         """The features of a few windows. Each window's must depend on its own samples alone.
 
         Parameters
@@ -74,7 +75,7 @@ class FeatureStage(Stage):
         """
         return ()
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         windows = signal.windows.copy()
         features = np.asarray(self.compute(windows, signal.sfreq, signal.ch_names), np.float32)
         if features.ndim not in (2, 3) or len(features) != len(windows):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from eegclf._core.arrays import Flags, Singles
 from eegclf.features._measures import ALPHA, BETA, SUSTAINED_BANDS, THETA
 from eegclf.features._scalp import (
-    Mask,
     as_bipolar,
     chain_asymmetry,
     contrasts,
@@ -16,7 +16,7 @@ from eegclf.features._scalp import (
     power_map,
     trusted_channels,
 )
-from eegclf.features._spectrum import TRACE_RATE, Floats, Signal, detrending
+from eegclf.features._spectrum import TRACE_RATE, Signal, detrending
 from eegclf.features._stage import BuiltInStage
 from eegclf.recordings import PAIRS
 
@@ -74,7 +74,7 @@ class RhythmFeatures(BuiltInStage):
     (4, 179)
     """
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         signal = as_bipolar(signal)
         course = np.log10(_band_powers(signal, signal.spectrogram, _LEVEL_BANDS))
         levels, peaks = np.einsum("ncfb->ncb", course) / course.shape[2], _prominence(signal)
@@ -106,22 +106,22 @@ class RhythmFeatures(BuiltInStage):
         return [*_SUMMARY_NAMES, *map_names(ch_names)]
 
 
-def _mean(values: Floats, trusted: Mask) -> Floats:
+def _mean(values: Singles, trusted: Flags) -> Singles:
     """Over each window's trusted channels: (n, n_channels, ...) becomes (n, ...)."""
     shares = (trusted / trusted.sum(axis=1, keepdims=True)).astype(np.float32)
-    mean: Floats = np.einsum("nc,nc...->n...", shares, values)
+    mean: Singles = np.einsum("nc,nc...->n...", shares, values)
     return mean
 
 
-def _band_powers(signal: Signal, spectra: Floats, bands: Sequence[tuple[float, float]]) -> Floats:
+def _band_powers(signal: Signal, spectra: Singles, bands: Sequence[tuple[float, float]]) -> Singles:
     """Densities at `spectrum_hz`, (..., n_bins), summed into µV²: (..., n_bands)."""
     hertz, (low, high) = signal.spectrum_hz[:, np.newaxis], np.transpose(bands)
     widths = ((hertz >= low) & (hertz < high)) * hertz[0]
-    powers: Floats = spectra.reshape(-1, len(hertz)) @ widths
+    powers: Singles = spectra.reshape(-1, len(hertz)) @ widths
     return powers.reshape(*spectra.shape[:-1], len(bands))
 
 
-def _steadiness(course: Floats) -> list[Floats]:
+def _steadiness(course: Singles) -> list[Singles]:
     """Of log levels, (n, n_channels, n_frames, n_bands): their lower fifth, and mean change."""
     n_frames, n_bands = course.shape[2:]
     lowest = np.sort(np.einsum("ncfb->ncf", course))[..., n_frames // 5] / n_bands
@@ -129,21 +129,21 @@ def _steadiness(course: Floats) -> list[Floats]:
     return [lowest, change / max(1, (n_frames - 1) * n_bands)]
 
 
-def _fast_modulation(signal: Signal) -> list[Floats]:
+def _fast_modulation(signal: Signal) -> list[Singles]:
     """log10 of the 10-25 Hz envelope's power at 0.5-2 Hz over that at 2-8 Hz; and of that's depth.
 
     Muscle comes in slow bursts, while a seizure's fast activity rides on each of its waves.
     """
     size = np.abs(signal.resampled(10.0, 25.0, TRACE_RATE))
     fours = size[..., : size.shape[-1] // 4 * 4].reshape(*size.shape[:-1], -1, 4)
-    envelope: Floats = fours @ np.full(4, 0.25, np.float32)
+    envelope: Singles = fours @ np.full(4, 0.25, np.float32)
     modulation = Signal(envelope, TRACE_RATE / 4, signal.ch_names)
     quick = modulation.band_power(2.0, 8.0)
     steady = np.square(envelope.mean(axis=-1)) + np.float32(0.1)
     return [np.log10(modulation.band_power(0.5, 2.0) / quick), np.log10(quick / steady)]
 
 
-def _prominence(signal: Signal) -> Floats:
+def _prominence(signal: Signal) -> Singles:
     """Each frame's log10 spectrum less its trend, to 15 Hz: (n, n_channels, n_frames, n_bins).
 
     A gain drops out of it, and so does most of any filter that is smooth over 4 Hz.
@@ -153,11 +153,11 @@ def _prominence(signal: Signal) -> Floats:
     return (spectra.reshape(-1, len(detrend)) @ detrend).reshape(spectra.shape)
 
 
-def _within(signal: Signal, peaks: Floats, band: tuple[float, float]) -> Floats:
+def _within(signal: Signal, peaks: Singles, band: tuple[float, float]) -> Singles:
     return peaks[..., slice(*np.searchsorted(signal.spectrum_hz, band))]
 
 
-def _peak_course(signal: Signal, peaks: Floats) -> list[Floats]:
+def _peak_course(signal: Signal, peaks: Singles) -> list[Singles]:
     """The height of each band's lasting peak, then how alike frames are: each (n, n_channels).
 
     An evolving rhythm makes neighbouring frames alike, and distant ones not. Alpha keeps its peak.
@@ -173,14 +173,14 @@ def _peak_course(signal: Signal, peaks: Floats) -> list[Floats]:
     ]
 
 
-def _likeness(peaks: Floats, lag: int) -> Floats:
+def _likeness(peaks: Singles, lag: int) -> Singles:
     """The mean product of frames `lag` apart; 0 in a window too short to have any."""
     later, earlier = peaks[..., lag:, :], peaks[..., :-lag, :]
-    total: Floats = np.einsum("...fk,...fk->...", later, earlier)
+    total: Singles = np.einsum("...fk,...fk->...", later, earlier)
     return total / max(1, later.shape[-2] * later.shape[-1])
 
 
-def _common_peaks(peaks: Floats, trusted: Mask) -> list[Floats]:
+def _common_peaks(peaks: Singles, trusted: Flags) -> list[Singles]:
     """log10 of the strength of the peaks that channels share: fixed ones, then moving ones.
 
     Chance peaks cancel in the mean over channels, but less so over few. So the strength is that

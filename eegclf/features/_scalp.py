@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Flags, Singles
 from eegclf.features._measures import SUSTAINED_BANDS, sustained_power
-from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, Floats, Signal
+from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, Signal
 from eegclf.recordings import PAIRS
 from eegclf.recordings._montage import bipolar_derivations
-
-Mask = NDArray[np.bool_]
 
 # An electrode is in at most two pairs, while the brain's fields reach more. So a pair with
 # 10 ** 0.45 = 2.8 times the power of the third loudest, over all bands, shows a bad contact.
@@ -30,7 +28,7 @@ _RIGHT_CHAINS = np.array([[12, 13, 14, 15], [8, 9, 10, 11]])
 _CHAIN_WEIGHTS = np.array([0.5, 1, 1, 1], np.float32)
 
 
-def trusted_channels(signal: Signal, levels: Floats | None = None) -> Mask:
+def trusted_channels(signal: Signal, levels: Singles | None = None) -> Flags:
     """Channels that are neither flat nor on a loose electrode: (n_windows, n_channels).
 
     A window with no such channel trusts them all, so that there is always something to pool.
@@ -43,13 +41,13 @@ def trusted_channels(signal: Signal, levels: Floats | None = None) -> Mask:
     return trusted | ~trusted.any(axis=1, keepdims=True)
 
 
-def too_loud(levels: Floats) -> Mask:
+def too_loud(levels: Singles) -> Flags:
     """The channels far above the third loudest, from log levels: (n_windows, n_channels, bands)."""
     third = np.sort(levels, axis=1)[:, max(levels.shape[1] - 3, 0), np.newaxis]
     return np.asarray((levels - third).mean(axis=-1) > _LOOSE_EXCESS)
 
 
-def pool(values: Floats, chosen: Mask, quantiles: Sequence[float]) -> Floats:
+def pool(values: Singles, chosen: Flags, quantiles: Sequence[float]) -> Singles:
     """Quantiles over each window's chosen channels; 0 where it has none.
 
     (n_windows, n_channels, n_values) becomes (n_windows, n_quantiles, n_values).
@@ -60,11 +58,11 @@ def pool(values: Floats, chosen: Mask, quantiles: Sequence[float]) -> Floats:
     position = np.maximum(count - 1, 0) * np.asarray(quantiles)
     rows = np.arange(len(values))[:, np.newaxis]
     below, above = (ordered[rows, side(position).astype(np.intp)] for side in (np.floor, np.ceil))
-    pooled: Floats = below + (above - below) * (position % 1).astype(np.float32)[..., np.newaxis]
+    pooled: Singles = below + (above - below) * (position % 1).astype(np.float32)[..., np.newaxis]
     return pooled
 
 
-def median(values: Floats, chosen: Mask) -> Floats:
+def median(values: Singles, chosen: Flags) -> Singles:
     """(n_windows, n_channels, n_values) becomes (n_windows, n_values), as in `pool`."""
     rows, count = np.arange(len(values)), chosen.sum(axis=1)
     ordered = np.sort(np.where(chosen[..., np.newaxis], values, np.float32(np.inf)), axis=1)
@@ -115,7 +113,7 @@ def _derivations(ch_names: tuple[str, ...]) -> dict[str, tuple[int | None, int |
     return {} if set(ch_names) <= set(PAIRS) else bipolar_derivations(ch_names)
 
 
-def excess_by_pair(excess: Floats, trusted: Mask, signal: Signal) -> tuple[Floats, Mask]:
+def excess_by_pair(excess: Singles, trusted: Flags, signal: Signal) -> tuple[Singles, Flags]:
     """Excess power in the montage's order, (n, 18, 4), and a mask of the trusted pairs, (n, 18).
 
     Channels that are not the montage's pairs give 18 quantiles instead, highest first.
@@ -140,7 +138,7 @@ def _montage_positions(ch_names: tuple[str, ...]) -> dict[int, int]:
     return positions if 2 * len(positions) >= min(len(names), len(PAIRS)) else {}
 
 
-def contrasts(excess: Floats, placed: Mask) -> Floats:
+def contrasts(excess: Singles, placed: Flags) -> Singles:
     """The size of the left-right difference, then temporal less parasagittal chains: (n, 6)."""
     sides = median(excess[:, _LEFT] - excess[:, _RIGHT], placed[:, _LEFT] & placed[:, _RIGHT])
     chains = median(excess, placed & _TEMPORAL) - median(excess, placed & _PARASAGITTAL)
@@ -148,7 +146,7 @@ def contrasts(excess: Floats, placed: Mask) -> Floats:
     return np.hstack([np.abs(sides), np.where(np.abs(chains) < 1e-6, 0, chains)])
 
 
-def power_map(excess: Floats, typical: Floats) -> Floats:
+def power_map(excess: Singles, typical: Singles) -> Singles:
     """Each place's power against the same band elsewhere, then against all bands: (n, 18, 8)."""
     bounded = _LARGEST_EXCESS * np.tanh(excess / _LARGEST_EXCESS)
     shares = typical - np.log10((10**typical).sum(axis=-1, keepdims=True))
@@ -163,11 +161,11 @@ def map_names(ch_names: tuple[str, ...]) -> list[str]:
     return [f"{place} {column}" for place in places for column in columns]
 
 
-def chain_asymmetry(values: Floats, placed: Mask) -> Floats:
+def chain_asymmetry(values: Singles, placed: Flags) -> Singles:
     """Left against right, in the chain where they differ more: (n, 18, k) becomes (n, k)."""
     weights = (placed[:, _LEFT_CHAINS] & placed[:, _RIGHT_CHAINS]) * _CHAIN_WEIGHTS
     # One pair alone is noisy, so it counts for less.
     weights /= weights.sum(axis=-1, keepdims=True).clip(min=1.5)
     chains = np.einsum("nhp,nhpv->nhv", weights, values[:, _LEFT_CHAINS] - values[:, _RIGHT_CHAINS])
-    largest: Floats = np.abs(chains).max(axis=1)
+    largest: Singles = np.abs(chains).max(axis=1)
     return largest

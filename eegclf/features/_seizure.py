@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eegclf._core.arrays import Flags, Singles
 from eegclf.features._channels import quantile_names
 from eegclf.features._measures import (
     SUSTAINED_BANDS,
@@ -11,7 +12,6 @@ from eegclf.features._measures import (
     sustained_power,
 )
 from eegclf.features._scalp import (
-    Mask,
     as_bipolar,
     contrasts,
     excess_by_pair,
@@ -21,7 +21,7 @@ from eegclf.features._scalp import (
     power_map,
     trusted_channels,
 )
-from eegclf.features._spectrum import Floats, Signal
+from eegclf.features._spectrum import Signal
 from eegclf.features._stage import BuiltInStage
 
 _POOLED = (
@@ -76,7 +76,7 @@ class SeizureFeatures(BuiltInStage):
     (4, 198)
     """
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         signal = as_bipolar(signal)
         trusted = trusted_channels(signal)
         typical = median(sustained_power(signal), trusted)
@@ -97,15 +97,15 @@ class SeizureFeatures(BuiltInStage):
         return [*_SUMMARY_NAMES, *map_names(ch_names)]
 
 
-def common_rhythm(signal: Signal, trusted: Mask) -> Floats:
+def common_rhythm(signal: Signal, trusted: Flags) -> Singles:
     """The strength of a 2-8 Hz rhythm that the channels share; chance rhythms cancel: (n,)."""
     weights = (trusted / trusted.sum(axis=1, keepdims=True)).astype(np.float32)
     common = np.einsum("nc,ncsl->nsl", weights, slow_autocorrelation(signal))
-    strength: Floats = np.log10(common.var(axis=-1).mean(axis=-1) + np.float32(1e-5))
+    strength: Singles = np.log10(common.var(axis=-1).mean(axis=-1) + np.float32(1e-5))
     return strength
 
 
-def _dips_and_surges(signal: Signal, trusted: Mask) -> Floats:
+def _dips_and_surges(signal: Signal, trusted: Flags) -> Singles:
     """How far each band dips and surges in all channels at once, as at an onset: (n, 2, 4)."""
     change = log_trajectories(signal) - sustained_power(signal)[..., np.newaxis]
     n_windows, n_channels, n_bands, _ = change.shape

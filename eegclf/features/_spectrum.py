@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from eegclf._core.arrays import Singles
 from eegclf.errors import InputError
-
-Floats = NDArray[np.float32]
 
 POWER_FLOOR = 0.01
 """µV²/Hz, below the quietest living scalp EEG. It keeps logarithms and ratios finite."""
@@ -44,13 +43,13 @@ _LARGEST_UV = 1e6
 class Signal:
     """A block of windows, (n_windows, n_channels, n_times) in µV. Each view is computed once."""
 
-    def __init__(self, windows: Floats, sfreq: float, ch_names: tuple[str, ...]) -> None:
+    def __init__(self, windows: Singles, sfreq: float, ch_names: tuple[str, ...]) -> None:
         self.windows = windows
         self.sfreq = sfreq
         self.ch_names = ch_names
         # Rounded, so that a sample more or less changes no output's shape.
         self.duration = round(40 * windows.shape[-1] / sfreq) / 40
-        self.views: dict[object, Floats] = {}
+        self.views: dict[object, Singles] = {}
 
     @cached_property
     def frequencies(self) -> NDArray[np.float64]:
@@ -60,25 +59,25 @@ class Signal:
         return hertz
 
     @cached_property
-    def coefficients(self) -> Floats:
+    def coefficients(self) -> Singles:
         """Half of each cosine's amplitude, in µV, less mains: (n_windows, n_channels, n_times)."""
         windows = voltages(self.windows)
         centred = windows - windows[..., :1]  # A large offset would cost the others their digits.
-        coefficients: Floats = fft.dct(centred, norm="forward", overwrite_x=True)
+        coefficients: Singles = fft.dct(centred, norm="forward", overwrite_x=True)
         coefficients[..., 0] = 0
         for mains in _MAINS_HZ:
             band = self._bins(mains - _MAINS_HALF_WIDTH_HZ, mains + _MAINS_HALF_WIDTH_HZ)
             coefficients[..., band] = 0
         return coefficients
 
-    def band_power(self, low: float, high: float) -> Floats:
+    def band_power(self, low: float, high: float) -> Singles:
         """Power from `low` up to `high` Hz, floor included, in µV²: (n_windows, n_channels)."""
         self.require(high)
         band = self.coefficients[..., self._bins(low, high)]
-        power: Floats = 2 * np.einsum("...k,...k->...", band, band)
+        power: Singles = 2 * np.einsum("...k,...k->...", band, band)
         return power + np.float32(POWER_FLOOR * (high - low))
 
-    def resampled(self, low: float, high: float, rate: float) -> Floats:
+    def resampled(self, low: float, high: float, rate: float) -> Singles:
         """`low` to `high` Hz at `rate` Hz, in µV: (n_windows, n_channels, duration * rate)."""
         self.require(high)
         n_times = round(self.duration * rate)
@@ -88,10 +87,10 @@ class Signal:
         if low > 0:
             gain *= _ramp(frequencies / low - 0.5)
         kept = self.coefficients[..., :n_times] * gain
-        trace: Floats = fft.idct(kept, n=n_times, norm="forward", overwrite_x=True)
+        trace: Singles = fft.idct(kept, n=n_times, norm="forward", overwrite_x=True)
         return trace
 
-    def up_to(self, high: float) -> tuple[Floats, int]:
+    def up_to(self, high: float) -> tuple[Singles, int]:
         """The windows in µV, at a low, even rate that leaves `high` Hz untouched; and that rate."""
         self.require(high)
         rate = 2 * (ceil(high) + 2)
@@ -99,29 +98,29 @@ class Signal:
         return fft.idct(self.coefficients[..., :n_times], n=n_times, norm="forward"), rate
 
     @cached_property
-    def trace(self) -> Floats:
+    def trace(self) -> Singles:
         """The passband at 64 Hz, in µV: (n_windows, n_channels, duration * 64)."""
         return self.resampled(*PASSBAND, TRACE_RATE)
 
     @cached_property
-    def spectrum_hz(self) -> Floats:
+    def spectrum_hz(self) -> Singles:
         """The passband's frequencies in steps of 0.5 Hz; of 1 Hz in a window under 2 s."""
         step = 0.5 if self.duration >= 2 else 1.0
         return np.arange(step, PASSBAND[1], step, dtype=np.float32)
 
     @cached_property
-    def spectrogram(self) -> Floats:
+    def spectrogram(self) -> Singles:
         """µV²/Hz at `spectrum_hz`, floor included: (n_windows, n_channels, n_frames, n_bins)."""
         length, bins = round(TRACE_RATE / self.spectrum_hz[0]), range(1, len(self.spectrum_hz) + 1)
         return self._by_channel(_frame_spectra(self.trace, TRACE_RATE, length, bins))
 
     @cached_property
-    def spectrum(self) -> Floats:
+    def spectrum(self) -> Singles:
         """Welch's estimate at `spectrum_hz`, in µV²/Hz: (n_windows, n_channels, n_bins)."""
-        spectrum: Floats = self.spectrogram.mean(axis=-2)
+        spectrum: Singles = self.spectrogram.mean(axis=-2)
         return spectrum
 
-    def band_trajectories(self, edges: Sequence[float]) -> Floats:
+    def band_trajectories(self, edges: Sequence[float]) -> Singles:
         """Power in 1 s frames every 0.5 s, in µV²: (n_windows, n_channels, n_bands, n_frames)."""
         trace, rate = self.up_to(edges[-1])
         bins = range(int(edges[0]), ceil(edges[-1]))
@@ -131,7 +130,7 @@ class Signal:
         bands = shares.T.clip(min=0).astype(np.float32) @ _frame_spectra(trace, rate, rate, bins)
         return self._by_channel(bands).swapaxes(-1, -2)
 
-    def _by_channel(self, frames: Floats) -> Floats:
+    def _by_channel(self, frames: Singles) -> Singles:
         """(n_frames, n, n_traces) as (n_windows, n_channels, n_frames, n), with no copy.
 
         NumPy keeps that order in memory, so its inner loops run over all traces, not a few bins.
@@ -150,11 +149,11 @@ class Signal:
             )
 
 
-def shared(view: Callable[[Signal], Floats]) -> Callable[[Signal], Floats]:
+def shared(view: Callable[[Signal], Singles]) -> Callable[[Signal], Singles]:
     """Computes `view` once for a block, however many features ask for it."""
 
     @wraps(view)
-    def cached(signal: Signal) -> Floats:
+    def cached(signal: Signal) -> Singles:
         if view not in signal.views:
             signal.views[view] = view(signal)
         return signal.views[view]
@@ -162,7 +161,7 @@ def shared(view: Callable[[Signal], Floats]) -> Callable[[Signal], Floats]:
     return cached
 
 
-def _frame_spectra(trace: Floats, rate: int, length: int, bins: range) -> Floats:
+def _frame_spectra(trace: Singles, rate: int, length: int, bins: range) -> Singles:
     """µV²/Hz in half-overlapping Hann frames, floor included: (n_frames, len(bins), n_traces)."""
     columns = trace.reshape(-1, trace.shape[-1]).T
     starts = range(0, len(columns) - length + 1, length // 2)
@@ -177,7 +176,7 @@ def _frame_spectra(trace: Floats, rate: int, length: int, bins: range) -> Floats
 
 
 @cache
-def _fourier_basis(rate: int, length: int, bins: range) -> Floats:
+def _fourier_basis(rate: int, length: int, bins: range) -> Singles:
     """Removes a frame's mean, tapers it and gives real, then imaginary parts: (2 bins, length)."""
     taper = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
     basis = fft.rfft((np.eye(length) - 1 / length) * taper) * np.sqrt(2 / rate / (taper @ taper))
@@ -185,7 +184,7 @@ def _fourier_basis(rate: int, length: int, bins: range) -> Floats:
 
 
 @cache
-def detrending(step: float) -> Floats:
+def detrending(step: float) -> Singles:
     """Takes from each bin of a log spectrum the power law that fits its neighbours."""
     hertz = np.arange(step, _HIGHEST_HZ + step / 2, step)
     matrix = np.eye(len(hertz), dtype=np.float32)
@@ -195,13 +194,13 @@ def detrending(step: float) -> Floats:
     return matrix
 
 
-def _ramp(position: NDArray[np.float64]) -> Floats:
+def _ramp(position: NDArray[np.float64]) -> Singles:
     """Rises smoothly from 0 to 1 as `position` does."""
-    gain: Floats = (np.sin(np.pi / 2 * position.clip(0, 1)) ** 2).astype(np.float32)
+    gain: Singles = (np.sin(np.pi / 2 * position.clip(0, 1)) ** 2).astype(np.float32)
     return gain
 
 
-def voltages(windows: Floats) -> Floats:
+def voltages(windows: Singles) -> Singles:
     """The windows, with its channel's mean in place of each sample that is no voltage."""
     with np.errstate(invalid="ignore", over="ignore"):  # One pass, which mostly settles it.
         small = np.vecdot(windows, windows).max() < _LARGEST_UV**2

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from eegclf._core.arrays import Singles
 from eegclf.errors import InputError
 from eegclf.features._base import Extractor, as_batch
-from eegclf.features._spectrum import Floats
 from eegclf.recordings import PAIRS
 
 
@@ -35,7 +35,7 @@ class Stage(TransformerMixin, BaseEstimator, Extractor):
         self.n_features_in_ = len(self.ch_names_)
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Singles:
         """Compute the features of each window.
 
         Parameters

@@ -5,9 +5,10 @@ from math import ceil
 
 import numpy as np
 
+from eegclf._core.arrays import Singles
 from eegclf._core.checks import check_count, check_number
 from eegclf.errors import InputError
-from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, TRACE_RATE, Floats, Signal
+from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, TRACE_RATE, Signal
 from eegclf.features._stage import SeriesStage
 
 
@@ -52,7 +53,7 @@ class Waveform(SeriesStage):
                 f"not low={self.low}, high={high} and rate={self.rate}."
             )
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         return signal.resampled(self.low, self._upper_edge(), self.rate)
 
 
@@ -85,7 +86,7 @@ class Symbols(SeriesStage):
                 f"not {self.alphabet_size} and {self.rate}."
             )
 
-    def _compute(self, signal: Signal) -> Floats:
+    def _compute(self, signal: Signal) -> Singles:
         from tslearn.piecewise import SymbolicAggregateApproximation
 
         piece = ceil(TRACE_RATE / self.rate)

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Reals
 from eegclf._core.messages import Note
 from eegclf.errors import InputError
 
@@ -121,14 +121,10 @@ class Person(NamedTuple):
         return any(own and its and own != its for own, its in zip(self, other, strict=True))
 
 
-Stored = NDArray[np.floating[Any]]
-"""Stored channels' samples, in floats that are wide enough for them."""
-
-
 class Decoder(Protocol):
     """Small, picklable access to stored samples."""
 
-    def decode(self, channels: Sequence[int], sfreq: float, first: int, stop: int) -> Stored:
+    def decode(self, channels: Sequence[int], sfreq: float, first: int, stop: int) -> Reals:
         """Samples `first` to `stop` at `sfreq`, gaps left out, in each channel's own unit.
 
         The shape is (len(channels), stop - first), and the array is the caller's to change.

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.arrays import Reals
 from eegclf._core.versions import FileChangedError, Stamp, current_digest
 from eegclf.errors import InputError
 from eegclf.recordings._formats._edf import EdfDecoder
-from eegclf.recordings._header import Header, Stored, reading
+from eegclf.recordings._header import Header, reading
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._montage import Derivation, Montage, derive, stored_channels
 
@@ -160,7 +161,7 @@ class SampleReader:
 
     def read_into(
         self, out: NDArray[np.float32], first: int, derivations: Sequence[Derivation]
-    ) -> dict[int, Stored]:
+    ) -> dict[int, Reals]:
         """Fill `out`, (n_pairs, n_times), from `first` on. Returns the stored channels in µV."""
         used = stored_channels(derivations)
         with reading(self.name):

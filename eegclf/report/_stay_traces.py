@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eegclf._core.arrays import Floats
 from eegclf.alarms._timeline import Event, File, Timeline
 from eegclf.errors import InputError
 from eegclf.recordings import PAIRS, Recording
 from eegclf.viz._traces import for_display, row_spacing
-from eegclf.windows._table import Floats
 
 STRIP_S = 12
 ROW = 100  # A path's units from one channel to the next.

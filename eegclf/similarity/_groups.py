@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegclf.windows._table import Flags, Floats
+from eegclf._core.arrays import Flags, Floats
 
 Look = tuple[tuple[str, tuple[float, ...]], ...]
 """Each pair's mean band levels about an alarm's peak. It is empty if that could not be read."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf.features._spectrum import CLINICAL_EDGES as EDGES
 from eegclf.features._spectrum import POWER_FLOOR, Signal
 from eegclf.recordings import Recording
 from eegclf.similarity._groups import COMMON_SHARE, Look
 from eegclf.windows import iter_windows, usable_windows, window_starts
-from eegclf.windows._table import Floats
 
 Levels = NDArray[np.float32]
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf.similarity._levels import EPOCH_S, Levels, as_rows
-from eegclf.windows._table import Flags, Floats, Indices
 
 SHORTEST_QUERY_S = 5.0
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf.recordings._samples import nearest_sample
 from eegclf.windows._cutting import BLOCK_SAMPLES, Windows, n_windows
-from eegclf.windows._table import Floats
 
 
 @dataclass

@@ -11,14 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
-
-Indices = NDArray[np.integer[Any]]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 ROUNDING_S = 1e-3
 RECORDING = ("patient", "session", "dataset", "file")

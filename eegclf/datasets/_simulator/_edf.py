@@ -11,9 +11,9 @@ from pathlib import Path
 import edfio
 import numpy as np
 
+from eegclf._core.arrays import Singles
 from eegclf._core.files import atomic_path
 from eegclf.datasets._simulator._patient import ELECTRODES
-from eegclf.datasets._simulator._waveforms import Signal
 
 _EQUIPMENT = "eegclf-simulator"  # by which the reader knows a simulated file
 _STEPS_PER_UV = 10
@@ -30,7 +30,13 @@ def edf_size(seconds: int, sfreq: int) -> int:
 
 
 def write_edf(
-    path: Path, blocks: Iterable[Signal], *, patient: str, start: datetime, seconds: int, sfreq: int
+    path: Path,
+    blocks: Iterable[Singles],
+    *,
+    patient: str,
+    start: datetime,
+    seconds: int,
+    sfreq: int,
 ) -> None:
     """Write `seconds` of EEG, given as blocks of (19, n_times) µV that are whole seconds long."""
     with atomic_path(path) as scratch, scratch.open("wb") as file:
@@ -51,7 +57,7 @@ def write_edf(
             written += n_records
 
 
-def _signals(block: Signal, sfreq: int) -> list[edfio.EdfSignal]:
+def _signals(block: Singles, sfreq: int) -> list[edfio.EdfSignal]:
     steps = np.rint(block * _STEPS_PER_UV).clip(-_MOST_STEPS, _MOST_STEPS).astype(np.int16)
     return [
         edfio.EdfSignal.from_digital(

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from eegclf._core.arrays import Floats
 
 # The 10-20 system seen from above: x to the right, y to the nose, 1 at the outer ring.
 ELECTRODES = {
@@ -48,14 +47,14 @@ class Patient:
     spread: float
     spikes_per_hour: float
 
-    def sleep_depth(self, seconds: Array) -> Array:
+    def sleep_depth(self, seconds: Floats) -> Floats:
         """From 0 (awake) to 1 (slow-wave sleep), at times in seconds since admission."""
         midnight = self.admitted.replace(hour=0, minute=0, second=0)
         hour = (seconds + (self.admitted - midnight).total_seconds()) / 3600
         night = np.clip(4 * (np.cos(2 * np.pi * (hour - 3) / 24) - 0.4), 0, 1)
         cycle = 0.62 - 0.38 * np.cos(2 * np.pi * seconds / _SLEEP_CYCLE_S + self.drowsy_phase)
         dozing = 0.4 * np.clip(np.sin(2 * np.pi * seconds / 2300 + self.drowsy_phase), 0, 1) ** 2
-        depth: Array = night * cycle + (1 - night) * dozing
+        depth: Floats = night * cycle + (1 - night) * dozing
         return depth
 
 
@@ -83,15 +82,15 @@ def draw_patient(number: int, rng: np.random.Generator) -> Patient:
     )
 
 
-def distances(centre: str | tuple[float, float]) -> Array:
+def distances(centre: str | tuple[float, float]) -> Floats:
     """Each electrode's distance from another, or from a point, in head radii: (19,)."""
     point = ELECTRODES[centre] if isinstance(centre, str) else centre
-    offsets: Array = POSITIONS - point
+    offsets: Floats = POSITIONS - point
     return np.hypot(offsets[:, 0], offsets[:, 1])
 
 
-def field(*centres: str | tuple[float, float], width: float) -> Array:
+def field(*centres: str | tuple[float, float], width: float) -> Floats:
     """How strongly each electrode sees sources under `centres`, at most 1: (19, 1)."""
     strength = np.sum([np.exp(-0.5 * (distances(each) / width) ** 2) for each in centres], axis=0)
-    scaled: Array = strength / strength.max()
+    scaled: Floats = strength / strength.max()
     return scaled[:, np.newaxis]

@@ -6,15 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegclf.datasets._simulator._patient import Array, Patient
-from eegclf.datasets._simulator._waveforms import (
-    Shape,
-    Signal,
-    background,
-    seizure,
-    slowing,
-    transients,
-)
+from eegclf._core.arrays import Floats, Singles
+from eegclf.datasets._simulator._patient import Patient
+from eegclf.datasets._simulator._waveforms import Shape, background, seizure, slowing, transients
 
 _DISCONNECTIONS_PER_HOUR = 0.15
 _SHORT_SHARE = 0.1
@@ -53,11 +47,11 @@ def draw_session(
 
 def render(
     patient: Patient, session: Session, sfreq: int, rng: np.random.Generator
-) -> Iterator[Signal]:
+) -> Iterator[Singles]:
     """The session's EEG in consecutive blocks of (19, n_times) µV, each whole seconds long."""
     timing_rng, background_rng, shape_rng = rng.spawn(3)
     waiting = deque(sorted(_events(patient, session, timing_rng), key=lambda event: event[0]))
-    running: list[tuple[int, Array]] = []
+    running: list[tuple[int, Floats]] = []
     first = 0
     for block in background(patient, session.since_s, session.seconds, sfreq, background_rng):
         stop = first + block.shape[1]

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Reals
 from eegclf._core.files import decode_field
 from eegclf.errors import InputError
 from eegclf.recordings._formats._edf_header import (
@@ -29,7 +30,6 @@ from eegclf.recordings._header import (
     Channel,
     Header,
     Segment,
-    Stored,
     damaged_annotations_notes,
     truncation_notes,
     whole_if_close,
@@ -291,7 +291,7 @@ class EdfDecoder:
     before: "EdfDecoder | None" = None
     after: "EdfDecoder | None" = None
 
-    def decode(self, channels: Sequence[int], sfreq: float, first: int, stop: int) -> Stored:
+    def decode(self, channels: Sequence[int], sfreq: float, first: int, stop: int) -> Reals:
         """Samples in each channel's own unit: (len(channels), stop - first)."""
         signals = [self.signals[index] for index in channels]
         samples = round(sfreq * self.header.record_seconds)
@@ -309,7 +309,7 @@ class EdfDecoder:
 
     def _resampled(
         self, signals: Sequence[EdfSignal], samples: int, first: int, stop: int
-    ) -> Stored:
+    ) -> Reals:
         """Signals of one rate at `samples` a record, with margins so that chunking is unseen."""
         from scipy.signal import resample_poly
 
@@ -329,7 +329,7 @@ class EdfDecoder:
         ]
         return np.hstack(parts)[:, first - begin * samples : stop - begin * samples]
 
-    def _stored(self, signals: Sequence[EdfSignal], first: int, stop: int) -> Stored:
+    def _stored(self, signals: Sequence[EdfSignal], first: int, stop: int) -> Reals:
         """Samples `first` to `stop` of signals of one rate, in their physical unit.
 
         16 bits become float32, which has 8 to spare and takes half the time.
@@ -350,7 +350,7 @@ class EdfDecoder:
 
 def _edge(
     other: EdfDecoder | None, signals: Sequence[EdfSignal], rate: float, n_times: int
-) -> Stored:
+) -> Reals:
     """Another file's first samples of these signals, or its last if `n_times` is negative."""
     if other is not None and n_times:
         seconds = other.header.record_seconds
