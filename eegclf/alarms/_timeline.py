@@ -28,7 +28,7 @@ from eegclf.recordings._header import Pause, clock_of, reading
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._recording import known_clock
 from eegclf.recordings._stay import UNGROUPED, find_stays
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 from eegclf.windows._table import join_windows
 
 VERDICTS: tuple[Outcome, ...] = ("confirmed", "unsure", "unreviewed", "rejected")

@@ -25,7 +25,7 @@ from eegclf.recordings import PAIRS
 from eegclf.recordings._montage import PAIR_GROUPS, bipolar_derivations, checked_pairs, derive
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.windows import usable_windows, window_phases
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 from eegclf.windows._table import segment_links
 
 if TYPE_CHECKING:

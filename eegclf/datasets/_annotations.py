@@ -22,7 +22,7 @@ from eegclf.datasets._vocabulary import (
 from eegclf.errors import InputError
 from eegclf.recordings import Annotation, Interval, Recording
 from eegclf.recordings._header import LONGEST_RECORDING_S
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 # BrainVision and Nihon Kohden give a mark that has no length the length of one sample.
 _POINT_S = 0.05

@@ -19,7 +19,7 @@ from eegclf.datasets._duplicates import Visit, find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
 from eegclf.recordings._stay import UNGROUPED, find_stays
-from eegclf.windows._labels import subtract_intervals
+from eegclf.windows._intervals import subtract_intervals, total_seconds
 
 Unlabelled = Literal["skip", "seizure-free"]
 Consensus = Literal["all", "majority", "any"]
@@ -344,7 +344,7 @@ _NO_LABELS = (
 
 
 def _recorded_hours(entry: Entry) -> float:
-    return sum(end - start for start, end in entry.recording.segments) / 3600
+    return total_seconds(entry.recording.segments) / 3600
 
 
 def is_grouped(entries: Sequence[Entry]) -> bool:

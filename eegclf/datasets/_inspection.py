@@ -21,8 +21,10 @@ from eegclf.datasets._stays import labelled_windows, seizures_by_file
 from eegclf.datasets._vocabulary import meaning, names_seizure
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, SignalQuality, check_signal
+from eegclf.recordings._header import DAY_S
 from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import UNGROUPED, Stay, find_stays
+from eegclf.windows._intervals import total_seconds
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,12 @@ class Inspected:
     @property
     def recorded(self) -> float:
         """Seconds of signal, without the gaps."""
-        return sum(end - start for start, end in self.entry.recording.segments)
+        return total_seconds(self.entry.recording.segments)
 
     @property
     def labelled(self) -> float:
         """Seconds of signal, without the gaps and the unlabelled stretches."""
-        return sum(end - start for start, end in self.entry.labelled)
+        return total_seconds(self.entry.labelled)
 
     def clock_time(self, elapsed: float) -> str | None:
         """What the clock showed `elapsed` seconds into the recording; None if unknown."""
@@ -57,7 +59,7 @@ class Inspected:
         clock = clock_time(recording, self.entry.start, elapsed)
         if clock and self.entry.start is None:
             since_midnight = (recording.clock or 0) + (recording.clock_seconds(elapsed) or 0)
-            return f"day {since_midnight // 86400 + 1:.0f} {clock}"
+            return f"day {since_midnight // DAY_S + 1:.0f} {clock}"
         return clock or None
 
 

@@ -52,8 +52,9 @@ from eegclf.datasets._vocabulary import looks_misdecoded
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording, find_recordings, open_recording
 from eegclf.recordings._formats import header_file
+from eegclf.recordings._header import DAY_S
 from eegclf.recordings._stay import UNGROUPED, in_order
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals, total_seconds
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
@@ -69,7 +70,7 @@ _FINAL_LAYOUTS = frozenset({_reviewed.LAYOUT, "Siena", "Helsinki", "CHB-MIT", "T
 # Each suggestion for a wrong file name searches a whole folder.
 _MOST_SUGGESTIONS = 20
 # The most that a truncated file is taken to have lost, where its header does not say.
-_MOST_LOST_S = 7 * 86400.0
+_MOST_LOST_S = 7 * DAY_S
 
 
 class _Opened(NamedTuple):
@@ -446,8 +447,7 @@ def _with_labelled_time(entry: Entry) -> Entry:
     if not entry.labelled:
         return replace(entry, seizures=None)
     labelled, recorded = (
-        elapsed(round(sum(end - start for start, end in parts)))
-        for parts in (entry.labelled, entry.recording.segments)
+        elapsed(round(total_seconds(parts))) for parts in (entry.labelled, entry.recording.segments)
     )
     note = f"Only its labelled time counts: {labelled} of {recorded}."
     return replace(entry, notes=(*entry.notes, note))

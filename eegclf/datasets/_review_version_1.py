@@ -18,7 +18,7 @@ from eegclf.datasets._verdicts import (
     overlaps,
 )
 from eegclf.recordings import Interval
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 
 # How much of an alarm a "not seizure" had to cover to answer it.
 _COVERED = 0.9

@@ -11,12 +11,12 @@ import numpy as np
 from eegclf.datasets._review import Review, ReviewedRecording
 from eegclf.datasets._verdicts import SAME_TIME_S, Listed, Verdict, answered, answers
 from eegclf.recordings import Interval
+from eegclf.recordings._header import TOLERANCE_S
 from eegclf.recordings._identity import Identity
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 
 Outcome = Literal["confirmed", "rejected", "unsure", "unreviewed"]
 
-_ROUNDING_S = 1e-6
 _OUTCOMES: dict[str | None, Outcome] = {
     "seizure": "confirmed",
     "normal": "rejected",
@@ -148,7 +148,7 @@ class StayReview:
     def gathered(self, part: Callable[[ReviewedRecording], Iterable[Interval]]) -> list[Interval]:
         """Some `part` of each recording on the stay's clock, merged where it touches."""
         moved = (_shifted(one, at) for at, own in self.recordings.values() for one in part(own))
-        return list(merge_intervals(moved, gap=_ROUNDING_S))
+        return list(merge_intervals(moved, gap=TOLERANCE_S))
 
     @property
     def known(self) -> list[Interval]:
@@ -226,6 +226,6 @@ def _part(verdict: Verdict, offset: float, duration: float) -> Verdict | None:
     """What lies of a verdict in one recording, in that one's seconds."""
     own = _moved(verdict, -offset)
     onset, end = max(own.onset, 0.0), min(own.end, duration)
-    if end - onset < _ROUNDING_S and own.onset != own.end:
+    if end - onset < TOLERANCE_S and own.onset != own.end:
         return None
     return own.model_copy(update={"onset": onset, "end": end})

@@ -13,7 +13,8 @@ from eegclf.recordings import Annotation, Interval
 from eegclf.recordings._stay import FILE_CHANGE_S, Stay, find_stays
 from eegclf.windows import window_phases
 from eegclf.windows._cutting import by_file
-from eegclf.windows._labels import cut_labelled, subtract_intervals
+from eegclf.windows._intervals import subtract_intervals
+from eegclf.windows._labels import cut_labelled
 
 ROUNDING_S = 1.0
 """Labels in whole seconds may miss a file's last sample by this much."""

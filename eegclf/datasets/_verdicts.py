@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from eegclf._core.settings import Finite, Settings
 from eegclf.recordings import Interval
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 
 Label = Literal["seizure", "normal", "unsure"]
 

@@ -30,7 +30,7 @@ from eegclf.errors import InputError
 from eegclf.features import Symbols, Waveform
 from eegclf.features._cache import FeatureCache
 from eegclf.recordings import Interval
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 from eegclf.windows._table import ROUNDING_S, merges, stay_rows
 from eegclf.windows._usability import UNUSABLE, saturated_windows
 

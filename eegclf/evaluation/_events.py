@@ -15,7 +15,7 @@ from timescoring.scoring import EventScoring, SampleScoring
 from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 from eegclf.windows._table import Link, StayRows, added_seconds, join_windows, split_where_changed
 
 SZCORE = EventScoring.Parameters()

@@ -21,7 +21,7 @@ from eegclf.errors import InputError
 from eegclf.recordings import Interval, find_recordings
 from eegclf.recordings._formats import visible_files
 from eegclf.recordings._stay import UNGROUPED
-from eegclf.windows._labels import subtract_intervals
+from eegclf.windows._intervals import subtract_intervals
 
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^_./]+)")
 _LABEL_TABLE = re.compile(r"labels\.(csv|tsv|txt|xlsx|xlsm)", re.IGNORECASE)

@@ -21,7 +21,7 @@ from eegclf.evaluation._metrics import SZCORE_LIMITS, szcore_columns
 from eegclf.evaluation._pairing import Pair, note_other_types, pair_recordings
 from eegclf.evaluation._statistics import means
 from eegclf.recordings import Interval
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 
 _TOTALS = ("recordings", "hours", "events", "events_detected", "false_alarms")
 _LIMITS = {**SZCORE_LIMITS, "false_seconds_per_day": (0.0, DAY_S)}

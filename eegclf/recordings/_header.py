@@ -22,7 +22,9 @@ from eegclf.errors import InputError
 Interval: TypeAlias = tuple[float, float]
 
 MOST_CHANNELS = 2048
-LONGEST_RECORDING_S = 366 * 86400.0
+DAY_S = 86400
+LONGEST_RECORDING_S = 366.0 * DAY_S
+TOLERANCE_S = 1e-6  # Far above the rounding error of a time, and far below one sample.
 
 PLACEHOLDER_DAYS = (
     date(1970, 1, 1),  # Time zero of POSIX.

@@ -14,7 +14,7 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eegclf.recordings._header import Interval, Person
+from eegclf.recordings._header import TOLERANCE_S, Interval, Person
 from eegclf.recordings._recording import Recording
 from eegclf.recordings._samples import Continuation
 
@@ -25,9 +25,8 @@ FILE_CHANGE_S = 60.0
 """The longest that a recorder is taken to need from the end of one file to the next."""
 
 UNKNOWN = "unknown"
-_TOLERANCE_S = 1e-6
 # How far a start may be off: that of a header in whole seconds, and that of a finer one.
-_WHOLE_SECOND_S, _JITTER_S = 1.0 - _TOLERANCE_S, 0.02
+_WHOLE_SECOND_S, _JITTER_S = 1.0 - TOLERANCE_S, 0.02
 # A recorder's clock drifts from its sampling rate, so a file may seem to start this much too early.
 _SLIP_S = 2.0
 # A resampling filter reaches no further than this beyond a window's end.
@@ -122,11 +121,11 @@ class Stay:
             (max(round(a - offset, 9), 0.0), min(round(b - offset, 9), length))
             for a, b in stretches
         )
-        return [(start, end) for start, end in parts if end - start > _TOLERANCE_S]
+        return [(start, end) for start, end in parts if end - start > TOLERANCE_S]
 
     def locate(self, times: ArrayLike) -> NDArray[np.intp]:
         """The recording in which each of the stay's times lies, or after which it comes."""
-        return np.searchsorted(self.offsets[1:], np.add(times, _TOLERANCE_S), side="right")
+        return np.searchsorted(self.offsets[1:], np.add(times, TOLERANCE_S), side="right")
 
     def chains(self) -> list[range]:
         """The runs of recordings that follow each other within `FILE_CHANGE_S`."""

@@ -16,7 +16,7 @@ from eegclf.recordings import PAIRS
 from eegclf.viz._curves import Curve
 from eegclf.viz._explanation import ELECTRODES
 from eegclf.viz._timeline import Timeline
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 Floats = NDArray[np.float64]
 

@@ -11,7 +11,7 @@ from eegclf._core.messages import elapsed, time_of_day
 from eegclf.alarms._burden import DAY_S, HOUR_S, bin_edges, seconds_until
 from eegclf.alarms._timeline import VERDICTS, Event, File, Timeline
 from eegclf.recordings import Interval
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 
 WIDTH = 620.0  # Of the axis, in the drawing's units.
 LONGEST_GAP_S = 3 * DAY_S  # The axis breaks at a longer one.

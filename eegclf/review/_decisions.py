@@ -21,7 +21,7 @@ from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions
 from eegclf.recordings._identity import Identity
 from eegclf.review._editing import Edit, edited
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 
 Offsets = Mapping[str, float]
 """A stay: where each of its recordings starts on its clock, by name."""

@@ -19,7 +19,7 @@ from eegclf.datasets._verdicts import (
 )
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
-from eegclf.windows._labels import merge_intervals, subtract_intervals
+from eegclf.windows._intervals import merge_intervals, subtract_intervals
 
 
 class Edit(Settings):

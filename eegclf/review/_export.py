@@ -25,7 +25,7 @@ from eegclf.errors import InputError
 from eegclf.recordings import Interval, ReadOptions
 from eegclf.review._annotations import annotation_file, header_start, without_gaps
 from eegclf.review._decisions import path_from
-from eegclf.windows._labels import subtract_intervals
+from eegclf.windows._intervals import subtract_intervals
 
 EVENTS, LABELS = "events.csv", "labels.csv"
 

@@ -25,7 +25,7 @@ from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Wanted, locate, placed, reviews_of, source_of
 from eegclf.review._queue import Kind, Scores
 from eegclf.review._session import Scoring, Session, Shown
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 _READING = ("channels", "rename", "unit", "encoding")
 _LABELLING = ("patient_pattern", "patient_by", "unlabelled", "consensus", "seizure_pattern")

@@ -20,7 +20,7 @@ from eegclf.recordings._stay import UNGROUPED, Stay, is_named
 from eegclf.review._decisions import Registration, VerdictStore
 from eegclf.review._queue import Scores
 from eegclf.review._signals import other_channels
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 if TYPE_CHECKING:
     from eegclf.alarms._explanation import Explanation

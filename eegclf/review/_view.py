@@ -17,7 +17,7 @@ from eegclf.review._decisions import stay_of
 from eegclf.review._queue import Kind, Scores
 from eegclf.review._session import Session, Shown
 from eegclf.review._signals import hemispheres, shown_sfreq
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 _EPOCH = datetime(1970, 1, 1)
 _MOST_NEAR_MISSES = 200

@@ -27,7 +27,7 @@ from eegclf.viz._style import (
     axes,
     finish,
 )
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 Floats = NDArray[np.float64]
 

@@ -14,13 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from eegclf._core.checks import check_number
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording
+from eegclf.recordings._header import TOLERANCE_S
 from eegclf.recordings._stay import Stay
 from eegclf.windows._table import Link
 
 Windows: TypeAlias = NDArray[np.float32]
 
-# Seconds. Far above the rounding error of a time, and far below one sample.
-TOLERANCE = 1e-6
 
 # Samples of all channels together in one block: 16 MB, or 15 minutes of 18 pairs at 256 Hz.
 BLOCK_SAMPLES = 2**22
@@ -83,7 +82,7 @@ def cut_segments(
 
 def n_windows(seconds: float, window: float, step: float) -> int:
     """How many windows fit into gapless signal of this length."""
-    return max(math.floor((seconds - window + TOLERANCE) / step) + 1, 0)
+    return max(math.floor((seconds - window + TOLERANCE_S) / step) + 1, 0)
 
 
 def window_rows(
@@ -94,7 +93,7 @@ def window_rows(
     recorded: Sequence[Interval],
 ) -> pd.DataFrame:
     """The table of windows in order of time, each in the one of `pieces` that `segment` names."""
-    gaps = {(a[1], b[0]) for a, b in pairwise(recorded) if b[0] - a[1] > TOLERANCE}
+    gaps = {(a[1], b[0]) for a, b in pairwise(recorded) if b[0] - a[1] > TOLERANCE_S}
     breaks = np.cumsum([0, *((a[1], b[0]) not in gaps for a, b in pairwise(pieces))])[segment]
     changes = [np.diff(numbers, prepend=-1) > 0 for numbers in (breaks, segment)]
     link = np.select(changes, [Link.BREAK, Link.GAP], Link.FOLLOWS).astype(np.int8)
@@ -125,7 +124,7 @@ def file_windows(
         max(bisect_left(segments, (offset,)) - 1, 0), bisect_left(segments, (stop,))
     ):
         onset, end = segments[number]
-        first, last = (max(math.ceil((t - onset - TOLERANCE) / step), 0) for t in (offset, stop))
+        first, last = (max(math.ceil((t - onset - TOLERANCE_S) / step), 0) for t in (offset, stop))
         own = np.arange(first, min(last, n_windows(end - onset, window, step)))
         starts.append(((onset + step * own).round(9) - offset).round(9))
         links.append(
@@ -138,9 +137,9 @@ def _link_to(segments: Sequence[Interval], number: int, window: float) -> Link:
     """How a segment comes after the last one that holds a window."""
     for earlier in range(number - 1, -1, -1):
         onset, end = segments[earlier]
-        if segments[earlier + 1][0] - end <= TOLERANCE:
+        if segments[earlier + 1][0] - end <= TOLERANCE_S:
             break
-        if end - onset >= window - TOLERANCE:
+        if end - onset >= window - TOLERANCE_S:
             return Link.GAP
     return Link.BREAK
 

@@ -1,8 +1,6 @@
 """From the intervals of seizures to the labels and phases of windows."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -10,37 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.checks import check_number
 from eegclf.recordings import Interval
-from eegclf.windows._cutting import TOLERANCE, cut_segments, window_rows
+from eegclf.recordings._header import TOLERANCE_S
+from eegclf.windows._cutting import cut_segments, window_rows
+from eegclf.windows._intervals import merge_intervals
 
 PHASES = ("normal", "pre-seizure", "seizure", "post-seizure")
 
 # No more than the splits' guard band, so a test seizure never sets a training window's phase.
 PHASE_REACH = 300.0
-
-
-def merge_intervals(intervals: Iterable[Interval], *, gap: float = 0.0) -> tuple[Interval, ...]:
-    """The sorted union of intervals. Those that touch, or lie under `gap` s apart, become one."""
-    merged: list[Interval] = []
-    for start, end in sorted((float(start), float(end)) for start, end in intervals):
-        if merged and (start <= merged[-1][1] or start - merged[-1][1] < gap):
-            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
-        else:
-            merged.append((start, end))
-    return tuple(merged)
-
-
-def subtract_intervals(
-    intervals: Iterable[Interval], removed: Iterable[Interval]
-) -> tuple[Interval, ...]:
-    """The sorted parts of the union of `intervals` that lie outside `removed`."""
-    holes, kept = merge_intervals(hole for hole in removed if hole[0] < hole[1]), []
-    for start, end in merge_intervals(intervals):
-        at = bisect_right(holes, start, key=itemgetter(1))
-        while at < len(holes) and holes[at][0] < end:
-            kept.append((start, holes[at][0]))
-            start, at = holes[at][1], at + 1
-        kept.append((start, end))
-    return tuple((start, end) for start, end in kept if end - start > TOLERANCE)
 
 
 def label_windows(
@@ -72,7 +47,7 @@ def label_windows(
     covered = np.zeros(len(times))
     for onset, end in merge_intervals(seizures):
         covered += np.maximum(np.minimum(times + window, end) - np.maximum(times, onset), 0.0)
-    return (covered >= window / 2 - TOLERANCE).astype(np.int8)
+    return (covered >= window / 2 - TOLERANCE_S).astype(np.int8)
 
 
 def cut_labelled(
@@ -94,7 +69,7 @@ def cut_labelled(
         first, last = next(one for one in segments if one[0] <= start and end <= one[1])
         if (start, end) == (first, last) or last - first < window:
             continue
-        if end - start < window - TOLERANCE:
+        if end - start < window - TOLERANCE_S:
             # Half a window of seizure makes a seizure window, whatever the other half holds.
             centred = min(max((start + end - window) / 2, first), last - window)
             inside = [(max(a, start), min(b, end)) for a, b in seizures if a < end and start < b]

@@ -16,7 +16,7 @@ from eegclf.recordings import ReadOptions, open_recording
 from eegclf.recordings._identity import Identity
 from eegclf.review._decisions import Registration, VerdictStore, stay_of
 from eegclf.review._editing import Edit
-from eegclf.windows._labels import subtract_intervals
+from eegclf.windows._intervals import subtract_intervals
 from tests.datasets.files import entries, write_edf
 from tests.review.verdicts import NIGHT, finish, judge, register
 

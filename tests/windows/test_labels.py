@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from eegclf.windows import PHASES, label_windows, window_phases
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 
 @pytest.mark.parametrize(

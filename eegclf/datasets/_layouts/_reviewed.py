@@ -22,7 +22,7 @@ from eegclf.datasets._verdicts import overlaps
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
 from eegclf.recordings._stay import UNGROUPED
-from eegclf.windows._labels import subtract_intervals
+from eegclf.windows._intervals import subtract_intervals, total_seconds
 
 LAYOUT = "reviewed"
 
@@ -165,16 +165,14 @@ def _labels(
     start = None
     with suppress(InputError):  # A label table may correct the header's start.
         start = original.labels(recording).start if original and original.labels else None
-    said = [
-        [stretch for one in reviews for stretch in one.seizures()],
-        [stretch for one in reviews for stretch in one.normal()],
-        [stretch for one in reviews for stretch in one.judged("unsure")],
-    ]
+    ictal = [stretch for one in reviews for stretch in one.seizures()]
+    normal = [stretch for one in reviews for stretch in one.normal()]
+    unsure = [stretch for one in reviews for stretch in one.judged("unsure")]
     beyond = (recording.duration, math.inf)
-    seizures = subtract_intervals(said[0], [*said[1], *said[2], beyond])
-    labelled = [*seizures, *subtract_intervals(said[1], [*said[0], *said[2]])]
+    seizures = subtract_intervals(ictal, [*normal, *unsure, beyond])
+    labelled = [*seizures, *subtract_intervals(normal, [*ictal, *unsure])]
     unlabelled = subtract_intervals([(0.0, recording.duration)], labelled)
-    disputed = sum(b - a for a, b in subtract_intervals([*said[0], *said[1]], [*labelled, beyond]))
+    disputed = total_seconds(subtract_intervals([*ictal, *normal], [*labelled, beyond]))
     note = f"Its reviews disagree on {seconds(disputed)}, which are unlabelled."
     typed = [one for review in reviews for one in review.verdicts if one.type]
     types = {

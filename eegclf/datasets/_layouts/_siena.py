@@ -10,9 +10,9 @@ from eegclf._core.messages import seconds, some
 from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
+from eegclf.recordings._header import DAY_S
 from eegclf.recordings._recording import known_clock
 
-_DAY_S = 86400
 _CLOCK = r"\d\d?[.:]\d\d[.:]\d\d"
 _RECORD = re.compile(r"(PN\d+)(?:-[\d.]*)?", re.IGNORECASE)
 _FIELD = re.compile(
@@ -96,8 +96,8 @@ def record_labels(record: Record, header_clock: float | None) -> Labels:
     origin, notes = _origin(record, header_clock)
     seizures = []
     for start, end in zip(record.starts, record.ends, strict=True):
-        onset = (_clock(*start) - origin) % _DAY_S
-        seizures.append(Seizure(onset, onset + (_clock(*end) - _clock(*start)) % _DAY_S, start[0]))
+        onset = (_clock(*start) - origin) % DAY_S
+        seizures.append(Seizure(onset, onset + (_clock(*end) - _clock(*start)) % DAY_S, start[0]))
     return Labels(tuple(seizures), (*record.notes, *notes))
 
 
@@ -129,7 +129,7 @@ def _origin(record: Record, header_clock: float | None) -> tuple[float, list[str
     listed = _clock(where, text)
     if header_clock is None:
         return listed, [f"The header has no start time, so the list's is used ({text})."]
-    apart = min((listed - header_clock) % _DAY_S, (header_clock - listed) % _DAY_S)
+    apart = min((listed - header_clock) % DAY_S, (header_clock - listed) % DAY_S)
     note = f"The list's start ({text}) is {seconds(apart)} from the header's, which is used."
     return header_clock, [note] if apart >= 1 else []
 

@@ -15,7 +15,7 @@ from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
 from eegclf.datasets._vocabulary import TUH_SEIZURES, seizure_type
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
-from eegclf.windows._labels import merge_intervals
+from eegclf.windows._intervals import merge_intervals
 
 _RECORD = re.compile(r"(.+)_(s\d{3,})_t\d{3,}")
 # The artifact corpus keeps its seizures in a twin of the .csv file.

@@ -10,7 +10,6 @@ from eegclf.datasets._cohort import TableRow
 from eegclf.datasets._listing import Labels, Seizure
 from eegclf.datasets._tables._rows import Row, Table
 from eegclf.datasets._tables._times import (
-    DAY_S,
     RecordingClock,
     date_readings,
     parse_elapsed,
@@ -27,6 +26,7 @@ from eegclf.datasets._vocabulary import (
 )
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
+from eegclf.recordings._header import DAY_S
 from eegclf.recordings._recording import known_clock
 
 _YES = frozenset({"1", "1.0", "true", "yes", "y"})

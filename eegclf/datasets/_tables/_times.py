@@ -15,8 +15,8 @@ from dateutil import parser
 from eegclf._core.messages import seconds
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
+from eegclf.recordings._header import DAY_S
 
-DAY_S = 86400
 UNITS: dict[str, float] = {
     **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds", "elapsed"], 1.0),
     **dict.fromkeys(["ms", "msec", "milliseconds"], 0.001),
@@ -97,7 +97,7 @@ def _from_colons(match: re.Match[str], unit: str) -> float:
     days, hours, minutes, rest = (float((part or "0").replace(",", ".")) for part in match.groups())
     if match[2] is not None and minutes >= 60:
         raise InputError("has more than 59 minutes. Write hh:mm:ss")
-    total = 86400 * days + 3600 * hours + 60 * minutes + rest
+    total = DAY_S * days + 3600 * hours + 60 * minutes + rest
     if match[2] is not None or unit == "mm:ss" or rest % 1 or total == 0:
         return total
     if unit == "hh:mm":

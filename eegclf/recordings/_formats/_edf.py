@@ -24,6 +24,7 @@ from eegclf.recordings._formats._edf_header import (
     parse_edf_header,
 )
 from eegclf.recordings._header import (
+    DAY_S,
     LONGEST_RECORDING_S,
     PLACEHOLDER_DAYS,
     Annotation,
@@ -38,7 +39,6 @@ from eegclf.recordings._header import (
 # Writers round their time stamps; a smaller jump between two records is not a gap.
 _STAMP_JITTER_S = 0.02
 _NOTABLE_DRIFT_S = 1.0
-_DAY_S = 86400
 _RECORDS_AT_ONCE, _MAPPED_BYTES = 1024, 2**24
 # SciPy's polyphase filter reaches this many samples of the slower rate to each side.
 _FILTER_REACH = 10
@@ -76,7 +76,7 @@ def describe_edf(path: Path, encoding: str | None) -> Header:
         ),
         decoder=EdfDecoder(path, edf, signals, n_records, tuple(starts)[1:]),
         start=_start(edf, origin),
-        clock=None if edf.clock is None else (edf.clock + origin) % _DAY_S,
+        clock=None if edf.clock is None else (edf.clock + origin) % DAY_S,
         lost_seconds=lost,
         open_ended=edf.declared_records is None and edf.data_bytes % edf.record_bytes > 0,
         annotations=tuple(

@@ -8,6 +8,7 @@ from eegclf.errors import InputError
 from eegclf.recordings._formats._raw_binary import RawBinary, check_layout
 from eegclf.recordings._formats._sidecars import TextHeader, data_file, to_number
 from eegclf.recordings._header import (
+    DAY_S,
     Annotation,
     Header,
     Person,
@@ -88,7 +89,7 @@ def _sample_times(header: TextHeader) -> dict[int, float]:
     previous = -math.inf
     for sample, time in sorted(row for row in rows if not math.isnan(sum(row))):
         if time < previous - 1:
-            time += 86400 * math.ceil((previous - time) / 86400)
+            time += DAY_S * math.ceil((previous - time) / DAY_S)
         times[int(sample)] = previous = time
     return times
 
