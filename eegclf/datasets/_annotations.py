@@ -10,7 +10,7 @@ from functools import partial
 
 from eegclf._core.messages import seconds, some
 from eegclf.datasets._cohort import TypedSeizure
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span
 from eegclf.datasets._vocabulary import (
     Meaning,
     looks_misdecoded,
@@ -81,7 +81,7 @@ class _Mark:
         return self.named or (self.says.subject == "electrical" and not loose)
 
 
-def list_recordings(source: Source) -> list[Listing]:
+def list_recordings(source: DataSource) -> list[Listing]:
     """The last layout. A file without a seizure mark is unlabelled: perhaps nobody read it."""
     labels = partial(annotated_seizures, pattern=source.options.seizure_pattern)
     return [Listing(path, labels) for path in source.recordings]
@@ -90,7 +90,7 @@ def list_recordings(source: Source) -> list[Listing]:
 def annotated_seizures(recording: Recording, pattern: str | None) -> Labels:
     """The seizures among a recording's annotations."""
     spans = marked_seizures(recording.name, recording.annotations, pattern)
-    seizures = tuple(Seizure(onset, end, recording.name) for onset, end in spans)
+    seizures = tuple(Span(onset, end, recording.name) for onset, end in spans)
     return Labels(
         seizures or None, types=marked_types(spans, recording.annotations, pattern), marked=True
     )

@@ -1,6 +1,6 @@
 """What a layout works with.
 
-A layout turns a `Source` into a `Listing` for each recording that it recognises. Once that
+A layout turns a `DataSource` into a `Listing` for each recording that it recognises. Once that
 recording is open, the listing gives its `Labels`, which `load_cohort` checks and makes an `Entry`.
 """
 
@@ -20,7 +20,7 @@ MAX_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     """One DATA argument. Its paths are absolute."""
 
     kind: Literal["folder", "table", "recording"]
@@ -37,8 +37,8 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Seizure:
-    """A seizure in seconds from the recording's start, and the place that says so."""
+class Span:
+    """A seizure or another stretch, in the recording's seconds, and the place that gives it."""
 
     onset: float
     end: float
@@ -55,13 +55,13 @@ class Labels:
     those say. The `suspected` ones are unlabelled, as far as they lie in the recording.
     """
 
-    seizures: tuple[Seizure, ...] | None
+    seizures: tuple[Span, ...] | None
     notes: tuple[str, ...] = ()
     start: datetime | None = None
-    unlabelled: tuple[Seizure, ...] = ()
+    unlabelled: tuple[Span, ...] = ()
     types: tuple[TypedSeizure, ...] = ()
     marked: bool = False
-    normal: tuple[Seizure, ...] = ()
+    normal: tuple[Span, ...] = ()
     suspected: tuple[Interval, ...] = ()
     rows: tuple[TableRow, ...] = ()
 

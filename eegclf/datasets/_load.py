@@ -1,6 +1,6 @@
 """DATA arguments -> a cohort.
 
-Each DATA becomes a `Source`, the layouts give a `Listing` for each of its recordings, and each
+Each DATA becomes a `DataSource`, the layouts give a `Listing` for each of its recordings, and each
 listing is opened and its labels are checked, to give an `Entry` or a `Problem`.
 """
 
@@ -36,7 +36,7 @@ from eegclf.datasets._annotations import (
 from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
 from eegclf.datasets._layouts import LAYOUTS, _reviewed
 from eegclf.datasets._layouts._table import unused_tables
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span
 from eegclf.datasets._patients import (
     naming_folder,
     on_one_clock,
@@ -46,7 +46,7 @@ from eegclf.datasets._patients import (
     without_false_starts,
 )
 from eegclf.datasets._people import with_people
-from eegclf.datasets._stays import ROUNDING_S, Read, across_files
+from eegclf.datasets._stays import OVERRUN_S, ReadLabels, across_files
 from eegclf.datasets._tables import TABLE_SUFFIXES
 from eegclf.datasets._vocabulary import looks_misdecoded
 from eegclf.errors import InputError
@@ -77,7 +77,7 @@ class _Opened(NamedTuple):
     """An entry without its labels, which have yet to be checked against its stay."""
 
     entry: Entry
-    labels: Read
+    labels: ReadLabels
     layout: str
 
 
@@ -209,9 +209,9 @@ def normal_path(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _open_sources(data: Sequence[PathLike], options: CohortOptions) -> list[Source]:
+def _open_sources(data: Sequence[PathLike], options: CohortOptions) -> list[DataSource]:
     """A source for each DATA. Single recordings of one folder, as from `*.edf`, make one."""
-    sources: dict[tuple[str, Path], Source] = {}
+    sources: dict[tuple[str, Path], DataSource] = {}
     for source in (open_source(item, options) for item in data):
         key = source.kind, source.path if source.kind == "table" else source.root
         first = sources.get(key, source)
@@ -220,23 +220,23 @@ def _open_sources(data: Sequence[PathLike], options: CohortOptions) -> list[Sour
     return list(sources.values())
 
 
-def open_source(data: PathLike, options: CohortOptions) -> Source:
+def open_source(data: PathLike, options: CohortOptions) -> DataSource:
     """A folder, a label table or a single recording, with the recordings that it offers."""
     path = normal_path(Path(data).expanduser())
     if not os.path.lexists(path):
         raise InputError(f"{data} does not exist. Name a recording, a label table or a folder.")
     path = _reviewed.reviewed_folder(path) or path
     if path.is_dir():
-        return Source("folder", path, path, tuple(find_recordings(path)), options)
+        return DataSource("folder", path, path, tuple(find_recordings(path)), options)
     if path.suffix.lower() in _OLD_SPREADSHEETS:
         raise InputError(f"{data}: this kind of spreadsheet is not read. Save it as .xlsx or .csv.")
     if path.suffix.lower() in TABLE_SUFFIXES:
         others = find_recordings(path.parent) if options.unlabelled == "seizure-free" else []
-        return Source("table", path, path.parent, tuple(others), options)
-    return Source("recording", path, path.parent, (path,), options)
+        return DataSource("table", path, path.parent, tuple(others), options)
+    return DataSource("recording", path, path.parent, (path,), options)
 
 
-def _named(sources: Sequence[Source]) -> list[Source]:
+def _named(sources: Sequence[DataSource]) -> list[DataSource]:
     """The sources with distinct `dataset` names: their folders', longer where two are equal."""
     names = [source.root.name or "data" for source in sources]
     for depth in range(1, max((len(source.path.parts) for source in sources), default=0) + 1):
@@ -248,7 +248,7 @@ def _named(sources: Sequence[Source]) -> list[Source]:
     return [replace(s, dataset=printable(name)) for s, name in zip(sources, names, strict=True)]
 
 
-def _list_all(sources: list[Source]) -> list[tuple[Listing, str, Source]]:
+def _list_all(sources: list[DataSource]) -> list[tuple[Listing, str, DataSource]]:
     """Each recording's listing, layout and source, once even if several DATA reach the file."""
     outputs = [source for source in sources if _reviewed.is_output(source.path)]
     listed = [(found, _reviewed.LAYOUT, own) for found, own in _reviewed.list_reviews(outputs)]
@@ -267,7 +267,7 @@ def _list_all(sources: list[Source]) -> list[tuple[Listing, str, Source]]:
     return [item for item in listed if item[0].fault or best[item[0].path] is item[0]]
 
 
-def _refuse_idle(options: CohortOptions, listed: Sequence[tuple[Listing, str, Source]]) -> None:
+def _refuse_idle(options: CohortOptions, listed: Sequence[tuple[Listing, str, DataSource]]) -> None:
     layouts = {layout for _, layout, _ in listed}
     if "Helsinki" not in layouts:
         refuse_consensus(options)
@@ -289,10 +289,10 @@ def refuse_consensus(options: CohortOptions) -> None:
         )
 
 
-def apply_layouts(source: Source) -> list[tuple[Listing, str]]:
+def apply_layouts(source: DataSource) -> list[tuple[Listing, str]]:
     """The listings of a source by path, each from the first layout that recognises the file."""
     found: list[tuple[Listing, str]] = []
-    identity = cache(_identity)
+    real_path = cache(_real_path)
     named: dict[Path, Listing] = {}
     for name, layout in LAYOUTS.items():
         listings = list(layout(source))
@@ -302,8 +302,8 @@ def apply_layouts(source: Source) -> list[tuple[Listing, str]]:
             if one.labels and not one.names_only
         ]
         named |= {one.path: one for one in listings if one.names_only}
-        taken = {identity(listing.path) for listing in listings}
-        left = [path for path in source.recordings if identity(path) not in taken]
+        taken = {real_path(listing.path) for listing in listings}
+        left = [path for path in source.recordings if real_path(path) not in taken]
         source = replace(source, recordings=(*left, *(o.path for o in listings if o.names_only)))
     if not found:
         raise InputError(
@@ -331,7 +331,7 @@ def _as_named(listing: Listing, named: Listing | None) -> Listing:
     )
 
 
-def _identity(path: Path) -> str:
+def _real_path(path: Path) -> str:
     """The same for each link to a recording, and for each of its files (x.eeg, x.vhdr)."""
     with suppress(InputError, OSError):
         path = header_file(path)
@@ -341,7 +341,7 @@ def _identity(path: Path) -> str:
 def _open_entry(
     listing: Listing,
     layout: str,
-    source: Source,
+    source: DataSource,
     neighbours: dict[Path, set[str]],
     *,
     several: bool,
@@ -369,7 +369,7 @@ def _open_entry(
     return _Opened(replace(entry, read=read, patient_folder=folder), labels, layout)
 
 
-def _read_labels(read: Callable[[Recording], Labels], recording: Recording) -> Read:
+def _read_labels(read: Callable[[Recording], Labels], recording: Recording) -> ReadLabels:
     try:
         return read(recording)
     except UnpairedMark as error:
@@ -396,7 +396,7 @@ def _raw_entry(raw: "BaseRaw", name: str, options: CohortOptions) -> _Opened | P
     return _Opened(entry, labels, "annotations")
 
 
-def _labelled(entry: Entry, labels: Read, layout: str, options: CohortOptions) -> Entry:
+def _labelled(entry: Entry, labels: ReadLabels, layout: str, options: CohortOptions) -> Entry:
     """The entry with its labels. Raises InputError unless they fit its recording."""
     if isinstance(labels, UnpairedMark):
         raise labels
@@ -453,7 +453,7 @@ def _with_labelled_time(entry: Entry) -> Entry:
     return replace(entry, notes=(*entry.notes, note))
 
 
-def _missing(listing: Listing, source: Source, file: str, *, suggest: bool) -> InputError:
+def _missing(listing: Listing, source: DataSource, file: str, *, suggest: bool) -> InputError:
     path, hint = listing.path, ""
     if looks_misdecoded(file):
         hint = " If the table is in another code page, name that with `encoding=`."
@@ -468,7 +468,7 @@ def _missing(listing: Listing, source: Source, file: str, *, suggest: bool) -> I
     )
 
 
-def _table_hints(sources: list[Source]) -> list[str]:
+def _table_hints(sources: list[DataSource]) -> list[str]:
     given = [source.path for source in sources]
     return [
         f"To use the label table {path}, give it as DATA or name it labels{path.suffix}."
@@ -480,7 +480,7 @@ def _table_hints(sources: list[Source]) -> list[str]:
 
 
 def _check_seizures(
-    seizures: Sequence[Seizure], recording: Recording, file: str
+    seizures: Sequence[Span], recording: Recording, file: str
 ) -> tuple[tuple[Interval, ...], tuple[str, ...]]:
     """The sorted, merged (onset, end) of the seizures, and notes on those not wholly recorded."""
     length = recording.declared_duration + (_MOST_LOST_S if recording.open_ended else 0.0)
@@ -494,7 +494,7 @@ def _check_seizures(
     return merged, tuple(first_few(notes))
 
 
-def _seizure_error(seizure: Seizure, length: float, file: str) -> str | None:
+def _seizure_error(seizure: Span, length: float, file: str) -> str | None:
     subject = f"{seizure.where}: the seizure at {seconds(seizure.onset)}"
     counted = "Onsets are seconds from the start of the recording."
     if seizure.onset < 0:
@@ -507,7 +507,7 @@ def _seizure_error(seizure: Seizure, length: float, file: str) -> str | None:
             f"{subject} ends at {seconds(seizure.end)}. A seizure must end after its onset; "
             "a seizure-free file has no onset at all."
         )
-    if seizure.end > length + ROUNDING_S:
+    if seizure.end > length + OVERRUN_S:
         return (
             f"{subject} lasts until {seconds(seizure.end)}, after {file} ends "
             f"({seconds(length)}). If the recording stopped during it, end it there."

@@ -12,7 +12,7 @@ from eegclf._core.messages import printable, some
 from eegclf.datasets._cohort import UNGROUPED_NOTE, Entry, is_grouped
 from eegclf.datasets._layouts import _bids, _chbmit, _siena, _tuh
 from eegclf.datasets._layouts._clips import CLASS_FOLDERS
-from eegclf.datasets._listing import Listing, Source
+from eegclf.datasets._listing import DataSource, Listing
 from eegclf.errors import InputError
 from eegclf.recordings._stay import UNGROUPED
 
@@ -27,7 +27,7 @@ def patients_by_folder(listings: Iterable[Listing]) -> dict[Path, set[str]]:
     return dict(named)
 
 
-def patient_of(listing: Listing, source: Source, neighbours: dict[Path, set[str]]) -> str:
+def patient_of(listing: Listing, source: DataSource, neighbours: dict[Path, set[str]]) -> str:
     """The patient by the layout, the pattern, the file's name, its neighbours or its folder."""
     if listing.patient is not None:
         return listing.patient
@@ -149,7 +149,7 @@ def patient_notes(entries: Sequence[Entry]) -> list[str]:
 
 
 def naming_folder(
-    listing: Listing, source: Source, neighbours: dict[Path, set[str]], patient: str
+    listing: Listing, source: DataSource, neighbours: dict[Path, set[str]], patient: str
 ) -> Path | None:
     """The folder that `patient` is called after, unless labels or a pattern name the patient."""
     if (

@@ -109,7 +109,7 @@ def stay_events(
     return sorted(events, key=lambda event: (event.start, event.end))
 
 
-class Row(NamedTuple):
+class VerdictRow(NamedTuple):
     """A stretch and its verdict. With `repeat`, that verdict belongs to another row."""
 
     stretch: Interval
@@ -155,18 +155,18 @@ class StayReview:
         """The seizures of the original labels."""
         return self.gathered(lambda own: (one[:2] for one in own.known))
 
-    def rows(self, alarms: Sequence[Interval]) -> list[Row]:
+    def rows(self, alarms: Sequence[Interval]) -> list[VerdictRow]:
         """A row for each alarm, and then one for each verdict that is no alarm's own."""
         rows, shown = [], set[str]()
         for alarm, verdict in zip(alarms, answers(self.verdicts, alarms), strict=True):
             own = verdict is not None and verdict.is_given_on(alarm) and verdict.id not in shown
-            rows.append(Row(alarm, verdict, verdict is not None and not own))
+            rows.append(VerdictRow(alarm, verdict, verdict is not None and not own))
             shown |= {verdict.id} if own and verdict else set()
         for one in self.verdicts:
             if one.id not in shown and not any(
                 _is_part_of(one, row) for row in rows[: len(alarms)]
             ):
-                rows.append(Row(one.stretch, one))
+                rows.append(VerdictRow(one.stretch, one))
         return rows
 
     def stored(self) -> dict[str, ReviewedRecording]:
@@ -192,7 +192,7 @@ class StayReview:
         return stored
 
 
-def _is_part_of(verdict: Verdict, row: Row) -> bool:
+def _is_part_of(verdict: Verdict, row: VerdictRow) -> bool:
     """Whether it is a further piece of the row's verdict, or one that its alarm has outgrown."""
     if verdict.note or verdict.verdict == "seizure" or not verdict.is_given_on(row.stretch):
         return False

@@ -8,7 +8,7 @@ import pandas as pd
 
 from eegclf.datasets._annotations import UnpairedMark, marked_seizures, marked_types
 from eegclf.datasets._cohort import Entry
-from eegclf.datasets._listing import Labels, Seizure
+from eegclf.datasets._listing import Labels, Span
 from eegclf.recordings import Annotation, Interval
 from eegclf.recordings._stay import FILE_CHANGE_S, Stay, find_stays
 from eegclf.windows import window_phases
@@ -16,13 +16,16 @@ from eegclf.windows._cutting import by_file
 from eegclf.windows._intervals import subtract_intervals
 from eegclf.windows._labels import cut_labelled
 
-ROUNDING_S = 1.0
+OVERRUN_S = 1.0
 """Labels in whole seconds may miss a file's last sample by this much."""
 
-Read = Labels | UnpairedMark
+ReadLabels = Labels | UnpairedMark
+"""A file's own labels, or the fault that the next or the previous file may yet mend."""
 
 
-def across_files(entries: Sequence[Entry], read: Sequence[Read], pattern: str | None) -> list[Read]:
+def across_files(
+    entries: Sequence[Entry], read: Sequence[ReadLabels], pattern: str | None
+) -> list[ReadLabels]:
     """Each entry's labels, with its part of any seizure that runs from one file into the next."""
     settled = list(read)
     for stay in find_stays(entries):
@@ -34,7 +37,9 @@ def across_files(entries: Sequence[Entry], read: Sequence[Read], pattern: str | 
     return settled
 
 
-def _paired_marks(stay: Stay, read: dict[int, Read], pattern: str | None) -> dict[int, Labels]:
+def _paired_marks(
+    stay: Stay, read: dict[int, ReadLabels], pattern: str | None
+) -> dict[int, Labels]:
     """New labels for the files whose marks only make sense beside those of their neighbours."""
     marks = {
         index: [replace(mark, onset=mark.onset + stay.offsets[index]) for mark in own]
@@ -48,35 +53,35 @@ def _paired_marks(stay: Stay, read: dict[int, Read], pattern: str | None) -> dic
             break
         except UnpairedMark as error:  # That file keeps its own error, and spoils no other.
             del marks[next(n for n, own in marks.items() if error.at in (m.onset for m in own))]
-    crossing = [(a, b) for a, b in spans if stay.locate(a) != stay.locate(b - ROUNDING_S / 2)]
+    crossing = [(a, b) for a, b in spans if stay.locate(a) != stay.locate(b - OVERRUN_S / 2)]
     types, found = marked_types(spans, together, pattern), {}
     for index in marks:
         labels, where = read[index], stay.recordings[index].name
         if isinstance(labels, UnpairedMark) or stay.within(index, crossing):
             found[index] = replace(
                 labels if isinstance(labels, Labels) else Labels(None),
-                seizures=tuple(Seizure(*part, where) for part in stay.within(index, spans)) or None,
+                seizures=tuple(Span(*part, where) for part in stay.within(index, spans)) or None,
                 types=tuple((*part, t[2]) for t in types for part in stay.within(index, [t[:2]])),
             )
     return found
 
 
-def _marks(stay: Stay, index: int, labels: Read) -> Sequence[Annotation] | None:
+def _marks(stay: Stay, index: int, labels: ReadLabels) -> Sequence[Annotation] | None:
     if isinstance(labels, UnpairedMark):
         return list(labels.marks)
     return stay.recordings[index].annotations if labels.marked else None
 
 
-def _spilled(stay: Stay, read: dict[int, Read]) -> dict[int, Read]:
+def _spilled(stay: Stay, read: dict[int, ReadLabels]) -> dict[int, ReadLabels]:
     """With each seizure that outlasts its file, but not the files after it, shared among them."""
     last = max(read)
-    reach = stay.offsets[last] + stay.recordings[last].duration + ROUNDING_S
+    reach = stay.offsets[last] + stay.recordings[last].duration + OVERRUN_S
     shared = dict(read)
     for index, labels in read.items():
         length = stay.recordings[index].duration
         for seizure in (labels.seizures or ()) if isinstance(labels, Labels) else ():
             [span] = stay.on_clock(index, [(seizure.onset, seizure.end)])
-            if not (0 <= seizure.onset < length < seizure.end - ROUNDING_S and span[1] <= reach):
+            if not (0 <= seizure.onset < length < seizure.end - OVERRUN_S and span[1] <= reach):
                 continue
             assert isinstance(labels, Labels)
             names = [name for *times, name in labels.types if times == [seizure.onset, seizure.end]]
@@ -86,7 +91,7 @@ def _spilled(stay: Stay, read: dict[int, Read]) -> dict[int, Read]:
                     kept = (one for one in own.seizures if one is not seizure)
                     shared[later] = replace(
                         own,
-                        seizures=(*kept, *(Seizure(*part, seizure.where) for part in parts)),
+                        seizures=(*kept, *(Span(*part, seizure.where) for part in parts)),
                         types=(
                             *own.types,
                             *((*p, n) for p in parts for n in names if later > index),
@@ -102,7 +107,7 @@ def stay_seizures(stay: Stay, entries: Sequence[Entry]) -> list[Interval]:
         own = stay.on_clock(index, entries[number].seizures or ())
         if own and seizures and stay.gaps[index - 1] <= FILE_CHANGE_S:
             between = own[0][0] - seizures[-1][1] - stay.gaps[index - 1]
-            if between <= ROUNDING_S:
+            if between <= OVERRUN_S:
                 own[0] = (seizures.pop()[0], own[0][1])
         seizures += own
     return seizures

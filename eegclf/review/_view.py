@@ -9,7 +9,7 @@ import numpy as np
 
 from eegclf.alarms._rule import Alarm
 from eegclf.datasets._review import Review, ReviewedRecording
-from eegclf.datasets._stay_review import Row, StayReview
+from eegclf.datasets._stay_review import StayReview, VerdictRow
 from eegclf.datasets._verdicts import answered, overlaps
 from eegclf.recordings._recording import known_clock
 from eegclf.review._alike import groups_of
@@ -136,7 +136,7 @@ def _items(
 
 
 def _describe_item(
-    kind: Kind, item: Alarm, queued: bool, row: Row, scores: Scores
+    kind: Kind, item: Alarm, queued: bool, row: VerdictRow, scores: Scores
 ) -> Mapping[str, object]:
     return {
         "kind": kind,

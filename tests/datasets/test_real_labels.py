@@ -18,7 +18,7 @@ def test_chbmit_has_198_seizures_in_686_records_of_23_patients(real_data):
     found = {n: _chbmit.record_seizures(summaries[_chbmit.case_of(n)], n) for n in names}
     assert sum(seizures is not None for seizures in found.values()) == 686
     assert sum(map(len, found.values())) == 198
-    assert len({_chbmit.patient_of(_chbmit.case_of(name)) for name in names}) == 23
+    assert len({_chbmit.person_of_case(_chbmit.case_of(name)) for name in names}) == 23
     assert (len(found["chb07_18"]), len(found["chb07_19"])) == (0, 1)
 
 

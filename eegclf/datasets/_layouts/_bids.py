@@ -14,8 +14,8 @@ from eegclf._core.messages import count, seconds, some
 from eegclf.datasets._annotations import annotated_seizures
 from eegclf.datasets._cohort import CohortOptions
 from eegclf.datasets._events import EventTable, iso_time, read_events
-from eegclf.datasets._layouts._chbmit import patient_of
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
+from eegclf.datasets._layouts._chbmit import person_of_case
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span, read_text
 from eegclf.datasets._szcore import events_path
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
@@ -35,7 +35,7 @@ _SAME_LENGTH_S = 2.0
 _Scans = dict[str, datetime]
 
 
-def list_recordings(source: Source) -> Iterator[Listing]:
+def list_recordings(source: DataSource) -> Iterator[Listing]:
     """Recordings with a BIDS name, and any others that have an events table."""
     derived, others = 0, other_modalities(source.recordings)
     scans = cache(partial(_read_scans, source))
@@ -73,7 +73,7 @@ def _suffix(path: Path) -> str:
     return suffix if head and "-" not in suffix else ""
 
 
-def _is_derived(path: Path, source: Source) -> bool:
+def _is_derived(path: Path, source: DataSource) -> bool:
     """Whether a file lies where a BIDS dataset keeps other versions of its recordings."""
     return any(
         folder.name in _NOT_RAW and any(folder.parent.glob("sub-*/"))
@@ -90,10 +90,10 @@ def patient_in_name(path: Path) -> str | None:
 def bids_patient(subject: str) -> str:
     """The person that a subject is: in a copy of CHB-MIT, sub-chb21 is sub-chb01."""
     case = subject.removeprefix("sub-").lower()
-    return subject if patient_of(case) == case else subject[:-2] + patient_of(case)[-2:]
+    return subject if person_of_case(case) == case else subject[:-2] + person_of_case(case)[-2:]
 
 
-def _ids(named: re.Match[str], source: Source) -> tuple[str, str | None]:
+def _ids(named: re.Match[str], source: DataSource) -> tuple[str, str | None]:
     """The patient and the session, which two subjects who are one person do not share."""
     subject, session = named.groups()
     if (patient := bids_patient(subject)) == subject:
@@ -113,7 +113,7 @@ def _scan_time(path: Path, scans: Callable[[Path], _Scans]) -> tuple[datetime | 
     return start, not any(time.year <= 1925 for times in tables for time in times.values())
 
 
-def _read_scans(source: Source, path: Path) -> _Scans:
+def _read_scans(source: DataSource, path: Path) -> _Scans:
     """`acq_time` by file name without its extension. Faults become notes on the source."""
     try:
         lines = split_rows(read_text(path, source.options.read.encoding), "\t")
@@ -173,7 +173,7 @@ def _labels(
         return Labels(
             annotated_seizures(recording, options.seizure_pattern).seizures, (note,), start
         )
-    seizures = (Seizure(max(onset, 0), end, str(file)) for onset, end in table.seizures if end > 0)
+    seizures = (Span(max(onset, 0), end, str(file)) for onset, end in table.seizures if end > 0)
     notes = (*table.notes, *_notes(table, file, path, recording))
     described = table.duration or math.inf
     beyond = [(described, math.inf)] if recording.duration - described > _SAME_LENGTH_S else []

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from eegclf.datasets._annotations import annotated_seizures
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -21,7 +21,7 @@ _SECONDS = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(?:s|secs?|seconds?)?")
 
 
 @dataclass
-class Record:
+class SummaryBlock:
     """One `File Name` block of a summary. Times are (place, text), as written."""
 
     where: str
@@ -29,7 +29,7 @@ class Record:
     starts: list[tuple[str, str]] = field(default_factory=list)
     ends: list[tuple[str, str]] = field(default_factory=list)
 
-    def seizures(self) -> tuple[Seizure, ...]:
+    def seizures(self) -> tuple[Span, ...]:
         """Starts and ends paired by their order, since the summaries misnumber some."""
         if not str(len(self.starts)) == str(len(self.ends)) == self.declared:
             raise InputError(
@@ -37,20 +37,20 @@ class Record:
                 f"{len(self.starts)} start and {len(self.ends)} end times. Download it again."
             )
         return tuple(
-            Seizure(_seconds(*start), _seconds(*end), start[0])
+            Span(_seconds(*start), _seconds(*end), start[0])
             for start, end in zip(self.starts, self.ends, strict=True)
         )
 
 
-def list_recordings(source: Source) -> Iterator[Listing]:
+def list_recordings(source: DataSource) -> Iterator[Listing]:
     """Recordings with the database's names. Without a summary, they still have their patient."""
     summaries = cache(partial(read_summary, encoding=source.options.read.encoding))
     for path in source.recordings:
         if case := case_of(path.stem):
             labels = partial(_labels, path, summaries, source.options.seizure_pattern)
-            yield Listing(path, labels, patient_of(case), session=path.stem)
+            yield Listing(path, labels, person_of_case(case), session=path.stem)
             if case in _SAME_PERSON:
-                source.notes.append(f"Case {case} is the same person as {patient_of(case)}.")
+                source.notes.append(f"Case {case} is the same person as {person_of_case(case)}.")
 
 
 def case_of(record: str) -> str | None:
@@ -61,7 +61,7 @@ def case_of(record: str) -> str | None:
 
 def patient_in_name(path: Path) -> str | None:
     """The person whom a record's name gives."""
-    return patient_of(case) if (case := case_of(path.stem)) else None
+    return person_of_case(case) if (case := case_of(path.stem)) else None
 
 
 def summary_file(path: Path) -> Path | None:
@@ -70,14 +70,14 @@ def summary_file(path: Path) -> Path | None:
     return next(filter(Path.is_file, near), None)
 
 
-def patient_of(case: str) -> str:
+def person_of_case(case: str) -> str:
     """The person that a case belongs to."""
     return _SAME_PERSON.get(case, case)
 
 
-def read_summary(path: Path, encoding: str | None = None) -> dict[str, Record]:
+def read_summary(path: Path, encoding: str | None = None) -> dict[str, SummaryBlock]:
     """A summary's records, by lower-case name without the extension."""
-    records: dict[str, Record] = {}
+    records: dict[str, SummaryBlock] = {}
     record = None
     for number, line in enumerate(read_text(path, encoding).split("\n"), start=1):
         key, _, value = (" ".join(part.lower().split()) for part in line.partition(":"))
@@ -86,7 +86,7 @@ def read_summary(path: Path, encoding: str | None = None) -> dict[str, Record]:
             name = value.removesuffix(".edf")
             if name in records:
                 raise InputError(f"{where}: {value} is listed twice. Remove one of the entries.")
-            record = records[name] = Record(where)
+            record = records[name] = SummaryBlock(where)
         elif record is not None and key.startswith("number of seizures"):
             record.declared = value
         elif record is not None and edge:
@@ -96,7 +96,7 @@ def read_summary(path: Path, encoding: str | None = None) -> dict[str, Record]:
     return records
 
 
-def record_seizures(summary: dict[str, Record], name: str) -> tuple[Seizure, ...] | None:
+def record_seizures(summary: dict[str, SummaryBlock], name: str) -> tuple[Span, ...] | None:
     """The seizures of a record according to its case's summary; None if that does not say."""
     # A browser saves chb02_16+.edf with a space for the plus.
     if record := summary.get(name.lower().replace(" ", "+")):
@@ -112,7 +112,7 @@ def _seconds(where: str, text: str) -> float:
 
 def _labels(
     path: Path,
-    summaries: Callable[[Path], dict[str, Record]],
+    summaries: Callable[[Path], dict[str, SummaryBlock]],
     pattern: str | None,
     recording: Recording,
 ) -> Labels:

@@ -7,7 +7,7 @@ from pathlib import Path
 from eegclf.datasets._annotations import annotated_seizures
 from eegclf.datasets._layouts._chbmit import summary_file
 from eegclf.datasets._layouts._tuh import label_file
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -21,7 +21,7 @@ CLASS_FOLDERS = _SEIZURE | _NORMAL
 _LONGEST_S = 600.0
 
 
-def list_recordings(source: Source) -> list[Listing]:
+def list_recordings(source: DataSource) -> list[Listing]:
     """Recordings under a class folder, provided that both classes have one."""
     folders = {path: folder for path in source.recordings if (folder := _class_of(path, source))}
     classes = {folder.name.lower() in _SEIZURE for folder in folders.values()}
@@ -37,7 +37,7 @@ def list_recordings(source: Source) -> list[Listing]:
     ]
 
 
-def _class_of(path: Path, source: Source) -> Path | None:
+def _class_of(path: Path, source: DataSource) -> Path | None:
     inside = (folder for folder in path.parents if folder.is_relative_to(source.root))
     return next((folder for folder in inside if folder.name.lower() in CLASS_FOLDERS), None)
 
@@ -57,7 +57,7 @@ def _seizure(pattern: str | None, recording: Recording) -> Labels:
             f"{recording.name} lies in a folder of seizure clips, but lasts "
             f"{recording.duration / 60:.0f} minutes. Give its seizure's times in a label table."
         )
-    return Labels((Seizure(0.0, recording.duration, recording.name),))
+    return Labels((Span(0.0, recording.duration, recording.name),))
 
 
 def _normal(recording: Recording) -> Labels:

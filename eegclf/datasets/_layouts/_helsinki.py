@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from eegclf._core.delimited import split_rows
 from eegclf._core.messages import seconds
 from eegclf.datasets._cohort import Consensus
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
@@ -24,7 +24,7 @@ _EXPERTS = (("A_fixed", "A"), ("B",), ("C",))
 _VALUES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "": -1, "NaN": -1, "nan": -1}
 
 
-def list_recordings(source: Source) -> Iterator[Listing]:
+def list_recordings(source: DataSource) -> Iterator[Listing]:
     """Recordings named `eeg<N>` with at least one expert's table beside or just above them."""
     read = cache(partial(read_expert, encoding=source.options.read.encoding))
     rule = source.options.consensus
@@ -90,7 +90,7 @@ def _labels(
     if not all(map(len, experts)):
         return Labels(None, (f"Not every expert's table has a column for infant {infant}.",))
     where = f"{tables[0].parent / 'annotations_2017_*.csv'}, column {infant}"
-    seizures = tuple(Seizure(*span, where) for span in consensus_seizures(experts, rule))
+    seizures = tuple(Span(*span, where) for span in consensus_seizures(experts, rule))
     covered = min(map(len, experts))
     note = f"The experts marked only the first {seconds(covered)}; the rest counts as normal."
     return Labels(seizures, (note,) if covered < recording.duration - 2 else ())

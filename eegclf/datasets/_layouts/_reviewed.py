@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from eegclf._core.messages import seconds, some
 from eegclf.datasets._cohort import CohortOptions
 from eegclf.datasets._layouts import LAYOUTS
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span
 from eegclf.datasets._patients import patient_of
 from eegclf.datasets._review import EXPORTS, REVIEW_FILE, Review, ReviewedRecording, read_review
 from eegclf.datasets._verdicts import overlaps
@@ -43,11 +43,11 @@ def is_output(folder: Path) -> bool:
     return any(all(os.path.lexists(folder / name) for name in names) for names in marks)
 
 
-def list_reviews(sources: Sequence[Source]) -> list[tuple[Listing, Source]]:
+def list_reviews(sources: Sequence[DataSource]) -> list[tuple[Listing, DataSource]]:
     """The judged recordings of output folders. Several may have judged the same one."""
     listed = []
-    reviews: dict[Path, list[tuple[str, ReviewedRecording, Source]]] = defaultdict(list)
-    unjudged: list[tuple[Source, dict[str, ReviewedRecording]]] = []
+    reviews: dict[Path, list[tuple[str, ReviewedRecording, DataSource]]] = defaultdict(list)
+    unjudged: list[tuple[DataSource, dict[str, ReviewedRecording]]] = []
     for source in sources:
         review = read_review(source.root)
         judged = _judged_recordings(source, review)
@@ -93,14 +93,14 @@ def patient_at(name: str, path: Path, read: ReadOptions) -> str:
     return patient_of(*_in_its_own_folder(name, path, CohortOptions(read=read)), {})
 
 
-def unused_review_notes(source: Source, given: Sequence[Source]) -> list[str]:
+def unused_review_notes(source: DataSource, given: Sequence[DataSource]) -> list[str]:
     """Notes on reviewed folders inside a DATA folder that are not DATA themselves."""
     inside = {path.parent for path in source.root.glob(f"*/{REVIEW_FILE}")}
     unused = inside - {other.path for other in given} if source.kind == "folder" else set()
     return [f"To use the verdicts in {folder}, give it as DATA." for folder in sorted(unused)]
 
 
-def _judged_recordings(source: Source, review: Review) -> dict[str, ReviewedRecording]:
+def _judged_recordings(source: DataSource, review: Review) -> dict[str, ReviewedRecording]:
     """Each recording with labelled time, by name."""
     everything = review.recordings | review.set_aside
     judged = {name: one for name, one in everything.items() if one.seizures() or one.normal()}
@@ -114,7 +114,7 @@ def _judged_recordings(source: Source, review: Review) -> dict[str, ReviewedReco
 
 
 def _listing(
-    name: str, reviews: Sequence[ReviewedRecording], path: Path, source: Source
+    name: str, reviews: Sequence[ReviewedRecording], path: Path, source: DataSource
 ) -> Listing:
     """The recording is read as in the first of its reviews."""
     asked, reviewed = source.options.read, reviews[0]
@@ -136,13 +136,13 @@ def _listing(
         return replace(listing, patient=UNGROUPED, fault=str(error))
 
 
-def _in_its_own_folder(name: str, path: Path, options: CohortOptions) -> tuple[Listing, Source]:
+def _in_its_own_folder(name: str, path: Path, options: CohortOptions) -> tuple[Listing, DataSource]:
     """What the other layouts make of a recording, under the DATA from which its name leads."""
     parts = PurePosixPath(name).parts
     depth = max(
         (n for n in range(len(parts)) if path.parts[-n - 1 :] == parts[-n - 1 :]), default=0
     )
-    source = Source(
+    source = DataSource(
         "recording", path, path.parents[min(depth, len(path.parents) - 1)], (path,), options
     )
     for layout in LAYOUTS.values():
@@ -152,7 +152,7 @@ def _in_its_own_folder(name: str, path: Path, options: CohortOptions) -> tuple[L
     return Listing(path, None), source
 
 
-def _patient(reviewed: ReviewedRecording, original: Listing, source: Source) -> str:
+def _patient(reviewed: ReviewedRecording, original: Listing, source: DataSource) -> str:
     if reviewed.patient and reviewed.patient != UNGROUPED:
         return reviewed.patient
     return patient_of(original, source, {})
@@ -180,11 +180,11 @@ def _labels(
         for seizure in seizures
     }
     return Labels(
-        seizures=tuple(Seizure(*stretch, where) for stretch in seizures),
+        seizures=tuple(Span(*stretch, where) for stretch in seizures),
         notes=(note,) if disputed else (),
         start=start,
         unlabelled=tuple(
-            Seizure(*stretch, where) for stretch in unlabelled if overlaps(stretch, stretch)
+            Span(*stretch, where) for stretch in unlabelled if overlaps(stretch, stretch)
         ),
         types=tuple((*seizure, min(own)) for seizure, own in types.items() if len(own) == 1),
     )

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from eegclf._core.messages import seconds, some
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span, read_text
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.recordings._header import DAY_S
@@ -32,7 +32,7 @@ _CORRECTIONS = (
 
 
 @dataclass
-class Record:
+class ListedRecording:
     """What a list says about one recording. Times are (place, text), after the corrections."""
 
     registered: list[tuple[str, str]] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Record:
     where: str = ""
 
 
-def list_recordings(source: Source) -> Iterator[Listing]:
+def list_recordings(source: DataSource) -> Iterator[Listing]:
     """Recordings named `PNxx-*` that have their patient's list beside or just above them."""
     listed: dict[Path, list[Path]] = {}
     for path in source.recordings:
@@ -61,9 +61,9 @@ def list_recordings(source: Source) -> Iterator[Listing]:
 
 def read_list(
     path: Path, present: Collection[str] = (), encoding: str | None = None
-) -> dict[str, Record]:
+) -> dict[str, ListedRecording]:
     """A list's records by lower-case file name. Names in `present` exist, and stay as written."""
-    records: dict[str, Record] = {}
+    records: dict[str, ListedRecording] = {}
     name = None
     for number, line in enumerate(read_text(path, encoding).split("\n"), start=1):
         match = _FIELD.match(" ".join(line.split()))
@@ -75,7 +75,7 @@ def read_list(
             name = text.lower()
         if name is None:
             raise InputError(f"{where}: a time before any `File name:` line. Add that line.")
-        record = records.setdefault(name, Record(where=where))
+        record = records.setdefault(name, ListedRecording(where=where))
         record.notes += [note for note in notes if note not in record.notes]
         if key.startswith("registration"):
             record.registered.append((where, text))
@@ -86,7 +86,7 @@ def read_list(
     return records
 
 
-def record_labels(record: Record, header_clock: float | None) -> Labels:
+def record_labels(record: ListedRecording, header_clock: float | None) -> Labels:
     """A record's seizures, counted from the time of day in its header, modulo 24 hours."""
     if not record.starts or len(record.starts) != len(record.ends):
         raise InputError(
@@ -97,7 +97,7 @@ def record_labels(record: Record, header_clock: float | None) -> Labels:
     seizures = []
     for start, end in zip(record.starts, record.ends, strict=True):
         onset = (_clock(*start) - origin) % DAY_S
-        seizures.append(Seizure(onset, onset + (_clock(*end) - _clock(*start)) % DAY_S, start[0]))
+        seizures.append(Span(onset, onset + (_clock(*end) - _clock(*start)) % DAY_S, start[0]))
     return Labels(tuple(seizures), (*record.notes, *notes))
 
 
@@ -120,7 +120,7 @@ def _clock(where: str, text: str) -> float:
     raise InputError(f"{where}: {text[:60]!r} is not a time of day. Write it as 19.58.36.")
 
 
-def _origin(record: Record, header_clock: float | None) -> tuple[float, list[str]]:
+def _origin(record: ListedRecording, header_clock: float | None) -> tuple[float, list[str]]:
     if not record.registered:
         if header_clock is None:
             raise InputError(f"{record.where}: neither this list nor the header has a start time.")

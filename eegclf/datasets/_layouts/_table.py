@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 from eegclf._core.files import system_path
 from eegclf._core.tables import CONTROL_PICTURES
 from eegclf.datasets._cohort import CohortOptions
-from eegclf.datasets._listing import Listing, Source
+from eegclf.datasets._listing import DataSource, Listing
 from eegclf.datasets._tables import TABLE_SUFFIXES, Row, read_table, table_labels
 from eegclf.datasets._tables._rows import Table
 from eegclf.errors import InputError
@@ -23,7 +23,7 @@ _MOST_TRIED = 10
 _Names = dict[str, list[Path]]  # A folder's entries by their folded names.
 
 
-def list_recordings(source: Source) -> list[Listing]:
+def list_recordings(source: DataSource) -> list[Listing]:
     """The recordings that label tables name, whether or not they exist."""
     if source.kind == "table":
         return _listings([source.path], source)
@@ -75,7 +75,7 @@ def _agreed_table(paths: list[Path], options: CohortOptions) -> Table:
     return first
 
 
-def _from_nearby_table(source: Source) -> list[Listing]:
+def _from_nearby_table(source: DataSource) -> list[Listing]:
     """The source's recordings in the first table that names any, in a subfolder or above it."""
     wanted = set(source.recordings)
     below = sorted(source.path.glob("[!.]*/")) if source.kind == "folder" else []
@@ -93,7 +93,7 @@ def _from_nearby_table(source: Source) -> list[Listing]:
     return []
 
 
-def _listings(paths: list[Path], source: Source) -> list[Listing]:
+def _listings(paths: list[Path], source: DataSource) -> list[Listing]:
     table = _agreed_table(paths, source.options)
     rows: dict[Path, list[Row]] = defaultdict(list)
     names_in = cache(_names_in)

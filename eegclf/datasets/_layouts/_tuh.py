@@ -11,7 +11,7 @@ from pathlib import Path
 from eegclf._core.messages import seconds, some
 from eegclf.datasets._annotations import annotated_seizures
 from eegclf.datasets._cohort import TypedSeizure
-from eegclf.datasets._listing import Labels, Listing, Seizure, Source, read_text
+from eegclf.datasets._listing import DataSource, Labels, Listing, Span, read_text
 from eegclf.datasets._vocabulary import TUH_SEIZURES, seizure_type
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
@@ -23,7 +23,7 @@ _ENDINGS = (".csv_bi", ".tse_bi", "_seiz.csv", ".csv", ".tse")
 _TSE_COLUMNS = ["start_time", "stop_time", "label"]
 
 
-def list_recordings(source: Source) -> Iterator[Listing]:
+def list_recordings(source: DataSource) -> Iterator[Listing]:
     """Recordings with the corpus's names or its label files."""
     for path in source.recordings:
         named = _RECORD.fullmatch(path.stem)
@@ -70,7 +70,7 @@ def _labels(path: Path, encoding: str | None, recording: Recording) -> Labels:
         notes.append(
             f"Seizures of no length in {path.name} are left out, at {some(map(seconds, empty))}."
         )
-    seizures = tuple(Seizure(onset, end, str(path)) for onset, end in merged)
+    seizures = tuple(Span(onset, end, str(path)) for onset, end in merged)
     return Labels(seizures, tuple(notes), types=_types(path, encoding) if seizures else ())
 
 

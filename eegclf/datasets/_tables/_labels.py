@@ -7,7 +7,7 @@ from typing import Literal
 
 from eegclf._core.messages import first_few, seconds, some
 from eegclf.datasets._cohort import TableRow
-from eegclf.datasets._listing import Labels, Seizure
+from eegclf.datasets._listing import Labels, Span
 from eegclf.datasets._tables._rows import Row, Table
 from eegclf.datasets._tables._times import (
     RecordingClock,
@@ -40,7 +40,7 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
     start, clock = _recording_clock(table, rows, recording)
     if not table.has_onsets:
         return Labels(None, start=start, rows=tuple(TableRow(None, row.cells) for row in rows))
-    normal: list[Seizure] = []
+    normal: list[Span] = []
     times = {}
     seizures, unlabelled, types, faults, empty = [], [], [], [], []
     for row in rows:
@@ -50,7 +50,7 @@ def table_labels(table: Table, rows: Sequence[Row], recording: Recording) -> Lab
                 with suppress(InputError):
                     normal += filter(None, [_stretch(table, row, clock)])
             elif kind == "unlabelled":
-                whole = Seizure(0.0, recording.duration, row.where)
+                whole = Span(0.0, recording.duration, row.where)
                 unlabelled.append(_stretch(table, row, clock) or whole)
             elif seizure := _stretch(table, row, clock):
                 seizures.append(seizure)
@@ -184,7 +184,7 @@ def _affirms(label: str) -> bool:
     return names_seizure(label) or label.lower() in _YES
 
 
-def _stretch(table: Table, row: Row, clock: RecordingClock) -> Seizure | None:
+def _stretch(table: Table, row: Row, clock: RecordingClock) -> Span | None:
     if not row.onset and not row.onset_clock:
         if row.end_clock or any(_elapsed(table, row, column) for column in ("duration", "end")):
             raise InputError(
@@ -199,7 +199,7 @@ def _stretch(table: Table, row: Row, clock: RecordingClock) -> Seizure | None:
     if max(ends.values()) - min(ends.values()) > 1:
         given = " and ".join(f"{seconds(end)} by {column}" for column, end in ends.items())
         raise InputError(f"{row.where}: the seizure ends at {given}. Correct or remove one.")
-    return Seizure(onset, next(iter(ends.values())), row.where)
+    return Span(onset, next(iter(ends.values())), row.where)
 
 
 def _elapsed(table: Table, row: Row, column: str) -> float | None:

@@ -21,11 +21,11 @@ from openpyxl.utils import range_boundaries
 
 from eegclf.errors import InputError
 
-Rows = list[tuple[int, list[str]]]  # The number and the cells of each row that is not empty.
+Sheet = list[tuple[int, list[str]]]  # The number and the cells of each row that is not empty.
 _Filled = dict[int, dict[int, str]]  # The text of each cell, by its row and column.
 
 
-def read_sheets(content: bytes, path: Path, header_within: int) -> dict[str, Rows]:
+def read_sheets(content: bytes, path: Path, header_within: int) -> dict[str, Sheet]:
     """The rows of each visible sheet by its title, in the columns that its first rows fill."""
     try:
         with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
@@ -77,7 +77,7 @@ def _texts(sheet: Any, last_row: int | None, content: bytes) -> _Filled:
     return filled
 
 
-def _rows(filled: _Filled, merged: list[str], header_within: int) -> Rows:
+def _rows(filled: _Filled, merged: list[str], header_within: int) -> Sheet:
     numbers = sorted(filled)
     for left, top, _, bottom in map(range_boundaries, merged):
         if text := filled.get(top, {}).get(left):
@@ -86,7 +86,7 @@ def _rows(filled: _Filled, merged: list[str], header_within: int) -> Rows:
     # Any other column has no heading, and the rows below these end at their last filled cell.
     columns = sorted({column for n in numbers[:header_within] for column in filled[n]})
     places = {column: place for place, column in enumerate(columns, 1)}
-    rows: Rows = []
+    rows: Sheet = []
     for number in numbers:
         row = filled[number]
         if last := max(places.get(column, 0) for column in row):

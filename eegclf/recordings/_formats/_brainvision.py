@@ -140,15 +140,15 @@ def _raw_binary(path: Path, header: TextHeader, n_channels: int) -> RawBinary:
             raise header.damaged("SkipLines is absurd")
         decimal = "," if header.text("ascii infos", "DecimalSymbol") == "," else "."
         return RawBinary(data, n_channels, "ASCII", skip_lines=int(skip), decimal=decimal)
-    encoding = header.text("binary infos", "BinaryFormat").upper()
-    if encoding not in SAMPLE_BYTES:
+    sample_type = header.text("binary infos", "BinaryFormat").upper()
+    if sample_type not in SAMPLE_BYTES:
         raise header.unsupported(f"in another format than {', '.join(SAMPLE_BYTES)}")
     if header.text("binary infos", "UseBigEndianOrder").upper() == "YES":
         raise header.unsupported("in big-endian order")
     for key in ("ChannelOffset", "DataOffset", "SegmentHeaderSize", "TrailerSize"):
         if header.number("binary infos", key, 0):
             raise header.unsupported(f"with a {key}")
-    return RawBinary(data, n_channels, encoding, vectorized=orientation == "VECTORIZED")
+    return RawBinary(data, n_channels, sample_type, vectorized=orientation == "VECTORIZED")
 
 
 def _read_markers(path: Path, encoding: str | None) -> tuple[list[_Marker], int]:

@@ -21,7 +21,7 @@ from eegclf.recordings._header import (
 
 _KIND = "Persyst"
 _INFO = "fileinfo"
-_ENCODINGS = {0: "INT_16", 7: "INT_32"}
+_SAMPLE_TYPES = {0: "INT_16", 7: "INT_32"}
 _DATES = ("%m/%d/%Y", "%m/%d/%y", "%d-%m-%Y", "%Y.%m.%d", "%Y/%m/%d", "%Y-%m-%d")
 
 
@@ -76,10 +76,10 @@ def _raw_binary(path: Path, header: TextHeader, n_channels: int) -> RawBinary:
         raise header.unsupported("that is not of the file type Interleaved")
     if header.number(_INFO, "HeaderLength", 0):
         raise header.unsupported("with a HeaderLength")
-    encoding = _ENCODINGS.get(int(header.number(_INFO, "DataType")))
-    if encoding is None:
+    sample_type = _SAMPLE_TYPES.get(int(header.number(_INFO, "DataType")))
+    if sample_type is None:
         raise header.unsupported("of another DataType than 0 or 7")
-    return RawBinary(data_file(path, header.text(_INFO, "File"), ".dat"), n_channels, encoding)
+    return RawBinary(data_file(path, header.text(_INFO, "File"), ".dat"), n_channels, sample_type)
 
 
 def _sample_times(header: TextHeader) -> dict[int, float]:

@@ -26,11 +26,11 @@ SAMPLE_BYTES = {"INT_16": 2, "INT_32": 4, "IEEE_FLOAT_32": 4}
 
 @dataclass(frozen=True)
 class RawBinary:
-    """`encoding` is a key of `SAMPLE_BYTES`, or "ASCII" for a line of text a sample."""
+    """`sample_type` is a key of `SAMPLE_BYTES`, or "ASCII" for a line of text a sample."""
 
     path: Path
     n_channels: int
-    encoding: str
+    sample_type: str
     vectorized: bool = False
     skip_lines: int = 0
     decimal: str = "."
@@ -43,11 +43,11 @@ class RawBinary:
             "Brain Vision Data Exchange Header File Version 1.0",
             "[Common Infos]",
             "DataFile=samples",
-            f"DataFormat={'ASCII' if self.encoding == 'ASCII' else 'BINARY'}",
+            f"DataFormat={'ASCII' if self.sample_type == 'ASCII' else 'BINARY'}",
             f"DataOrientation={'VECTORIZED' if self.vectorized else 'MULTIPLEXED'}",
             f"NumberOfChannels={self.n_channels}",
             "SamplingInterval=1000",
-            f"[Binary Infos]\nBinaryFormat={self.encoding}",
+            f"[Binary Infos]\nBinaryFormat={self.sample_type}",
             f"[ASCII Infos]\nSkipLines={self.skip_lines}\nDecimalSymbol={self.decimal}",
             "[Channel Infos]",
             *(f"Ch{number}={number},,1,V" for number in range(1, self.n_channels + 1)),
@@ -59,11 +59,11 @@ class RawBinary:
 
     def count_samples(self) -> int:
         """How many whole samples of all channels the file holds; at least one."""
-        if self.encoding == "ASCII":
+        if self.sample_type == "ASCII":
             with calling_mne("BrainVision text"):
                 count = int(self.read_raw().n_times)
         else:
-            count = self.path.stat().st_size // (self.n_channels * SAMPLE_BYTES[self.encoding])
+            count = self.path.stat().st_size // (self.n_channels * SAMPLE_BYTES[self.sample_type])
         if count < 1:
             raise InputError(f"its data file {self.path.name} is empty. Copy it again.")
         return count
@@ -72,9 +72,9 @@ class RawBinary:
         """A channel whose stored integers or floats are multiples of `step` units."""
         if not abs(step) > 0:
             return Channel(label, unit, sfreq, fault="its resolution is zero or no number")
-        if self.encoding != "INT_16":
+        if self.sample_type != "INT_16":
             # Exporters scale floats by a power of ten; any other resolution is a converter's.
-            counts = self.encoding == "INT_32" or not math.log10(abs(step)).is_integer()
+            counts = self.sample_type == "INT_32" or not math.log10(abs(step)).is_integer()
             return Channel(label, unit, sfreq, step=abs(step) if counts else None)
         return Channel(label, unit, sfreq, (-32768 * abs(step), 32767 * abs(step)), abs(step))
 
