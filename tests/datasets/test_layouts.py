@@ -172,6 +172,15 @@ def test_helsinki_experts_are_combined_by_the_consensus_rule(tmp_path, consensus
     }
 
 
+def test_time_that_a_helsinki_expert_did_not_mark_is_not_normal(tmp_path):
+    for expert, seconds in {"A": 30, "B": 20}.items():
+        rows = "".join(f"{int(5 <= second < 9)}\n" for second in range(seconds))
+        write_text(tmp_path / f"annotations_2017_{expert}.csv", "1\n" + rows)
+    write_edf(tmp_path / "eeg1.edf", 60)
+    entry = entries(tmp_path)["eeg1.edf"]
+    assert (entry.seizures, entry.unlabelled) == (((5, 9),), ((20, 60),))
+
+
 def test_a_bids_dataset_is_read_without_its_derivatives(tmp_path):
     szcore = "onset\tduration\teventType\tconfidence\n"
     tables = {

@@ -92,5 +92,7 @@ def _labels(
     where = f"{tables[0].parent / 'annotations_2017_*.csv'}, column {infant}"
     seizures = tuple(Span(*span, where) for span in consensus_seizures(experts, rule))
     covered = min(map(len, experts))
-    note = f"The experts marked only the first {seconds(covered)}; the rest counts as normal."
-    return Labels(seizures, (note,) if covered < recording.duration - 2 else ())
+    if covered >= recording.duration - 2:
+        return Labels(seizures)
+    note = f"The experts marked only the first {seconds(covered)}; the rest is unlabelled."
+    return Labels(seizures, (note,), unlabelled=(Span(covered, recording.duration, where),))
