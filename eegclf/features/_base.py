@@ -14,10 +14,10 @@ from eegclf._core.arrays import Singles
 from eegclf.errors import InputError, SuspiciousInputWarning
 from eegclf.features._spectrum import Signal
 from eegclf.recordings import PAIRS
+from eegclf.recordings._formats._mne_raw import EEG_TYPES
 
 SHORTEST_WINDOW_S = 1.0
 
-_BRAIN_CHANNEL_TYPES = ("eeg", "ecog", "seeg", "dbs")
 # EEG in volts spans less than this; in µV, no amplifier's own noise does.
 _LARGEST_SPAN_IN_VOLTS = 0.02
 _SMALLEST_SPAN_IN_VOLTS = 1e-6
@@ -112,7 +112,7 @@ def _from_epochs(parts: Sequence[Any]) -> Batch:
         )
     channels = enumerate(zip(first.ch_names, first.get_channel_types(), strict=True))
     bads = first.info["bads"]
-    picks = [i for i, (name, kind) in channels if kind in _BRAIN_CHANNEL_TYPES and name not in bads]
+    picks = [i for i, (name, kind) in channels if kind in EEG_TYPES and name not in bads]
     if not picks:
         raise InputError(
             "These Epochs hold no EEG channel that is not marked bad. "

@@ -72,6 +72,7 @@ def test_a_truncated_fif_keeps_the_seizures_that_it_has_lost(tmp_path, cropped):
     assert entry.seizures == ((1, 9), (10, 18), (20, 28))
     assert "at 10 s is partly lost" in entry.notes[0]
     assert "at 20 s is lost" in entry.notes[1]
+    assert [note.kind for note in entry.recording.notes] == ["truncated"]
 
 
 @pytest.mark.parametrize("name", ["a_raw.fif", "a.edf"])

@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.messages import Note, kind_of
 from eegclf.errors import InputError
 from eegclf.recordings._formats._edf import describe_edf
 from eegclf.recordings._formats._sidecars import sibling
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from mne import Annotations
     from mne.io import BaseRaw
 
-_EEG_TYPES = ("eeg", "seeg", "ecog", "dbs")
+EEG_TYPES = ("eeg", "seeg", "ecog", "dbs")  # MNE's names.
 
 _TAG = struct.Struct(">iIii")  # Kind, type, size of the data, position of the next tag.
 _FILE_ID, _REFERENCE_ROLE, _DATA_BUFFER = 100, 115, 300
@@ -215,7 +216,7 @@ def _describe_raw(raw: BaseRaw, decoder: RawDecoder, unit: str, n_times: int) ->
             ch["ch_name"].strip(),
             unit if ch["unit"] == FIFF.FIFF_UNIT_V else "",
             sfreq,
-            typed_eeg=kind in _EEG_TYPES,
+            typed_eeg=kind in EEG_TYPES,
         )
         for ch, kind in zip(raw.info["chs"], raw.get_channel_types(), strict=True)
     ]
@@ -287,14 +288,15 @@ def _truncated_fif(header: Header, raw: BaseRaw) -> Header:
     lost = [mark for mark in stored if mark.onset + mark.duration > held]
     starts = {(mark.onset, mark.text) for mark in lost}
     whole = [mark for mark in header.annotations if (mark.onset, mark.text) not in starts]
-    note = f"The file is truncated: whatever followed its first {held:.10g} s is lost."
+    text = f"The file is truncated: whatever followed its first {held:.10g} s is lost."
+    # MNE counts a buffer that is cut in two, so the total that it declares is false.
+    others = [note for note in header.notes if kind_of(note) != "truncated"]
     return replace(
         header,
         lost_seconds=0.0,
         open_ended=True,
         annotations=(*whole, *lost),
-        # MNE counts a buffer that is cut in two, which gave the first note a false total.
-        notes=(note, *header.notes[bool(header.lost_seconds) :]),
+        notes=(Note("truncated", text), *others),
     )
 
 
@@ -304,7 +306,7 @@ def _read_fif(path: Path) -> BaseRaw:
     try:
         return mne.io.read_raw_fif(path, on_split_missing="raise")
     except ValueError as error:
-        if "Split raw file" in str(error):
+        if "Split raw file" in str(error):  # MNE has no type for it.
             raise InputError("a later part of this split FIF file is missing. Copy all.") from None
         raise
 
