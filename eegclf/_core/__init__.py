@@ -1,1 +1,1 @@
-"""What every package shares: files, checks on settings, messages and parallel work."""
+"""What every package shares: array types, files, checks on settings, messages, parallel work."""

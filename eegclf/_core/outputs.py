@@ -158,10 +158,11 @@ class Outputs:
         return ledger.sha256
 
     def _digest(self, name: str) -> str:
-        """Empty if nothing has that name."""
+        """Empty if nothing has that name, and "no file" for a folder or a link."""
         path = self.folder / name
-        plain = path.is_file() and not path.is_symlink()
-        return file_sha256(path) if plain else "no file" * os.path.lexists(path)
+        if path.is_file() and not path.is_symlink():
+            return file_sha256(path)
+        return "no file" if os.path.lexists(path) else ""
 
     def _record(self, digests: dict[str, list[str]]) -> None:
         write_text(

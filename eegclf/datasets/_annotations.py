@@ -35,7 +35,7 @@ _SAME_EVENT_S = 60.0
 _LONGEST_S = 300.0
 # A plain "end" this long after an onset may as well be the end of the recording.
 _REACH_S = 600.0
-# It has no usual length.
+# Status epilepticus may last for days, so a mark of it without an end reaches to the file's end.
 _STATUS_EPILEPTICUS = re.compile(r"(?i)status[ _-]?epilepticus|\bN?CSE\b")
 
 
@@ -340,21 +340,22 @@ def uncounted_notes(
     `holder` is what holds the marks, such as "its annotations". Their texts stay out of the notes.
     """
     missed, doubtful, garbled = _uncounted(marks, seizures, pattern)
-    notes = [
-        (missed, f"{holder[0].upper()}{holder[1:]} mark a seizure that its labels lack, at {{}}."),
-        (
-            doubtful,
-            "Marks that might be seizures are not counted, at {} in " + holder + ". If they are "
-            "seizures, match them with `seizure_pattern=` or list them in a label table.",
-        ),
-        (
-            garbled,
-            "Texts look like another code page, and could hide a seizure, at {} in " + holder + ". "
-            "Name the code page with `encoding=`.",
-        ),
-    ]
-    return [note.replace("{}", some(map(_time, these)), 1) for these, note in notes if these]
+    notes = []
+    if missed:
+        subject = holder[0].upper() + holder[1:]
+        notes.append(f"{subject} mark a seizure that its labels lack, at {_times(missed)}.")
+    if doubtful:
+        notes.append(
+            f"Marks that might be seizures are not counted, at {_times(doubtful)} in {holder}. If "
+            "they are seizures, match them with `seizure_pattern=` or list them in a label table."
+        )
+    if garbled:
+        notes.append(
+            f"Texts look like another code page, and could hide a seizure, at {_times(garbled)} in "
+            f"{holder}. Name the code page with `encoding=`."
+        )
+    return notes
 
 
-def _time(mark: Annotation) -> str:
-    return "an unknown time" if math.isnan(mark.onset) else seconds(mark.onset)
+def _times(marks: Iterable[Annotation]) -> str:
+    return some("an unknown time" if math.isnan(m.onset) else seconds(m.onset) for m in marks)

@@ -4,7 +4,6 @@ Each DATA becomes a `DataSource`, the layouts give a `Listing` for each of its r
 listing is opened and its labels are checked, to give an `Entry` or a `Problem`.
 """
 
-import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -20,23 +19,19 @@ from eegclf._core.files import PathLike
 from eegclf._core.messages import (
     Progress,
     count,
-    elapsed,
-    first_few,
     printable,
-    seconds,
     silent,
     some,
 )
 from eegclf.datasets._annotations import (
     UnpairedMark,
     annotated_seizures,
-    suspected_stretches,
-    uncounted_notes,
 )
 from eegclf.datasets._cohort import Cohort, CohortOptions, Entry, Problem, is_grouped
+from eegclf.datasets._label_checks import with_labels
 from eegclf.datasets._layouts import LAYOUTS, _reviewed
 from eegclf.datasets._layouts._table import unused_tables
-from eegclf.datasets._listing import DataSource, Labels, Listing, Span
+from eegclf.datasets._listing import DataSource, Labels, Listing
 from eegclf.datasets._patients import (
     naming_folder,
     on_one_clock,
@@ -46,15 +41,13 @@ from eegclf.datasets._patients import (
     without_false_starts,
 )
 from eegclf.datasets._people import with_people
-from eegclf.datasets._stays import OVERRUN_S, ReadLabels, across_files
+from eegclf.datasets._stays import ReadLabels, across_files
 from eegclf.datasets._tables import TABLE_SUFFIXES
 from eegclf.datasets._vocabulary import looks_misdecoded
 from eegclf.errors import InputError
-from eegclf.recordings import Interval, Recording, find_recordings, open_recording
+from eegclf.recordings import Recording, find_recordings, open_recording
 from eegclf.recordings._formats import header_file
-from eegclf.recordings._header import DAY_S
 from eegclf.recordings._stay import UNGROUPED, in_order
-from eegclf.windows._intervals import merge_intervals, subtract_intervals, total_seconds
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
@@ -65,12 +58,8 @@ LabelledData: TypeAlias = Union[PathLike, "BaseRaw", Sequence[Union[PathLike, "B
 _RAW = "Raw"
 
 _OLD_SPREADSHEETS = (".xls", ".ods", ".numbers")
-# Their labels are a reader's last word, which no mark in the recording overrules.
-_FINAL_LAYOUTS = frozenset({_reviewed.LAYOUT, "Siena", "Helsinki", "CHB-MIT", "TUH"})
 # Each suggestion for a wrong file name searches a whole folder.
 _MOST_SUGGESTIONS = 20
-# The most that a truncated file is taken to have lost, where its header does not say.
-_MOST_LOST_S = 7 * DAY_S
 
 
 class _Opened(NamedTuple):
@@ -160,7 +149,7 @@ def read_cohort(
     datasets, bare = list(layouts), []
     for at in sorted(in_order(dated), key=lambda at: datasets.index(dated[at].dataset)):
         try:
-            entries.append(_labelled(dated[at], labels[at], good[at].layout, options))
+            entries.append(with_labels(dated[at], labels[at], good[at].layout, options))
         except InputError as error:
             problems.append(Problem(dated[at].file, printable(str(error)), dated[at].patient))
         else:
@@ -376,7 +365,8 @@ def _read_labels(read: Callable[[Recording], Labels], recording: Recording) -> R
         return error
 
 
-def start_of(listing: Listing, labels: object, recording: Recording) -> datetime | None:
+def start_of(listing: Listing, labels: ReadLabels | None, recording: Recording) -> datetime | None:
+    """The start that the labels give, else the header's unless its database falsifies dates."""
     given = labels.start if isinstance(labels, Labels) else None
     return given or (recording.start if listing.dated else None)
 
@@ -394,63 +384,6 @@ def _raw_entry(raw: "BaseRaw", name: str, options: CohortOptions) -> _Opened | P
     labels = _read_labels(partial(annotated_seizures, pattern=options.seizure_pattern), recording)
     entry = Entry(recording, name, _RAW, patient, name, None, recording.start)
     return _Opened(entry, labels, "annotations")
-
-
-def _labelled(entry: Entry, labels: ReadLabels, layout: str, options: CohortOptions) -> Entry:
-    """The entry with its labels. Raises InputError unless they fit its recording."""
-    if isinstance(labels, UnpairedMark):
-        raise labels
-    recording, pattern = entry.recording, options.seizure_pattern
-    if labels.seizures is None and options.unlabelled == "seizure-free":
-        labels = replace(labels, seizures=())
-    seizures, notes = _check_seizures(labels.seizures or (), recording, entry.file)
-    blank = _check_unlabelled(labels, recording, entry.file)
-    if labels.seizures is not None and (labels.marked or layout not in _FINAL_LAYOUTS):
-        blank += _suspected(labels, recording, seizures, pattern)
-    unlabelled = subtract_intervals(blank, seizures)
-    notes += (*uncounted_notes(recording.annotations, seizures, pattern, "its annotations"),)
-    entry = replace(
-        entry,
-        seizures=None if labels.seizures is None else seizures,
-        notes=tuple(map(printable, (*entry.notes, *labels.notes, *notes))),
-        unlabelled=unlabelled,
-        seizure_types=tuple((a, b, printable(name)) for a, b, name in labels.types),
-        rows=labels.rows,
-    )
-    return _with_labelled_time(entry) if unlabelled else entry
-
-
-def _check_unlabelled(labels: Labels, recording: Recording, file: str) -> list[Interval]:
-    length = recording.declared_duration + (_MOST_LOST_S if recording.open_ended else 0.0)
-    for stretch in labels.unlabelled:
-        if not 0 <= stretch.onset < min(stretch.end, length):
-            raise InputError(
-                f"{stretch.where}: the unlabelled stretch from {seconds(stretch.onset)} to "
-                f"{seconds(stretch.end)} is no part of {file} ({seconds(length)}). Onsets are "
-                "seconds from the start of the recording."
-            )
-    return [(stretch.onset, min(stretch.end, length)) for stretch in labels.unlabelled]
-
-
-def _suspected(
-    labels: Labels, recording: Recording, seizures: Sequence[Interval], pattern: str | None
-) -> list[Interval]:
-    """Where events or annotations suspect a seizure that the labels do not rule out."""
-    normal = [(one.onset, one.end) for one in labels.normal]
-    marks = [m for m in recording.annotations if not any(a <= m.onset < b for a, b in normal)]
-    found = (*labels.suspected, *suspected_stretches(marks, seizures, pattern))
-    return [*subtract_intervals(found, [*normal, (recording.duration, math.inf)])]
-
-
-def _with_labelled_time(entry: Entry) -> Entry:
-    """A partly labelled entry with a note that says so; without labels if no time is left."""
-    if not entry.labelled:
-        return replace(entry, seizures=None)
-    labelled, recorded = (
-        elapsed(round(total_seconds(parts))) for parts in (entry.labelled, entry.recording.segments)
-    )
-    note = f"Only its labelled time counts: {labelled} of {recorded}."
-    return replace(entry, notes=(*entry.notes, note))
 
 
 def _missing(listing: Listing, source: DataSource, file: str, *, suggest: bool) -> InputError:
@@ -477,50 +410,3 @@ def _table_hints(sources: list[DataSource]) -> list[str]:
         for path in unused_tables(source.root)
         if path not in given
     ]
-
-
-def _check_seizures(
-    seizures: Sequence[Span], recording: Recording, file: str
-) -> tuple[tuple[Interval, ...], tuple[str, ...]]:
-    """The sorted, merged (onset, end) of the seizures, and notes on those not wholly recorded."""
-    length = recording.declared_duration + (_MOST_LOST_S if recording.open_ended else 0.0)
-    faults = [fault for seizure in seizures if (fault := _seizure_error(seizure, length, file))]
-    if faults:
-        raise InputError("\n".join(first_few(faults)))
-    merged = merge_intervals([(seizure.onset, min(seizure.end, length)) for seizure in seizures])
-    notes = [note for onset, end in merged if (note := _loss_note(onset, end, recording))]
-    if len(merged) < len(seizures):
-        notes.append(f"{len(seizures)} seizure labels overlap or touch: merged into {len(merged)}.")
-    return merged, tuple(first_few(notes))
-
-
-def _seizure_error(seizure: Span, length: float, file: str) -> str | None:
-    subject = f"{seizure.where}: the seizure at {seconds(seizure.onset)}"
-    counted = "Onsets are seconds from the start of the recording."
-    if seizure.onset < 0:
-        return f"{subject} starts before {file} does. {counted}"
-    if seizure.onset >= length:
-        clock = " In a label table, a time of day goes under `onset_clock`."
-        return f"{subject} starts after {file} ends ({seconds(length)}). {counted}{clock}"
-    if not seizure.end > seizure.onset:
-        return (
-            f"{subject} ends at {seconds(seizure.end)}. A seizure must end after its onset; "
-            "a seizure-free file has no onset at all."
-        )
-    if seizure.end > length + OVERRUN_S:
-        return (
-            f"{subject} lasts until {seconds(seizure.end)}, after {file} ends "
-            f"({seconds(length)}). If the recording stopped during it, end it there."
-        )
-    return None
-
-
-def _loss_note(onset: float, end: float, recording: Recording) -> str | None:
-    subject = f"The seizure at {seconds(onset)}"
-    if onset >= recording.duration:
-        return f"{subject} is lost: the file is truncated at {seconds(recording.duration)}."
-    if end > recording.duration:
-        return f"{subject} is partly lost: the file is truncated at {seconds(recording.duration)}."
-    if not any(first < end and onset < last for first, last in recording.segments):
-        return f"{subject} lies in a gap of the recording, so it cannot be scored."
-    return None

@@ -152,17 +152,8 @@ def naming_folder(
     listing: Listing, source: DataSource, neighbours: dict[Path, set[str]], patient: str
 ) -> Path | None:
     """The folder that `patient` is called after, unless labels or a pattern name the patient."""
-    if (
-        patient in neighbours.get(source.root, ())
-        or listing.patient
-        or source.options.patient_pattern
-    ):
+    named = listing.patient or source.options.patient_pattern
+    if named or patient in neighbours.get(source.root, ()):
         return None
-    return next(
-        (
-            f
-            for f in reversed(listing.path.parents)
-            if f.parent.is_relative_to(source.root) and printable(f.name) == patient
-        ),
-        None,
-    )
+    inside = (one for one in listing.path.parents[::-1] if one.parent.is_relative_to(source.root))
+    return next((folder for folder in inside if printable(folder.name) == patient), None)

@@ -1,4 +1,4 @@
-"""A recording of `review.json` version 1, in today's form and with the labels that it had.
+"""A recording of `review.json` version 1, in the current form and with the labels that it had.
 
 There, verdicts could overlap: unsure went before seizure, and seizure before not seizure.
 """
@@ -80,7 +80,7 @@ def upgraded(fields: Mapping[str, Any], prefix: str) -> dict[str, Any]:
             finished=finished,
         )
 
-    # Where today's rule answers other alarms and known seizures, the old label is spelt out.
+    # Where the current rule gives a stretch another label, a verdict keeps the stored one.
     while lacking := _lacking(new(), labels):
         verdicts += lacking
     finished = subtract_intervals(finished, subtract_intervals(new().normal(), labels["normal"]))

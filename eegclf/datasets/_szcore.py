@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path, PurePath
-from typing import Any
 
 from eegclf._core.files import PathLike, atomic_path
 
@@ -21,10 +20,16 @@ def events_path(recording: PathLike) -> PurePath:
     return path.with_name(f"{stem.removesuffix('_eeg')}_events.tsv")
 
 
-def write_events(path: PathLike, *arguments: Any, **facts: Any) -> None:
+def write_events(
+    path: PathLike,
+    events: Sequence[tuple[float, float]],
+    duration: float,
+    *,
+    start: datetime | None = None,
+) -> None:
     """Write the table that `events_text` gives."""
     with atomic_path(Path(path)) as scratch:
-        scratch.write_bytes(events_text(*arguments, **facts).encode())
+        scratch.write_bytes(events_text(events, duration, start=start).encode())
 
 
 def events_text(

@@ -60,9 +60,8 @@ def open_recordings(
     names = [path.relative_to(one.root).as_posix() for path, one in found.items()]
     folders = {one.folder for one in found.values() if one.folder}
     same_folders = len({folder.name for folder in folders}) < len(folders)
-    if same_folders or len({str(PurePath(n).with_suffix("")).casefold() for n in names}) < len(
-        names
-    ):
+    stems = {str(PurePath(name).with_suffix("")).casefold() for name in names}
+    if same_folders or len(stems) < len(names):
         above = os.path.commonpath([one.root for one in found.values()])
         names = [path.relative_to(above).as_posix() for path in found]
         for path, one in found.items():

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from eegclf._core.files import DISK_FULL, PARTIAL_SUFFIX, atomic_path
+from eegclf._core.files import DISK_FULL, PARTIAL_SUFFIX, atomic_path, make_private_folder
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.versions import Stamp, content_digest
 from eegclf.errors import InputError
@@ -152,8 +152,8 @@ class FeatureCache:
 
     def _make_folder(self) -> None:
         try:
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.mkdir(mode=0o700, exist_ok=True)
+            make_private_folder(self.root)
+            make_private_folder(self.folder)
             self.folder.chmod(0o700)
         except OSError as error:
             if error.errno in DISK_FULL:

@@ -14,8 +14,8 @@ class IctalFeatures(IctalExtractor, BuiltInStage):
     changing, the same in all channels, white noise or silence, or far too loud. The other 144 map
     band power over the 18 pairs, against the window's own median.
 
-    Steady lines are removed first. A pair that is flat, or far louder than the
-    others without a rhythm, is left out. Channels are named as for `SeizureFeatures`.
+    Steady lines are removed first. A pair that is flat, or far louder than the others without a
+    rhythm, is left out. Channels are named as for `SeizureFeatures`.
 
     Parameters
     ----------

@@ -182,7 +182,10 @@ def bipolar_montage(
 def _namesakes(
     names: Mapping[int, Hashable], derivations: Mapping[str, Derivation]
 ) -> tuple[tuple[int, int], ...]:
-    """Stored pairs are not passed: a montage may show one twice, as CHB-MIT's does."""
+    """Each used channel with each other one of its name.
+
+    Callers leave out channels that are pairs, since a file may hold one twice, as CHB-MIT's do.
+    """
     used = {names[index]: index for index in stored_channels(derivations.values())}
     return tuple((used[name], i) for i, name in names.items() if used.get(name, i) != i)
 

@@ -127,10 +127,8 @@ class SampleReader:
         which = np.maximum(self.onsets.searchsorted(times + 0.5 / self.sfreq, side="right") - 1, 0)
         first, stop = self.bounds[which].T
         stop = stop + self.continuation.length(self.sfreq) * (which == len(self.onsets) - 1)
-        offsets, lead = (
-            (times - self.onsets[which]) * self.sfreq,
-            self.continuation.lead * (which == 0),
-        )
+        offsets = (times - self.onsets[which]) * self.sfreq
+        lead = self.continuation.lead * (which == 0)
         positions = first + nearest_sample(offsets + lead) - lead
         # Rounding both the start and the length can overshoot the segment by a sample.
         room = stop - first - n_times

@@ -216,7 +216,7 @@ def _people(files: Sequence[Filed], order: list[int]) -> Iterator[tuple[str, lis
                 yield after_file(first.patient, first) if taken else first.patient, members
                 named.add(first.patient)
             else:
-                yield after_file(UNKNOWN, first) * first.recording._person.named, members
+                yield after_file(UNKNOWN, first) if first.recording._person.named else "", members
 
 
 def by_header(files: Sequence[Filed], numbers: list[int]) -> Iterable[list[int]]:

@@ -172,11 +172,8 @@ def _believable_unit(
         raise InputError(f"the signal has no unit, and is too flat to infer one. {_WAY_OUT}")
     typical = float(np.median(amplitudes))
     for name, scale in MICROVOLTS.items():
-        if (
-            PLAUSIBLE_SD_UV[0]
-            <= typical * scale
-            <= (PLAUSIBLE_SD_UV[1] if scale in others.values() else _LOUDEST_INFERRED_UV)
-        ):
+        loudest = PLAUSIBLE_SD_UV[1] if scale in others.values() else _LOUDEST_INFERRED_UV
+        if PLAUSIBLE_SD_UV[0] <= typical * scale <= loudest:
             return name
     raise InputError(
         f"{cause}, and a typical standard deviation of {typical:.3g} does not point to one unit. "

@@ -118,6 +118,7 @@ def group_codes(table: pd.DataFrame, *columns: str) -> Indices:
 
 
 def flags(table: pd.DataFrame, column: str, *, default: bool) -> Flags:
+    """A column of truth values, or `default` for every row if the table lacks it."""
     return table[column].to_numpy(bool) if column in table else np.full(len(table), default)
 
 

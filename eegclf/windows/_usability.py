@@ -41,7 +41,8 @@ _LARGEST_CALIBRATION_UV = 1100.0
 # Between wider rails, a frame counts as railed with this share on them, though it is still usable.
 _CLIPPED_SHARE = 0.15
 _SATURATED_SHARE = 0.25  # of a window's frames
-_GLANCE = 61  # samples apart; a prime, so that no common rhythm hides between them
+# A first look takes samples this far apart: a prime, so that no common rhythm hides between them.
+_GLANCE = 61
 
 
 def usable_windows(X: ArrayLike, sfreq: float | None = None) -> NDArray[np.bool_]:

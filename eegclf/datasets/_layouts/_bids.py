@@ -152,9 +152,8 @@ def _labels(
         return replace(annotated_seizures(recording, options.seizure_pattern), start=start)
     file = tables[0]
     for rival in tables[1:]:
-        if rival.parent == file.parent and not set(rival.name.split("_")) < set(
-            file.name.split("_")
-        ):
+        more_general = set(rival.name.split("_")) < set(file.name.split("_"))
+        if rival.parent == file.parent and not more_general:
             raise InputError(f"{file} and {rival.name} both apply to {path.name}. Keep one.")
     table = read_events(
         file,
@@ -163,8 +162,8 @@ def _labels(
         sidecars=bids_sidecars(path, "events.json") or None,
     )
     if start is None and dated:
-        stated = table.start and real_start(table.start.replace(tzinfo=None)) and table.start
-        start = recording.start or stated
+        is_real = table.start and real_start(table.start.replace(tzinfo=None))
+        start = recording.start or (table.start if is_real else None)
     if table.unnamed:
         note = (
             f"{file.name} does not say what its events are, so it labels nothing. If they are "

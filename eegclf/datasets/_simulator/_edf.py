@@ -14,8 +14,8 @@ import numpy as np
 from eegclf._core.arrays import Singles
 from eegclf._core.files import atomic_path
 from eegclf.datasets._simulator._patient import ELECTRODES
+from eegclf.recordings._formats._edf_header import SIMULATOR
 
-_EQUIPMENT = "eegclf-simulator"  # by which the reader knows a simulated file
 _STEPS_PER_UV = 10
 _MOST_STEPS = 32_000
 _STAMP_BYTES = 12
@@ -46,7 +46,7 @@ def write_edf(
             edf = edfio.Edf(
                 [*_signals(block, sfreq), _time_stamps(written, n_records)],
                 patient=edfio.Patient(code=patient, name="Simulated"),
-                recording=edfio.Recording(startdate=start.date(), equipment_code=_EQUIPMENT),
+                recording=edfio.Recording(startdate=start.date(), equipment_code=SIMULATOR),
                 starttime=start.time(),
                 data_record_duration=1,
             )

@@ -46,7 +46,8 @@ _NAMES = {
     "text": "(?:event )?(?:descriptions?|annotations?(?: text)?|text|name)|markers?|findings?",
 }
 # The columns that a row may repeat with a number, once for each seizure.
-_REPEATED = ("onset", "duration", "end", "onset_clock", "end_clock", "date", "day", "seizure_type")
+_TIMES = ("onset", "duration", "end", "onset_clock", "end_clock")
+_REPEATED = (*_TIMES, "date", "day", "seizure_type")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _NUMBER = re.compile(rf"(?i)(\d+)(?:st|nd|rd|th)?|^({'|'.join(_ORDINALS)})(?=[ _])")
 _ABOUT_SEIZURES = re.compile(r"start|begin|onset|time|sec|seiz|sz|ictal|from")
@@ -220,10 +221,9 @@ def _numbered(heading: str) -> tuple[int, str]:
 def _headers_by_seizure(header: list[str]) -> list[list[str]]:
     """The header once for each seizure that a row can hold, without the others' columns."""
     parts = [(*_numbered(text), read_heading(_numbered(text)[1])[0]) for text in header]
-    times = _REPEATED[:5]
     headers = []
-    for own in sorted({number for number, _, column in parts if column in times}) or [0]:
-        taken = {*times, *(column for number, _, column in parts if number == own)}
+    for own in sorted({number for number, _, column in parts if column in _TIMES}) or [0]:
+        taken = {*_TIMES, *(column for number, _, column in parts if number == own)}
         headers.append(
             [t if n == own or not (n or column in taken) else "" for n, t, column in parts]
         )
@@ -233,7 +233,7 @@ def _headers_by_seizure(header: list[str]) -> list[list[str]]:
 def _filled(rows: list[Row | None]) -> list[Row]:
     """Those of a line's seizures that have a time; if none has, the line says so once."""
     found = [row for row in rows if row]
-    return [row for row in found if any(getattr(row, c) for c in _REPEATED[:5])] or found[:1]
+    return [row for row in found if any(getattr(row, c) for c in _TIMES)] or found[:1]
 
 
 def read_grids(path: Path, encoding: str | None) -> Iterator[tuple[str, _Lines]]:

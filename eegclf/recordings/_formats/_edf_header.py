@@ -22,7 +22,7 @@ _SIGNAL_FIELDS = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
 
 MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _THREE_NUMBERS = re.compile(r"(\d\d?)\D{1,2}(\d\d?)\D{1,2}(\d\d?)", re.ASCII)
-_SIMULATOR = "eegclf-simulator"
+SIMULATOR = "eegclf-simulator"  # The equipment that a simulated file names.
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def parse_edf_header(file: BinaryIO, size: int) -> EdfHeader:
         discontinuous=main[192:197] in (b"EDF+D", b"BDF+D"),
         day=_day(recording_field, _text(main[168:176])),
         clock=_clock(_text(main[176:184])),
-        simulated=_SIMULATOR in recording_field,
+        simulated=SIMULATOR in recording_field,
         person=_person(_text(main[8:88])),
     )
     _check_records(header)
