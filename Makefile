@@ -8,7 +8,7 @@ BIOME := npx --yes @biomejs/biome@2.6.11
 
 .PHONY: demo test lint lowest wheel-check
 
-demo: $(READY)  ## Compare four models on simulated EEG, and say how to open the report and the review page
+demo: $(READY)  ## On simulated EEG: compare models in a report, and sum up a stay with its grouped alarms
 	$(BIN)/eegclf demo
 
 test: $(READY)  ## Tests on real EEG run when EEGCLF_TEST_DATA names its folder; those of pages need Chromium

@@ -14,15 +14,19 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from eegclf import __version__
+from eegclf.cli._cache import cache
 from eegclf.cli._console import note
 from eegclf.cli._data import download, simulate
+from eegclf.cli._demo import demo
 from eegclf.cli._detect import detect
 from eegclf.cli._inspect import inspect
+from eegclf.cli._models import models
 from eegclf.cli._options import only_value
+from eegclf.cli._report import export, report
 from eegclf.cli._review import review
-from eegclf.cli._run import cache, demo, export, report, run
+from eegclf.cli._run import run
 from eegclf.cli._score import score
-from eegclf.cli._train import adapt, models, train
+from eegclf.cli._train import adapt, train
 from eegclf.errors import InputError, ModelError
 
 
@@ -53,18 +57,18 @@ app = typer.Typer(
 )
 for command in (
     demo,
-    inspect,
-    run,
-    report,
-    export,
-    train,
     detect,
     review,
     adapt,
+    report,
+    export,
+    inspect,
+    run,
+    models,
+    train,
     score,
     simulate,
     download,
-    models,
     cache,
 ):
     app.command(cls=_Command)(command)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from eegclf._core.messages import count
-from eegclf.cli._console import note, print_table, say
+from eegclf.cli._console import note, print_table, say, show_number
 from eegclf.evaluation._excerpts import is_excerpt
 from eegclf.evaluation._metrics import rate_caution
 from eegclf.experiments._job import describe_failures
@@ -47,7 +47,7 @@ def show_study(study: Study, folder: Path) -> None:
             *(row["model"], row["cv"]),
             *(f"{v:g}" if isinstance(v, float) else v for v in map(row.get, settings)),
             *(row["auc_patients"], _with_interval(row, "auc", 3)),
-            *([_number(row["false_alarms_per_day"], 1)] if rated else []),
+            *([show_number(row["false_alarms_per_day"], 1)] if rated else []),
         ]
         for _, own in summary.groupby(["model", "cv"], sort=False)
         for row in own.to_dict("records")
@@ -83,7 +83,7 @@ def _show_classes(rows: Sequence[Row], classes: Sequence[str]) -> None:
     macro = [_window_metrics(row, "balanced_accuracy") for row in rows]
     print_table(header, macro, text_columns=2)
     each = [
-        [r["model"], r["cv"], name, *(_number(r[f"{m}_{name}"], 3) for m in ("auc", "recall"))]
+        [r["model"], r["cv"], name, *(show_number(r[f"{m}_{name}"], 3) for m in ("auc", "recall"))]
         for r in rows
         for name in classes
     ]
@@ -110,7 +110,7 @@ def _size(recordings: pd.DataFrame) -> str:
 
 
 def _window_metrics(row: Row, *names: str) -> list[object]:
-    rates = [_number(row[name], 3) for name in names]
+    rates = [show_number(row[name], 3) for name in names]
     return [row["model"], row["cv"], row["patients"], _with_interval(row, "auc", 3), *rates]
 
 
@@ -122,7 +122,7 @@ def _event_metrics(row: Row) -> list[object]:
         f"{row['detected']:.0f}/{row['seizures']:.0f}",
         _with_interval(row, "false_alarms_per_day", 1),
         "" if isnan(target) else f"{target:g}",
-        _number(row["hours"], 1 if row["hours"] >= 1 else 2),
+        show_number(row["hours"], 1 if row["hours"] >= 1 else 2),
     ]
 
 
@@ -184,12 +184,8 @@ def _event_remarks(results: Results) -> list[str]:
 
 
 def _with_interval(row: Row, metric: str, digits: int) -> str:
-    low, high = (_number(row[f"{metric}_{end}"], digits) for end in ("low", "high"))
-    return _number(row[metric], digits) + (f" ({low}-{high})" if low else "")
-
-
-def _number(value: float, digits: int) -> str:
-    return "" if isnan(value) else f"{value:.{digits}f}"
+    low, high = (show_number(row[f"{metric}_{end}"], digits) for end in ("low", "high"))
+    return show_number(row[metric], digits) + (f" ({low}-{high})" if low else "")
 
 
 def _shortest(path: Path) -> Path:

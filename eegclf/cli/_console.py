@@ -1,9 +1,12 @@
 """Results on stdout; notes and progress on stderr. Rich is slow, so it is imported on use."""
 
 import gc
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from math import isnan
 from time import monotonic
 from typing import Any
 
@@ -29,9 +32,24 @@ def say(message: str) -> None:
     print(with_flags(message), flush=True)  # noqa: T201
 
 
+def say_wrapped(text: str, *, indent: str = "") -> None:
+    """Print a paragraph: wrapped for a terminal, and on one line in a pipe, to be searched."""
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 100)
+        text = textwrap.fill(
+            with_flags(text), width, subsequent_indent=indent, break_on_hyphens=False
+        )
+    say(text)
+
+
 def note(message: str) -> None:
     """Print something that the user should know, apart from the results."""
     print(with_flags(message), file=sys.stderr, flush=True)  # noqa: T201
+
+
+def show_number(value: float | None, digits: int) -> str:
+    """A figure for a table. An undefined one leaves its cell empty."""
+    return "" if value is None or isnan(value) else f"{value:.{digits}f}"
 
 
 def print_table(

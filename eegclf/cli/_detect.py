@@ -81,7 +81,7 @@ def detect(
             _show_model(job, model_file)
             _show_notes(job, shown)
             _show_recordings(shown, len(records))
-            _show_alarms(records)
+            show_alarms(records)
     records = list(job.store.records.values())
     if not records:
         return
@@ -130,7 +130,8 @@ def _show_recordings(records: "list[Record]", total: int) -> None:
         say(f"{count(total - len(rows), 'file')} had nothing new to score.")
 
 
-def _show_alarms(records: "list[Record]") -> None:
+def show_alarms(records: "list[Record]") -> None:
+    """Print the strongest alarms, and the groups of those that look alike."""
     from eegclf.alarms._groups import alarm_groups
 
     groups = alarm_groups((record.name, record.alarms, record.looks) for record in records)

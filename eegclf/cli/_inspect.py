@@ -7,7 +7,6 @@ import math
 import shutil
 import statistics
 import sys
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -16,9 +15,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from eegclf._core.messages import count, dated_clock, elapsed, some, with_flags
+from eegclf._core.messages import count, dated_clock, elapsed, some
 from eegclf.cli import _options as flags
-from eegclf.cli._console import print_table, progress_bars, say
+from eegclf.cli._console import print_table, progress_bars, say, say_wrapped
 
 if TYPE_CHECKING:
     from eegclf.datasets import Cohort
@@ -86,8 +85,8 @@ def _json(inspection: Inspection, cohort: Cohort) -> str:
 def _print_tables(inspection: Inspection, cohort: Cohort) -> None:
     """Print the details first and the totals last, where a long listing leaves them in view."""
     for dataset, layout in cohort.layouts.items():
-        _paragraph(f"Layout of {dataset}: {layout}")
-        _paragraph("")
+        say_wrapped(f"Layout of {dataset}: {layout}")
+        say("")
         named = _named([item for item in inspection.recordings if item.entry.dataset == dataset])
         _recordings(named)
         _signals(named)
@@ -267,10 +266,10 @@ def _file_notes(named: _Named) -> None:
 
 def _notes(title: str, notes: Sequence[str]) -> None:
     if notes:
-        _paragraph(title)
+        say(title)
         for note in notes:
-            _paragraph(f"- {note}")
-        _paragraph("")
+            say_wrapped(f"- {note}", indent="  ")
+        say("")
 
 
 def _totals(items: Sequence[Inspected], cohort: Cohort) -> None:
@@ -283,20 +282,10 @@ def _totals(items: Sequence[Inspected], cohort: Cohort) -> None:
     else:
         who = f"{named} and unknown ones" if len(patients) > 1 else "unknown patients"
     seizures = sum(len(item.seizures) for item in items)
-    _paragraph(
+    say_wrapped(
         f"{count(len(items), 'recording')} of {who}: "
         f"{sum(item.labelled for item in items) / 3600:.2f} hours, {count(seizures, 'seizure')}, "
         f"{count(sum(item.windows for item in items), 'window')} "
         f"({sum(item.seizure_windows or 0 for item in items):,} seizure)."
         + (" Includes simulated EEG." if cohort.simulated else "")
     )
-
-
-def _paragraph(text: str) -> None:
-    """Wrapped for a terminal; one line in a pipe, where it may be searched."""
-    if sys.stdout.isatty():
-        width = min(shutil.get_terminal_size().columns, 100)
-        text = textwrap.fill(
-            with_flags(text), width, subsequent_indent="  ", break_on_hyphens=False
-        )
-    say(text)

@@ -14,6 +14,7 @@ from eegclf.errors import InputError
 
 if TYPE_CHECKING:
     from eegclf.datasets import CohortOptions
+    from eegclf.experiments import Experiment
 
 Data = Annotated[
     list[Path], Argument(metavar="DATA...", help="Recordings, label tables or folders.")
@@ -79,6 +80,9 @@ SkipBad = Annotated[
 OverwriteDetection = Annotated[
     bool, Option("--overwrite", help="Replace the detection that --out holds.")
 ]
+OverwriteResults = Annotated[
+    bool, Option("--overwrite", help="Replace the results that --out holds.")
+]
 Channels = Annotated[
     str | None,
     Option(
@@ -134,9 +138,15 @@ SeizurePattern = Annotated[
     str | None, Option(metavar="REGEX", help="Annotation texts that mark a seizure.")
 ]
 _READING = {
-    **{"channels": Channels, "rename": Rename, "unit": Unit, "encoding": Encoding},
-    **{"patient_pattern": PatientPattern, "unlabelled": Unlabelled, "consensus": Consensus},
-    **{"seizure_pattern": SeizurePattern, "patient_by": PatientBy},
+    "channels": Channels,
+    "rename": Rename,
+    "unit": Unit,
+    "encoding": Encoding,
+    "patient_pattern": PatientPattern,
+    "unlabelled": Unlabelled,
+    "consensus": Consensus,
+    "seizure_pattern": SeizurePattern,
+    "patient_by": PatientBy,
 }
 
 
@@ -153,14 +163,23 @@ def split_model(paths: list[Path]) -> tuple[Path | None, list[Path]]:
     return paths[0], paths[1:]
 
 
-def experiment_file(data: list[Path], trust: list[str] | None) -> Path | None:
-    """The experiment file, if that is what `DATA...` is."""
+def experiment(
+    data: list[Path], settings: dict[str, Any], trust: list[str] | None, preset: str | None = None
+) -> "Experiment":
+    """The experiment file that `DATA...` is, or else an experiment on that data, of `preset`.
+
+    `settings` replace the keys of either.
+    """
+    from eegclf.experiments import Experiment
+
     files = [path for path in data if path.suffix.lower() == ".toml" and not path.is_dir()]
     if files and len(data) > 1:
         raise InputError(f"{files[0]} names its own data. Give it alone, or give only DATA.")
-    if trust and not files:
+    if files:
+        return Experiment.load(files[0], trust=trust or ()).replace(**settings)
+    if trust:
         raise InputError("--trust is for the experiment.toml of a result folder. Drop it.")
-    return files[0] if files else None
+    return Experiment(data=data, **given(models=preset), **settings)
 
 
 def parse_renames(renames: list[str] | None) -> dict[str, str]:
@@ -191,7 +210,7 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags of `_READING`. The command gets those that were set, as `**reading`."""
 
     @wraps(command)
-    def with_flags(**flags: Any) -> None:
+    def wrapped(**flags: Any) -> None:
         flags["rename"] = parse_renames(flags["rename"]) or None
         reading = given(**{name: flags.pop(name) for name in _READING})
         command(**flags, **reading)
@@ -201,8 +220,8 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
         Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flag)
         for name, flag in _READING.items()
     ]
-    with_flags.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
-    return with_flags
+    wrapped.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+    return wrapped
 
 
 def cohort_options(**reading: Any) -> "CohortOptions":

@@ -52,6 +52,7 @@ def review(
     encoding: flags.Encoding = None,
 ) -> None:
     """Look at the EEG behind the alarms in a browser, and turn your verdicts into labels."""
+    from eegclf.datasets._review import REVIEW_FILE
     from eegclf.recordings import ReadOptions
     from eegclf.review._opening import is_reviewable, open_review
     from eegclf.review._server import listen, serve
@@ -64,7 +65,7 @@ def review(
     if (folder / "study.toml").is_file():
         arms = [str(path) for path in sorted(folder.iterdir()) if is_reviewable(path)]
         raise InputError(f"{folder} holds several runs. Give one of them: {some(arms)}.")
-    if (folder / "review.json").is_file() and not is_reviewable(folder):
+    if (folder / REVIEW_FILE).is_file() and not is_reviewable(folder):
         raise InputError(
             f"{folder} holds only a reader's verdicts. To go on with them, give the folder that "
             f"was reviewed, and --out {folder}."

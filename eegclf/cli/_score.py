@@ -10,7 +10,7 @@ from typer import Argument
 
 from eegclf._core.messages import elapsed, notes_by_text
 from eegclf.cli import _options as flags
-from eegclf.cli._console import note, print_table, progress_bars, say
+from eegclf.cli._console import note, print_table, progress_bars, say, show_number
 from eegclf.errors import InputError
 
 _Row = dict[Hashable, Any]
@@ -60,8 +60,8 @@ def score(
     from eegclf.evaluation._agreement import are_two_readers
 
     if are_two_readers(reference, hypothesis):
-        for name in sorted(reading.keys() & {"consensus", "patient_pattern"}):
-            raise InputError(f"`{name}=` has no effect on two readers' agreement. Drop it.")
+        if idle := reading.keys() & {"consensus", "patient_pattern"}:
+            raise InputError(f"`{min(idle)}=` has no effect on two readers' agreement. Drop it.")
         _print_agreement(reference, hypothesis, as_json=as_json)
         return
     options = flags.cohort_options(pairs=pairs, **reading)
@@ -100,7 +100,7 @@ def _print_agreement(first: Path, second: Path, *, as_json: bool) -> None:
         return
     say(f"Agreement of two readers: first {first}, second {second}")
     figures = [
-        (title, _number(summary[name], 3 if name in ("event_f1", "kappa") else 0))
+        (title, show_number(summary[name], 3 if name in ("event_f1", "kappa") else 0))
         for name, title in _AGREEMENT.items()
     ]
     print_table(("Figure", "Value"), figures)
@@ -125,9 +125,9 @@ def _print_patients(patients: list[_Row]) -> None:
             row["patient"],
             f"{row['hours']:.2f}",
             *(row[name] for name in _COUNTS),
-            _number(row["false_alarms_per_day"], 1),
+            show_number(row["false_alarms_per_day"], 1),
             _interval(row["false_alarms_low"], row["false_alarms_high"], 1),
-            _number(row["event_f1"], 3),
+            show_number(row["event_f1"], 3),
         )
         for row in patients
     ]
@@ -138,7 +138,7 @@ def _print_means(summary: _Row) -> None:
     rows = [
         (
             title,
-            _number(summary[name], digits),
+            show_number(summary[name], digits),
             _interval(summary[f"{name}_low"], summary[f"{name}_high"], digits),
             summary[f"{name}_patients"],
         )
@@ -148,9 +148,5 @@ def _print_means(summary: _Row) -> None:
     print_table(("Metric", "Mean", "95% interval", "Patients"), rows)
 
 
-def _number(value: float | None, digits: int) -> str:
-    return "" if value is None else f"{value:.{digits}f}"
-
-
 def _interval(low: float | None, high: float | None, digits: int) -> str:
-    return "" if low is None else f"{_number(low, digits)} to {_number(high, digits)}"
+    return "" if low is None else f"{show_number(low, digits)} to {show_number(high, digits)}"

@@ -1,4 +1,4 @@
-"""`eegclf train`, `eegclf adapt` and `eegclf models`."""
+"""`eegclf train` and `eegclf adapt`."""
 
 import shlex
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typer import Option
 
 from eegclf._core.files import require_replaceable, require_writable
 from eegclf.cli import _options as flags
-from eegclf.cli._console import note, print_table, progress_bars, say
+from eegclf.cli._console import note, progress_bars, say
 from eegclf.errors import InputError
 
 _Out = Annotated[Path, Option(metavar="FILE", help="The model file to write.")]
@@ -58,7 +58,7 @@ def train(
     Beside an experiment file, a flag replaces the file's key.
     """
     from eegclf.detector._model_file import trust_needed_by
-    from eegclf.experiments import Experiment, train_experiment
+    from eegclf.experiments import train_experiment
     from eegclf.training._training import describe_training
 
     settings = flags.given(
@@ -75,10 +75,7 @@ def train(
         skip_bad=skip_bad or None,
         **reading,
     )
-    if file := flags.experiment_file(data, trust):
-        experiment = Experiment.load(file, trust=trust or ()).replace(**settings)
-    else:
-        experiment = Experiment(data=data, **flags.given(models=model), **settings)
+    experiment = flags.experiment(data, settings, trust, preset=model)
     _check_out(out, overwrite=overwrite)
     with progress_bars() as progress:
         detector = train_experiment(
@@ -166,11 +163,3 @@ def _check_out(out: Path, *, overwrite: bool) -> None:
     if out.exists() and out.stat().st_size and not overwrite:
         raise InputError(f"{out} exists. Choose another --out, or add --overwrite to replace it.")
     require_writable(out.parent)
-
-
-def models() -> None:
-    """List the presets."""
-    from eegclf.detector._presets import PRESETS, preset
-
-    rows = [(name, preset(name).description) for name in PRESETS]
-    print_table(["preset", "features and classifier"], rows, text_columns=2)

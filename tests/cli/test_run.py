@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 import eegclf
 from eegclf.datasets import simulate
+from eegclf.models import PRESETS
 from tests.experiments.runs import relabelled
 
 QUICK = ["--model", "svm-rbf", "--jobs", "1"]
@@ -169,16 +171,28 @@ def test_train_refuses_times_that_are_too_short(command, simulated_eeg, tmp_path
     assert_refused(answer, f"{flag[2:]}: should be greater", "1e-09")
 
 
-def test_the_demo_twice_into_one_folder_is_one_experiment(command, tmp_path, monkeypatch):
-    for name, value in {"PATIENTS": 2, "HOURS": 0.1, "MODELS": ["svm-rbf"]}.items():
-        monkeypatch.setattr(f"eegclf.cli._run._DEMO_{name}", value)
+def test_the_demo_twice_into_one_folder_is_one_experiment_and_one_stay(
+    command, tmp_path, monkeypatch
+):
+    small = {"PATIENTS": 2, "HOURS": 0.1, "MODELS": ["svm-rbf"]}
+    for name, value in small.items():
+        monkeypatch.setattr(f"eegclf.cli._demo._{name}", value)
     first, second = (command("demo", "--out", tmp_path, "--jobs", "1") for _ in range(2))
     assert first[:2] == second[:2]
     assert first[0] == 0
     assert "already complete" in second[2]
-    assert first[1].endswith(f"eegclf review {tmp_path}\n")
+    assert "3 alarms, strongest first" in first[1]  # The simulator gives a patient 3 seizures.
+    assert "3 alarms await review" in (tmp_path / "stay/summary.html").read_text("utf-8")
+    assert first[1].endswith(f"eegclf review {tmp_path / 'stay'}\n")
     [eeg] = eegclf.Experiment.load(tmp_path / "experiment.toml").data
     assert (eeg / "sim01/sim01_01.edf").is_file()
+
+
+def test_models_lists_each_preset_once_and_the_textbook_ones_apart(command):
+    first, textbook = command("models")[1].split("Textbook")
+    names = [re.findall(r"^([a-z-]+)  +[A-Z]", part, re.M) for part in (first, textbook)]
+    assert names[0] == ["default", "general", "svm-rbf"]
+    assert sorted(names[0] + names[1]) == sorted(PRESETS)
 
 
 def test_ctrl_c_gives_exit_status_1(command, monkeypatch):
