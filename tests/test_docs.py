@@ -1,12 +1,11 @@
-"""The manual's `python` and `sh` examples run, and its links and list of names are true."""
+"""The manual's `python` and `sh` examples run, and its output, links and list of names are true."""
 
 import importlib
-import os
 import pkgutil
 import re
+import shlex
 import shutil
-import subprocess
-import sysconfig
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,10 +14,15 @@ import eegclf
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+HERE_DOCUMENT = re.compile(r"^cat > (\S+) <<'END'\n(.*?)^END\n", re.M | re.S)
 
 
-def examples(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def blocks(page):
+    return re.findall(r"^```(python|sh|text)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def has_examples(page):
+    return any(language != "text" for language, _ in blocks(page))
 
 
 def anchors(page):
@@ -26,20 +30,35 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run_in_order(page, simulated_eeg, tmp_path, monkeypatch):
+def run_shell(code, command):
+    """Write a block's files, run its commands in this process, and give what they print."""
+    for name, text in HERE_DOCUMENT.findall(code):
+        Path(name).write_text(text, "utf-8")
+    printed = ""
+    for program, *arguments in map(shlex.split, HERE_DOCUMENT.sub("", code).splitlines()):
+        status, out, err = command(*arguments)
+        assert (program, status) == ("eegclf", 0), code + err
+        printed += out
+    return printed
+
+
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
+def test_the_examples_of_a_page_run_in_order(page, command, simulated_eeg, tmp_path, monkeypatch):
+    """A `text` block that follows an `sh` block is part of what that one prints."""
     shutil.copytree(simulated_eeg, tmp_path / "eeg")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     # On data this small, starting workers takes longer than the work.
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    names = {"__name__": "example"}
-    for language, code in examples(page):
+    names, printed = {"__name__": "example"}, None
+    for language, code in blocks(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-        else:
-            answer = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
-            assert answer.returncode == 0, code + answer.stderr
+        elif language == "sh":
+            printed = run_shell(code, command)
+        elif printed is not None:
+            assert " ".join(code.split()) in " ".join(printed.split())
+    for path in tmp_path.glob("*.py"):
+        sys.modules.pop(path.stem, None)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
