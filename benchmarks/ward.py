@@ -23,7 +23,7 @@ import numpy as np
 import psutil
 
 from eegclf.datasets import simulate
-from eegclf.detector._job import Job
+from eegclf.detector._job import DetectionJob
 from eegclf.detector._watch import Watch
 from eegclf.models import read_detections
 
@@ -136,7 +136,7 @@ def week(source: Source, scratch: Path) -> None:
     folder, now, memory = scratch / "week", [0.0], []
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "eeg").mkdir(parents=True)
-    job = Job(folder / "eeg", None, folder / "found", (), None, None, None, print, overwrite=False)
+    job = DetectionJob(folder / "eeg", None, folder / "found", (), None, None, None, print, overwrite=False)
     with job.claimed():
         watch = Watch(job, lambda *_: None, lambda: now[0])
         for hour in range(7 * 24):

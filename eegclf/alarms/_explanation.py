@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceWindow:
     """A training window that pulled the score its way.
 
     `start` is in seconds into `file`, `label` is 1 for seizure, and `weight` is the window's share,
@@ -43,7 +43,7 @@ class Explanation:
     ----------
     score : float
         Above 0 where the classifier says "seizure".
-    sources : tuple of Source
+    sources : tuple of SourceWindow
         Up to five training windows that did most for the alarm, or against it if there is none,
         strongest first. Each has a `patient`, `file`, `start` in seconds, `label`, and `weight`
         from 0 to 1. Empty for a classifier that keeps no training windows.
@@ -63,7 +63,7 @@ class Explanation:
     """
 
     score: float
-    sources: tuple[Source, ...]
+    sources: tuple[SourceWindow, ...]
     channels: tuple[str, ...]
     contributions: tuple[float, ...]
     warping: Warping | None

@@ -23,7 +23,7 @@ from eegclf.alarms._earlier_folders import read_recordings
 from eegclf.alarms._groups import AlarmGroup, alarm_groups
 from eegclf.alarms._record import Record
 from eegclf.alarms._rule import Alarm
-from eegclf.alarms._store import FORMAT_VERSION, STORE, Settings, Store
+from eegclf.alarms._store import FORMAT_VERSION, STORE, DetectionSettings, Store
 from eegclf.alarms._tables import MANIFEST
 from eegclf.alarms._timeline import review_in, reviewed_stays, stay_files, timelines
 from eegclf.errors import InputError
@@ -254,7 +254,7 @@ class _Recordings(Mapping[str, Detection]):
     """Makes a `Detection` only once it is asked for, since a ward's folder holds thousands."""
 
     def __init__(
-        self, records: list[Record], windows: dict[str, Floats], settings: Settings
+        self, records: list[Record], windows: dict[str, Floats], settings: DetectionSettings
     ) -> None:
         self._records = {record.name: record for record in records}
         self._windows, self._settings = windows, settings

@@ -21,7 +21,7 @@ from eegclf.recordings._reopening import describe, unopened
 from eegclf.similarity._groups import Look
 
 
-class Scores(NamedTuple):
+class FileScores(NamedTuple):
     """A file's windows, and the rule's `state` after the last of them.
 
     `spectra` are those of a sample of the usable windows.

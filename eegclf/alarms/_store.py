@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 
 from eegclf._core.arrays import Floats
 from eegclf._core.tables import csv_cell
-from eegclf.alarms._record import Record, Scores
+from eegclf.alarms._record import Record, FileScores
 from eegclf.alarms._rule import AlarmRule, AlarmState
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
@@ -41,7 +41,7 @@ _STATE = TypeAdapter(AlarmState)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class DetectionSettings:
     """What all files of a detection share. `Detections` describes most of it."""
 
     model: str
@@ -61,7 +61,7 @@ class Settings:
         return asdict(self) | {"rule": rule, "model_file": self.model_file and str(self.model_file)}
 
     @classmethod
-    def from_json(cls, facts: dict[str, Any]) -> Settings:
+    def from_json(cls, facts: dict[str, Any]) -> DetectionSettings:
         converted: dict[str, Any] = {
             "model_notes": tuple(facts["model_notes"]),
             "model_file": facts["model_file"] and Path(facts["model_file"]),
@@ -77,11 +77,11 @@ class Store:
 
     def __init__(self, folder: Path | None) -> None:
         self.path = folder and folder / STORE
-        self.settings: Settings | None = None
+        self.settings: DetectionSettings | None = None
         self.revision = 0
         self.records: dict[str, Record] = {}
         self.unpublished: set[str] = set()  # Committed, and not yet in the folder's tables.
-        self._changed: dict[str, Scores | None] = {}
+        self._changed: dict[str, FileScores | None] = {}
         self._memory = None if folder else sqlite3.connect(":memory:", isolation_level=None)
 
     @contextmanager
@@ -121,7 +121,7 @@ class Store:
             if not version:
                 return {}
             self.revision, settings = db.execute("SELECT * FROM detection").fetchone()
-            self.settings = Settings.from_json(json.loads(settings))
+            self.settings = DetectionSettings.from_json(json.loads(settings))
             self.records = {
                 name: Record.from_json(json.loads(facts), self.settings.options)
                 for name, facts in db.execute("SELECT * FROM records")
@@ -134,7 +134,7 @@ class Store:
         records = list(self.records.values())
         return [records[at] for at in in_order([record.entry for record in records])]
 
-    def scores(self, name: str) -> Scores:
+    def scores(self, name: str) -> FileScores:
         """A file's windows as they now stand."""
         if held := self._changed.get(name):
             return held
@@ -144,9 +144,9 @@ class Store:
         spectra = np.frombuffer(spectra, "<f4").reshape(-1, len(SPECTRUM_HERTZ))
         starts, scores, judged = _windows(windows)
         state = _STATE.validate_python(json.loads(state))
-        return Scores(starts, scores, judged, np.frombuffer(saturated, bool), spectra, state)
+        return FileScores(starts, scores, judged, np.frombuffer(saturated, bool), spectra, state)
 
-    def put(self, record: Record, scores: Scores | None) -> None:
+    def put(self, record: Record, scores: FileScores | None) -> None:
         """Add or replace a record. Without `scores`, its windows stay."""
         self.records[record.name] = record
         self._changed[record.name] = scores or self._changed.get(record.name)
@@ -161,7 +161,7 @@ class Store:
 
     @contextmanager
     def commit(
-        self, settings: Settings, names: Collection[str] | None = None
+        self, settings: DetectionSettings, names: Collection[str] | None = None
     ) -> Iterator[sqlite3.Connection]:
         """Store the changes, or those to some files, with whatever the block adds."""
         due = [name for name in self._changed if names is None or name in names]
@@ -200,7 +200,7 @@ def _windows(blob: bytes) -> Floats:
     return np.frombuffer(blob, "<f8").reshape(3, -1)
 
 
-def _csv_rows(record: Record, own: Scores, rule: AlarmRule) -> bytes:
+def _csv_rows(record: Record, own: FileScores, rule: AlarmRule) -> bytes:
     file, simulated = csv_cell(record.name), int(record.simulated)
     rows = zip(own.starts.tolist(), own.scores.tolist(), own.judged.tolist(), strict=True)
     return "".join(

@@ -16,7 +16,7 @@ from eegclf.cli._console import importing, note, print_table, progress_bars, say
 
 if TYPE_CHECKING:
     from eegclf.alarms._record import Record
-    from eegclf.detector._job import Job
+    from eegclf.detector._job import DetectionJob
 
 _MOST_ALARMS_SHOWN, _MOST_GROUPS_SHOWN = 40, 20
 _DILUTED = (
@@ -55,14 +55,14 @@ def detect(
     with importing():
         from eegclf._core.parallel import count_jobs
         from eegclf.detector._batch import run_once
-        from eegclf.detector._job import Job
+        from eegclf.detector._job import DetectionJob
         from eegclf.recordings import ReadOptions
 
     model_file, data = flags.split_model(paths)
     renames = flags.parse_renames(rename)
     options = ReadOptions(rename=renames, unit=unit, encoding=encoding, pairs=pairs or ())
     cores = count_jobs(jobs)
-    job = Job(
+    job = DetectionJob(
         data, model_file, out, trust or (), threshold, options, on_alarm, note, overwrite=overwrite
     )
     with job.claimed():
@@ -93,7 +93,7 @@ def detect(
     say(f"Next, look at {what}: eegclf review {review}")
 
 
-def _show_model(job: "Job", model_file: Path | None) -> None:
+def _show_model(job: "DetectionJob", model_file: Path | None) -> None:
     settings = job.settings
     model = f"{model_file} ({settings.model})" if model_file else f"{settings.model} (bundled)"
     note(f"Model: {model}, which alarms above {settings.rule.threshold:.3g}.")
@@ -101,7 +101,7 @@ def _show_model(job: "Job", model_file: Path | None) -> None:
         note(text)
 
 
-def _show_notes(job: "Job", records: "list[Record]") -> None:
+def _show_notes(job: "DetectionJob", records: "list[Record]") -> None:
     """Each kind of remark on recordings once, with its files."""
     kinds: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for own in records:

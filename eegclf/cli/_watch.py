@@ -10,14 +10,14 @@ from rich.live import Live
 from eegclf._core.messages import elapsed, one_line
 from eegclf.alarms._rule import Alarm
 from eegclf.cli._console import make_table, note, print_table, say
-from eegclf.detector._job import Job
+from eegclf.detector._job import DetectionJob
 from eegclf.detector._watch import Status, Watch
 
 _HEADER = ("patient", "state", "last EEG", "last alarm", "alarms")
 _LOG_EVERY_S = 600.0
 
 
-def follow(job: Job) -> None:
+def follow(job: DetectionJob) -> None:
     """Watch until Ctrl-C, or a service manager's SIGTERM."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # A script's background job starts deaf to SIGINT.
         signal.signal(stop, signal.default_int_handler)

@@ -13,7 +13,7 @@ from eegclf.alarms._folder import Detections, stored_detections
 from eegclf.datasets._load import Data
 from eegclf.detector._engine import Scored, Update, explain_alarm, score_windows, unreadable
 from eegclf.detector._foreign import Trust
-from eegclf.detector._job import Job
+from eegclf.detector._job import DetectionJob
 from eegclf.detector._model import split_steps
 from eegclf.detector._trained import Trained
 from eegclf.errors import InputError
@@ -82,7 +82,7 @@ def detect(
     >>> list(found)
     ['sim02_01.edf', 'sim02_02.edf', 'sim02_03.edf']
     """
-    job = Job(data, model, out, trust, threshold, options, on_alarm, notify, overwrite=overwrite)
+    job = DetectionJob(data, model, out, trust, threshold, options, on_alarm, notify, overwrite=overwrite)
     with job.claimed():
         run_once(job, count_jobs(jobs), progress, skip_bad=skip_bad)
         found = stored_detections(job.store)
@@ -90,7 +90,7 @@ def detect(
     return found
 
 
-def run_once(job: Job, cores: int, progress: Progress, *, skip_bad: bool) -> list[str]:
+def run_once(job: DetectionJob, cores: int, progress: Progress, *, skip_bad: bool) -> list[str]:
     """Bring a claimed job's folder up to date. Gives the files that were scored in any part."""
     follower, store = job.follower, job.store
     problems = [problem.message for problem in follower.look(progress=progress)]

@@ -17,7 +17,7 @@ import numpy as np
 from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf._core.messages import Note, Progress, elapsed, kind_of, silent, some
 from eegclf.alarms._explanation import Explanation
-from eegclf.alarms._record import Record, Scores
+from eegclf.alarms._record import Record, FileScores
 from eegclf.alarms._rule import Alarm, AlarmState
 from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._profile import SignalProfile
@@ -67,7 +67,7 @@ class _File:
 
     starts: Floats
     links: Indices
-    earlier: Scores | None
+    earlier: FileScores | None
     kept: int
     added: Scored = field(
         default_factory=lambda: Scored(np.empty(0), np.empty(0, bool), _NO_SPECTRA)
@@ -87,7 +87,7 @@ class Update:
         stay: Stay,
         records: Sequence[Record],
         earlier: Sequence[Record | None],
-        load: Callable[[str], Scores] | None = None,
+        load: Callable[[str], FileScores] | None = None,
     ) -> None:
         self.trained, self.stay, self.earlier = trained, stay, earlier
         self.names: list[str | None] = [*(record.name for record in records), None]
@@ -101,7 +101,7 @@ class Update:
         self._state = AlarmState(trained.rule)
         if self.first and self.files and load:
             self._state = load(records[self.first - 1].name).state
-        self._scores: dict[int, Scores] = {}
+        self._scores: dict[int, FileScores] = {}
         self._alarms: list[Alarm] = []
 
     def to_score(self) -> dict[int, int]:
@@ -138,7 +138,7 @@ class Update:
                 starts, ends, file.links[skip:], scores[skip:], saturated[skip:]
             )
             judged = np.append(old.judged[:skip] if old else [], judged)
-            self._scores[index] = Scores(
+            self._scores[index] = FileScores(
                 file.starts, scores, judged, saturated, spectra, deepcopy(state)
             )
             found |= {alarm.start: alarm for alarm in touched}
@@ -169,7 +169,7 @@ class Update:
     def explained(self, number: int, alarm: Alarm) -> None:
         self._alarms[number] = alarm
 
-    def results(self) -> Iterator[tuple[Record, Scores | None]]:
+    def results(self) -> Iterator[tuple[Record, FileScores | None]]:
         """The records that have changed, with their windows unless those have not."""
         stay, homes = self.stay, self.stay.locate([alarm.start for alarm in self._alarms]).tolist()
         placed = [
@@ -215,13 +215,13 @@ class Update:
             until = offset + record.scored_until
             yield record, self._scores[index]
 
-    def run(self, progress: Progress = silent) -> list[tuple[Record, Scores | None]]:
+    def run(self, progress: Progress = silent) -> list[tuple[Record, FileScores | None]]:
         """All the steps, here."""
         for index in self.to_score():
             self.scored(index, score_windows(self.trained, *self.scoring(index), progress))
         return self.finish()
 
-    def finish(self) -> list[tuple[Record, Scores | None]]:
+    def finish(self) -> list[tuple[Record, FileScores | None]]:
         """The steps after scoring, here. An alarm whose file has gone stays unexplained."""
         for number in self.judge():
             with suppress(InputError):
@@ -262,7 +262,7 @@ class Update:
         end = self.stay.offsets[index] + self.stay.recordings[index].duration
         return end + self.trained.window + MARGIN_S
 
-    def _kept(self, index: int, starts: Floats, scores: Scores | None) -> int:
+    def _kept(self, index: int, starts: Floats, scores: FileScores | None) -> int:
         """How many of a file's first windows start where they did, and hold the same samples."""
         old, stay = self.earlier[index], self.stay
         if old is None or scores is None:
@@ -423,7 +423,7 @@ def as_explained(alarm: Alarm, known: Alarm) -> Alarm:
 
 
 def summed_up(
-    trained: Trained, source: Channels, record: Record, own: Scores, scored_until: float
+    trained: Trained, source: Channels, record: Record, own: FileScores, scored_until: float
 ) -> Record:
     """The record with its counts and notes. Earlier windows cover it up to `scored_until`."""
     usable, window = ~np.isnan(own.scores), trained.window

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from eegclf.alarms._explanation import Explanation, Source, Warping
+from eegclf.alarms._explanation import Explanation, SourceWindow, Warping
 from eegclf.classifiers._machine import CompactMachine
 from eegclf.detector._model import Model, split_steps, window_scores
 from eegclf.features._base import Batch, Extractor, apply_stage, mixed_features
@@ -113,7 +113,7 @@ def explain(
     decision = _Decision(model, classifier, np.asarray(window, np.float32), sfreq, tuple(pairs))
     contributions, localised = _channel_contributions(decision)
     side = 1 if decision.score > threshold else -1
-    sources: tuple[Source, ...] = ()
+    sources: tuple[SourceWindow, ...] = ()
     warping, behind = None, decision.influence
     if behind is not None and side not in behind.signs:
         behind = decision.rows_behind(both_classes=True)
@@ -137,12 +137,12 @@ def _strongest(behind: Influence, side: int) -> Indices:
     return allies[np.argsort(-side * behind.pulls[allies], kind="stable")[:_SOURCES]]
 
 
-def _sources(behind: Influence, chosen: Indices, training: pd.DataFrame) -> tuple[Source, ...]:
+def _sources(behind: Influence, chosen: Indices, training: pd.DataFrame) -> tuple[SourceWindow, ...]:
     shares = np.abs(behind.pulls[chosen]) / np.abs(behind.pulls).sum()
     rows = training.iloc[behind.positions[chosen]]
     columns = [rows[name].tolist() for name in ("patient", "file", "start", "label")]
     return tuple(
-        Source(str(patient), str(file), float(start), int(label), float(share))
+        SourceWindow(str(patient), str(file), float(start), int(label), float(share))
         for patient, file, start, label, share in zip(*columns, shares, strict=True)
     )
 

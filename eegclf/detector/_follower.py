@@ -10,7 +10,7 @@ from pathlib import Path
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Progress, silent
 from eegclf._core.versions import Stamp
-from eegclf.alarms._record import Record, Scores
+from eegclf.alarms._record import Record, FileScores
 from eegclf.alarms._store import Store
 from eegclf.datasets import Entry, Problem
 from eegclf.datasets._szcore import events_path
@@ -102,7 +102,7 @@ class Follower:
         records, earlier = [self.files[n] for n in names], [self.earlier(n) for n in names]
         return Update(self.trained, stay, records, earlier, self.store.scores)
 
-    def keep(self, results: Iterable[tuple[Record, Scores | None]]) -> None:
+    def keep(self, results: Iterable[tuple[Record, FileScores | None]]) -> None:
         """Hand what an update gave to the store."""
         for record, scores in results:
             if record.stamps:  # It is at rest, so its reader is no longer needed.

@@ -26,9 +26,9 @@ from eegclf._core.messages import Notify, some
 from eegclf._core.versions import file_sha256
 from eegclf.alarms._earlier_folders import unedited_files
 from eegclf.alarms._folder import earlier_manifest, is_detection, reading_folder
-from eegclf.alarms._record import Record, Scores
+from eegclf.alarms._record import Record, FileScores
 from eegclf.alarms._rule import Alarm
-from eegclf.alarms._store import Settings, Store
+from eegclf.alarms._store import DetectionSettings, Store
 from eegclf.alarms._tables import publish, tables_of
 from eegclf.datasets._load import Data, normal_path
 from eegclf.detector import BUNDLED_FILE
@@ -48,7 +48,7 @@ _REPLACE = (
 )
 
 
-class Job:
+class DetectionJob:
     """Takes the arguments of `detect`. Inside `claimed`, it has a `follower` and an `announcer`."""
 
     follower: Follower
@@ -92,7 +92,7 @@ class Job:
         digest = file_sha256(file) if file else ""
         parts = (detector.model.features, detector.classifier, detector.pairs, detector.rule)
         which = digest or fingerprint(parts, detector.window, detector.step)
-        self.settings = Settings(
+        self.settings = DetectionSettings(
             model=detector.model.name,
             model_notes=standing_notes(detector, new_threshold=threshold is not None),
             model_file=file,
@@ -200,7 +200,7 @@ class Job:
             self.store.drop(name)
         return [str(error)]
 
-    def keep(self, results: list[tuple[Record, Scores | None]]) -> list[tuple[str, Alarm]]:
+    def keep(self, results: list[tuple[Record, FileScores | None]]) -> list[tuple[str, Alarm]]:
         """Take one stay's changed records. Gives the new alarms, with their files."""
         for record, _ in results:
             old = self.store.records.get(record.name)
@@ -215,7 +215,7 @@ class Job:
     def uncommitted(self) -> bool:
         return self.store.changed or self.store.settings != self._settings_now()
 
-    def _settings_now(self) -> Settings:
+    def _settings_now(self) -> DetectionSettings:
         return replace(self.settings, skipped=tuple(map(str, self.skipped)))
 
     def commit(self, names: Collection[str] | None = None) -> None:

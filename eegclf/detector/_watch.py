@@ -15,12 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from eegclf._core.messages import elapsed, kind_of
 from eegclf._core.versions import FileChangedError
-from eegclf.alarms._record import Record, Scores
+from eegclf.alarms._record import Record, FileScores
 from eegclf.alarms._rule import Alarm
 from eegclf.datasets._load import normal_path
 from eegclf.datasets._tables import TABLE_SUFFIXES
 from eegclf.detector._engine import Update, score_windows
-from eegclf.detector._job import Job
+from eegclf.detector._job import DetectionJob
 from eegclf.errors import InputError
 from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import Stay, natural_order
@@ -48,7 +48,7 @@ _LACKING = {
     "unread": "no EEG that can be read",
 }
 
-Results = list[tuple[Record, Scores | None]]
+Results = list[tuple[Record, FileScores | None]]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Watch:
 
     def __init__(
         self,
-        job: Job,
+        job: DetectionJob,
         found: Callable[[str, Alarm], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:

@@ -29,7 +29,7 @@ _MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
-class Pair:
+class Pairing:
     """One recording's reference, and the detector's table for it. Times are in seconds."""
 
     source: str  # the file that messages name
@@ -45,7 +45,7 @@ class Pair:
 
 def pair_recordings(
     reference: Path, hypothesis: Path, options: CohortOptions, skip_bad: bool, progress: Progress
-) -> tuple[list[Pair], list[str]]:
+) -> tuple[list[Pairing], list[str]]:
     """The pairs of a reference that is a folder of event tables or labelled DATA, and notes."""
     if not hypothesis.is_dir():
         raise InputError(f"{hypothesis} is not a folder. Give the folder of a detector's tables.")
@@ -128,7 +128,7 @@ def _require_partners(missing: dict[Path, set[str]]) -> None:
 
 def _pair_tables(
     reference: Path, hypothesis: Path, names: list[str], options: CohortOptions, progress: Progress
-) -> tuple[list[Pair], list[str]]:
+) -> tuple[list[Pairing], list[str]]:
     pairs, remarks = [], []
     for done, name in enumerate(names, 1):
         path = reference / name
@@ -137,7 +137,7 @@ def _pair_tables(
             raise InputError(f"{path} does not say what its events are. Add an eventType column.")
         duration = table.duration or _sidecar_duration(path)
         patient = bids_patient(_patient(name, options.patient_pattern))
-        pair = Pair(str(path), patient, table.seizures, duration, hypothesis / name)
+        pair = Pairing(str(path), patient, table.seizures, duration, hypothesis / name)
         pairs.append(replace(pair, unlabelled=subtract_intervals(table.suspected, table.seizures)))
         remarks += note_other_types(path, table.other_types)
         remarks += [(str(path), note.replace(path.name, "it")) for note in table.notes]
@@ -223,11 +223,11 @@ def _tables_of(entries: list[Entry], hypothesis: Path, given: set[str]) -> dict[
     return {name: own[0] for name, own in claims.items()}
 
 
-def _pair_entry(entry: Entry, hypothesis: Path) -> Pair:
+def _pair_entry(entry: Entry, hypothesis: Path) -> Pairing:
     recording = entry.recording
     duration = round(recording.duration, 2)  # as an SzCORE table would give it
     gaps = subtract_intervals([(0, recording.duration)], [*recording.segments, *entry.unlabelled])
-    return Pair(
+    return Pairing(
         source=entry.file,
         patient=entry.patient,
         # The entry's notes name those that were lost with the end of a truncated file.

@@ -18,7 +18,7 @@ from eegclf.evaluation._agreement import are_two_readers
 from eegclf.evaluation._events import DAY_S, SZCORE, Counts, score_events, score_samples, united
 from eegclf.evaluation._excerpts import EXCERPTS, LEAST_BACKGROUND_S
 from eegclf.evaluation._metrics import SZCORE_LIMITS, szcore_columns
-from eegclf.evaluation._pairing import Pair, note_other_types, pair_recordings
+from eegclf.evaluation._pairing import Pairing, note_other_types, pair_recordings
 from eegclf.evaluation._statistics import means
 from eegclf.recordings import Interval
 from eegclf.windows._intervals import merge_intervals, subtract_intervals
@@ -130,7 +130,7 @@ def score_folders(
     return FolderScores(patients, pd.DataFrame([summary]), tuple(notes))
 
 
-def _score_pair(pair: Pair) -> _RecordingCounts:
+def _score_pair(pair: Pairing) -> _RecordingCounts:
     hypothesis = read_events(pair.hypothesis)
     if hypothesis.unnamed:
         raise InputError(

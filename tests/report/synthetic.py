@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from eegclf.alarms._explanation import Explanation, Source, Warping
+from eegclf.alarms._explanation import Explanation, SourceWindow, Warping
 from eegclf.evaluation import compare_models
 from eegclf.evaluation._metrics import compute_metrics
 from eegclf.recordings import PAIRS
@@ -74,7 +74,7 @@ def make_example(patient="a", *, trace=None, channels=PAIRS, sfreq=256.0, source
         trace = np.random.default_rng(0).normal(0, 20, (len(channels), round(20 * sfreq)))
     explanation = Explanation(
         score=1.0,
-        sources=(Source(source, f"{source}_1.edf", 3725.0, 1, 0.25),),
+        sources=(SourceWindow(source, f"{source}_1.edf", 3725.0, 1, 0.25),),
         channels=tuple(channels),
         contributions=(0.75, -0.25, *[0.0] * (len(channels) - 2)),
         warping=Warping(channels[0], (0, 1, 0), (0, 0, 1), ((0, 0), (0, 1), (1, 2), (2, 2))),

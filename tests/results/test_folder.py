@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from eegclf.alarms._explanation import Explanation, Source, Warping
+from eegclf.alarms._explanation import Explanation, SourceWindow, Warping
 from eegclf.errors import InputError
 from eegclf.results import Example, Provenance, Results, read_results, write_results
 from eegclf.results._io import TABLES
@@ -38,7 +38,7 @@ def results():
     )
     explanation = Explanation(
         score=0.25,
-        sources=(Source(patient="007", file="=a.edf", start=30.0, label=1, weight=0.1),),
+        sources=(SourceWindow(patient="007", file="=a.edf", start=30.0, label=1, weight=0.1),),
         channels=("Fp1-F7", "F7-T7"),
         contributions=(0.1, -1 / 3),
         warping=Warping(series="s", query=(0.1, 0.2), reference=(0.3, 0.4), path=((0, 0), (1, 1))),

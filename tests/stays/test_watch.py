@@ -13,7 +13,7 @@ import pytest
 
 import eegclf
 from eegclf.alarms._store import Store
-from eegclf.detector._job import Job
+from eegclf.detector._job import DetectionJob
 from eegclf.detector._watch import Watch
 from eegclf.models import read_detections
 from tests.models.synthetic import eeg
@@ -32,7 +32,7 @@ class Station:
         self._stack = ExitStack()
 
     def start(self, data="eeg"):
-        job = Job(
+        job = DetectionJob(
             data, self.model, "found", (), None, None, None, self.said.append, overwrite=False
         )
         self._stack.enter_context(job.claimed())
