@@ -11,7 +11,8 @@ from eegclf._core.messages import elapsed, one_line
 from eegclf.alarms._rule import Alarm
 from eegclf.cli._console import make_table, note, print_table, say
 from eegclf.detector._job import DetectionJob
-from eegclf.detector._watch import Status, Watch
+from eegclf.detector._status import Status
+from eegclf.detector._watch import Watch
 
 _HEADER = ("patient", "state", "last EEG", "last alarm", "alarms")
 _LOG_EVERY_S = 600.0

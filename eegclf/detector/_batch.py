@@ -1,17 +1,15 @@
 """A detector run once over many recordings, with every file checked first."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, count, first_few, ignore, kind_of, silent
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf.alarms._folder import Detections, stored_detections
 from eegclf.datasets._load import Data
-from eegclf.detector._engine import Scored, Update, explain_alarm, score_windows, unreadable
+from eegclf.detector._engine import Scored, Update, explain_alarm, or_error
 from eegclf.detector._foreign import Trust
 from eegclf.detector._job import DetectionJob
 from eegclf.detector._model import split_steps
@@ -21,8 +19,6 @@ from eegclf.recordings import ReadOptions
 
 if TYPE_CHECKING:
     from eegclf.detector._detector import Detector
-
-Result = TypeVar("Result")
 
 # Less EEG than this is scored before worker processes would have started.
 _SECONDS_WORTH_A_PROCESS = 7200
@@ -94,12 +90,8 @@ def run_once(job: DetectionJob, cores: int, progress: Progress, *, skip_bad: boo
     """Bring a claimed job's folder up to date. Gives the files that were scored in any part."""
     follower, store = job.follower, job.store
     problems = [problem.message for problem in follower.look(progress=progress)]
-    _refuse(
-        problems,
-        [text for _, text in job.collisions()],
-        skip_bad=skip_bad,
-        usable=bool(follower.files),
-    )
+    collisions = [text for _, text in job.collisions()]
+    _refuse(problems, collisions, skip_bad=skip_bad, usable=bool(follower.files))
     job.settle_absent()
     seconds = sum(
         one.duration for n, one in follower.files.items() if one is not store.records.get(n)
@@ -112,12 +104,13 @@ def run_once(job: DetectionJob, cores: int, progress: Progress, *, skip_bad: boo
     with workers(processes):
         while pending:
             updates = [follower.update(*stay) for stay in follower.stays(pending)]
-            errors, pending = _score(updates, progress), []
-            for update, failed in errors.items():
-                for index in unreadable(update.stay, failed):
-                    problems += job.set_aside(update.records[index].name, failed[index])
+            _score(updates, progress)
+            failed, pending = [update for update in updates if update.failures()], []
+            for update in failed:
+                for name, error in update.failures().items():
+                    problems += job.set_aside(name, error)
                 pending += [one.name for one in update.records if one.name in follower.files]
-            updates = [update for update in updates if update not in errors]
+            updates = [update for update in updates if not update.failures()]
             _explain(updates, progress)
             for update in updates:
                 job.keep(list(update.results()))
@@ -150,34 +143,18 @@ def _refuse(problems: list[str], collisions: list[str], *, skip_bad: bool, usabl
         raise InputError(f"{len(faults)} problems:{listed}{way_out * bool(problems)}")
 
 
-def _score(updates: list[Update], progress: Progress) -> dict[Update, dict[int, InputError]]:
-    """Score what the updates need, longest first. Gives the errors of the files that fail."""
+def _score(updates: list[Update], progress: Progress) -> None:
+    """Score the files that the updates need, longest first."""
     sizes = {(update, at): n for update in updates for at, n in update.to_score().items()}
     files = sorted(sizes, key=lambda file: -sizes[file])
     inner, outer = (progress, silent) if len(files) == 1 else (silent, progress)
 
     def make_task(file: tuple[Update, int]) -> Callable[[], Scored | InputError]:
         update, index = file
-        try:
-            arguments = update.scoring(index)
-        except InputError as error:
-            return partial(copy, error)
-        return partial(_or_error, score_windows, update.trained, *arguments, inner)
+        return update.scoring(index, inner)
 
-    errors: dict[Update, dict[int, InputError]] = defaultdict(dict)
     for (update, index), outcome in run_tasks("Recordings", make_task, files, outer):
-        if isinstance(outcome, InputError):
-            errors[update][index] = outcome
-        else:
-            update.scored(index, outcome)
-    return errors
-
-
-def _or_error(work: Callable[..., Result], *arguments: object) -> Result | InputError:
-    try:
-        return work(*arguments)
-    except InputError as error:
-        return error
+        update.scored(index, outcome)
 
 
 def _explain(updates: list[Update], progress: Progress) -> None:
@@ -186,7 +163,7 @@ def _explain(updates: list[Update], progress: Progress) -> None:
     batches = [alarms[at : at + _ALARMS_A_TASK] for at in range(0, len(alarms), _ALARMS_A_TASK)]
 
     def make_task(batch: list[tuple[Update, int]]) -> Callable[[], list[Any]]:
-        asked = [_or_error(update.explaining, number) for update, number in batch]
+        asked = [or_error(update.explaining, number) for update, number in batch]
         return partial(_explain_each, batch[0][0].trained, asked)
 
     for batch, outcomes in run_tasks("Explaining alarms", make_task, batches, progress):
@@ -197,6 +174,6 @@ def _explain(updates: list[Update], progress: Progress) -> None:
 
 def _explain_each(trained: Trained, asked: list[Any]) -> list[Any]:
     return [
-        one if isinstance(one, InputError) else _or_error(explain_alarm, trained, *one)
+        one if isinstance(one, InputError) else or_error(explain_alarm, trained, *one)
         for one in asked
     ]

@@ -5,12 +5,13 @@ Scoring and explaining have no state, so callers may spread them over processes.
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -38,6 +39,10 @@ from eegclf.windows._usability import (
     saturated_windows,
     window_spectra,
 )
+
+Result = TypeVar("Result")
+Changes = list[tuple[Record, FileScores | None]]
+"""The records that have changed, each with its windows unless those have not."""
 
 # A file is compared with the training data on its first windows, and then on one in so many.
 _PROFILED_FIRST, _PROFILED_EVERY = 120, 12
@@ -102,6 +107,7 @@ class Update:
         if self.first and self.files and load:
             self._state = load(records[self.first - 1].name).state
         self._scores: dict[int, FileScores] = {}
+        self._errors: dict[int, InputError] = {}
         self._alarms: list[Alarm] = []
 
     def to_score(self) -> dict[int, int]:
@@ -109,13 +115,32 @@ class Update:
         needed = {index: len(file.starts) - file.kept for index, file in self.files.items()}
         return {index: number for index, number in needed.items() if number}
 
-    def scoring(self, index: int) -> tuple[Recording, Floats, int]:
-        """The arguments of `score_windows` for one file. Its result goes to `scored`."""
+    def scoring(self, index: int, progress: Progress) -> Callable[[], Scored | InputError]:
+        """The task of scoring one file, which any process can do. Its outcome goes to `scored`."""
         file = self.files[index]
-        return self.stay.continued(index, self.trained.window), file.starts[file.kept :], file.kept
+        try:
+            recording = self.stay.continued(index, self.trained.window)
+        except InputError as error:
+            return partial(copy, error)
+        windows = file.starts[file.kept :], file.kept
+        return partial(or_error, score_windows, self.trained, recording, *windows, progress)
 
-    def scored(self, index: int, added: Scored) -> None:
-        self.files[index].added = added
+    def scored(self, index: int, outcome: Scored | InputError) -> None:
+        if isinstance(outcome, InputError):
+            self._errors[index] = outcome
+        else:
+            self.files[index].added = outcome
+
+    def failures(self) -> dict[str, InputError]:
+        """The files that failed, but for those that may only have failed to read into the next.
+
+        If there are any, the stay needs a new update without them.
+        """
+        return {
+            self.records[index].name: error
+            for index, error in self._errors.items()
+            if not (index + 1 in self._errors and self.stay.touches(index + 1))
+        }
 
     def judge(self) -> list[int]:
         """Run the rule from where it stood. Gives the alarms that need `explained`, by number."""
@@ -215,13 +240,15 @@ class Update:
             until = offset + record.scored_until
             yield record, self._scores[index]
 
-    def run(self, progress: Progress = silent) -> list[tuple[Record, FileScores | None]]:
-        """All the steps, here."""
+    def run(self, progress: Progress) -> Changes:
+        """All the steps, here. Raises the error of a file that fails."""
         for index in self.to_score():
-            self.scored(index, score_windows(self.trained, *self.scoring(index), progress))
+            self.scored(index, self.scoring(index, progress)())
+        for error in self.failures().values():
+            raise error
         return self.finish()
 
-    def finish(self) -> list[tuple[Record, FileScores | None]]:
+    def finish(self) -> Changes:
         """The steps after scoring, here. An alarm whose file has gone stays unexplained."""
         for number in self.judge():
             with suppress(InputError):
@@ -359,10 +386,8 @@ def score_windows(
             raise InputError(f"{recording.name}: {error}") from error
         spectra.append(profiled_spectra(block, own, recording.sfreq, first + done))
         rows = slice(done, done := done + len(block))
-        scores[rows], saturated[rows] = (
-            own,
-            saturated_windows(block, recording.sfreq, ~np.isnan(own)),
-        )
+        scores[rows] = own
+        saturated[rows] = saturated_windows(block, recording.sfreq, ~np.isnan(own))
         progress("Scoring windows", done, len(starts))
     return Scored(scores, saturated, np.vstack(spectra))
 
@@ -476,6 +501,9 @@ def _cut_off_notes(alarms: Sequence[Alarm]) -> list[str]:
     return [Note("disconnected", text)] if cut_off else []
 
 
-def unreadable(stay: Stay, failed: Collection[int]) -> list[int]:
-    """The files that failed, but for those that may only have failed to read on into the next."""
-    return [index for index in failed if not (index + 1 in failed and stay.touches(index + 1))]
+def or_error(work: Callable[..., Result], *arguments: object) -> Result | InputError:
+    """A file's error as a value, so that it stops no task on another file."""
+    try:
+        return work(*arguments)
+    except InputError as error:
+        return error

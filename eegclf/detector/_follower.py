@@ -10,12 +10,12 @@ from pathlib import Path
 from eegclf._core.files import PathLike
 from eegclf._core.messages import Progress, silent
 from eegclf._core.versions import Stamp
-from eegclf.alarms._record import Record, FileScores
+from eegclf.alarms._record import Record
 from eegclf.alarms._store import Store
 from eegclf.datasets import Entry, Problem
 from eegclf.datasets._szcore import events_path
 from eegclf.datasets._unlabelled import open_recordings
-from eegclf.detector._engine import Update
+from eegclf.detector._engine import Changes, Update
 from eegclf.detector._trained import Trained
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording, open_recording
@@ -78,12 +78,10 @@ class Follower:
     def look_at_growth(self, name: str) -> bool:
         """Take in what a file has gained. False if it has changed in another way."""
         record = self.files[name]
-        now = grown(record.entry.recording, self.options)
-        same = (now.start, now.pairs) == (
-            record.entry.recording.start,
-            record.entry.recording.pairs,
-        )
-        if same and now._compared_with(record.entry.recording._identity) == "grown":
+        was = record.entry.recording
+        now = grown(was, self.options)
+        same = (now.start, now.pairs) == (was.start, was.pairs)
+        if same and now._compared_with(was._identity) == "grown":
             self._take(replace(record.entry, recording=now), record.table)
             return True
         return False
@@ -102,7 +100,7 @@ class Follower:
         records, earlier = [self.files[n] for n in names], [self.earlier(n) for n in names]
         return Update(self.trained, stay, records, earlier, self.store.scores)
 
-    def keep(self, results: Iterable[tuple[Record, FileScores | None]]) -> None:
+    def keep(self, results: Changes) -> None:
         """Hand what an update gave to the store."""
         for record, scores in results:
             if record.stamps:  # It is at rest, so its reader is no longer needed.

@@ -26,13 +26,14 @@ from eegclf._core.messages import Notify, some
 from eegclf._core.versions import file_sha256
 from eegclf.alarms._earlier_folders import unedited_files
 from eegclf.alarms._folder import earlier_manifest, is_detection, reading_folder
-from eegclf.alarms._record import Record, FileScores
+from eegclf.alarms._record import Record
 from eegclf.alarms._rule import Alarm
 from eegclf.alarms._store import DetectionSettings, Store
 from eegclf.alarms._tables import publish, tables_of
 from eegclf.datasets._load import Data, normal_path
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._announcer import Announcer, command_words
+from eegclf.detector._engine import Changes
 from eegclf.detector._follower import Follower, is_gone
 from eegclf.detector._foreign import Trust
 from eegclf.detector._model_file import read_model_file
@@ -77,12 +78,8 @@ class DetectionJob:
             check_real("threshold", threshold)
             detector = replace(detector, rule=replace(detector.rule, threshold=float(threshold)))
         read = detector._read_options(replace(options or ReadOptions(), channels=detector.channels))
-        self.detector, self.data, self.notify, self.overwrite = (
-            detector,
-            _paths(data),
-            notify,
-            overwrite,
-        )
+        self.detector, self.data = detector, _paths(data)
+        self.notify, self.overwrite = notify, overwrite
         self.folder = None if out is None else Path(out)
         self.store = Store(self.folder)
         self.skipped: list[str] = []
@@ -183,9 +180,8 @@ class DetectionJob:
         follower = self.follower
         for new, old in follower.renamed.items():
             self.announcer.rename(old, new)
-            if (record := self.store.records.get(old)) and follower.files.get(
-                old, record
-            ) is record:
+            record = self.store.records.get(old)
+            if record and follower.files.get(old, record) is record:
                 self.store.drop(old)
                 follower.files.pop(old, None)
         follower.renamed.clear()
@@ -200,7 +196,7 @@ class DetectionJob:
             self.store.drop(name)
         return [str(error)]
 
-    def keep(self, results: list[tuple[Record, FileScores | None]]) -> list[tuple[str, Alarm]]:
+    def keep(self, results: Changes) -> list[tuple[str, Alarm]]:
         """Take one stay's changed records. Gives the new alarms, with their files."""
         for record, _ in results:
             old = self.store.records.get(record.name)

@@ -82,7 +82,7 @@ def note_other_types(path: Path, types: Collection[str]) -> list[tuple[str, str]
 def _files(folder: Path, other: Path) -> dict[str, Path]:
     """The files in `folder` by relative path, outside `other` and a review's exports."""
     exports = {(path.parent / EXPORTS).resolve() for path in folder.rglob(REVIEW_FILE)}
-    files = visible_files(folder, tuple({other.resolve(), *exports} - {folder.resolve()}))
+    files = map(Path, visible_files(folder, {other.resolve(), *exports} - {folder.resolve()}))
     return {path.relative_to(folder).as_posix(): path for path in files}
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from eegclf.detector import _batch, _engine, _watch
+from eegclf.detector import _engine
 from tests.stays.ward import detector
 
 
@@ -14,12 +14,11 @@ def ward_model(tmp_path_factory):
 @pytest.fixture
 def scored(monkeypatch):
     """The (file, start) of each window that has been scored in this process."""
-    seen = []
+    seen, score_windows = [], _engine.score_windows
 
     def spy(trained, recording, starts, *others):
         seen.extend((recording.path.name, start) for start in starts)
-        return _engine.score_windows(trained, recording, starts, *others)
+        return score_windows(trained, recording, starts, *others)
 
-    for module in (_batch, _watch):
-        monkeypatch.setattr(module, "score_windows", spy)
+    monkeypatch.setattr(_engine, "score_windows", spy)
     return seen

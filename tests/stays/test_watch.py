@@ -248,6 +248,16 @@ def test_a_file_that_a_table_lists_is_awaited(station):
     assert [alarm.patient for _, alarm in station.alarms] == ["Bob"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+def test_links_that_lead_nowhere_hide_no_new_file(station):
+    for name in "abcdefgh":
+        Path("eeg", name).symlink_to(name)
+    station.start()
+    for bed in ("bed1", "bed2", "bed3"):
+        write(Path(f"eeg/{bed}/a.edf"), signal_of(10))
+    assert list(station.wait(2)) == ["bed1", "bed2", "bed3"]
+
+
 def test_a_bed_that_never_delivers_has_a_line(station):
     Recorder(Path("eeg/bed1/a.edf"), signal_of(30)).write_until(0)
     station.start()

@@ -5,7 +5,7 @@ A format is one function that returns a `Header`, and one line in `FORMATS`.
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,20 +101,29 @@ def find_recordings(folder: str | os.PathLike[str]) -> list[Path]:
     root = Path(folder)
     if not root.is_dir():
         raise InputError(f"{root}: no such folder. Check the path.")
-    return sorted(filter(_stands_for_recording, visible_files(root)))
+    return sorted(filter(_stands_for_recording, map(Path, visible_files(root))))
 
 
-def visible_files(folder: Path, skip: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """The files in and below `folder`, outside the resolved folders `skip`. Follows links."""
-    if (real := folder.resolve()) in skip:
-        return
-    with reading(str(folder)):
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-    for entry in entries:
-        if not entry.is_dir():
-            yield entry
-        elif entry.name not in _SYSTEM_FOLDERS:
-            yield from visible_files(entry, (*skip, real))
+def visible_files(folder: Path, skip: Iterable[Path] = (), *, strict: bool = True) -> Iterator[str]:
+    """The files in and below `folder`, outside the folders `skip`. Follows links.
+
+    Unless `strict`, a folder that cannot be listed holds nothing. It gives text, for speed.
+    """
+
+    def walk(below: str, seen: set[str]) -> Iterator[str]:
+        if (real := os.path.realpath(below)) in seen:
+            return
+        entries = []
+        with reading(below) if strict else suppress(OSError), os.scandir(below) as listing:
+            entries = [entry for entry in listing if not entry.name.startswith(".")]
+        for entry in entries:
+            # An entry's own test raises for a link that leads to itself.
+            if not (Path(entry) if entry.is_symlink() else entry).is_dir():
+                yield entry.path
+            elif entry.name not in _SYSTEM_FOLDERS:
+                yield from walk(entry.path, seen | {real})
+
+    return walk(str(folder), {os.path.realpath(one) for one in skip})
 
 
 def _stands_for_recording(path: Path) -> bool:
