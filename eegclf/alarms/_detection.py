@@ -20,7 +20,7 @@ from eegclf.alarms._rule import Alarm, AlarmRule
 from eegclf.datasets._szcore import events_text
 from eegclf.recordings import Interval
 from eegclf.recordings._identity import Identity
-from eegclf.similarity._groups import Look
+from eegclf.similarity._look import Look
 
 if TYPE_CHECKING:
     import mne
@@ -63,7 +63,7 @@ class Detection:
     judged : ndarray of shape (n_windows,)
         The scores that the rule compared with its threshold.
     rule : AlarmRule or None
-        That rule. A folder from release 1.0.0 does not record it.
+        That rule, if the folder records it.
     window : float
         The length of a window.
     path : Path or None

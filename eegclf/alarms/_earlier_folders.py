@@ -67,14 +67,12 @@ def read_recordings(folder: Path, manifest: dict[str, Any]) -> dict[str, Detecti
 
 
 def unedited_files(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
-    """The files that agree with each other, and so are as that release wrote them."""
+    """The files that agree with each other, and so are as they were written."""
     yield from (MANIFEST, JUDGED)
     recordings = read_recordings(folder, manifest) if manifest["finished"] else {}
     for entry, own in zip(manifest["recordings"], recordings.values(), strict=False):
-        path, text = (
-            folder / entry["table"],
-            events_table(own._alarms_inside(), own.duration, own.start),
-        )
+        path = folder / entry["table"]
+        text = events_table(own._alarms_inside(), own.duration, own.start)
         if path.is_file() and _cells(path.read_bytes()) == _cells(text.encode()):
             yield entry["table"]
     tables = [own.windows.assign(simulated=own.simulated) for own in recordings.values()]
@@ -91,7 +89,7 @@ def unedited_files(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
 
 
 def _cells(table: bytes) -> list[list[bytes]]:
-    """An SzCORE table without its confidences, which releases have written differently."""
+    """An SzCORE table without its confidences, which differ between the format's versions."""
     return [cells[:3] + cells[4:] for cells in (line.split(b"\t") for line in table.splitlines())]
 
 

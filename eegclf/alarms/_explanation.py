@@ -58,8 +58,7 @@ class Explanation:
         source (`reference`), and the `path` that aligns them.
     localised : bool
         Whether some channels stand out as evidence of a seizure. If not, as when all carry the same
-        rhythm, `contributions` are mostly noise, and no map is drawn of them. Release 1.0.0 did
-        not record this, and its explanations read as True.
+        rhythm, `contributions` are mostly noise, and no map is drawn of them.
     """
 
     score: float

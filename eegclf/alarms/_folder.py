@@ -29,8 +29,6 @@ from eegclf.alarms._timeline import review_in, reviewed_stays, stay_files, timel
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 
-_UNFINISHED = "holds a detection that did not finish"
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Detections(Mapping[str, Detection]):
@@ -161,7 +159,7 @@ class Detections(Mapping[str, Detection]):
 
 
 def read_detections(folder: PathLike) -> Detections:
-    """Read a detection folder, of this release or an earlier one.
+    """Read a detection folder, of any version.
 
     Parameters
     ----------
@@ -192,9 +190,8 @@ def read_detections(folder: PathLike) -> Detections:
                 model_digest=manifest.get("model_digest", ""),
                 folder=folder,
             )
-    cause = (
-        "has lost its " + STORE if (folder / MANIFEST).exists() and not manifest else _UNFINISHED
-    )
+    lost = not manifest and (folder / MANIFEST).exists()
+    cause = f"has lost its {STORE}" if lost else "holds a detection that did not finish"
     raise InputError(f"{folder} {cause}. Repeat its `eegclf detect`.")
 
 

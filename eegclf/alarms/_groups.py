@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from eegclf._core.messages import count
+from eegclf._core.messages import count, listed
 from eegclf.alarms._rule import Alarm
-from eegclf.similarity._groups import Look, Sketch, find_groups
+from eegclf.similarity._groups import Sketch, find_groups
+from eegclf.similarity._look import Look
 
 Member = tuple[str, Alarm]  # With its file.
 
@@ -47,10 +48,10 @@ def describe(alarms: Sequence[Alarm]) -> str:
     """Such as "8 alarms, 10-15 s, F8-T8 and T8-P8": the pairs that lead in at least half."""
     lengths = sorted(round(alarm.end - alarm.start) for alarm in alarms)
     leading = Counter(pair for alarm in alarms for pair in alarm.leading).most_common(3)
-    *first, last = [pair for pair, times in leading if 2 * times >= len(alarms)] or [""]
+    pairs = [pair for pair, times in leading if 2 * times >= len(alarms)]
     parts = (
         count(len(alarms), "saturation" if alarms[0].kind == "saturation" else "alarm"),
         "-".join(map(str, dict.fromkeys([lengths[0], lengths[-1]]))) + " s",
-        f"{', '.join(first)} and {last}" if first else last,
+        listed(pairs) if pairs else "",
     )
     return ", ".join(filter(None, parts))

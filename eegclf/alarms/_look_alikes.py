@@ -109,10 +109,8 @@ def _chunks(file: File) -> Iterator[tuple[str, Floats]]:
     own = file.detection
     starts = window_starts(own.segments or [(0.0, own.duration)], window=EPOCH_S, step=EPOCH_S)
     scored, scores = own.windows["start"].to_numpy(float), own.windows["score"].to_numpy(float)
-    hours, shared = (
-        starts // _CHUNK_S,
-        fingerprint(__version__, EDGES, own.path, own.start, file.options),
-    )
+    hours = starts // _CHUNK_S
+    shared = fingerprint(__version__, EDGES, own.path, own.start, file.options)
     for hour in np.unique(hours):
         last = file.identity if hour == hours[-1] else None
         key = fingerprint(shared, last, starts[hours == hour], scores[scored // _CHUNK_S == hour])

@@ -18,7 +18,7 @@ from eegclf.datasets import Entry
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Person
 from eegclf.recordings._reopening import describe, unopened
-from eegclf.similarity._groups import Look
+from eegclf.similarity._look import Look
 
 
 class FileScores(NamedTuple):

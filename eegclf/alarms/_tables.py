@@ -48,11 +48,10 @@ def _events(record: Record) -> Iterator[bytes]:
 
 
 def _stored(store: Store, records: list[Record], column: str) -> Iterator[bytes]:
+    asked = f"SELECT {column} FROM scores WHERE name = ?"
     with store.transaction() as db:
         for record in records:
-            yield db.execute(
-                f"SELECT {column} FROM scores WHERE name = ?", [record.name]
-            ).fetchone()[0]
+            yield db.execute(asked, [record.name]).fetchone()[0]
 
 
 def _windows(store: Store, records: list[Record]) -> Iterator[bytes]:
@@ -78,7 +77,7 @@ def _manifest(store: Store, records: list[Record]) -> Iterator[bytes]:
         entry = {
             "file": record.name,
             "table": record.table,
-            "path": record.entry.recording.path and record.entry.recording.path.absolute(),
+            "path": record.path,
             "patient": record.patient,
             "start": record.entry.start,
             "duration": record.duration,

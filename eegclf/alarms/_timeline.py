@@ -75,7 +75,7 @@ class File:
     @cached_property
     def pauses(self) -> tuple[Pause, ...]:
         paused = "paused" in map(kind_of, self.detection.notes)
-        # Notes had no kinds when detections had no patient.
+        # A folder of version 1 or 2 has no patients, and no kinds to its notes.
         if (paused or not self.detection.patient) and self.recording:
             return self.recording.pauses
         return (Pause(self.detection.segments[0][1], None),) if paused else ()

@@ -1,1 +1,1 @@
-"""The windows of a cohort or of an array, and the cache of their features."""
+"""The windows of a cohort or of an array, and the way to their cached features."""

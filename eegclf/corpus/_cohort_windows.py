@@ -41,9 +41,9 @@ from eegclf.recordings import Interval, Recording
 from eegclf.recordings._stay import find_stays
 from eegclf.windows import Windows, iter_windows
 from eegclf.windows._resampling import resampled
+from eegclf._core.arrays import Indices
 from eegclf.windows._usability import usable_windows
 
-Indices = NDArray[np.integer]
 Features = NDArray[np.float32]
 WindowLength = Annotated[Finite, Field(ge=SHORTEST_WINDOW_S)]
 WindowStep = Annotated[Finite, Field(ge=0.1)]

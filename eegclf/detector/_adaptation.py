@@ -8,22 +8,17 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from eegclf._core.arrays import Flags, Floats
+from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf._core.messages import Note, Notify, Progress, count, elapsed, first_few, kind_of
 from eegclf._core.parallel import workers
+from eegclf.alarms._burden import seconds_until
 from eegclf.alarms._rule import AlarmRule, AlarmState, judge_scores
-from eegclf.corpus._cohort_windows import (
-    CohortWindows,
-    Indices,
-    Windowing,
-    cut_cohort,
-    prepare_cohort,
-)
+from eegclf.corpus._cohort_windows import CohortWindows, Windowing, cut_cohort, prepare_cohort
 from eegclf.datasets import CohortOptions, Entry
 from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._correction import Corrected, LikenessCorrected
-from eegclf.detector._model import Model
+from eegclf.detector._model import TRAINING_COLUMNS, Model
 from eegclf.detector._ridge import RidgeCorrected
 from eegclf.detector._trained import Trained, cohort_scores, standing_notes
 from eegclf.errors import InputError
@@ -40,7 +35,6 @@ Adapted = TypeVar("Adapted", bound=Trained)
 _HARDEST = 250
 # Rejected windows that still alarm are learned in a further round, up to this many in all.
 _ROUNDS = 5
-_ORIGIN = ["patient", "file", "start", "label"]
 
 
 class _Replay(NamedTuple):
@@ -137,10 +131,8 @@ def _seconds_in(windows: CohortWindows, stretches: Sequence[Sequence[Interval] |
             for source, offset in zip(files.index, files["offset"], strict=True)
             for start, end in stretches[source] or ()
         )
-        if edges := [edge for stretch in on_clock for edge in stretch]:
-            so_far = np.append(0, np.cumsum(np.diff(edges) * (np.arange(1, len(edges)) % 2)))
-            before, after = np.interp([stay.starts, stay.ends], edges, so_far)
-            seconds[stay.rows] = after - before
+        before, after = seconds_until(on_clock, np.array([stay.starts, stay.ends]))
+        seconds[stay.rows] = after - before
     return np.where(seconds > ROUNDING_S, seconds, 0.0)
 
 
@@ -191,7 +183,7 @@ def _adapt_to(detector: Adapted, windows: CohortWindows, replay: _Replay) -> Ada
 def _learn(detector: Adapted, parts: Sequence[CohortWindows]) -> tuple[Adapted, Flags]:
     """A detector that has learned these windows too, and which of its rows come from them."""
     was, rule = detector.classifier, detector.rule
-    new = pd.concat([part.table[_ORIGIN] for part in parts], ignore_index=True)
+    new = pd.concat([part.table[TRAINING_COLUMNS] for part in parts], ignore_index=True)
     features = np.concatenate([part.features(detector.model) for part in parts])
     # Where the same EEG has both labels, the seizure counts.
     order = np.argsort(new["label"].to_numpy() == 0, kind="stable")

@@ -174,9 +174,10 @@ def _run(words: list[str], line: str) -> str:
             try:
                 process.communicate(line.encode(), _LONGEST_S)
             except subprocess.TimeoutExpired:
-                process.kill() if sys.platform == "win32" else os.killpg(
-                    process.pid, signal.SIGKILL
-                )
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
                 return f"was stopped after {_LONGEST_S:g} s"
     except OSError as error:
         return f"could not be started ({error.strerror})"

@@ -27,7 +27,7 @@ from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import MARGIN_S, Stay
-from eegclf.similarity._groups import Look
+from eegclf.similarity._look import Look
 from eegclf.similarity._levels import look_of
 from eegclf.windows import Windows, iter_windows, read_windows, usable_windows
 from eegclf.windows._cutting import file_windows

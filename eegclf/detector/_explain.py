@@ -18,15 +18,13 @@ from eegclf.classifiers._machine import CompactMachine
 from eegclf.detector._model import Model, split_steps, window_scores
 from eegclf.features._base import Batch, Extractor, apply_stage, mixed_features
 from eegclf.features._ictal import IctalExtractor
+from eegclf._core.arrays import Floats, Indices
 
 if TYPE_CHECKING:
     from eegclf.classifiers._influence import Influence
     from eegclf.classifiers._knn import Space
 
 Matrix = NDArray[np.floating[Any]]
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Spectra = NDArray[np.complex128]
 
 _SOURCES = 5
 _MOST_LEADING_CHANNELS = 4
@@ -241,7 +239,7 @@ def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float
     return excess.astype(np.float32), excess.var(axis=1) / centred.var(axis=1).clip(min=1e-30)
 
 
-def _stft(traces: Floats, frame: int) -> Spectra:
+def _stft(traces: Floats, frame: int) -> NDArray[np.complex128]:
     """Half-overlapping Hann frames: (n_traces, n_frames, n_bins).
 
     SciPy has this and its inverse, but importing them takes longer than scoring ten minutes.
@@ -253,7 +251,7 @@ def _stft(traces: Floats, frame: int) -> Spectra:
     return np.asarray(fft.rfft(frames * np.hanning(frame + 1)[:-1]))
 
 
-def _istft(spectra: Spectra, frame: int) -> Floats:
+def _istft(spectra: NDArray[np.complex128], frame: int) -> Floats:
     """The traces that come nearest to having this `_stft`, with its padding at their end."""
     hop, edge, taper = frame - frame // 2, frame // 2, np.hanning(frame + 1)[:-1]
     length = (spectra.shape[1] - 1) * hop + frame

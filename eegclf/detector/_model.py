@@ -15,6 +15,9 @@ from eegclf.features._base import with_channels
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
+TRAINING_COLUMNS = ["patient", "file", "start", "label"]
+"""What a detector keeps of each window that it has learned."""
+
 
 @dataclass(frozen=True)
 class Model:

@@ -35,7 +35,7 @@ from eegclf.detector._foreign import (
     load_estimators,
     needed_trust,
 )
-from eegclf.detector._model import Model, window_scores
+from eegclf.detector._model import TRAINING_COLUMNS, Model, window_scores
 from eegclf.detector._profile import SignalProfile
 from eegclf.detector._serialisation import Parts, from_plain, to_plain, without_estimators
 from eegclf.errors import InputError
@@ -53,7 +53,6 @@ _KINDS_BY_TEXT: dict[NoteKind, str] = {
     "threshold": "threshold|false alarms a day",
 }
 _LONGEST_WINDOW_S = 600
-_TRAINING_COLUMNS = ["patient", "file", "start", "label"]
 _CHECK_SFREQ = 128.0
 _CHECK_TOLERANCE = 0.01
 
@@ -250,7 +249,7 @@ def _changed_scores(document: _Document, detector: Mapping[str, Any]) -> tuple[s
     """A warning, and no refusal: votes and symbols jump, so rounding can move a sound model."""
     if document.check_score is None:
         return ()
-    score = _check_score(detector)
+    score = _score_check_signal(detector)
     if math.isclose(score, document.check_score, abs_tol=_CHECK_TOLERANCE, rel_tol=1e-3):
         return ()
     warning = (
@@ -289,8 +288,8 @@ def _describe(detector: Mapping[str, Any], parts: Parts) -> _Document:
         any_pairs=model.any_pairs,
         simulated=detector["simulated"],
         rule={key: to_plain(item, parts) for key, item in asdict(detector["rule"]).items()},
-        check_score=check_score(detector) if parts.foreign else _check_score(detector),
-        training=training[_TRAINING_COLUMNS].astype(texts).to_numpy().tolist(),
+        check_score=check_signal_score(detector) if parts.foreign else _score_check_signal(detector),
+        training=training[TRAINING_COLUMNS].astype(texts).to_numpy().tolist(),
     )
 
 
@@ -315,12 +314,12 @@ def _rebuild(document: _Document, parts: Parts, to_score: bool) -> dict[str, Any
         "model": model,
         "classifier": classifier,
         "rule": rule,
-        "training": pd.DataFrame(document.training, columns=_TRAINING_COLUMNS),
+        "training": pd.DataFrame(document.training, columns=TRAINING_COLUMNS),
         "profile": SignalProfile(document.amplitude_uv, document.spectrum_db),
     }
 
 
-def _check_score(detector: Mapping[str, Any]) -> float:
+def _score_check_signal(detector: Mapping[str, Any]) -> float:
     """The score of a fixed signal, which shows a release whose features have drifted.
 
     The signal is part of the format: on each channel, sines from 1.3 to 31 Hz, falling as 1 / f.
@@ -337,11 +336,11 @@ def _check_score(detector: Mapping[str, Any]) -> float:
     return float(score)
 
 
-def check_score(detector: Mapping[str, Any]) -> float | None:
+def check_signal_score(detector: Mapping[str, Any]) -> float | None:
     """None if the model cannot score the check signal, which has less in it than any EEG."""
     with warnings.catch_warnings(), suppress(Exception):
         warnings.simplefilter("error", RuntimeWarning)
-        return score if math.isfinite(score := _check_score(detector)) else None
+        return score if math.isfinite(score := _score_check_signal(detector)) else None
     return None
 
 

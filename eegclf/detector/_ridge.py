@@ -1,4 +1,4 @@
-"""The adapted classifier of model files of version 2, which is read but no longer fitted."""
+"""The adapted classifier of model files of version 2. It is only ever read, and never fitted."""
 
 from dataclasses import dataclass
 from typing import Any

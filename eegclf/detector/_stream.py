@@ -23,7 +23,7 @@ from eegclf.alarms._detection import Detection, alarm_table
 from eegclf.alarms._record import window_frame
 from eegclf.alarms._rule import Alarm, AlarmState
 from eegclf.detector._engine import as_explained, notes_on, profiled_spectra
-from eegclf.detector._model_file import check_score
+from eegclf.detector._model_file import check_signal_score
 from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._trained import Channels, Trained
 from eegclf.errors import InputError, SuspiciousInputWarning
@@ -279,11 +279,8 @@ def open_stream(
 ) -> Stream:
     """See `Detector.stream`."""
     check_number("sfreq", sfreq)
-    names = (
-        ()
-        if isinstance(ch_names, str | Set) or not isinstance(ch_names, Iterable)
-        else (*ch_names,)
-    )
+    ordered = isinstance(ch_names, Iterable) and not isinstance(ch_names, str | Set)
+    names = tuple(ch_names) if ordered else ()
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError(f"`ch_names=` is a name for each row of the samples, not {ch_names!r}.")
     if not isinstance(start, datetime | None):
@@ -326,4 +323,4 @@ def load_stream(trained: Trained, path: Path) -> Stream:
 def _model_facts(trained: Trained) -> list[Any]:
     """What tells one model from another. The last is its score on a fixed signal."""
     settings = [trained.model.name, list(trained.pairs), trained.window, trained.step]
-    return [*settings, check_score(vars(trained)) or 0.0]
+    return [*settings, check_signal_score(vars(trained)) or 0.0]

@@ -1,6 +1,7 @@
 """A trained model's own work: from windows to scores, explanations and notes."""
 
 import re
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -93,7 +94,14 @@ class Trained:
             [seen], rate = resampled(window[None], sfreq, self.sfreq, self.window)
             channels = alarm_channels(self.model, self.classifier, seen, rate, pairs)
             return louder_pairs(window, sfreq, pairs) if channels is None else channels
-        except Exception:  # A user's own model can fail on the altered windows; its alarms stand.
+        except InputError:  # A stage refuses these windows, such as for their low rate.
+            return ()
+        except Exception as error:  # Whatever fails on the altered windows must cost no alarm.
+            warnings.warn(
+                f"An alarm of the model {self.model.name} has no leading channels, since finding "
+                f"them failed ({type(error).__name__}: {error}).",
+                stacklevel=2,
+            )
             return ()
 
     def _read_options(self, options: ReadOptions | None) -> ReadOptions:

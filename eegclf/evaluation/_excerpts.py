@@ -22,8 +22,8 @@ def is_excerpt(recordings: pd.DataFrame) -> Flags:
     """Whether each row of a recordings table is a clip or an excerpt: (n_recordings,).
 
     An excerpt is cut around a seizure, so a recording without one is none, however short. Files
-    with no sample missing between them count as one. Results of release 1.0.0 lack the column
-    `seizures`, and went by length alone.
+    with no sample missing between them count as one. A table without the column `seizures`, as in
+    a result folder of version 1, goes by length alone.
     """
     signal = _signal_numbers(recordings)
     seizure_share = recordings["seizure_windows"] / recordings["windows"].clip(lower=1)

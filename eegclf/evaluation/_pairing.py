@@ -25,7 +25,6 @@ from eegclf.windows._intervals import subtract_intervals
 
 _SUBJECT = re.compile(r"(?:^|[/_])(sub-[^_./]+)")
 _LABEL_TABLE = re.compile(r"labels\.(csv|tsv|txt|xlsx|xlsm)", re.IGNORECASE)
-_MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -115,9 +114,7 @@ def _needs_recordings(folder: Path, files: dict[str, Path]) -> bool:
 def _require_partners(missing: dict[Path, set[str]]) -> None:
     lines = []
     for folder, names in missing.items():
-        lines += [f"{folder} lacks {name}" for name in sorted(names)[:_MOST_LISTED]]
-        if len(names) > _MOST_LISTED:
-            lines.append(f"{folder} lacks {len(names) - _MOST_LISTED} more")
+        lines += first_few([f"{folder} lacks {name}" for name in sorted(names)])
     if lines:
         raise InputError(
             "Tables are paired by their relative paths, and some have no partner.\n"

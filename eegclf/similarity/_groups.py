@@ -9,12 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eegclf._core.arrays import Flags, Floats
-
-Look = tuple[tuple[str, tuple[float, ...]], ...]
-"""Each pair's mean band levels about an alarm's peak. It is empty if that could not be read."""
-
-COMMON_SHARE = 0.5
-"""Where a pattern lies counts for more than how loud all pairs are."""
+from eegclf.similarity._look import COMMON_SHARE, Look, as_rows
 
 # Distances are in decades of power. These say how much of that a unit of score is worth, and a
 # factor e in length: a brief, weak alarm is no seizure's like merely for being on the same pairs.
@@ -83,10 +78,9 @@ def _leanings(levels: Floats, pairs: list[str]) -> Flags:
 
 def _points(strengths: Floats, seconds: Floats, levels: Floats) -> Floats:
     """Each alarm's strength and length, and then its levels."""
-    common = _mean(levels, axis=1)[:, np.newaxis]
+    common = _mean(levels, axis=1)
     # Loudness counts for less again, since it is also in the strength.
-    common += COMMON_SHARE * common.mean(axis=2, keepdims=True)
-    rows = (levels - (1 - COMMON_SHARE) * common).reshape(len(levels), levels[0].size)
+    rows = as_rows(levels, common + COMMON_SHARE * common.mean(axis=1, keepdims=True))
     return np.column_stack([_PER_SCORE * strengths, _PER_LENGTH * np.log(seconds), rows])
 
 

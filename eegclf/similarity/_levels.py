@@ -9,7 +9,7 @@ from eegclf._core.arrays import Floats
 from eegclf.features._spectrum import CLINICAL_EDGES as EDGES
 from eegclf.features._spectrum import POWER_FLOOR, Signal
 from eegclf.recordings import Recording
-from eegclf.similarity._groups import COMMON_SHARE, Look
+from eegclf.similarity._look import Look
 from eegclf.windows import iter_windows, usable_windows, window_starts
 
 Levels = NDArray[np.float32]
@@ -41,9 +41,3 @@ def look_of(recording: Recording, start: float, end: float) -> Look:
         return ()
     levels = np.mean(usable, axis=0, dtype=float).round(2).tolist()
     return tuple(zip(recording.pairs, map(tuple, levels), strict=True))
-
-
-def as_rows(levels: Levels) -> Levels:
-    """(n, n_pairs, n_bands) as the rows between which distances are taken."""
-    rows: Levels = levels - (1 - COMMON_SHARE) * levels.mean(axis=1, keepdims=True)
-    return rows.reshape(len(rows), rows.shape[1] * rows.shape[2])

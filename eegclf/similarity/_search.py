@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
 from eegclf._core.arrays import Flags, Floats, Indices
-from eegclf.similarity._levels import EPOCH_S, Levels, as_rows
+from eegclf.similarity._levels import EPOCH_S, Levels
+from eegclf.similarity._look import as_rows
 
 SHORTEST_QUERY_S = 5.0
 
@@ -107,7 +108,8 @@ class _Run(Piece):
     def rows(self, windows: Indices, pairs: tuple[str, ...]) -> Levels:
         places = [self.pairs.index(pair) for pair in pairs]
         epochs = (self.levels[windows + later].astype(np.float32) for later in range(_EPOCHS))
-        return as_rows(np.asarray(sum(epochs))[:, places] / _EPOCHS)
+        levels = np.asarray(sum(epochs))[:, places] / _EPOCHS
+        return as_rows(levels, levels.mean(axis=1))
 
 
 def _spread(numbers: Indices, most: int) -> Indices:

@@ -23,7 +23,6 @@ from eegclf.corpus._array_windows import given_windows, is_cut, training_windows
 from eegclf.corpus._cohort_windows import (
     CohortWindows,
     Features,
-    Indices,
     Windowing,
     choosing_pairs,
     prepare_cohort,
@@ -33,7 +32,7 @@ from eegclf.datasets import CohortOptions
 from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._detector import Detector
-from eegclf.detector._model import Model, ready_to_fit, split_steps, window_scores
+from eegclf.detector._model import TRAINING_COLUMNS, Model, ready_to_fit, split_steps, window_scores
 from eegclf.detector._model_file import check_storable
 from eegclf.detector._presets import preset
 from eegclf.detector._profile import SignalProfile
@@ -49,6 +48,7 @@ from eegclf.training._idle import refuse_idle_parameters
 from eegclf.training._pair_selection import first_decoded, select_pairs
 from eegclf.training._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
+from eegclf._core.arrays import Indices
 from eegclf.windows._usability import window_spectra
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
@@ -364,7 +364,7 @@ def fit_detector(
         window=windows.window,
         step=windows.step,
         rule=calibration.rule,
-        training=sample.table[["patient", "file", "start", "label"]],
+        training=sample.table[TRAINING_COLUMNS],
         profile=_profile(sample) if profiled else SignalProfile(),
         channels=windows.channels,
         simulated=windows.simulated,

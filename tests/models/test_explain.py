@@ -161,6 +161,22 @@ def test_an_alarm_in_which_no_channel_stands_out_names_none(tmp_path):
     assert list(everywhere.alarms["channels"]) == [()]
 
 
+class TwoAtATime(LogisticRegression):
+    """It scores a file of two windows, and fails on the many that explaining makes of one."""
+
+    def decision_function(self, X):
+        if len(X) > 2:
+            raise MemoryError("too many")
+        return super().decision_function(X)
+
+
+def test_an_alarm_that_cannot_be_explained_stands_and_the_cause_is_given(tmp_path):
+    detector = trained(Model("mine", BandEnergies(), TwoAtATime()))
+    with pytest.warns(UserWarning, match=r"mine has no leading channels.*MemoryError: too many"):
+        found = detector.detect(write_edf(tmp_path / "a.edf", eeg(20, [(10, 20)], seed=1)))
+    assert (found.events, list(found.alarms["channels"])) == (((10, 20),), [()])
+
+
 def test_a_flat_and_a_broken_channel_are_no_evidence():
     window = SEIZURE.copy()
     window[8], window[9, :20] = 0, np.nan
