@@ -15,7 +15,7 @@ from eegclf._core.memory import require_memory
 from eegclf._core.messages import Notify, Progress, count, ignore, silent, tell
 from eegclf.corpus._cohort_windows import NAMES, Windowing, choosing_pairs, cohort_notes, cut_cohort
 from eegclf.datasets import CohortOptions, load_cohort
-from eegclf.datasets._cohort import advising_options
+from eegclf.datasets._cohort import advising_options, as_options
 from eegclf.datasets._load import LabelledData
 from eegclf.datasets._stays import labelled_windows
 from eegclf.features._cache import FeatureCache
@@ -149,7 +149,7 @@ def load_windows(
     require_memory(4 * shape[0] * shape[1] * shape[2], what, _FEWER)
     with FeatureCache.from_environment().in_use() as cache:
         windows = cut_cohort(cohort, options, windowing, cache, progress, both_classes=False)
-    notes = cohort_notes(cohort, windows)
+    notes = [as_options(note) for note in cohort_notes(cohort, windows)]
     X, usable, done = np.empty(shape, np.float32), np.empty(n_windows, bool), 0
     for block, own_rate in windows.signals():
         rows = slice(done, done := done + len(block))

@@ -80,21 +80,29 @@ class CohortOptions:
         _check_pattern("`seizure_pattern=`", self.seizure_pattern)
 
 
-@contextmanager
-def advising_options() -> Iterator[None]:
-    """Spell the settings that an error advises for a caller who gives them in `options=`."""
+def as_options(message: str, *, cohort: bool = True) -> str:
+    """`message` for a caller whose `options=` are `CohortOptions`, or else `ReadOptions`."""
+    # The first kind of caller has a `pairs=` of its own, and the second cannot choose `channels=`.
+    read = ReadOptions.__dataclass_fields__.keys() - {"pairs" if cohort else "channels"}
 
     def spelled(setting: re.Match[str]) -> str:
         given = f"{setting[1]}={setting[2] or '...'}"
-        if setting[1] in ReadOptions.__dataclass_fields__.keys() - {"pairs"}:
-            return f"`options=CohortOptions(read=ReadOptions({given}))`"
-        own = setting[1] in CohortOptions.__dataclass_fields__
-        return f"`options=CohortOptions({given})`" if own else setting[0]
+        if setting[1] in read:
+            given = f"{'read=' * cohort}ReadOptions({given})"
+        elif not (cohort and setting[1] in CohortOptions.__dataclass_fields__):
+            return setting[0]
+        return f"`options=CohortOptions({given})`" if cohort else f"`options={given}`"
 
+    return Note(kind_of(message), re.sub(r"`(\w+)=([^`]*)`", spelled, message))
+
+
+@contextmanager
+def advising_options(*, cohort: bool = True) -> Iterator[None]:
+    """Put the message of an error `as_options`."""
     try:
         yield
     except InputError as error:
-        error.args = (re.sub(r"`(\w+)=([^`]*)`", spelled, str(error)),)
+        error.args = (as_options(str(error), cohort=cohort),)
         raise
 
 

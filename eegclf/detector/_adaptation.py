@@ -15,7 +15,7 @@ from eegclf.alarms._burden import seconds_until
 from eegclf.alarms._rule import AlarmRule, AlarmState, judge_scores
 from eegclf.corpus._cohort_windows import CohortWindows, Windowing, cut_cohort, prepare_cohort
 from eegclf.datasets import CohortOptions, Entry
-from eegclf.datasets._cohort import advising_options
+from eegclf.datasets._cohort import advising_options, as_options
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._correction import Corrected, LikenessCorrected
 from eegclf.detector._model import TRAINING_COLUMNS, Model
@@ -76,7 +76,7 @@ def adapt(
             cache=cache,
             progress=progress,
             # Nothing is tested on other patients here, so their ids do not matter.
-            notify=lambda note: None if kind_of(note) == "ungrouped" else notify(note),
+            notify=lambda note: None if kind_of(note) == "ungrouped" else notify(as_options(note)),
             pairs_of=detector._pairs_of,
             both_classes=False,
         )

@@ -8,6 +8,7 @@ from eegclf._core.files import PathLike
 from eegclf._core.messages import Notify, Progress, count, first_few, ignore, kind_of, silent
 from eegclf._core.parallel import count_jobs, run_tasks, workers
 from eegclf.alarms._folder import Detections, stored_detections
+from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import Data
 from eegclf.detector._engine import Scored, Update, explain_alarm, or_error
 from eegclf.detector._foreign import Trust
@@ -79,7 +80,7 @@ def detect(
     ['sim02_01.edf', 'sim02_02.edf', 'sim02_03.edf']
     """
     job = DetectionJob(data, model, out, trust, threshold, options, on_alarm, notify, overwrite=overwrite)
-    with job.claimed():
+    with job.claimed(), advising_options(cohort=False):
         run_once(job, count_jobs(jobs), progress, skip_bad=skip_bad)
         found = stored_detections(job.store)
     assert found is not None

@@ -21,6 +21,7 @@ from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._record import Record
 from eegclf.corpus._array_windows import as_raw, checked_batch, is_cut
 from eegclf.datasets import CohortOptions, Entry
+from eegclf.datasets._cohort import advising_options
 from eegclf.datasets._load import LabelledData
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._adaptation import adapt
@@ -118,6 +119,7 @@ class Detector(Trained):
         """
         return cls.load(BUNDLED_FILE)
 
+    @advising_options(cohort=False)
     def detect(
         self,
         source: RecordingLike,
@@ -147,6 +149,7 @@ class Detector(Trained):
         assert own is not None
         return found.detection(np.array(own[:3]), self.rule, self.window, 0)
 
+    @advising_options(cohort=False)
     def stream(
         self,
         sfreq: float,
@@ -258,6 +261,7 @@ class Detector(Trained):
             )
         return scores
 
+    @advising_options(cohort=False)
     def explain(
         self,
         source: RecordingLike,

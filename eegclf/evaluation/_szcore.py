@@ -11,7 +11,7 @@ import pandas as pd
 
 from eegclf._core.messages import Progress, notes_by_text, seconds, silent, some
 from eegclf.datasets import CohortOptions
-from eegclf.datasets._cohort import advising_options
+from eegclf.datasets._cohort import advising_options, as_options
 from eegclf.datasets._events import read_events
 from eegclf.errors import InputError
 from eegclf.evaluation._agreement import are_two_readers
@@ -127,7 +127,7 @@ def score_folders(
     totals = {name: patients[name].sum() for name in _TOTALS}
     spreads = {f"{name}_std": patients[name].std(ddof=0) for name in _LIMITS}
     summary = {"patients": len(patients), **totals, **means(patients, _LIMITS), **spreads}
-    return FolderScores(patients, pd.DataFrame([summary]), tuple(notes))
+    return FolderScores(patients, pd.DataFrame([summary]), tuple(map(as_options, notes)))
 
 
 def _score_pair(pair: Pairing) -> _RecordingCounts:

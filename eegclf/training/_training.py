@@ -29,7 +29,7 @@ from eegclf.corpus._cohort_windows import (
 )
 from eegclf.corpus._labelled_windows import LabelledWindows
 from eegclf.datasets import CohortOptions
-from eegclf.datasets._cohort import advising_options
+from eegclf.datasets._cohort import advising_options, as_options
 from eegclf.datasets._load import LabelledData
 from eegclf.detector._detector import Detector
 from eegclf.detector._model import TRAINING_COLUMNS, Model, ready_to_fit, split_steps, window_scores
@@ -268,7 +268,7 @@ def train(
                 skip_bad=skip_bad,
                 cache=cache,
                 progress=progress,
-                notify=notify,
+                notify=lambda note: notify(as_options(note)),
             )
         return train_on(
             windows, chosen, settings, compact=compact, progress=progress, notify=notify

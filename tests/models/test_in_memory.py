@@ -223,3 +223,15 @@ def test_a_warning_about_the_model_is_not_lost_in_bare_scores(data, detector):
 def test_what_cannot_be_used_is_refused_with_the_way_out(data, detector, call, message):
     with pytest.raises(InputError, match=message):
         call(data.X, detector)
+
+
+def test_advice_names_a_setting_as_this_caller_must_give_it(tmp_path, detector):
+    few = write_edf(tmp_path / "few.edf", eeg(20), without=PAIRS[4:])
+    for call in (detector.detect, eegclf.detect, lambda path: detector.explain(path, 0)):
+        with pytest.raises(InputError, match=r"Choose `options=ReadOptions\(pairs=\.\.\.\)`"):
+            call(few)
+    write_edf(write_cohort(tmp_path / "eeg") / "unlabelled.edf", eeg(20, seed=9))
+    notes = []
+    train(tmp_path / "eeg", notify=notes.append)
+    for said in (notes, eegclf.load_windows(tmp_path / "eeg").notes):
+        assert '`options=CohortOptions(unlabelled="seizure-free")`' in " ".join(said)
