@@ -17,6 +17,8 @@ from eegclf.windows._usability import assess_windows
 SFREQ = 128
 FOCUS = ("F7-T7", "T7-P7", "P7-O1")
 
+bundled = cache(Detector.bundled)
+
 
 def eeg(seconds, seizures=(), *, sfreq=SFREQ, seed=0):
     """µV, (18, times): 1/f noise up to 60 Hz, and in seizures a sawtooth of 4.5-5.5 Hz on FOCUS."""

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from eegclf import Detector
 from eegclf.features._base import apply_stage
 from eegclf.models import preset
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.windows import read_windows
-from tests.models.synthetic import SFREQ, as_windows, eeg
+from tests.models.synthetic import SFREQ, as_windows, bundled, eeg
 
 SECONDS = 60
 TIMES = np.arange(SECONDS * SFREQ) / SFREQ
@@ -20,6 +19,7 @@ GAINS = np.random.default_rng(0).uniform(0.6, 1.4, (len(PAIRS), 1))
 WAVES = {"sine": np.sin, "square": signal.square, "sawtooth": signal.sawtooth}
 
 
+@cache
 def calm(seed):
     """Noise whose level and alpha rhythm change from window to window."""
     random = np.random.default_rng(seed)
@@ -29,6 +29,7 @@ def calm(seed):
     return level * eeg(SECONDS, seed=seed) + alpha * waves
 
 
+@cache
 def hiss(uv):
     return np.random.default_rng(1).normal(0, uv, (len(PAIRS), len(TIMES)))
 
@@ -51,7 +52,7 @@ def default():
 
 
 def bundled_excess(samples):
-    detector = Detector.bundled()
+    detector = bundled()
     windows = as_windows(samples).astype(np.float32)
     features = apply_stage(detector.model.features, windows, sfreq=SFREQ, ch_names=PAIRS)
     return detector.classifier.decision_function(features) - detector.rule.threshold
@@ -178,5 +179,5 @@ def test_default_learns_a_steady_wave_that_is_labelled_seizure():
 
 def test_real_eeg_with_a_line_from_equipment_is_scored_and_raises_no_alarm(real_data):
     for path in sorted((real_data / "depression-tone").glob("*.edf"))[::3]:
-        found = Detector.bundled().detect(path)
+        found = bundled().detect(path)
         assert (found.events, found.windows["usable"].all()) == ((), True)

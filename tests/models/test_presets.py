@@ -44,7 +44,7 @@ def test_an_unknown_preset_is_answered_with_the_nearest():
 
 
 def test_the_default_separates_real_seizures_within_and_across_patients(real_data):
-    results = eegclf.run(eegclf.Experiment(data=[real_data / "siena-excerpts"], models=["default"]))
-    auc = results.summary.set_index("cv")["auc"]
+    experiment = eegclf.Experiment(data=[real_data / "siena-excerpts"], models=["default"])
+    auc = eegclf.run(experiment, jobs=1).summary.set_index("cv")["auc"]
     assert auc["within-patient"] >= 0.98
     assert auc["cross-patient"] >= 0.93

@@ -63,6 +63,13 @@ def test_other_files_of_the_patient_are_searched_whatever_their_rate_and_pairs(d
     assert not hits["file"].str.startswith("p2").any()
 
 
+@pytest.fixture(scope="module")
+def partly_flat(tmp_path_factory):
+    signal = bursts(120)
+    signal[:, 60 * 128 : 90 * 128] = 0
+    return eegclf.detect(write(tmp_path_factory.mktemp("eeg") / "a.edf", signal), detector())
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [
@@ -75,12 +82,9 @@ def test_other_files_of_the_patient_are_searched_whatever_their_rate_and_pairs(d
         (("a.edf", 65, 85), "no usable EEG"),
     ],
 )
-def test_a_bad_query_is_refused(detect, query, message):
-    signal = bursts(120)
-    signal[:, 60 * 128 : 90 * 128] = 0
-    write(Path("eeg/a.edf"), signal)
+def test_a_bad_query_is_refused(partly_flat, query, message):
     with pytest.raises(eegclf.InputError, match=message):
-        detect().similar(*query)
+        partly_flat.similar(*query)
 
 
 def test_eeg_is_read_once_and_only_as_it_comes(detect, monkeypatch):

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 import eegclf
-from eegclf import Detector
 from eegclf.datasets import load_cohort
 from eegclf.evaluation import AlarmRule
 from eegclf.recordings import PAIRS
-from tests.models.synthetic import SFREQ, eeg
+from tests.models.synthetic import SFREQ, bundled, eeg
 from tests.stays.ward import detector, write
 
 TIMES = np.arange(90 * SFREQ) / SFREQ
@@ -28,7 +27,7 @@ def around(middle, before=63):
 
 def found(signal, sfreq=SFREQ, pairs=PAIRS):
     """By a model that never alarms, so that any alarm is for saturation."""
-    stream = replace(Detector.bundled(), rule=AlarmRule(99)).stream(sfreq=sfreq, ch_names=pairs)
+    stream = replace(bundled(), rule=AlarmRule(99)).stream(sfreq=sfreq, ch_names=pairs)
     stream.push(signal)
     return stream.close().alarms
 

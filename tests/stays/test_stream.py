@@ -23,6 +23,13 @@ def started(**options):
     return detector().stream(sfreq=128, ch_names=PAIRS, **options)
 
 
+@pytest.fixture(scope="module")
+def undisturbed():
+    stream = started()
+    stream.push(SIGNAL)
+    return of_one(stream.close())
+
+
 def as_raw(signal, names, sfreq):
     return mne.io.RawArray(signal * 1e-6, mne.create_info(names, sfreq, "eeg"), verbose="error")
 
@@ -87,17 +94,16 @@ def test_an_alarm_long_before_a_disconnection_does_not_run_into_it():
         (SIGNAL[None], "18 channels"),
         ([[1, 2], [3]], "differ in length"),
         (None, "numbers"),
-        (SIGNAL.astype(str)[:, :3], "numbers"),
+        (SIGNAL[:, :3].astype(str), "numbers"),
     ],
 )
-def test_wrong_samples_are_refused_and_change_nothing(samples, message):
-    stream, undisturbed = started(), started()
+def test_wrong_samples_are_refused_and_change_nothing(undisturbed, samples, message):
+    stream = started()
     stream.push(SIGNAL[:, :9999])
     with pytest.raises(InputError, match=message):
         stream.push(samples)
     stream.push(SIGNAL[:, 9999:])
-    undisturbed.push(SIGNAL)
-    assert_same(of_one(stream.close()), of_one(undisturbed.close()))
+    assert_same(of_one(stream.close()), undisturbed)
 
 
 @pytest.mark.parametrize(
@@ -143,13 +149,12 @@ def test_the_clock_of_a_time_zone_follows_its_change():
     assert stream.push(SIGNAL)[0].clock.startswith("2024-03-31 03:00")
 
 
-def test_the_caller_may_reuse_its_buffer():
-    stream, whole, buffer = started(), started(), np.empty((18, 128), np.float32)
+def test_the_caller_may_reuse_its_buffer(undisturbed):
+    stream, buffer = started(), np.empty((18, 128), np.float32)
     for chunk in np.split(SIGNAL, 200, axis=1):
         buffer[:] = chunk
         stream.push(buffer)
-    whole.push(SIGNAL)
-    assert_same(of_one(stream.close()), of_one(whole.close()))
+    assert_same(of_one(stream.close()), undisturbed)
 
 
 def test_memory_grows_by_a_row_for_each_window_and_not_with_the_samples():

@@ -267,10 +267,10 @@ def test_a_bed_that_never_delivers_has_a_line(station):
     assert station.wait(1) == {}
 
 
-def test_a_recorder_that_died_before_the_start_is_reported(station):
+def test_a_recorder_that_died_before_the_start_is_reported(station, monkeypatch):
     path = write(Path("eeg/bed1/a.edf"), signal_of(600))
     os.utime(path, (then := time.time() - 300, then))
-    time.sleep(2.1)  # Until its stamp has settled.
+    monkeypatch.setattr("eegclf._core.versions._SETTLED_AFTER_NS", 0)
     assert station.start()["bed1"].trouble == "stopped"
 
 
