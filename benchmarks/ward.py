@@ -136,7 +136,9 @@ def week(source: Source, scratch: Path) -> None:
     folder, now, memory = scratch / "week", [0.0], []
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "eeg").mkdir(parents=True)
-    job = DetectionJob(folder / "eeg", None, folder / "found", (), None, None, None, print, overwrite=False)
+    job = DetectionJob(
+        folder / "eeg", None, folder / "found", (), None, None, None, print, overwrite=False
+    )
     with job.claimed():
         watch = Watch(job, lambda *_: None, lambda: now[0])
         for hour in range(7 * 24):

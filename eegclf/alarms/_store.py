@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 
 from eegclf._core.arrays import Floats
 from eegclf._core.tables import csv_cell
-from eegclf.alarms._record import Record, FileScores
+from eegclf.alarms._record import FileScores, Record
 from eegclf.alarms._rule import AlarmRule, AlarmState
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions

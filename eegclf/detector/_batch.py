@@ -79,7 +79,9 @@ def detect(
     >>> list(found)
     ['sim02_01.edf', 'sim02_02.edf', 'sim02_03.edf']
     """
-    job = DetectionJob(data, model, out, trust, threshold, options, on_alarm, notify, overwrite=overwrite)
+    job = DetectionJob(
+        data, model, out, trust, threshold, options, on_alarm, notify, overwrite=overwrite
+    )
     with job.claimed(), advising_options(cohort=False):
         run_once(job, count_jobs(jobs), progress, skip_bad=skip_bad)
         found = stored_detections(job.store)

@@ -18,7 +18,7 @@ import numpy as np
 from eegclf._core.arrays import Flags, Floats, Indices
 from eegclf._core.messages import Note, Progress, elapsed, kind_of, silent, some
 from eegclf.alarms._explanation import Explanation
-from eegclf.alarms._record import Record, FileScores
+from eegclf.alarms._record import FileScores, Record
 from eegclf.alarms._rule import Alarm, AlarmState
 from eegclf.detector._onset import LOOKBACK_S, Past, find_onset, lookback_starts
 from eegclf.detector._profile import SignalProfile
@@ -27,8 +27,8 @@ from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import MARGIN_S, Stay
-from eegclf.similarity._look import Look
 from eegclf.similarity._levels import look_of
+from eegclf.similarity._look import Look
 from eegclf.windows import Windows, iter_windows, read_windows, usable_windows
 from eegclf.windows._cutting import file_windows
 from eegclf.windows._table import ROUNDING_S, added_seconds

@@ -135,7 +135,9 @@ def _strongest(behind: Influence, side: int) -> Indices:
     return allies[np.argsort(-side * behind.pulls[allies], kind="stable")[:_SOURCES]]
 
 
-def _sources(behind: Influence, chosen: Indices, training: pd.DataFrame) -> tuple[SourceWindow, ...]:
+def _sources(
+    behind: Influence, chosen: Indices, training: pd.DataFrame
+) -> tuple[SourceWindow, ...]:
     shares = np.abs(behind.pulls[chosen]) / np.abs(behind.pulls).sum()
     rows = training.iloc[behind.positions[chosen]]
     columns = [rows[name].tolist() for name in ("patient", "file", "start", "label")]

@@ -288,7 +288,9 @@ def _describe(detector: Mapping[str, Any], parts: Parts) -> _Document:
         any_pairs=model.any_pairs,
         simulated=detector["simulated"],
         rule={key: to_plain(item, parts) for key, item in asdict(detector["rule"]).items()},
-        check_score=check_signal_score(detector) if parts.foreign else _score_check_signal(detector),
+        check_score=check_signal_score(detector)
+        if parts.foreign
+        else _score_check_signal(detector),
         training=training[TRAINING_COLUMNS].astype(texts).to_numpy().tolist(),
     )
 
