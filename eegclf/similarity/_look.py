@@ -14,5 +14,5 @@ COMMON_SHARE = 0.5
 
 def as_rows(levels: NDArray[np.floating[Any]], common: NDArray[np.floating[Any]]) -> NDArray[Any]:
     """Rows to take distances between, from (n, n_pairs, n_bands) and the pairs' (n, n_bands)."""
-    rows = levels - (1 - COMMON_SHARE) * common[:, np.newaxis]
-    return rows.reshape(len(rows), rows.shape[1] * rows.shape[2])
+    rows: NDArray[Any] = levels - (1 - COMMON_SHARE) * common[:, np.newaxis]
+    return np.reshape(rows, (len(rows), rows.shape[1] * rows.shape[2]))
