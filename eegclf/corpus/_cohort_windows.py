@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
+from eegclf._core.arrays import Indices
 from eegclf._core.fingerprint import fingerprint, own_code
 from eegclf._core.messages import (
     Note,
@@ -41,7 +42,6 @@ from eegclf.recordings import Interval, Recording
 from eegclf.recordings._stay import find_stays
 from eegclf.windows import Windows, iter_windows
 from eegclf.windows._resampling import resampled
-from eegclf._core.arrays import Indices
 from eegclf.windows._usability import usable_windows
 
 Features = NDArray[np.float32]

@@ -13,12 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
+from eegclf._core.arrays import Floats, Indices
 from eegclf.alarms._explanation import Explanation, SourceWindow, Warping
 from eegclf.classifiers._machine import CompactMachine
 from eegclf.detector._model import Model, split_steps, window_scores
 from eegclf.features._base import Batch, Extractor, apply_stage, mixed_features
 from eegclf.features._ictal import IctalExtractor
-from eegclf._core.arrays import Floats, Indices
 
 if TYPE_CHECKING:
     from eegclf.classifiers._influence import Influence

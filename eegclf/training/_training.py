@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from sklearn.base import BaseEstimator, clone
 
+from eegclf._core.arrays import Indices
 from eegclf._core.checks import check_flag
 from eegclf._core.messages import Note, Notify, Progress, count, ignore, silent, tell
 from eegclf._core.parallel import workers
@@ -48,7 +49,6 @@ from eegclf.training._idle import refuse_idle_parameters
 from eegclf.training._pair_selection import first_decoded, select_pairs
 from eegclf.training._tuning import parameter_path, qualified_grid, tune
 from eegclf.windows import PHASES
-from eegclf._core.arrays import Indices
 from eegclf.windows._usability import window_spectra
 
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
