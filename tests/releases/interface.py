@@ -20,8 +20,11 @@ from eegclf.cli._app import app
 
 REQUIRED = "required"
 PLAIN = (type(None), bool, int, float, str, tuple)
-# The manual promises these by calling a class a scikit-learn estimator or splitter.
-SCIKIT_LEARN = {"predict", "transform", "get_feature_names_out", "split", "get_n_splits"}
+# The manual promises these in words: of estimators, splitters, stages and explanations.
+IN_PROSE = {
+    *("fit", "predict", "decision_function", "transform", "get_feature_names_out"),
+    *("split", "get_n_splits", "compute", "sources", "contributions", "warping"),
+}
 
 
 def public_names():
@@ -38,16 +41,25 @@ def public_names():
 
 
 def shown(names, root):
-    """The `names` without those members that the manual under `root` never writes as code."""
+    """The `names` without those members that the manual under `root` does not show.
+
+    It shows one as `Class.member`, as `variable.member`, or by itself in a section on its class.
+    """
     pages = [root / "README.md", *root.glob("docs/**/*.md")]
     manual = "\n".join(page.read_text("utf-8") for page in pages)
-    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
-    words = SCIKIT_LEARN | set(re.findall(r"\w+", code))
-    places = {name: name.rpartition(".") for name in names}
+    sections = [re.findall(r"```python.*?```|`[^`]+`", text, re.S) for text in manual.split("\n#")]
+
+    def is_shown(kind, member):
+        written = rf"(?:\b{kind}|\b[a-z_]+|\))\.{member}\b"
+        return member in IN_PROSE or any(
+            re.search(written, " ".join(code)) or {f"`{kind}`", f"`{member}`"} <= set(code)
+            for code in sections
+        )
+
     return {
-        name: names[name]
-        for name, (owner, _, last) in places.items()
-        if owner not in names or last in words
+        name: description
+        for name, description in names.items()
+        if name.rpartition(".")[0] not in names or is_shown(*name.split(".")[-2:])
     }
 
 
