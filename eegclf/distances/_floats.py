@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from eegclf._core.arrays import Reals
 from eegclf.distances._simd import compiled
@@ -27,8 +27,15 @@ def as_floats(
     single = left.itemsize == right.itemsize == 4
     if single and (peak == 0 or _SINGLE_RANGE[0] < peak < _SINGLE_RANGE[1]):
         return left, right
-    left = left.astype(np.float64, copy=False)
-    return left, left if Y is X else right.astype(np.float64, copy=False)
+    left = read_only(left, np.float64)
+    return left, left if Y is X else read_only(right, np.float64)
+
+
+def read_only(rows: NDArray[Any], dtype: DTypeLike) -> Reals:
+    """A contiguous view or copy. Numba would compile once more for arrays that can be written."""
+    floats: Reals = np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED"]).view()
+    floats.flags.writeable = False
+    return floats
 
 
 def _real(rows: NDArray[Any], name: str) -> Reals:
@@ -37,12 +44,9 @@ def _real(rows: NDArray[Any], name: str) -> Reals:
         raise InputError(problem)
     dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
     try:
-        floats = np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED"]).view()
+        return read_only(rows, dtype)
     except (TypeError, ValueError) as error:
         raise InputError(problem) from error
-    # Numba compiles anew for read-only arrays, such as memory maps, unless all are.
-    floats.flags.writeable = False
-    return floats
 
 
 def _peak(rows: Reals, name: str) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eegclf._core.arrays import Floats, Reals
-from eegclf.distances._floats import not_finite
+from eegclf.distances._floats import not_finite, read_only
 from eegclf.distances._simd import Vector, cheaper, compiled, inlined, load, spread, store, vectors
 from eegclf.distances._threads import fill_matrix, map_threads, spans
 from eegclf.errors import InputError
@@ -27,8 +27,8 @@ def as_codes(X: NDArray[Any], Y: NDArray[Any], names: tuple[str, str]) -> tuple[
     except TypeError as error:
         raise InputError(problem) from error
     dtype: type[np.floating[Any]] = np.float32 if len(alphabet) <= 2**24 else np.float64
-    left = np.ascontiguousarray(np.searchsorted(alphabet, X), dtype)
-    return left, left if Y is X else np.ascontiguousarray(np.searchsorted(alphabet, Y), dtype)
+    left = read_only(np.searchsorted(alphabet, X), dtype)
+    return left, left if Y is X else read_only(np.searchsorted(alphabet, Y), dtype)
 
 
 def jaccard(X: Reals, Y: Reals, threads: int) -> Floats:
