@@ -50,13 +50,14 @@ def unused_tables(folder: Path) -> list[Path]:
     return tables
 
 
-def _tables(folder: Path) -> list[Path]:
-    tables = (path for path in folder.glob("[!.~]*") if path.suffix.lower() in TABLE_SUFFIXES)
+def _tables(folder: Path, pattern: str = "[!.~]*") -> list[Path]:
+    tables = (path for path in folder.glob(pattern) if path.suffix.lower() in TABLE_SUFFIXES)
     return sorted(tables, key=lambda path: (TABLE_SUFFIXES.index(path.suffix.lower()), path))
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    return [path for path in _tables(folder) if path.stem.lower() == "labels"]
+    named = _tables(folder, "[lL]*")  # Spares a `Path` for each of a ward's recordings.
+    return [path for path in named if path.stem.lower() == "labels"]
 
 
 def _agreed_table(paths: list[Path], options: CohortOptions) -> Table:

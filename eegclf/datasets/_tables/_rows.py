@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timezone
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -274,6 +274,7 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+(?::\w+)*", text[:100].lower()))
 
 
+@lru_cache(maxsize=1024)
 def _column(words: str) -> str | None:
     return next((column for column, names in _NAMES.items() if re.fullmatch(names, words)), None)
 
