@@ -7,10 +7,13 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel, sigmoid_kernel
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from tslearn.metrics import cdist_gak
 
 from eegclf.classifiers import KernelPart, KernelSum, KernelSVM, _rows, check_mercer
 from eegclf.distances import pairwise
 from eegclf.errors import InputError
+from tests.distances.definitions import all_pairs
+from tests.distances.peer import tslearn_dtw
 
 TIGHT = 1e-7
 
@@ -120,19 +123,15 @@ def test_an_rbf_machine_does_not_import_numba():
 
 
 def test_the_dtw_kernel_is_tslearns_distance_over_its_median(series):
-    from tslearn.metrics import dtw
-
     X, y, Q = series
     both = np.concatenate([X, Q])
-    squared = np.array([[dtw(a.T, b.T, sakoe_chiba_radius=2) ** 2 for b in X] for a in both])
+    squared = all_pairs(lambda a, b: tslearn_dtw(a, b, 2, "dependent"), both, X) ** 2
     kernel = np.exp(-squared / np.median(squared[np.triu_indices(16, 1)]))
     ours = KernelSVM("dtw", radius=2, channels="dependent", tol=TIGHT).fit(X, y)
     assert_same_machine(ours, Q, kernel[:16], y, kernel[16:])
 
 
 def test_the_alignment_kernel_is_tslearns(series):
-    from tslearn.metrics import cdist_gak
-
     X, y, Q = series
     kernel = cdist_gak(np.concatenate([X, Q]).swapaxes(1, 2), X.swapaxes(1, 2), sigma=5.0)
     ours = KernelSVM("gak", gamma=1 / 50, tol=TIGHT).fit(X, y)

@@ -8,6 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from eegclf.classifiers import KernelPart, KNNClassifier
 from eegclf.errors import InputError
+from tests.distances.definitions import all_pairs
+from tests.distances.peer import tslearn_dtw
 
 
 @pytest.fixture
@@ -38,17 +40,10 @@ def test_agrees_with_scikit_learn(rows, metric, weights):
 
 @pytest.mark.parametrize("channels", ["independent", "dependent"])
 def test_dtw_neighbours_are_tslearns(channels):
-    from tslearn.metrics import dtw
-
     random = np.random.default_rng(1)
     X, Q = (20 * random.normal(size=(n, 2, 30)).cumsum(axis=-1) for n in (20, 3))
 
-    def expected(q, x):
-        if channels == "dependent":
-            return dtw(q.T, x.T, sakoe_chiba_radius=4)
-        return np.hypot(*(dtw(a, b, sakoe_chiba_radius=4) for a, b in zip(q, x, strict=True)))
-
-    full = np.array([[expected(q, x) for x in X] for q in Q])
+    full = all_pairs(lambda q, x: tslearn_dtw(q, x, 4, channels), Q, X)
     knn = KNNClassifier(n_neighbors=7, metric="dtw", radius=4, channels=channels)
     distances, indices = knn.fit(X, np.arange(20) % 2).kneighbors(Q)
     np.testing.assert_array_equal(indices, full.argsort(axis=1)[:, :7])

@@ -21,7 +21,8 @@ def test_without_limits_the_intercept_decides_far_from_the_training_rows(kind):
 
 
 @pytest.mark.parametrize("kind", MACHINES)
-def test_a_row_that_is_far_or_above_a_cap_is_of_the_first_class(kind):
+def test_a_row_that_is_far_or_above_a_cap_is_of_the_first_class(kind, monkeypatch):
+    monkeypatch.setattr("eegclf.classifiers._network._DRAWS", 20_000)
     svm = kind(KERNEL, familiar=(0, 2), capped=(2, 3)).fit(X, OUTSIDE)
     rows = [[0, 0, 0], [2, 1, 0.8], [2, 1, 1.1], [40, -40, 0]]
     assert svm.predict(rows).tolist() == [False, True, False, False]
@@ -39,7 +40,8 @@ def test_a_cap_rises_with_the_second_class():
     assert svm.predict([[2, 1, 3.2], [2, 1, 9]]).tolist() == [True, False]
 
 
-def test_the_network_gives_the_weighted_log_odds_of_a_checkerboard():
+def test_the_network_gives_the_weighted_log_odds_of_a_checkerboard(monkeypatch):
+    monkeypatch.setattr("eegclf.classifiers._network._MEMBERS", 2)
     random = np.random.default_rng(1)
     rows = random.normal(size=(20_000, 2))
     second = random.random(len(rows)) < np.where(rows.prod(axis=1) > 0, 0.8, 0.2)

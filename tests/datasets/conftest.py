@@ -1,26 +1,20 @@
-import sys
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pytest
 
-from eegclf.cli._app import main
 
-
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     status: int
     out: str
     err: str
 
 
 @pytest.fixture
-def eegclf(monkeypatch, capsys):
-    """Runs the command line in this process."""
+def eegclf(command):
+    """`command`, with names for what it gives."""
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["eegclf", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return Outcome(stopped.value.code or 0, *capsys.readouterr())
+        status, out, err = command(*arguments)
+        return Outcome(status or 0, out, err)
 
     return run

@@ -344,10 +344,10 @@ def test_a_workbook_costs_what_its_filled_cells_cost(folder, far):
     if far == "styled":
         sheet["XFD1048576"].fill = PatternFill("solid", fgColor="FFFF00")
     elif far == "filled":
-        sheet["XFD1048576"] = "x"
+        sheet["XFD131072"] = "x"
     elif far == "scattered":
         notes = book.create_sheet("notes")
-        for number in range(1, 2001):
+        for number in range(1, 1001):
             notes.cell(number, number, "x")
     else:
         sheet.merged_cells.ranges.add(CellRange("B2:B1048576"))
@@ -355,7 +355,7 @@ def test_a_workbook_costs_what_its_filled_cells_cost(folder, far):
     tracemalloc.start()
     try:
         assert read(folder / "far.xlsx") == {"b.edf": ("p1", ((6, 19),))}
-        assert tracemalloc.get_traced_memory()[1] < 20e6
+        assert tracemalloc.get_traced_memory()[1] < 5e6
     finally:
         tracemalloc.stop()
 

@@ -1,24 +1,13 @@
-"""DTW, warping paths and the global alignment kernel. One file, since tslearn compiles slowly."""
+"""DTW, warping paths and the global alignment kernel."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tslearn.metrics import cdist_gak, dtw_path
+from tslearn.metrics import cdist_gak
 
 from eegclf.distances import kernel_matrix, pairwise, warping_path
 from tests.distances.definitions import all_pairs
-
-
-def tslearn_path(x, y, radius):
-    x, y = (np.ascontiguousarray(series.T, np.float64) for series in (x, y))
-    # A radius beyond both lengths is no limit, and spares tslearn a second compilation.
-    return dtw_path(x, y, "sakoe_chiba", len(x) + len(y) if radius is None else radius)
-
-
-def tslearn_dtw(x, y, radius, channels):
-    if channels == "dependent":
-        return tslearn_path(x, y, radius)[1]
-    return np.linalg.norm([tslearn_path(a, b, radius)[1] for a, b in zip(x, y, strict=True)])
+from tests.distances.peer import tslearn_dtw, tslearn_path
 
 
 def random_case(seed):
@@ -54,8 +43,8 @@ def test_dtw_of_whole_windows_with_an_offset_agrees_with_tslearn(channels):
 def test_the_warping_path_is_tslearns_even_among_ties(seed):
     X, Y, radius, scale = random_case(seed)
     x, y = np.round(X[0] / scale), np.round(Y[0] / scale)
-    assert_array_equal(warping_path(x, y, radius=radius), tslearn_path(x, y, radius)[0])
-    assert_array_equal(warping_path(x[0], y[0]), tslearn_path(x[0], y[0], None)[0])
+    assert_array_equal(warping_path(x, y, radius=radius), tslearn_path(x, y, radius))
+    assert_array_equal(warping_path(x[0], y[0]), tslearn_path(x[0], y[0], None))
 
 
 def tslearn_gak(X, Y, sigma):

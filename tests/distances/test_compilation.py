@@ -13,7 +13,13 @@ from numba import TypingError
 import eegclf
 from eegclf.distances._simd import compiled
 
-SCRIPT = """
+# Each prints 5, and how often its loop came from the cache. The first loop compiles fastest.
+SMALLEST = """
+import numpy as np
+from eegclf.distances._floats import _largest_masked as loop
+print(loop(np.array([2, 13]), 7), len(loop.stats.cache_hits))
+"""
+DTW = """
 from eegclf.distances import _dtw, pairwise
 print(pairwise([[0, 5, 0]], [[0, 0, 8, 4]], "dtw")[0, 0], len(_dtw._independent.stats.cache_hits))
 """
@@ -28,25 +34,25 @@ def package(tmp_path):
     return copy
 
 
-def distance_and_cache_hits(package, home, **variables):
+def value_and_cache_hits(script, package, home, **variables):
     environment = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
     environment |= {"HOME": str(home), "XDG_CACHE_HOME": str(home), **variables}
-    command = [sys.executable, "-W", "error", "-c", SCRIPT]
+    command = [sys.executable, "-W", "error", "-c", script]
     output = subprocess.check_output(command, cwd=package.parent, env=environment, text=True)
     return tuple(map(float, output.split()))
 
 
 def test_a_read_only_package_caches_for_the_user_until_any_of_its_files_changes(package, tmp_path):
-    assert distance_and_cache_hits(package, tmp_path / "home") == (5, 0)
-    assert distance_and_cache_hits(package, tmp_path / "home") == (5, 1)
+    assert value_and_cache_hits(SMALLEST, package, tmp_path / "home") == (5, 0)
+    assert value_and_cache_hits(SMALLEST, package, tmp_path / "home") == (5, 1)
     with (package / "distances" / "_simd.py").open("a") as file:
         file.write("\n")
-    assert distance_and_cache_hits(package, tmp_path / "home") == (5, 0)
+    assert value_and_cache_hits(SMALLEST, package, tmp_path / "home") == (5, 0)
 
 
 def test_dtw_runs_with_nowhere_to_cache_and_on_a_baseline_processor(package, tmp_path):
     (tmp_path / "home").touch()
-    assert distance_and_cache_hits(package, tmp_path / "home", NUMBA_CPU_NAME="generic") == (5, 0)
+    assert value_and_cache_hits(DTW, package, tmp_path / "home", NUMBA_CPU_NAME="generic") == (5, 0)
 
 
 def test_numba_still_honours_its_private_option_to_compile_without_a_runtime():

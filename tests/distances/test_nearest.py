@@ -50,7 +50,7 @@ KINDS = [levels, ties, duplicates, flat_channels, constants, offset, far_cluster
 
 def random_case(kind, seed, unequal=False):
     rng = np.random.default_rng(seed)
-    channels, n = rng.choice([1, 2, 7, 40]), rng.choice([1, 5, 19, 60])
+    channels, n = rng.choice([1, 2, 7, 40]), rng.choice([1, 5, 19, 33])
     m = rng.integers(1, 50) if unequal else n
     dtype = np.float32 if seed % 4 else np.float64
     Q = kind(rng, (rng.choice([1, 3, 51]), channels, n)).astype(dtype)

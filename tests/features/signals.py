@@ -1,5 +1,7 @@
 """Signals defined in continuous time, so that they can be sampled at any rate."""
 
+from functools import cache
+
 import numpy as np
 
 
@@ -11,6 +13,11 @@ def sine(hertz, amplitude=50.0, *, sfreq=256, seconds=10, channels=1):
 
 def background(*, sfreq=256, seconds=10, windows=2, channels=18, seed=0):
     """Sums of sine waves with a 1/f spectrum up to 40 Hz, about 30 µV rms."""
+    return _background(sfreq, seconds, windows, channels, seed).copy()
+
+
+@cache
+def _background(sfreq, seconds, windows, channels, seed):
     rng = np.random.default_rng(seed)
     hertz = rng.uniform(0.5, 40, 400)
     phasors = rng.normal(size=(windows, channels, len(hertz), 2)) @ [1, 1j]

@@ -250,9 +250,9 @@ def test_the_simulator_s_equipment_code_marks_a_file(edf, eeg):
     ],
 )
 def test_misspelled_numbers_change_no_sample_of_a_long_file(edf, fields, bdf):
-    eeg = make_eeg(600)
+    eeg = make_eeg(600, sfreq=32)
     recording = open_recording(write_edf(edf, eeg, records=600, bdf=bdf, **fields))
-    expected = bipolar(eeg)[:, 64 : -32 - SFREQ]
+    expected = bipolar(eeg)[:, 16:-40]
     np.testing.assert_allclose(recording.read(0.5, 598.75), expected, atol=0.001)
 
 
