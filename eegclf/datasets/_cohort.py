@@ -19,7 +19,7 @@ from eegclf.datasets._duplicates import Visit, find_duplicates
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions, Recording
 from eegclf.recordings._stay import UNGROUPED, find_stays
-from eegclf.windows._intervals import subtract_intervals, total_seconds
+from eegclf.windows._intervals import subtract_from_each, total_seconds
 
 Unlabelled = Literal["skip", "seizure-free"]
 Consensus = Literal["all", "majority", "any"]
@@ -174,12 +174,7 @@ class Entry:
     @property
     def labelled(self) -> tuple[tuple[float, float], ...]:
         """The recording's segments without the `unlabelled` stretches: (start, end) in seconds."""
-        segments = self.recording.segments
-        if not self.unlabelled:
-            return segments
-        return tuple(
-            part for one in segments for part in subtract_intervals([one], self.unlabelled)
-        )
+        return subtract_from_each(self.recording.segments, self.unlabelled)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from eegclf.recordings import Annotation, Interval
 from eegclf.recordings._stay import FILE_CHANGE_S, Stay, find_stays
 from eegclf.windows import window_phases
 from eegclf.windows._cutting import by_file
-from eegclf.windows._intervals import subtract_intervals
+from eegclf.windows._intervals import subtract_from_each
 from eegclf.windows._labels import cut_labelled
 
 OVERRUN_S = 1.0
@@ -132,9 +132,7 @@ def labelled_windows(
         for index, number in enumerate(stay.members)
         for stretch in stay.on_clock(index, entries[number].unlabelled)
     ]
-    labelled = stay.segments
-    if unlabelled:
-        labelled = tuple(p for one in labelled for p in subtract_intervals([one], unlabelled))
+    labelled = subtract_from_each(stay.segments, unlabelled)
     table = cut_labelled(stay.segments, labelled, seizures, window=window, step=step)
     return by_file(stay, table.assign(phase=window_phases(table["start"], seizures, window=window)))
 

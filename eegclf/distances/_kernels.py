@@ -1,14 +1,13 @@
 """Kernel matrices."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eegclf._core.arrays import Floats
-from eegclf._core.checks import check_choice, check_number, check_real
+from eegclf._core.checks import check_choice, check_count, check_number, check_real
 from eegclf.distances._checks import KERNELS, checked_options, paired_rows
 from eegclf.distances._dtw import squared_dtw
 from eegclf.distances._euclidean import squared_euclidean
@@ -79,8 +78,8 @@ def kernel_matrix(
         return global_alignment(left, right, gamma, options.threads)
     if kernel in ("poly", "sigmoid"):
         check_real("coef0", coef0)
-        if kernel == "poly" and (not isinstance(degree, Integral) or degree < 0):
-            raise InputError(f"degree must be a whole number, 0 or more, not {degree!r}.")
+        if kernel == "poly":
+            check_count("degree", degree, least=0)
         values = gamma * dot_products(left, right, options.threads) + float(coef0)
         return np.tanh(values) if kernel == "sigmoid" else values ** int(degree)
     if kernel == "rbf":

@@ -10,7 +10,7 @@ from eegclf._core.arrays import Flags, Singles
 from eegclf.features._measures import SUSTAINED_BANDS, sustained_power
 from eegclf.features._spectrum import PASSBAND, PASSBAND_FLOOR, Signal
 from eegclf.recordings import PAIRS
-from eegclf.recordings._montage import bipolar_derivations
+from eegclf.recordings._montage import Derivation, bipolar_derivations, derive
 
 # An electrode is in at most two pairs, while the brain's fields reach more. So a pair with
 # 10 ** 0.45 = 2.8 times the power of the third loudest, over all bands, shows a bad contact.
@@ -96,19 +96,15 @@ def as_bipolar(signal: Signal) -> Signal:
     if not pairs:
         return signal
     n_windows, _, n_times = signal.windows.shape
-    windows = np.zeros((n_windows, len(pairs), n_times), np.float32)
+    windows = np.empty((n_windows, len(pairs), n_times), np.float32)
     # A sample that is not finite stays so, and `Signal` deals with it.
     with np.errstate(invalid="ignore", over="ignore"):
-        for place, (plus, minus) in enumerate(pairs.values()):
-            if plus is not None:
-                windows[:, place] += signal.windows[:, plus]
-            if minus is not None:
-                windows[:, place] -= signal.windows[:, minus]
+        derive(signal.windows.swapaxes(0, 1), pairs.values(), windows.swapaxes(0, 1))
     return Signal(windows, signal.sfreq, tuple(pairs))
 
 
 @lru_cache
-def _derivations(ch_names: tuple[str, ...]) -> dict[str, tuple[int | None, int | None]]:
+def _derivations(ch_names: tuple[str, ...]) -> dict[str, Derivation]:
     """Nothing for channels that are pairs already, or that give too few."""
     return {} if set(ch_names) <= set(PAIRS) else bipolar_derivations(ch_names)
 

@@ -1,7 +1,7 @@
 """Arithmetic on sets of (start, end) intervals, in seconds."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from eegclf.recordings import Interval
@@ -31,6 +31,15 @@ def subtract_intervals(
             start, at = holes[at][1], at + 1
         kept.append((start, end))
     return tuple((start, end) for start, end in kept if end - start > TOLERANCE_S)
+
+
+def subtract_from_each(
+    segments: Sequence[Interval], removed: Sequence[Interval]
+) -> tuple[Interval, ...]:
+    """As `subtract_intervals`, but segments that touch stay apart."""
+    if not removed:
+        return tuple(segments)
+    return tuple(part for one in segments for part in subtract_intervals([one], removed))
 
 
 def total_seconds(intervals: Iterable[Interval]) -> float:
