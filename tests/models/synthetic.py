@@ -1,5 +1,6 @@
 """Noise with a rhythm in known channels at known times, and detectors trained on it."""
 
+from copy import deepcopy
 from functools import cache
 
 import edfio
@@ -70,11 +71,20 @@ def profile_of(blocks):
     return SignalProfile.from_spectra([assess_windows(*block)[1] for block in blocks])
 
 
-def trained(model, **fields):
-    model = preset(model) if isinstance(model, str) else model
+def fitted(model):
     windows, table = training_data()
     features = apply_stage(model.features, windows, sfreq=SFREQ, ch_names=PAIRS)
     classifier = clone(model.classifier).fit(features, table["label"].to_numpy())
-    profile = profile_of([(windows[:20], SFREQ)])
+    return model, classifier, table, profile_of([(windows[:20], SFREQ)])
+
+
+@cache
+def fitted_preset(name):
+    return fitted(preset(name))
+
+
+def trained(model, **fields):
+    parts = deepcopy(fitted_preset(model)) if isinstance(model, str) else fitted(model)
+    model, classifier, table, profile = parts
     fields = {"window": 10.0, "step": 10.0, "rule": AlarmRule(), "profile": profile} | fields
     return Detector(model, classifier, PAIRS, training=table, **fields)

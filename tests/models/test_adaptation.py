@@ -18,7 +18,7 @@ from eegclf.evaluation import AlarmRule
 from eegclf.features import BandEnergies
 from eegclf.models import Model
 from eegclf.recordings import PAIRS
-from tests.models.synthetic import FOCUS, SFREQ, eeg, trained, write_edf
+from tests.models.synthetic import FOCUS, SFREQ, bundled, eeg, trained, write_edf
 from tests.review.verdicts import NIGHT, judge, register
 
 ELSEWHERE = ("F8-T8", "T8-P8", "P8-O2")
@@ -154,7 +154,7 @@ def test_the_next_command_works_and_says_in_one_line_that_the_model_is_adapted(
 
 
 def test_windows_that_are_given_again_are_not_counted_twice(marked, seizure_free):
-    once = Detector.bundled().adapt(marked, jobs=1)
+    once = bundled().adapt(marked, jobs=1)
     assert once.adapt(marked, jobs=1).notes[-3] == once.notes[-3]
     assert "learned earlier" in once.adapt(seizure_free, jobs=1).notes[-3]
 
@@ -207,8 +207,8 @@ def test_a_lone_recording_draws_no_note_about_unknown_patients(tmp_path, command
 def test_what_detect_found_and_a_review_rejected_is_not_found_again(tmp_path, command):
     first = night(tmp_path / "eeg" / NIGHT, 1, rhythm=(FOCUS, 5, 300))
     second = night(tmp_path / "second.edf", 2, rhythm=(FOCUS, 5, 300))
-    [alarm] = Detector.bundled().detect(first).events
-    assert len(Detector.bundled().detect(second).events) == 1
+    [alarm] = bundled().detect(first).events
+    assert len(bundled().detect(second).events) == 1
     store = register(tmp_path, duration=300)
     judge(store, *alarm, "normal")
     assert command("adapt", store.folder, "--out", tmp_path / "m", "--jobs", 1)[0] == 0
@@ -223,11 +223,11 @@ def rows(folder, *lines):
 def test_a_rejected_alarm_that_is_like_a_seizure_is_gone_and_the_seizure_stays(tmp_path):
     signal = eeg(900, [(60, 100), (700, 740)])
     path = write_edf(tmp_path / "eeg" / NIGHT, signal)
-    false, true = Detector.bundled().detect(path).events
+    false, true = bundled().detect(path).events
     store = register(tmp_path, duration=900)
     judge(store, *false, "normal")
     judge(store, *true, "seizure")
-    adapted = Detector.bundled().adapt(store.folder, jobs=1)
+    adapted = bundled().adapt(store.folder, jobs=1)
     [(start, end)] = adapted.detect(path).events
     assert (start, end) == pytest.approx(true, abs=10)
     assert "remains" not in adapted.notes[-2]
@@ -254,23 +254,26 @@ def test_a_rejected_alarm_that_cannot_be_told_from_a_seizure_is_named_with_it(tm
     )
 
 
+@pytest.fixture(scope="module")
+def calm_files(real_data):
+    """Each with the number of alarms that the bundled model raises in it."""
+    paths = sorted((real_data / "chbmit-background").rglob("*.edf"))
+    return {path: len(bundled().detect(path).events) for path in paths}
+
+
 @pytest.mark.parametrize("aftermath", [False, True])
-def test_seizures_alone_add_no_alarm_to_calm_eeg(real_data, tmp_path, aftermath):
+def test_seizures_alone_add_no_alarm_to_calm_eeg(real_data, calm_files, tmp_path, aftermath):
     seizure = load_cohort(real_data / "chbmit-excerpts").entries
     entry = next(one for one in seizure if one.patient == "chb05")
     [(_, end)], recording = entry.seizures, entry.recording
     signal = recording.read(0, recording.segments[0][1] if aftermath else end)
     write_edf(tmp_path / "a.edf", signal, sfreq=round(recording.sfreq))
-    adapted = Detector.bundled().adapt(rows(tmp_path, f"a.edf,chb05,0,{end}"), jobs=1)
-    calm = sorted((real_data / "chbmit-background").rglob("*.edf"))
+    adapted = bundled().adapt(rows(tmp_path, f"a.edf,chb05,0,{end}"), jobs=1)
     for whose in (True, False):
-        paths = [path for path in calm if ("chb05" in path.name) == whose]
-        before, after = (
-            sum(len(one.detect(path).events) for path in paths)
-            for one in (Detector.bundled(), adapted)
-        )
+        paths = [path for path in calm_files if ("chb05" in path.name) == whose]
+        after = sum(len(adapted.detect(path).events) for path in paths)
         assert len(paths) >= 5
-        assert after <= before
+        assert after <= sum(calm_files[path] for path in paths)
 
 
 def test_a_seizure_alone_adds_no_alarm_to_its_patients_calm_minutes(real_data, tmp_path):
@@ -281,7 +284,7 @@ def test_a_seizure_alone_adds_no_alarm_to_its_patients_calm_minutes(real_data, t
     (tmp_path / "labels.csv").write_text(
         f"file,onset,end,label\n{path},0,{onset},unlabelled\n{path},{onset},{end},seizure\n"
     )
-    adapted = Detector.bundled().adapt(tmp_path / "labels.csv", jobs=1)
+    adapted = bundled().adapt(tmp_path / "labels.csv", jobs=1)
     assert adapted.classifier.labels.all()
     assert all(start > 60 for one in own for start, _ in adapted.detect(one.recording).events)
 

@@ -114,7 +114,7 @@ def test_the_training_script_gives_the_same_working_model_twice(tmp_path, monkey
         labels = f"file,patient,onset,duration\na.edf,Quill{number},{seizure}\n"
         (tmp_path / cohort / "labels.csv").write_text(labels)
     monkeypatch.syspath_prepend(PIPELINES)
-    monkeypatch.setattr("eegclf.classifiers._network._DRAWS", 5000)  # Enough for so few windows.
+    monkeypatch.setattr("eegclf.classifiers._network._DRAWS", 3000)  # Enough for so few windows.
     for name in ("first", "second"):
         monkeypatch.setattr("sys.argv", ["train", str(tmp_path), str(tmp_path / name)])
         runpy.run_path(str(PIPELINES / "train_general.py"), run_name="__main__")

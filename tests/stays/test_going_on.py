@@ -13,7 +13,7 @@ from eegclf.datasets import load_cohort
 from eegclf.models import read_detections
 from tests.models.synthetic import eeg
 from tests.stays.test_any_cutting import draw_pieces
-from tests.stays.ward import Recorder, assert_equal_folders, detector, write
+from tests.stays.ward import Recorder, assert_equal_folders, detector, settle_files, write
 
 RELEASE = Path(__file__).parents[1] / "releases" / "1.1.0"
 
@@ -44,7 +44,10 @@ def draw_recorders(folder, random, slow):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_whatever_befalls_the_files_the_result_is_that_of_a_fresh_detection(seed, tmp_path):
+def test_whatever_befalls_the_files_the_result_is_that_of_a_fresh_detection(
+    seed, tmp_path, monkeypatch
+):
+    settle_files(monkeypatch, seed != 3)  # Only a settled file is spared being opened again.
     random, data = np.random.default_rng(seed), tmp_path / "eeg"
     model = detector(step=[5.0, 10.0, 2.5, 13.0][seed % 4])
     recorders = draw_recorders(data, random, ["Fz-Cz"] * (seed % 3 == 0))

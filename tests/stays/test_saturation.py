@@ -10,7 +10,7 @@ import eegclf
 from eegclf.datasets import load_cohort
 from eegclf.evaluation import AlarmRule
 from eegclf.recordings import PAIRS
-from tests.models.synthetic import SFREQ, bundled, eeg
+from tests.models.synthetic import SFREQ, eeg
 from tests.stays.ward import detector, write
 
 TIMES = np.arange(90 * SFREQ) / SFREQ
@@ -27,7 +27,7 @@ def around(middle, before=63):
 
 def found(signal, sfreq=SFREQ, pairs=PAIRS):
     """By a model that never alarms, so that any alarm is for saturation."""
-    stream = replace(bundled(), rule=AlarmRule(99)).stream(sfreq=sfreq, ch_names=pairs)
+    stream = replace(detector(), rule=AlarmRule(99)).stream(sfreq=sfreq, ch_names=pairs)
     stream.push(signal)
     return stream.close().alarms
 
@@ -73,8 +73,13 @@ def test_an_alarm_that_runs_into_saturation_and_then_nothing_is_one_and_says_bot
     assert (alarm.start, alarm.end) == pytest.approx((60, 180), abs=5)
 
 
-def test_real_seizures_alarm_at_a_gain_that_saturates(real_data):
-    for entry in load_cohort(real_data / "chbmit-excerpts").entries[::12]:
+@pytest.fixture(scope="module")
+def excerpts(real_data):
+    return load_cohort(real_data / "chbmit-excerpts").entries
+
+
+def test_real_seizures_alarm_at_a_gain_that_saturates(excerpts):
+    for entry in excerpts[::12]:
         recording, [(onset, end)] = entry.recording, entry.seizures
         calm = eeg(60, sfreq=round(recording.sfreq))
         signal = np.hstack([calm, np.clip(200 * recording.read(onset, end), -800, 800)])
@@ -104,13 +109,13 @@ def test_a_file_that_grows_through_it_gives_the_same_alarm(tmp_path):
 
 
 @pytest.mark.parametrize(("rail", "share"), [(800, 0.5), (3276, 0.3), (3276, 0.7), (500, 0.99)])
-def test_a_real_seizure_alarms_throughout_however_much_of_it_is_clipped(real_data, rail, share):
-    for entry in load_cohort(real_data / "chbmit-excerpts").entries[4:24:6]:
+def test_a_real_seizure_alarms_throughout_however_much_of_it_is_clipped(excerpts, rail, share):
+    for entry in excerpts[4:24:6]:
         recording, [(onset, end)] = entry.recording, entry.seizures
-        seizure = np.tile(recording.read(onset, end), 4)
+        seizure = recording.read(onset, end)
         clipped = np.clip(seizure * rail / np.quantile(np.abs(seizure), 1 - share), -rail, rail)
         calm = eeg(60, sfreq=round(recording.sfreq))
-        alarms = found(np.hstack([calm, clipped]), recording.sfreq)
+        alarms = found(np.hstack([calm, *[clipped] * 4]), recording.sfreq)
         assert alarms["end"].max() > 60 + 3 * (end - onset), entry.file
 
 

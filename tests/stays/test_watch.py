@@ -17,7 +17,7 @@ from eegclf.detector._job import DetectionJob
 from eegclf.detector._watch import Watch
 from eegclf.models import read_detections
 from tests.models.synthetic import eeg
-from tests.stays.ward import Recorder, assert_equal_folders, write
+from tests.stays.ward import Recorder, assert_equal_folders, settle_files, write
 
 
 def signal_of(seconds, seizures=(), seed=1):
@@ -27,22 +27,24 @@ def signal_of(seconds, seizures=(), seed=1):
 class Station:
     """A watch on `eeg`, with all that it has said."""
 
-    def __init__(self, model):
+    def __init__(self, model, monkeypatch):
+        self._monkeypatch = monkeypatch
         self.model, self.now, self.said, self.alarms = model, 0.0, [], []
         self._stack = ExitStack()
 
-    def start(self, data="eeg"):
+    def start(self, data="eeg", *, settled=False):
         job = DetectionJob(
             data, self.model, "found", (), None, None, None, self.said.append, overwrite=False
         )
         self._stack.enter_context(job.claimed())
         self.watch = Watch(job, lambda *alarm: self.alarms.append(alarm), lambda: self.now)
         self._stack.callback(self.watch.close)
-        return self.wait(0.5)
+        return self.wait(0.5, settled=settled)
 
-    def wait(self, seconds):
-        """Gives each patient's status."""
-        for _ in range(round(2 * seconds)):
+    def wait(self, seconds, *, settled=False):
+        """Gives each patient's status. Files settle by this clock too."""
+        for step in range(round(2 * seconds)):
+            settle_files(self._monkeypatch, settled or step >= 4)
             self.now += 0.5
             statuses = self.watch.step()
             while self.watch._backlog:
@@ -63,7 +65,7 @@ class Station:
 def station(ward_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("eeg").mkdir()
-    station = Station(ward_model)
+    station = Station(ward_model, monkeypatch)
     yield station
     station.stop()
 
@@ -204,17 +206,7 @@ def test_alarms_are_announced_while_nothing_can_be_stored(station, monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_the_command_prints_alarms_and_ends_at_ctrl_c(ward_model, tmp_path):
     growing = Recorder(tmp_path / "eeg/bed1/a.edf", signal_of(60, [(20, 50)])).write_until(12)
-    words = [
-        sys.executable,
-        "-m",
-        "eegclf",
-        "detect",
-        ward_model,
-        "eeg",
-        "--watch",
-        "--out",
-        "found",
-    ]
+    words = [sys.executable, "-m", "eegclf", "detect", ward_model, "eeg", "--watch", "--out=found"]
     with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert "23:57:12" in next(line for line in process.stdout if "2024" in line)
@@ -267,11 +259,10 @@ def test_a_bed_that_never_delivers_has_a_line(station):
     assert station.wait(1) == {}
 
 
-def test_a_recorder_that_died_before_the_start_is_reported(station, monkeypatch):
+def test_a_recorder_that_died_before_the_start_is_reported(station):
     path = write(Path("eeg/bed1/a.edf"), signal_of(600))
     os.utime(path, (then := time.time() - 300, then))
-    monkeypatch.setattr("eegclf._core.versions._SETTLED_AFTER_NS", 0)
-    assert station.start()["bed1"].trouble == "stopped"
+    assert station.start(settled=True)["bed1"].trouble == "stopped"
 
 
 def test_the_growing_file_is_followed_after_the_clock_is_set_back(station):

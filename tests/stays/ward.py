@@ -25,6 +25,11 @@ def detector(step=5.0):
     return replace(trained("svm-rbf"), step=step, rule=rule)
 
 
+def settle_files(monkeypatch, settled=True):
+    """As if every file were over two seconds old, or none."""
+    monkeypatch.setattr("eegclf._core.versions._SETTLED_AFTER_NS", 0 if settled else 10**12)
+
+
 def stored(signal):
     """The signal as an EDF of `write` holds it."""
     step = 2 * LIMIT / 65535
