@@ -11,7 +11,6 @@ import eegclf
 from eegclf import Detector, InputError
 from eegclf.classifiers import CompactSVM
 from eegclf.features import BandEnergies
-from eegclf.features._base import apply_stage
 from eegclf.models import Model
 from eegclf.recordings import open_recording
 from eegclf.windows import read_windows
@@ -40,7 +39,7 @@ def leaks(path, data):
     content, recording = unpacked(path), open_recording(data / "ward9night.edf")
     windows = read_windows(recording, np.arange(0, 600, 10))
     stage = Detector.load(path).model.features
-    features = apply_stage(stage, windows, sfreq=recording.sfreq, ch_names=recording.pairs)
+    features = stage.set_params(sfreq=recording.sfreq).transform(windows)
     held = sum(
         any(row[at : at + 2].astype(kind).tobytes() in content for at in range(30) for kind in "fd")
         for row in features

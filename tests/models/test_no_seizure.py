@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy import signal
+from sklearn.base import clone
 
-from eegclf.features._base import apply_stage
 from eegclf.models import preset
 from eegclf.recordings import PAIRS, open_recording
 from eegclf.windows import read_windows
@@ -54,7 +54,7 @@ def default():
 def bundled_excess(samples):
     detector = bundled()
     windows = as_windows(samples).astype(np.float32)
-    features = apply_stage(detector.model.features, windows, sfreq=SFREQ, ch_names=PAIRS)
+    features = clone(detector.model.features).set_params(sfreq=SFREQ).transform(windows)
     return detector.classifier.decision_function(features) - detector.rule.threshold
 
 

@@ -113,7 +113,12 @@ class LoudestSeries(ClassifierMixin, BaseEstimator):
 
 
 SERIES = {
-    "tslearn-knn": (BandTrajectories(), KNeighborsTimeSeriesClassifier(9, "distance"), time_first),
+    # Its DTW takes seconds to compile. The SVM's kernel shows the order of the axes as well.
+    "tslearn-knn": (
+        BandTrajectories(),
+        KNeighborsTimeSeriesClassifier(9, "distance", metric="euclidean"),
+        time_first,
+    ),
     "tslearn-svm": (BandTrajectories(), TimeSeriesSVC(gamma=400.0, random_state=0), time_first),
     "pyriemann": (Waveform(), tangent_space(), unchanged),
     "search": (

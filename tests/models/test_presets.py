@@ -4,7 +4,6 @@ from sklearn.metrics import roc_auc_score
 
 import eegclf
 from eegclf.errors import InputError
-from eegclf.features._base import apply_stage
 from eegclf.models import PRESETS, preset
 from eegclf.recordings import PAIRS
 from tests.features.signals import background, sine
@@ -15,9 +14,9 @@ EEG += LABELS[:, None, None] * sine(4.5, 70, sfreq=128, seconds=4)
 
 
 def scores(model, test, pairs=PAIRS):
-    train = apply_stage(model.features, EEG[:30], sfreq=128, ch_names=PAIRS)
-    features = apply_stage(model.features, test, sfreq=128, ch_names=pairs)
-    return model.classifier.fit(train, LABELS[:30]).decision_function(features)
+    fitted = model.to_pipeline(sfreq=128).fit(EEG[:30], LABELS[:30])
+    features = model.to_pipeline(sfreq=128, ch_names=pairs)["features"].fit_transform(test)
+    return fitted[1:].decision_function(features)
 
 
 @pytest.mark.parametrize("name", PRESETS)

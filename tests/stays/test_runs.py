@@ -29,18 +29,18 @@ def cohort(folder, cuts):
     return starts
 
 
-def run(folder, **settings):
+def run(folder, out=None, **settings):
     settings = {"cv": "cross-patient", "background": 2, "smoothing": 2} | settings
     experiment = eegclf.Experiment(
         data=folder, models="svm-rbf", unlabelled="seizure-free", **settings
     )
-    return eegclf.run(experiment, jobs=1, out=folder.with_suffix(".out"))
+    return eegclf.run(experiment, jobs=1, out=out)
 
 
 @pytest.fixture(scope="module")
 def cut(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cut") / "eeg"
-    return folder, cohort(folder, CUTS), run(folder)
+    return folder, cohort(folder, CUTS), run(folder, folder.with_suffix(".out"))
 
 
 def test_folds_give_the_same_figures_for_many_files_as_for_one(cut, tmp_path):
