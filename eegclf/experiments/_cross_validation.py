@@ -19,7 +19,7 @@ from eegclf.evaluation import CrossPatient, Fold, Plan
 from eegclf.evaluation._splitters import SCHEMES
 from eegclf.experiments._config import Experiment, fit_settings
 from eegclf.experiments._model_specs import expand_models
-from eegclf.experiments._shown import Shown, choose_windows, explained
+from eegclf.experiments._shown import ShownWindow, choose_windows, explained
 from eegclf.results._results import TRANSFER
 from eegclf.training._multiclass import Multiclass, fit_classes
 from eegclf.training._training import FitSettings, TrainingLog, fit_detector
@@ -70,7 +70,7 @@ class FoldResult:
     judged: NDArray[np.float64]
     alarms: NDArray[np.bool_]
     log: TrainingLog
-    shown: Sequence[Shown] = ()
+    shown: Sequence[ShownWindow] = ()
     unexplained: str = ""
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from eegclf.corpus._cohort_windows import CohortWindows
 from eegclf.evaluation import Plan
-from eegclf.experiments._shown import Shown, telling_events
+from eegclf.experiments._shown import ShownWindow, telling_events
 from eegclf.experiments._tables import Outcome
 from eegclf.results import Example, Results
 
@@ -25,7 +25,7 @@ class _Candidate:
     """What a fold explained. `row` is in the window table, and `turn` from `telling_events`."""
 
     outcome: Outcome
-    shown: Shown
+    shown: ShownWindow
     row: int
     score: float
     patient: str

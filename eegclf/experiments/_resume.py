@@ -30,7 +30,7 @@ from eegclf.errors import InputError
 from eegclf.experiments._config import Experiment, stage_experiment
 from eegclf.experiments._cross_validation import Cell, FoldResult
 from eegclf.experiments._own_code import OWN_CODE
-from eegclf.experiments._shown import Shown
+from eegclf.experiments._shown import ShownWindow
 from eegclf.results import Results, Study
 from eegclf.results._io import (
     PROVENANCE,
@@ -44,7 +44,7 @@ from eegclf.training._training import TrainingLog
 
 _FOLDS = "folds"
 _STATE = "state.json"
-_SHOWN = TypeAdapter(list[Shown], config=ConfigDict(ser_json_inf_nan="strings"))
+_SHOWN = TypeAdapter(list[ShownWindow], config=ConfigDict(ser_json_inf_nan="strings"))
 _WAY_OUT = "Choose another folder, or replace these results with `overwrite=True`."
 
 

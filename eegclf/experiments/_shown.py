@@ -22,7 +22,7 @@ _WINDOW_COLUMNS = ("stay", "offset", "start", "end", "label", "score", "judged",
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownWindow:
     """The window at `place` among the fold's test windows, for the event at `start` of `file`.
 
     `lead` is how long before that window the event's EEG must begin, in seconds.
@@ -57,7 +57,7 @@ def telling_events(seizures: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame
 
 def choose_windows(
     test: CohortWindows, scored: pd.DataFrame, merge_gap: float, most: int
-) -> list[Shown]:
+) -> list[ShownWindow]:
     """For up to `most` events. `scored` is the table of `test` with its scores and alarms."""
     events = telling_events(*event_tables(scored, test.recordings, test.seizures, merge_gap))
     places = {(one.dataset, one.file): one for one in test.recordings.itertuples()}
@@ -69,7 +69,7 @@ def choose_windows(
     ]
 
 
-def _window_of(event: Any, file: Any, windows: Mapping[str, NDArray[Any]]) -> Iterator[Shown]:
+def _window_of(event: Any, file: Any, windows: Mapping[str, NDArray[Any]]) -> Iterator[ShownWindow]:
     """The strongest window that raised the alarm or, of a miss, the strongest near its onset."""
     shift = windows["offset"] - file.offset
     start, end = windows["start"] + shift, windows["end"] + shift
@@ -86,10 +86,14 @@ def _window_of(event: Any, file: Any, windows: Mapping[str, NDArray[Any]]) -> It
         keys = windows["judged"], windows["label"], preferred
         best = rows[np.lexsort([key[rows] for key in keys])[-1]]
         lead = max(start[best] - event.start, 0) if event.kind == "missed" else 0
-        yield Shown(event.kind, event.dataset, event.file, event.start, int(best), float(lead))
+        yield ShownWindow(
+            event.kind, event.dataset, event.file, event.start, int(best), float(lead)
+        )
 
 
-def explained(shown: list[Shown], detector: Detector, test: CohortWindows) -> list[Shown]:
+def explained(
+    shown: list[ShownWindow], detector: Detector, test: CohortWindows
+) -> list[ShownWindow]:
     """`shown` with explanations: what spoke for an alarm, and what spoke against one in a miss."""
     found = []
     for one in shown:

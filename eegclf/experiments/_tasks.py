@@ -15,8 +15,8 @@ from eegclf.windows import PHASES
 
 TaskName = Literal["seizure", "phase", "type"]
 
-MOST_CLASSES = 20
-NO_FORECAST = (
+_MOST_CLASSES = 20
+_NO_FORECAST = (
     "Pre-seizure scores are not a validated forecast: they only tell the 5 minutes before a known "
     "seizure from other EEG."
 )
@@ -65,10 +65,10 @@ def with_classes(
     codes: NDArray[np.intp] = np.asarray(target, dtype=np.intp)
     present = np.unique(codes[codes >= 0])
     classes = tuple(names[code] for code in present)
-    if len(classes) > MOST_CLASSES:
+    if len(classes) > _MOST_CLASSES:
         raise InputError(
             f"The labels give {len(classes):,} classes ({some(classes)}), and the limit is "
-            f"{MOST_CLASSES}. Join the rare ones."
+            f"{_MOST_CLASSES}. Join the rare ones."
         )
     for name in classes:
         # The summary gives a class's interval in such columns.
@@ -78,6 +78,6 @@ def with_classes(
             )
     absent = [name for name in names if name not in classes]
     notes = [f"No window is of the class {some(absent)}."] if absent else []
-    notes += [NO_FORECAST] if "pre-seizure" in classes else []
+    notes += [_NO_FORECAST] if "pre-seizure" in classes else []
     table = windows.table.assign(target=np.where(codes < 0, -1, np.searchsorted(present, codes)))
     return replace(windows, table=table, classes=classes), notes

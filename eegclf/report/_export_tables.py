@@ -10,14 +10,14 @@ from eegclf._core.messages import count
 from eegclf._core.metrics import LEAST_WINDOWS
 from eegclf.report._cohort import Totals, describe_cohort
 from eegclf.report._formatting import Row, decimal, probability, rows, signed
-from eegclf.report._markup import Table
+from eegclf.report._markup import TextTable
 from eegclf.report._metrics import ShownMetric, defined, metrics_of
 from eegclf.results import Results, Study
 from eegclf.results._study import shared_patients
 from eegclf.viz._ablation import SETTING_LABELS, compared_text, setting_text, study_axes
 from eegclf.viz._selection import METRIC_LABELS, hardest_first, scheme_title, schemes
 
-Metrics = Mapping[str, ShownMetric]
+ShownMetrics = Mapping[str, ShownMetric]
 Columns = dict[str, Callable[[Row], str]]
 
 _EMPTY = "–"
@@ -35,7 +35,7 @@ _CAUGHT: Columns = {
 }
 
 
-def run_tables(results: Results) -> Iterator[Table]:
+def run_tables(results: Results) -> Iterator[TextTable]:
     """The cohort, the means, each patient, and the tests. Some may have no rows."""
     metrics, classes = _metrics(results), results.provenance.classes
     summaries = _by_scheme(results.summary)
@@ -68,7 +68,7 @@ def run_tables(results: Results) -> Iterator[Table]:
     yield _table("leakage", caption, _by_scheme(results.leakage), _CELL, shuffled)
 
 
-def study_tables(study: Study) -> Iterator[Table]:
+def study_tables(study: Study) -> Iterator[TextTable]:
     """Each cohort, the means of each arm, and the tests between arms."""
     metrics = {name: shown for arm in study.values() for name, shown in _metrics(arm).items()}
     cohorts = rows(study.arms.drop_duplicates("cohort"))
@@ -101,7 +101,7 @@ def study_tables(study: Study) -> Iterator[Table]:
         yield _tests(f"comparisons-{axis}", between, tests, names, metrics)
 
 
-def _subgroups(results: Results, metrics: Metrics) -> Iterator[Table]:
+def _subgroups(results: Results, metrics: ShownMetrics) -> Iterator[TextTable]:
     if not (body := _by_scheme(results.subgroups)):
         return
     classes = results.provenance.classes
@@ -114,18 +114,18 @@ def _subgroups(results: Results, metrics: Metrics) -> Iterator[Table]:
     yield _table("subgroups", caption, body, names, columns)
 
 
-def _metrics(results: Results) -> Metrics:
+def _metrics(results: Results) -> ShownMetrics:
     """The report's "seizures caught" is a share; here it is the count beside that share."""
     metrics, name = metrics_of(results.provenance), "event_sensitivity"
     return metrics | {name: replace(metrics[name], label=METRIC_LABELS[name])}
 
 
-def _table(name: str, caption: str, body: list[Row], names: Columns, numbers: Columns) -> Table:
+def _table(name: str, caption: str, body: list[Row], names: Columns, numbers: Columns) -> TextTable:
     columns = names | numbers
     cells = [[write(row) for write in columns.values()] for row in body]
     if any(_EMPTY in row[len(names) :] for row in cells):
         caption += " A dash marks a figure that the data leave undefined."
-    return Table(name, caption, list(columns), cells, len(names))
+    return TextTable(name, caption, list(columns), cells, len(names))
 
 
 def _by_scheme(table: pd.DataFrame) -> list[Row]:
@@ -146,23 +146,23 @@ def _interval(value: float, low: float, high: float, write: Callable[[float], st
     return _written(value, write) + ("" if pd.isna(low) else f" ({write(low)} to {write(high)})")
 
 
-def _mean(row: Row, name: str, metrics: Metrics) -> str:
+def _mean(row: Row, name: str, metrics: ShownMetrics) -> str:
     value, low, high = (getattr(row, name + end) for end in ("", "_low", "_high"))
     return _interval(value, low, high, metrics[name].write)
 
 
-def _means(metrics: Metrics, names: Sequence[str], body: list[Row]) -> Columns:
+def _means(metrics: ShownMetrics, names: Sequence[str], body: list[Row]) -> Columns:
     return {metrics[n].label: partial(_mean, name=n, metrics=metrics) for n in defined(names, body)}
 
 
-def _values(metrics: Metrics, names: Sequence[str], body: list[Row]) -> Columns:
+def _values(metrics: ShownMetrics, names: Sequence[str], body: list[Row]) -> Columns:
     def column(name: str) -> Callable[[Row], str]:
         return lambda row: _written(getattr(row, name), metrics[name].write)
 
     return {metrics[name].label: column(name) for name in defined(names, body)}
 
 
-def _classes(summaries: list[Row], classes: Sequence[str], metrics: Metrics) -> Table:
+def _classes(summaries: list[Row], classes: Sequence[str], metrics: ShownMetrics) -> TextTable:
     numbers: Columns = {
         "Patients": lambda own: count(getattr(own[0], f"recall_{own[1]}_patients")),
         "AUC against the rest": lambda own: _mean(own[0], f"auc_{own[1]}", metrics),
@@ -178,7 +178,9 @@ def _classes(summaries: list[Row], classes: Sequence[str], metrics: Metrics) -> 
     return _table("classes", caption, body, names, numbers)
 
 
-def _tests(name: str, between: str, tests: pd.DataFrame, pair: Columns, metrics: Metrics) -> Table:
+def _tests(
+    name: str, between: str, tests: pd.DataFrame, pair: Columns, metrics: ShownMetrics
+) -> TextTable:
     def difference(row: Row) -> str:
         write = metrics[row.figure].write
         return _interval(row.difference, row.low, row.high, lambda value: signed(value, write))
@@ -194,7 +196,7 @@ def _tests(name: str, between: str, tests: pd.DataFrame, pair: Columns, metrics:
     return _table(name, f"Paired differences between {between}. {_TESTS}", body, names, numbers)
 
 
-def _cohort(name: str, results: Results) -> Table:
+def _cohort(name: str, results: Results) -> TextTable:
     cohort = describe_cohort(results)
     body: list[tuple[str, Totals]] = [(p, cohort.patients[p]) for p in cohort.tested]
     numbers: Columns = {

@@ -30,7 +30,7 @@ _SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A table of plain text, whose first `text_columns` are names and whose others are numbers."""
 
     name: str
@@ -51,7 +51,7 @@ def markdown(text: str) -> str:
     return re.sub(r"&(?! )|[<>](?![\d ])", lambda sign: html.escape(sign[0]), marked)
 
 
-def latex_table(table: Table) -> str:
+def latex_table(table: TextTable) -> str:
     """A float to `\\input`, or one for each page that the rows fill."""
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
@@ -72,7 +72,7 @@ def latex_table(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def markdown_table(table: Table) -> str:
+def markdown_table(table: TextTable) -> str:
     """The caption, then a table of pipes."""
     header, *body = ([*map(markdown, row)] for row in (table.header, *table.rows))
     rule = ["---"] * table.text_columns + ["---:"] * (len(header) - table.text_columns)

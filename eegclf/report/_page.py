@@ -22,9 +22,9 @@ from eegclf.report._cohort import describe_cohort
 from eegclf.report._excerpts import excerpt_key, pack_excerpts
 from eegclf.report._formatting import grouped, rows
 from eegclf.report._patients import PatientPages, address, encoded
+from eegclf.report._schemes import SCHEME_MEANINGS, leading_plot, list_schemes
 from eegclf.report._study import list_study_schemes
 from eegclf.report._subgroups import list_subgroups
-from eegclf.report._summary import SCHEME_MEANINGS, leading_plot, list_schemes
 from eegclf.results import Results, Study
 from eegclf.results._io import REPORT, STUDY_SETTINGS, is_report, written_by_a_run
 from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes

@@ -20,7 +20,7 @@ from eegclf.report._plots import (
     draw_timeline,
     draw_tradeoff,
 )
-from eegclf.report._summary import Scheme
+from eegclf.report._schemes import Scheme
 from eegclf.results import Example, Results
 from eegclf.viz._confusion import class_counts, seizure_counts
 from eegclf.viz._curves import mean_roc, mean_tradeoff
@@ -41,7 +41,7 @@ def address(patient: str, model: str, cv: str) -> str:
 
 
 @dataclass(frozen=True)
-class Event:
+class PageEvent:
     """A seizure or a false alarm: a `row` of its table, and its `number` in time among its like.
 
     `left` and `right` are on the patient's time axis. `example` holds its EEG, if it was kept.
@@ -67,7 +67,7 @@ class Card:
     `score`, `judged` and `threshold` are NaN where the folder has none.
     """
 
-    event: Event
+    event: PageEvent
     example: Example
     excerpt: int
     spans: list[dict[str, Any]]
@@ -93,8 +93,8 @@ class Page:
     timeline: DrawnTimeline | None = None
     roc: DrawnCurve | None = None
     tradeoff: DrawnCurve | None = None
-    seizures: list[Event] = field(default_factory=list)
-    false_alarms: list[Event] = field(default_factory=list)
+    seizures: list[PageEvent] = field(default_factory=list)
+    false_alarms: list[PageEvent] = field(default_factory=list)
     n_false_alarms: int = 0
     cards: list[Card] = field(default_factory=list)
 
@@ -198,16 +198,16 @@ class PatientPages:
 
     def _events(
         self, page: Page, found: list[tuple[str, Row, float]], axis: TimeAxis
-    ) -> list[Event]:
+    ) -> list[PageEvent]:
         """In order of time. `found` has the kind, row and start of each."""
         ends = [axis.place(row.dataset, row.file, [at, row.end]).tolist() for _, row, at in found]
         events = [
-            Event(*found[index], ends[index][0], ends[index][1], number)
+            PageEvent(*found[index], ends[index][0], ends[index][1], number)
             for number, index in enumerate(sorted(range(len(found)), key=ends.__getitem__), 1)
         ]
         return [replace(event, example=self._example(page, event)) for event in events]
 
-    def _example(self, page: Page, event: Event) -> Example | None:
+    def _example(self, page: Page, event: PageEvent) -> Example | None:
         """This model's own example: another's window need not have raised this alarm."""
         key, row = (page.patient, page.model, page.scheme.cv, event.kind), event.row
         own: list[Example] = self._examples.get((*key, row.dataset), [])
@@ -223,10 +223,10 @@ class PatientPages:
     def _card(
         self,
         page: Page,
-        event: Event,
+        event: PageEvent,
         example: Example,
         windows: pd.DataFrame,
-        seizures: list[Event],
+        seizures: list[PageEvent],
     ) -> Card:
         place = example.dataset, example.file
         near = np.flatnonzero(np.abs(windows["start"].to_numpy() - example.start) < 1e-3)

@@ -15,7 +15,7 @@ from eegclf.alarms._explanation import Explanation, Warping
 from eegclf.recordings import PAIRS
 from eegclf.viz._curves import Curve
 from eegclf.viz._explanation import ELECTRODES
-from eegclf.viz._timeline import Timeline
+from eegclf.viz._timeline import ScoreTimeline
 from eegclf.windows._intervals import merge_intervals
 
 Floats = NDArray[np.float64]
@@ -123,7 +123,7 @@ class DrawnTimeline:
     score_ticks: dict[str, float]
 
 
-def draw_timeline(timeline: Timeline) -> DrawnTimeline:
+def draw_timeline(timeline: ScoreTimeline) -> DrawnTimeline:
     """Seizures and unusable time shade the scores; false alarms lie in a lane below them."""
     across, up = Scale(0, timeline.length, LEFT, RIGHT), Scale(*timeline.score_range(), BOTTOM, TOP)
     windows, events = timeline.windows, timeline.events
@@ -144,7 +144,7 @@ def draw_timeline(timeline: Timeline) -> DrawnTimeline:
     )
 
 
-def _bands(timeline: Timeline, across: Scale, up: Scale) -> str:
+def _bands(timeline: ScoreTimeline, across: Scale, up: Scale) -> str:
     """The outline of the scores' range, for each stretch without a gap."""
     x, lowest, highest = timeline.envelope("score")
     outlines = []

@@ -41,7 +41,7 @@ _CAUTIONS = {
 }
 
 
-class Listed(NamedTuple):
+class NumberedEvent(NamedTuple):
     """An event and its clock. A confirmed seizure has a `number`, counted from 1."""
 
     event: Event
@@ -65,11 +65,14 @@ class PatientPage:
     periods: Sequence[Period]
     left_out: Sequence[Timeline]
 
-    def events(self, *verdicts: str) -> list[Listed]:
+    def events(self, *verdicts: str) -> list[NumberedEvent]:
         """Those with one of these verdicts, in order of time."""
         own = [(e, p.timeline) for p in self.periods for e in p.events if e.verdict in verdicts]
         seizures = iter(range(1, len(own) + 1))
-        return [Listed(e, t, next(seizures) if e.verdict == "confirmed" else None) for e, t in own]
+        return [
+            NumberedEvent(e, t, next(seizures) if e.verdict == "confirmed" else None)
+            for e, t in own
+        ]
 
     @property
     def dropped(self) -> int:
@@ -94,7 +97,7 @@ class PatientPage:
             "finished": read,
         }
 
-    def longest(self, *verdicts: str) -> Listed | None:
+    def longest(self, *verdicts: str) -> NumberedEvent | None:
         return max(self.events(*verdicts), key=lambda one: one.event.seconds, default=None)
 
     def busiest(self, *verdicts: str) -> Hour | None:
@@ -106,7 +109,7 @@ class PatientPage:
                 hours.append(Hour(*busiest_hour(inside), period.timeline))
         return max(hours, key=lambda hour: hour.seconds, default=None)
 
-    def table(self) -> list[Listed]:
+    def table(self) -> list[NumberedEvent]:
         """As many events as fit, in order of time: the longest seizures, and strongest others."""
         listed = self.events("confirmed", "unsure", "unreviewed")
         ranked = [
@@ -161,7 +164,7 @@ def write_summary(
     total, done = sum(len(page.events("confirmed")) for page in pages), 0
     faults: dict[str, None] = {}
 
-    def eeg(page: PatientPage) -> Iterator[tuple[Listed, SeizureEeg]]:
+    def eeg(page: PatientPage) -> Iterator[tuple[NumberedEvent, SeizureEeg]]:
         nonlocal done
         for one in page.events("confirmed"):
             shown = seizure_eeg(one.timeline, one.event)

@@ -7,7 +7,7 @@ from eegclf._core.messages import count
 from eegclf.evaluation._statistics import SIGNIFICANCE, fewest_patients
 from eegclf.report._formatting import Row, decimal, grouped, rows
 from eegclf.report._metrics import defined
-from eegclf.report._summary import Difference
+from eegclf.report._schemes import Difference
 from eegclf.results import Study
 from eegclf.viz import plot_ablation
 from eegclf.viz._ablation import (

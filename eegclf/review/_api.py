@@ -22,11 +22,11 @@ from eegclf.errors import InputError
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.review import _signals as signals
 from eegclf.review._alike import find_hits
-from eegclf.review._decisions import Offsets, Step
+from eegclf.review._decisions import Offsets, UndoStep
 from eegclf.review._editing import Edit
 from eegclf.review._export import export_review
 from eegclf.review._opening import OpenReview
-from eegclf.review._session import Session, Source, continued
+from eegclf.review._session import ScoredFile, Session, continued
 from eegclf.review._view import describe_file, describe_patient, describe_patients
 from eegclf.windows import read_windows
 
@@ -70,7 +70,7 @@ class Api:
 
     def __init__(self, opened: OpenReview, reword: Callable[[str], str]) -> None:
         self._opened, self._reword = opened, reword
-        self._steps: dict[str, tuple[Offsets, Step]] = {}
+        self._steps: dict[str, tuple[Offsets, UndoStep]] = {}
         self._saving = Lock()
         self._explaining = Lock()  # Numba's threads cannot be started from two threads at once.
         self._searching = Lock()
@@ -231,5 +231,5 @@ class Api:
         return {"text": self._reword(printable(note)), "warns": kind_of(note) == "warning"}
 
 
-def _tile(source: Source, tile: int, stride: int) -> bytes:
+def _tile(source: ScoredFile, tile: int, stride: int) -> bytes:
     return signals.spectrogram_tile(source.whole, tile, stride).tobytes()

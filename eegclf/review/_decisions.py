@@ -51,7 +51,7 @@ class Registration:
 
 
 @dataclass(frozen=True)
-class Step:
+class UndoStep:
     """One action: the recordings that it changed, before and after, and remarks for the reader.
 
     `replaced` are the verdicts that edits changed or removed, as they were on the stay's clock.
@@ -87,7 +87,7 @@ class VerdictStore:
         with self.locked() as old:
             return self._save(old, self._registered(old, recordings))
 
-    def edit(self, offsets: Offsets, edits: Sequence[Edit]) -> Step:
+    def edit(self, offsets: Offsets, edits: Sequence[Edit]) -> UndoStep:
         """Change any number of a stay's verdicts as one action: all of them, or none."""
         remarks, replaced = [], list[Verdict]()
 
@@ -101,9 +101,9 @@ class VerdictStore:
             return stay
 
         step = self._step(offsets, change)
-        return Step(step.before, step.after, [*filter(None, dict.fromkeys(remarks))], replaced)
+        return UndoStep(step.before, step.after, [*filter(None, dict.fromkeys(remarks))], replaced)
 
-    def finish(self, offsets: Offsets, span: Interval, finished: bool = True) -> Step:
+    def finish(self, offsets: Offsets, span: Interval, finished: bool = True) -> UndoStep:
         """Declare that a span of a stay holds no seizure but those marked, or take that back."""
 
         def change(stay: StayReview) -> StayReview:
@@ -117,7 +117,7 @@ class VerdictStore:
 
         return self._step(offsets, change)
 
-    def undo(self, offsets: Offsets, step: Step) -> Step:
+    def undo(self, offsets: Offsets, step: UndoStep) -> UndoStep:
         """Take a step back, unless its verdicts have changed since. Undoing that redoes it."""
 
         def change(stay: StayReview) -> StayReview:
@@ -136,12 +136,12 @@ class VerdictStore:
         with FileLock(self.folder / _LOCK_FILE, timeout=_LOCK_WAIT_S):
             yield self.read()
 
-    def _step(self, offsets: Offsets, change: Callable[[StayReview], StayReview]) -> Step:
+    def _step(self, offsets: Offsets, change: Callable[[StayReview], StayReview]) -> UndoStep:
         with self.locked() as old:
             stored = change(stay_of(old, offsets)).stored()
             after = {name: own for name, own in stored.items() if own != old.recordings[name]}
             self._save(old, old.model_copy(update={"recordings": old.recordings | after}))
-        return Step({name: old.recordings[name] for name in after}, after)
+        return UndoStep({name: old.recordings[name] for name in after}, after)
 
     def _save(self, old: Review, new: Review) -> Review:
         if new == old:

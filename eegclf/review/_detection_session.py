@@ -25,8 +25,8 @@ from eegclf.recordings._identity import Identity
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Wanted, locate, placed, reviews_of, source_of
-from eegclf.review._queue import Scores
-from eegclf.review._session import Scoring, Session, Shown, Source, continued
+from eegclf.review._queue import ScoreTrack
+from eegclf.review._session import ScoredFile, Scoring, Session, ShownRecording, continued
 
 if TYPE_CHECKING:
     from eegclf.alarms._explanation import Explanation
@@ -103,7 +103,7 @@ def _recordings(
     data: Path | None,
     progress: Progress,
     before: Session | None,
-) -> tuple[list[Shown], list[str]]:
+) -> tuple[list[ShownRecording], list[str]]:
     """Only those that have moved, or are in an old folder, are opened to find them."""
     reviews = reviews_of(store.folder, folder)
     checked = {shown.name: shown.source for shown in before.recordings} if before else {}
@@ -137,7 +137,7 @@ def _recordings(
         }
         places = placed(found)
     recordings = [
-        Shown(
+        ShownRecording(
             name,
             sources[name],
             *places.get(name, (own.patient or name, own.stay, own.offset)),
@@ -153,7 +153,7 @@ def _recordings(
     return recordings, notes
 
 
-def _under_its_folder(name: str, entry: Entry, own: Detection, source: Source) -> Entry:
+def _under_its_folder(name: str, entry: Entry, own: Detection, source: ScoredFile) -> Entry:
     """A file that was opened by itself, with the patient whom the folders in its name give it."""
     if entry.patient != UNGROUPED:
         return entry
@@ -191,9 +191,9 @@ def _own_model(path: Path | None) -> Path | None:
     return path.absolute()
 
 
-def _detection_scores(detection: Detection) -> Scores:
+def _detection_scores(detection: Detection) -> ScoreTrack:
     starts = detection.windows["start"].to_numpy(float)
     thresholds = np.full(len(starts), detection.rule.threshold if detection.rule else np.nan)
     rows = detection.alarms.to_numpy(object) if detection.events else ()
     alarms = [Alarm(*row[: len(Alarm._fields)]) for row in rows]
-    return Scores(starts, detection.window, detection.judged, thresholds, {"alarm": alarms})
+    return ScoreTrack(starts, detection.window, detection.judged, thresholds, {"alarm": alarms})

@@ -17,7 +17,7 @@ from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._stay import UNGROUPED, find_stays
-from eegclf.review._session import Source
+from eegclf.review._session import ScoredFile
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class Wanted:
         reviewed = None if self.identity.digest else next(same, None)
         return replace(self, places=(*self.places, *places), reviewed=reviewed)
 
-    def unmoved(self, options: ReadOptions) -> Source | None:
+    def unmoved(self, options: ReadOptions) -> ScoredFile | None:
         """Its file, unopened, if its digest proves that it lies at one of `places`."""
         for path in self.places if self.identity.digest else ():
             with suppress(InputError, OSError):
                 if self.identity.compare(files_of(path, options)) != "another":
-                    return Source(path, options, self.identity)
+                    return ScoredFile(path, options, self.identity)
         return None
 
     def identity_in(self, entry: Entry) -> Identity | None:
@@ -69,16 +69,16 @@ class Wanted:
         return entry.recording._identity
 
 
-def source_of(entry: Entry, wanted: Wanted, options: ReadOptions) -> Source:
+def source_of(entry: Entry, wanted: Wanted, options: ReadOptions) -> ScoredFile:
     """A recording that `locate` has found, with what its labels say."""
     identity = wanted.identity_in(entry) or wanted.identity
-    source = Source(_path(entry), options, identity)
+    source = ScoredFile(_path(entry), options, identity)
     _take_labels(source, entry)
     source.is_read = True
     return source
 
 
-def read_labels(sources: Sequence[Source]) -> list[str]:
+def read_labels(sources: Sequence[ScoredFile]) -> list[str]:
     """Fill in each source's patient and known seizures. Returns notes on what could not be read."""
     options = CohortOptions(read=sources[0].options)
     entries, notes = _open_all([source.path for source in sources], options, silent)
@@ -154,7 +154,7 @@ def locate(
     raise InputError("\n".join([f"{cause} {way_out}", *notes[:3]]))
 
 
-def _take_labels(source: Source, entry: Entry) -> None:
+def _take_labels(source: ScoredFile, entry: Entry) -> None:
     source.patient = None if entry.patient == UNGROUPED else entry.patient
     source.opened, source.known = entry.recording, entry.seizures or ()
     source.marks = [mark.onset for mark in entry.recording.annotations]

@@ -18,7 +18,7 @@ _REACH_S = 30.0
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class ScoreTrack:
     """One model's windows of a recording or a stay, each `window` seconds long, and what it raised.
 
     The arrays are (n_windows,). `judged` is NaN for an unusable window, and `thresholds` is NaN

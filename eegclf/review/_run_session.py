@@ -23,8 +23,8 @@ from eegclf.results import Results, read_results
 from eegclf.results._io import EXPERIMENT, WRITTEN_IN, stored_path
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Wanted, locate, placed, reviews_of, source_of
-from eegclf.review._queue import Kind, Scores
-from eegclf.review._session import Scoring, Session, Shown
+from eegclf.review._queue import Kind, ScoreTrack
+from eegclf.review._session import Scoring, Session, ShownRecording
 from eegclf.windows._intervals import merge_intervals
 
 _READING = ("channels", "rename", "unit", "encoding")
@@ -69,7 +69,7 @@ def open_run(
         stay, offset = places[name][1:] if places else (row["stay"], row["offset"])
         recording, patient = entry.recording, source.patient or UNGROUPED
         recordings.append(
-            Shown(
+            ShownRecording(
                 name,
                 source,
                 patient,
@@ -135,7 +135,7 @@ def _of_model(table: pd.DataFrame, model: str, cv: str) -> pd.DataFrame:
 
 def _alarm_scores(
     results: Results, keys: Sequence[tuple[str, str]], model: str, cv: str
-) -> list[Scores]:
+) -> list[ScoreTrack]:
     folds = _of_model(results.folds, model, cv)
     thresholds = dict(zip(folds["fold"].astype(str), folds["threshold"], strict=True))
     tables = (results.predictions, results.alarms, results.seizures)
@@ -144,7 +144,7 @@ def _alarm_scores(
         *(_by_recording(_of_model(t, model, cv), keys) for t in tables), strict=True
     ):
         windows = windows.sort_values("start")
-        scores = Scores(
+        scores = ScoreTrack(
             windows["start"].to_numpy(float),
             results.provenance.window,
             windows["judged" if "judged" in windows else "score"].to_numpy(float),
@@ -167,7 +167,7 @@ def _class_scores(
     known: Sequence[Sequence[Interval]],
     model: str,
     cv: str,
-) -> list[Scores]:
+) -> list[ScoreTrack]:
     """A run of phases or types, read as seizure against the rest, which is what a verdict says."""
     classes, length = results.provenance.classes, results.provenance.window
     calm = {"normal"} if results.provenance.task == "type" else set(classes) - {"seizure"}
@@ -179,7 +179,7 @@ def _class_scores(
         windows = table.sort_values("start")
         starts = windows["start"].to_numpy(float)
         lead = (windows[seizure].max(axis=1) - windows[others].max(axis=1)).to_numpy(float)
-        scores = Scores(starts, length, lead, np.zeros(len(starts)))
+        scores = ScoreTrack(starts, length, lead, np.zeros(len(starts)))
         ictal = starts[~windows["label"].isin(calm)]
         seizures = listed or merge_intervals((at, at + length) for at in ictal)
         items: dict[Kind, list[Alarm]] = {"caught": [], "false-alarm": []}

@@ -18,7 +18,7 @@ from eegclf.recordings._identity import Identity
 from eegclf.recordings._recording import as_electrodes
 from eegclf.recordings._stay import UNGROUPED, Stay, is_named
 from eegclf.review._decisions import Registration, VerdictStore
-from eegclf.review._queue import Scores
+from eegclf.review._queue import ScoreTrack
 from eegclf.review._signals import other_channels
 from eegclf.windows._intervals import merge_intervals
 
@@ -31,7 +31,7 @@ _BETWEEN_STAYS_S = 60
 
 
 @dataclass(eq=False)
-class Source:
+class ScoredFile:
     """A recording's file as it was scored. It is opened when its EEG is first asked for.
 
     `patient` and `known` are what its labels say; `known` is None until they have been read.
@@ -76,11 +76,11 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownRecording:
     """A recording of a session, by the name that it has in the folder, and its place in a stay."""
 
     name: str
-    source: Source
+    source: ScoredFile
     patient: str
     stay: int
     offset: float
@@ -97,13 +97,13 @@ class Shown:
 class Scoring:
     """One model's view of the recordings.
 
-    `scores()` gives the `Scores` of each, in the session's order, with each item under the one in
+    `scores()` gives the `ScoreTrack` of each, in the session's order, with each item under the one in
     which it starts. `explain(index, start)` explains one window, or raises an `InputError` that
     says why it cannot.
     """
 
     name: str
-    scores: Callable[[], Sequence[Scores]]
+    scores: Callable[[], Sequence[ScoreTrack]]
     explain: Callable[[int, float], Explanation]
 
 
@@ -112,7 +112,7 @@ class Session:
     """All that the page shows of one state of a folder, but for the verdicts in `store`."""
 
     folder: Path
-    recordings: Sequence[Shown]
+    recordings: Sequence[ShownRecording]
     scorings: Sequence[Scoring]
     store: VerdictStore
     notes: Sequence[str] = ()
@@ -122,7 +122,7 @@ class Session:
     trust: Sequence[str] = ()  # What that file may use from outside scikit-learn and eegclf.
     revision: int = 0  # That of a detection.
     detections: Detections | None = None  # None for a run.
-    _joined: dict[tuple[str, int], Scores] = field(default_factory=dict)
+    _joined: dict[tuple[str, int], ScoreTrack] = field(default_factory=dict)
 
     @cached_property
     def indices(self) -> dict[str, int]:
@@ -132,7 +132,7 @@ class Session:
     @cached_property
     def patients(self) -> dict[str, dict[str, float]]:
         """Each patient's axis: where their recordings start on it. Several stays lie end to end."""
-        stays: dict[str, dict[int, list[Shown]]] = defaultdict(lambda: defaultdict(list))
+        stays: dict[str, dict[int, list[ShownRecording]]] = defaultdict(lambda: defaultdict(list))
         for shown in self.recordings:
             stays[shown.patient][shown.stay].append(shown)
         axes: dict[str, dict[str, float]] = {patient: {} for patient in stays}
@@ -144,15 +144,15 @@ class Session:
                 origin += math.ceil(stay[-1].offset + stay[-1].duration) + _BETWEEN_STAYS_S
         return axes
 
-    def shown(self, name: str) -> Shown:
+    def shown(self, name: str) -> ShownRecording:
         return self.recordings[self.indices[name]]
 
-    def scores(self, patient: str, scoring: int) -> Scores:
+    def scores(self, patient: str, scoring: int) -> ScoreTrack:
         """One model's windows and items on a patient's axis."""
         if (patient, scoring) not in self._joined:
             each = self.scorings[scoring].scores()
             placed = [(at, each[self.indices[name]]) for name, at in self.patients[patient].items()]
-            self._joined[patient, scoring] = Scores.joined(placed)
+            self._joined[patient, scoring] = ScoreTrack.joined(placed)
         return self._joined[patient, scoring]
 
     def register(self, scoring: int, patients: Sequence[str], *, keep: bool = False) -> None:
@@ -190,7 +190,9 @@ class Session:
         self.store.register(registrations)
 
 
-def continued(recordings: Sequence[Shown], index: int, start: float, window: float) -> Recording:
+def continued(
+    recordings: Sequence[ShownRecording], index: int, start: float, window: float
+) -> Recording:
     """A recording in which the window at `start` can be read, also if it runs into the next."""
     own = recordings[index]
     reach = own.offset + start + window

@@ -14,8 +14,8 @@ from eegclf.datasets._verdicts import answered, overlaps
 from eegclf.recordings._recording import known_clock
 from eegclf.review._alike import groups_of
 from eegclf.review._decisions import stay_of
-from eegclf.review._queue import Kind, Scores
-from eegclf.review._session import Session, Shown
+from eegclf.review._queue import Kind, ScoreTrack
+from eegclf.review._session import Session, ShownRecording
 from eegclf.review._signals import hemispheres, shown_sfreq
 from eegclf.windows._intervals import merge_intervals
 
@@ -104,7 +104,7 @@ def describe_file(session: Session, name: str, scoring: int) -> dict[str, Any]:
 
 
 def _items(
-    session: Session, stay: StayReview, scores: Scores, more: int
+    session: Session, stay: StayReview, scores: ScoreTrack, more: int
 ) -> tuple[list[tuple[Kind, Alarm, bool]], bool]:
     """Each item, with whether the queue lists it unasked; and whether a larger `more` adds any.
 
@@ -136,7 +136,7 @@ def _items(
 
 
 def _describe_item(
-    kind: Kind, item: Alarm, queued: bool, row: VerdictRow, scores: Scores
+    kind: Kind, item: Alarm, queued: bool, row: VerdictRow, scores: ScoreTrack
 ) -> Mapping[str, object]:
     return {
         "kind": kind,
@@ -153,7 +153,7 @@ def _describe_item(
     }
 
 
-def _clocks(shown: Shown, offset: float) -> Iterator[dict[str, object]]:
+def _clocks(shown: ShownRecording, offset: float) -> Iterator[dict[str, object]]:
     """From each time `at` on, what the clock shows: seconds from 1970 if `dated`, or of the day."""
     pauses = shown.source.recording.pauses if len(shown.segments) > 1 else ()
     clock = (

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from matplotlib import style
 
-from eegclf.viz._style import COLUMN, FONT_SIZE, Sheet
+from eegclf.viz._style import COLUMN, FONT_SIZE, OwnFigure
 
 Draw = Callable[..., object]
 """Called with `ax=`, such as `partial(plot_roc, results)`."""
@@ -61,7 +61,7 @@ def _saved(draw: Draw, width: float, **options: Any) -> bytes:
     with style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # A browser has fonts of its own; for a PDF, `undrawable` tells of such letters.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure = Sheet(figsize=(width, 3), layout="constrained")
+        figure = OwnFigure(figsize=(width, 3), layout="constrained")
         draw(ax=figure.add_subplot())
         figure.savefig(file := io.BytesIO(), **options)
     return file.getvalue()

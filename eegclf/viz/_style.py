@@ -46,7 +46,7 @@ _LEGEND_LETTERS = 54
 _LEGEND_LINE = 0.155
 
 
-class Sheet(Figure):
+class OwnFigure(Figure):
     """A figure of eegclf's own, whose height follows what is drawn on it."""
 
 
@@ -55,14 +55,14 @@ def axes(ax: Axes | None, height: float, width: float = COLUMN) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(FigureClass=Sheet, layout="constrained")
+        figure = pyplot.figure(FigureClass=OwnFigure, layout="constrained")
         figure.set_figwidth(width * _zoom())
         ax = figure.add_subplot()
     elif not isinstance(ax, Axes):
         raise InputError(f"`ax=` must be one Matplotlib Axes, not {type(ax).__name__}.")
     elif ax.has_data():
         return ax
-    if isinstance(ax.figure, Sheet):
+    if isinstance(ax.figure, OwnFigure):
         ax.figure.set_figheight(height * _zoom())
     return ax
 
@@ -129,7 +129,7 @@ def add_legend(ax: Axes, entries: Iterable[tuple[Artist, str]], drop: float = 24
         handletextpad=0.5,
         columnspacing=1.0,
     )
-    if isinstance(ax.figure, Sheet):
+    if isinstance(ax.figure, OwnFigure):
         lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
         ax.figure.set_figheight(ax.figure.get_figheight() + _LEGEND_LINE * lines * _zoom())
 

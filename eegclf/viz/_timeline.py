@@ -47,7 +47,7 @@ _EVENTS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class ScoreTimeline:
     """What a timeline shows. `left`, `right`, `borders` and `length` are seconds along its axis.
 
     `windows` has left, right, score (as judged; NaN if unusable) and threshold, in order. `events`
@@ -130,7 +130,7 @@ def plot_timeline(
     return _draw(_detection_timeline(source), ax)
 
 
-def _detection_timeline(detection: DetectionLike) -> Timeline:
+def _detection_timeline(detection: DetectionLike) -> ScoreTimeline:
     name = detection.path.name if detection.path else "Detection"
     if detection.windows.empty:
         raise InputError(f"{name} holds no whole window, so it has no scores to draw.")
@@ -143,7 +143,9 @@ def _detection_timeline(detection: DetectionLike) -> Timeline:
     )
     events = pd.DataFrame(detection.in_alarm, columns=["left", "right"]).assign(kind="alarm")
     title = name + (" (simulated)" if detection.simulated else "")
-    return Timeline(windows, events, np.empty(0), detection.duration, title, "Time from the start")
+    return ScoreTimeline(
+        windows, events, np.empty(0), detection.duration, title, "Time from the start"
+    )
 
 
 def _own_time(starts: Floats, ends: Floats, step: float) -> tuple[Floats, Floats]:
@@ -164,7 +166,7 @@ def patient_timeline(
     patient: str | None = None,
     model: str | None = None,
     cv: str | None = None,
-) -> Timeline:
+) -> ScoreTimeline:
     """What `plot_timeline` draws for a run. All of a patient's timelines share one axis."""
     selection = select(results, lacks_timeline, cv, model, patient)
     model, everyone = selection.models[0], results.predictions
@@ -213,7 +215,7 @@ class TimeAxis:
         thresholds: Mapping[str, float],
         step: float,
         title: str = "",
-    ) -> Timeline:
+    ) -> ScoreTimeline:
         """Of one model under one scheme. `thresholds` are by fold."""
         starts, ends = (windows[name].to_numpy(float) for name in ("start", "end"))
         spans = np.column_stack(_own_time(starts, ends, step))
@@ -234,7 +236,7 @@ class TimeAxis:
         ]
         placed.sort(key=lambda event: event[1])
         edges = np.unique(np.concatenate([along for _, along in self._knots.values()]))
-        return Timeline(
+        return ScoreTimeline(
             pd.DataFrame(drawn, columns=["left", "right", "score", "threshold"]),
             pd.DataFrame(placed, columns=["kind", "left", "right"]),
             edges[1:-1],
@@ -248,7 +250,7 @@ def _by_recording(table: pd.DataFrame) -> dict[Any, Any]:
     return dict(table.groupby(_KEY, observed=True, sort=False).indices)
 
 
-def _draw(timeline: Timeline, ax: Axes | None) -> Axes:
+def _draw(timeline: ScoreTimeline, ax: Axes | None) -> Axes:
     length, windows = timeline.length, timeline.windows
     unit, name = timeline.unit()
     ax = axes(ax, 2.0, 2 * COLUMN)

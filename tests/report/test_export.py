@@ -16,7 +16,7 @@ from eegclf.datasets import simulate
 from eegclf.experiments import run_study
 from eegclf.recordings import PAIRS
 from eegclf.report import export_results
-from eegclf.report._markup import Table, latex, latex_table, markdown_table
+from eegclf.report._markup import TextTable, latex, latex_table, markdown_table
 from eegclf.report._methods import methods_text
 from eegclf.results import Study, read_results, write_results
 from eegclf.results._results import Failure
@@ -214,7 +214,7 @@ def test_a_damaged_folder_is_refused_before_anything_is_made(command, tmp_path):
 
 def test_names_stay_text_in_markdown():
     names = [*AWKWARD, "[a](b) `c` ~~d~~ &amp; <1 __e__", "a\\|b"]
-    shown = cells(markdown_table(Table("t", "", ["Name"], [[name] for name in names], 1)))
+    shown = cells(markdown_table(TextTable("t", "", ["Name"], [[name] for name in names], 1)))
     assert shown[1:] == [[name] for name in names]
 
 
@@ -225,7 +225,7 @@ def test_names_stay_text_in_latex():
 
 
 def test_a_long_latex_table_is_cut_into_pages_and_keeps_every_row():
-    text = latex_table(Table("t", "Long.", ["N"], [[f"p{n}"] for n in range(95)], 1))
+    text = latex_table(TextTable("t", "Long.", ["N"], [[f"p{n}"] for n in range(95)], 1))
     assert (text.count(r"\begin{table*}"), text.count(r"\label")) == (3, 1)
     assert re.findall(r"^p(\d+) ", text, re.M) == [str(n) for n in range(95)]
 

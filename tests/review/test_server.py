@@ -19,7 +19,7 @@ from eegclf.recordings._samples import SampleReader
 from eegclf.review._api import Action, Api, Query
 from eegclf.review._editing import Edit
 from eegclf.review._opening import open_review
-from eegclf.review._queue import Scores
+from eegclf.review._queue import ScoreTrack
 from eegclf.review._server import listen
 from eegclf.review._signals import read_shown, shown_sfreq, spectrogram_tile
 from tests.models.synthetic import eeg
@@ -199,11 +199,11 @@ def test_near_misses_come_highest_first_over_a_stay_and_keep_away_from_alarms():
     def scores(peaks, items):
         judged = np.full(60, -2.0)
         judged[list(peaks)] = list(peaks.values())
-        return Scores(np.arange(60) * 10.0, 10.0, judged, np.zeros(60), {"alarm": items})
+        return ScoreTrack(np.arange(60) * 10.0, 10.0, judged, np.zeros(60), {"alarm": items})
 
     first = scores({5: 1, 6: -0.1, 30: -0.5, 31: -0.6, 50: np.nan}, [Alarm(50, 60, 50, 1)])
     second = scores({9: 3, 40: -0.2}, [Alarm(90, 100, 90, 3)])
-    stay = Scores.joined([(0, first), (600, second)])
+    stay = ScoreTrack.joined([(0, first), (600, second)])
     assert stay.stretches("alarm") == [(50, 60), (690, 700)]
     assert [item[:2] for item in stay.near_misses()][:2] == [(1000, 1010), (300, 320)]
 
