@@ -45,7 +45,7 @@ def _compare_models(eeg: Path, out: Path, jobs: int | None, *, overwrite: bool) 
     from eegclf._core.parallel import count_jobs
     from eegclf.datasets import simulate
     from eegclf.experiments import Experiment
-    from eegclf.experiments._config import write_experiment
+    from eegclf.experiments._file import write_experiment
     from eegclf.experiments._resume import ResultFolder
     from eegclf.results._io import EXPERIMENT, result_files
 

@@ -152,10 +152,7 @@ def evaluate(
             windows, notes = with_classes(windows, table["target"][windows.table["row"]], classes)
             task = "phase" if classes == PHASES else "classes" if task == "seizure" else task
         provenance = Provenance(
-            task=task,
-            grouped=grouped,
-            layouts={DATASET: "arrays"},
-            notes=notes,
+            task=task, grouped=grouped, layouts={DATASET: "arrays"}, notes=notes
         )
         for note in provenance.notes:
             notify(f"Note: {note}")

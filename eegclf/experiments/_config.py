@@ -1,18 +1,14 @@
-"""An experiment's settings, checked before any work, and the TOML file that holds them."""
+"""An experiment's settings, checked before any work, and the arms that they multiply to."""
 
 import math
 import os
 import re
-import tomllib
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-import numpy as np
-import tomli_w
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -26,7 +22,7 @@ from pydantic import (
 )
 
 from eegclf._core.checks import unknown_name
-from eegclf._core.files import PathLike, decode_text, system_path, write_text
+from eegclf._core.files import PathLike, system_path
 from eegclf._core.messages import printable
 from eegclf._core.settings import Whole
 from eegclf.corpus._cohort_windows import WindowLength, WindowStep
@@ -34,37 +30,22 @@ from eegclf.datasets import CohortOptions
 from eegclf.detector._model import Model
 from eegclf.errors import InputError
 from eegclf.evaluation._splitters import SCHEMES
+from eegclf.experiments._file import read_experiment
 from eegclf.experiments._model_specs import (
     ModelTable,
     as_list,
     check_size,
     expand_models,
-    import_paths,
 )
-from eegclf.experiments._own_code import OWN_CODE, modules_of, own_names, own_sources, require_trust
+from eegclf.experiments._own_code import require_trust
 from eegclf.experiments._tasks import TaskName
-from eegclf.recordings import ReadOptions
 from eegclf.recordings._montage import checked_pairs, names_several_pairs
 from eegclf.results._io import (
-    PROVENANCE,
-    SETTINGS_HEADING,
-    WRITTEN_IN,
-    stored_path,
-    written_by_a_run,
+    options_in,
 )
 from eegclf.results._results import TRANSFER
 from eegclf.training._multiclass import Multiclass
 from eegclf.training._training import FitSettings, Seed, TrainingSettings, TrainSize
-
-# Version 2 adds pairs, best_pairs, task, multiclass, background, encoding, lists of sizes, and
-# a model's modules. Version 3 adds by and written_in.
-FORMAT_VERSION = 3
-
-_DEEPEST = 32
-# The parser's time and memory grow with the square of a dotted key's length.
-_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*[\w"'-]++[ \t]*){200}""")
-
-_FROM_PYTHON = "built_in_python"
 
 
 def _path(value: object) -> object:
@@ -102,7 +83,7 @@ _Schemes = list[Annotated[str, AfterValidator(_scheme)]]
 
 
 def _sizes(value: object) -> int | list[int]:
-    """One size stays a number, as it was before there could be several."""
+    """A single size is a number, as `train` takes it. Several are a list, and make a study."""
     sizes = _SIZES.validate_python(value)
     return sizes if len(sizes) > 1 else sizes[0]
 
@@ -242,17 +223,7 @@ class Experiment(TrainingSettings):
         trust : str or sequence of str, default=()
             For the file in a result folder: the import paths that may run code which came with it.
         """
-        settings, folder = _read_settings(Path(path)), Path(path).parent.resolve()
-        written_in = settings.pop(WRITTEN_IN, None)
-        moved = written_in not in (None, str(folder))
-        if moved:
-            settings = _with_data(settings, lambda one: stored_path(one, folder, written_in))
-        # A study's folder has no provenance, nor has that of an unfinished run.
-        of_a_run = written_in is not None or written_by_a_run(Path(path))
-        in_results = (folder / PROVENANCE).exists() or (of_a_run and (folder / OWN_CODE).exists())
-        choose = partial(modules_of, folder=folder, moved=moved) if in_results else None
-        if "models" in settings:
-            settings["models"] = _with_modules(settings["models"], folder, choose)
+        (settings, in_results), folder = read_experiment(Path(path)), Path(path).parent.resolve()
         try:
             if in_results:
                 names = [trust] if isinstance(trust, str) else trust
@@ -364,13 +335,8 @@ def _folder_word(value: float | list[str]) -> str:
 
 def refuse_alarm_settings(experiment: Experiment) -> None:
     """Raise InputError for a setting that would have no effect on a task with named classes."""
-    for key in (
-        "false_alarms_per_day",
-        "calibration_hours",
-        "smoothing",
-        "merge_gap",
-        "background",
-    ):
+    keys = ("false_alarms_per_day", "calibration_hours", "smoothing", "merge_gap", "background")
+    for key in keys:
         if getattr(experiment, key) != Experiment.model_fields[key].default:
             raise InputError(
                 f"`{key}=` is a setting of the alarm rule, and only the task seizure raises "
@@ -380,10 +346,7 @@ def refuse_alarm_settings(experiment: Experiment) -> None:
 
 def cohort_options(experiment: Experiment) -> CohortOptions:
     """How the data are to be read."""
-    reading = experiment.model_dump(include={"channels", "rename", "unit", "encoding"})
-    read = ReadOptions(**reading, pairs=experiment.pairs[0] if experiment.pairs else ())
-    labels = {"patient_pattern", "patient_by", "unlabelled", "consensus", "seizure_pattern"}
-    return CohortOptions(read=read, **experiment.model_dump(include=labels))
+    return options_in(dict(experiment) | {"pairs": experiment.pairs[0] if experiment.pairs else ()})
 
 
 def fit_settings(experiment: Experiment, seed: int) -> FitSettings:
@@ -391,122 +354,3 @@ def fit_settings(experiment: Experiment, seed: int) -> FitSettings:
     return FitSettings(
         seed=seed, **{key: dict(experiment)[key] for key in TrainingSettings.model_fields}
     )
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
-    """The keys of the experiment file at `path`, in today's format."""
-    try:
-        text = decode_text(path.read_bytes())
-        settings = None if _ENDLESS_KEY.search(text) else tomllib.loads(text)
-    except RecursionError:
-        settings = None
-    except IsADirectoryError as error:
-        raise InputError(
-            f"{path} is a folder, not an experiment file. For EEG, use Experiment(data=...)."
-        ) from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    except ValueError as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, decimals a point, "
-            "and paths forward slashes."
-        ) from error
-    if settings is None or _deeper_than(settings, _DEEPEST):
-        raise InputError(
-            f"{path} nests tables and lists over {_DEEPEST} deep, which is the limit. Check its "
-            "brackets."
-        )
-    version = settings.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format_version {version}, and this eegclf reads up to {FORMAT_VERSION}. "
-            "Upgrade eegclf."
-        )
-    models = settings.get("models")
-    if isinstance(models, list) and any(_FROM_PYTHON in m for m in models if isinstance(m, dict)):
-        raise InputError(
-            f"{path} records a model that was built in Python, which a file cannot rebuild. "
-            "Run that program again, or describe the model with `features` and `classifier`."
-        )
-    return settings
-
-
-def _with_modules(models: object, folder: Path, choose: Callable[..., Path] | None) -> object:
-    """The `models` of a file in `folder`. Each table that imports says where to look, in full."""
-    if isinstance(models, list):
-        return [_with_modules(table, folder, choose) for table in models]
-    if not isinstance(models, dict) or not isinstance(given := models.get("modules", ""), str):
-        return models
-    if not (paths := import_paths([models.get("features"), models.get("classifier")])):
-        return models
-    named = (folder / Path(given).expanduser()).resolve()
-    return models | {"modules": choose(paths, named) if choose else named}
-
-
-def _with_data(table: Any, change: Callable[[str], object]) -> Any:
-    """A file's settings, or a cohort's, with each path to data changed."""
-    if not isinstance(table, dict):
-        return table
-    changed: dict[str, Any] = {
-        key: [change(one) if isinstance(one, str) and one else one for one in table[key]]
-        for key in ("data", "test_data")
-        if isinstance(table.get(key), list)
-    }
-    if isinstance(cohorts := table.get("cohorts"), dict):
-        changed["cohorts"] = {name: _with_data(own, change) for name, own in cohorts.items()}
-    return table | changed
-
-
-def _relative(path: str, folder: Path) -> str:
-    """From `folder`, unless the two share no more than the file system's root."""
-    shared = any(Path(path).is_relative_to(one) for one in (folder, *folder.parents[:-1]))
-    return Path(os.path.relpath(path, folder) if shared else path).as_posix()
-
-
-def _deeper_than(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return not levels or any(_deeper_than(item, levels - 1) for item in items)
-
-
-def stage_experiment(experiment: Experiment, scratch: Callable[[str], Path], name: str) -> None:
-    """Write the file `name` and a copy of the user's modules, where `scratch` says for each."""
-    write_experiment(experiment, scratch(name))
-    for path, source in own_sources(experiment.models).items():
-        scratch(f"{OWN_CODE}/{path}").write_bytes(source)
-
-
-def write_experiment(experiment: Experiment, path: Path) -> None:
-    """Write every setting, defaults too, so that running the file repeats the experiment.
-
-    Paths start from its folder, so it does so on another machine too.
-    """
-    folder = path.parent.resolve()
-    given = {key: value for key, value in experiment if key != "format_version"}
-    settings = _as_toml({"format_version": FORMAT_VERSION, **given, "out": "."})
-    settings = _with_data(settings, lambda one: _relative(one, folder))
-    settings[WRITTEN_IN] = printable(str(folder))
-    for name in ("window", "step"):
-        if len(settings.get(name, ())) == 1:
-            settings[name] = settings[name][0]
-    write_text(path, f"{SETTINGS_HEADING}\n{tomli_w.dumps(settings)}")
-
-
-def _as_toml(value: Any) -> Any:
-    if isinstance(value, Model):
-        parts = f"{value.features!r}, {value.classifier!r}, grid={dict(value.grid)!r}"
-        described = {_FROM_PYTHON: " ".join(parts.split()), "own_code": own_names(value)}
-        return _as_toml({"name": value.name, **described})
-    if isinstance(value, BaseModel | dict):
-        items = dict(value).items()
-        return {str(key): _as_toml(item) for key, item in items if not _is_unset(item)}
-    if isinstance(value, list | tuple):
-        return [_as_toml(item) for item in value]
-    if isinstance(value, np.generic | np.ndarray):
-        return _as_toml(value.tolist())
-    return value if isinstance(value, str | int | float) else printable(str(value))
-
-
-def _is_unset(value: object) -> bool:
-    return value is None or (isinstance(value, list | dict) and not value)

@@ -1,4 +1,4 @@
-"""Settings that could change nothing: refused when work starts, so that old files still open."""
+"""Settings that would have no effect. They are refused when work starts, so any file opens."""
 
 from eegclf.detector._presets import preset
 from eegclf.errors import InputError

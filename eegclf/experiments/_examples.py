@@ -13,9 +13,10 @@ from eegclf.evaluation import Plan
 from eegclf.experiments._shown import ShownWindow, telling_events
 from eegclf.experiments._tables import Outcome
 from eegclf.results import Example, Results
+from eegclf.results._results import cell_rows
 
 _MOST_EXAMPLES = 120
-_SPARE = 2  # A fold cannot know that others have fewer events than their share.
+_SPARE = 2  # Folds explain this many times their share, since some will have fewer events.
 _MARGIN_S = 5.0
 _LONGEST_LEAD_S = 60.0
 
@@ -43,10 +44,8 @@ def fold_shares(plan: Plan, table: pd.DataFrame, cell: int, n_cells: int) -> lis
         columns=["calm", "patient"],
     )
     folds["turn"] = folds.groupby(["calm", "patient"]).cumcount()
-    room, (number, names) = (
-        math.ceil(_SPARE * _MOST_EXAMPLES / n_cells),
-        folds["patient"].factorize(),
-    )
+    room = math.ceil(_SPARE * _MOST_EXAMPLES / n_cells)
+    number, names = folds["patient"].factorize()
     folds["patient"] = (number - cell * room) % max(len(names), 1)
     ranks = np.argsort(folds.sort_values(["calm", "turn", "patient"]).index.to_numpy())
     each, rest = divmod(room, max(len(folds), 1))
@@ -67,11 +66,9 @@ def with_examples(results: Results, outcomes: Sequence[Outcome], windows: Cohort
 
 
 def _candidates(results: Results, outcome: Outcome) -> Iterator[_Candidate]:
-    """Without the events that turn out otherwise beside the next fold's alarms."""
-    seizures, alarms = (
-        table[(table["model"] == outcome.cell.model.name) & (table["cv"] == outcome.cell.split.cv)]
-        for table in (results.seizures, results.alarms)
-    )
+    """What the folds explained, but for events that changed when their alarms were joined."""
+    cell = outcome.cell.model.name, outcome.cell.split.cv
+    seizures, alarms = cell_rows(results.seizures, *cell), cell_rows(results.alarms, *cell)
     events = {
         (event["kind"], event["dataset"], event["file"], event["start"]): event
         for event in telling_events(seizures, alarms).to_dict("records")

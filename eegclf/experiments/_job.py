@@ -23,7 +23,7 @@ from eegclf.detector._model import Model, is_network, split_steps
 from eegclf.errors import InputError, ModelError
 from eegclf.evaluation import Plan
 from eegclf.evaluation._excerpts import is_excerpt
-from eegclf.experiments._config import Experiment, stage_experiment
+from eegclf.experiments._config import Experiment
 from eegclf.experiments._cross_validation import (
     Cell,
     FoldResult,
@@ -44,7 +44,7 @@ from eegclf.experiments._examples import fold_shares, with_examples
 from eegclf.experiments._grouping import Grouping
 from eegclf.experiments._model_words import model_in_words
 from eegclf.experiments._own_code import own_sources
-from eegclf.experiments._resume import ResultFolder, State, write_own_report
+from eegclf.experiments._resume import ResultFolder, State, stage_experiment, write_own_report
 from eegclf.experiments._subgroups import subgroup_table
 from eegclf.experiments._tables import Outcome, tabulate
 from eegclf.results import Provenance, Results, read_results

@@ -35,8 +35,8 @@ _PARTS = {
     "rhythm-features": f"{N_RHYTHM} features that summarise a rhythm's strength, evolution and "
     "side over all channels, followed by a map of band power over the pairs",
     "ictal-features": f"{SUMMARY[1]} features that summarise level, spectral shape, rhythm and "
-    f"asymmetry over all channels, the frequency of any steady line, "
-    f"{MACHINE[1] - MACHINE[0]} that mark a signal as no EEG, and a map of band power over "
+    "asymmetry over all channels, once steady lines were removed from each; the frequency of those "
+    f"lines; {MACHINE[1] - MACHINE[0]} signs that a signal is no EEG; and a map of band power over "
     "the pairs",
     "standard-scaler": "standardisation",
     "knn": "a nearest-neighbour classifier with {n_neighbors}, the {metric} metric and "

@@ -5,7 +5,7 @@ A study's folder holds a result folder for each of its arms, and the tables that
 
 import shutil
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +27,10 @@ from eegclf._core.files import (
 )
 from eegclf._core.messages import Notify
 from eegclf.errors import InputError
-from eegclf.experiments._config import Experiment, stage_experiment
+from eegclf.experiments._config import Experiment
 from eegclf.experiments._cross_validation import Cell, FoldResult
-from eegclf.experiments._own_code import OWN_CODE
+from eegclf.experiments._file import write_experiment
+from eegclf.experiments._own_code import OWN_CODE, own_sources
 from eegclf.experiments._shown import ShownWindow
 from eegclf.results import Results, Study
 from eegclf.results._io import (
@@ -49,9 +50,9 @@ _WAY_OUT = "Choose another folder, or replace these results with `overwrite=True
 
 
 class State(BaseModel):
-    """Which experiment a folder holds, and by which `code`.
+    """Which experiment a folder holds. `code` and `data` are digests of eegclf and the windows.
 
-    `finished` names its tables' run, and `subgroups` the groups in them.
+    `finished` is the digest of the run that wrote the tables, and `subgroups` that of their groups.
     """
 
     format_version: int = 1
@@ -179,6 +180,13 @@ class ResultFolder:
     def _lock_paths(self) -> tuple[Path, Path]:
         """The folder of the folds and the lock in it: all that a run leaves if killed at once."""
         return self.path / _FOLDS, self.path / _FOLDS / "lock"
+
+
+def stage_experiment(experiment: Experiment, scratch: Callable[[str], Path], name: str) -> None:
+    """Write the file `name` and a copy of the user's modules, where `scratch` says for each."""
+    write_experiment(experiment, scratch(name))
+    for path, source in own_sources(experiment.models).items():
+        scratch(f"{OWN_CODE}/{path}").write_bytes(source)
 
 
 def write_own_report(results: Results | Study, folder: Path, notify: Notify) -> None:

@@ -20,7 +20,6 @@ from eegclf.experiments._config import (
     arm_places,
     cohort_options,
     split_into_arms,
-    stage_experiment,
 )
 from eegclf.experiments._effects import refuse_idle_settings
 from eegclf.experiments._estimate import Estimate
@@ -31,6 +30,7 @@ from eegclf.experiments._resume import (
     arm_folders,
     begin_study,
     check_study,
+    stage_experiment,
     write_own_report,
 )
 from eegclf.experiments._tasks import with_task
@@ -38,7 +38,7 @@ from eegclf.features._cache import FeatureCache
 from eegclf.results import Provenance, Results, Study
 from eegclf.results._io import STUDY_SETTINGS, result_files
 from eegclf.results._results import SkippedFile
-from eegclf.results._study import is_study, write_study
+from eegclf.results._study import is_study, stage_study
 
 
 def run(
@@ -273,7 +273,7 @@ def _run_arms(
         for name, job in todo.items():
             job.release(_named(progress, name))
         with result_files(folder, notify).replacing() as scratch:
-            write_study(study, folder, scratch)
+            stage_study(study, scratch)
             stage_experiment(settings, scratch, STUDY_SETTINGS)
         for path in arm_folders(folder):
             if path.name not in todo:

@@ -11,7 +11,7 @@ from eegclf.evaluation._metrics import METRICS, compute_metrics, summarise_patie
 from eegclf.evaluation._statistics import means
 from eegclf.experiments._grouping import KEYS, Grouping, Key
 from eegclf.results import Results
-from eegclf.results._results import is_tested
+from eegclf.results._results import cell_rows, is_tested
 
 _WINDOW = ["dataset", "file", "start"]
 _OF_SEIZURES = "Seizures are grouped, so there are no false alarms or window figures."
@@ -57,7 +57,7 @@ class _Cell:
         self.results, self.model, self.cv = results, model, cv
         self.classes = results.provenance.classes
         self.patients, self.seizures, self.predictions = (
-            table[(table["model"] == model) & (table["cv"] == cv)]
+            cell_rows(table, model, cv)
             for table in (results.patients, results.seizures, results.predictions)
         )
 

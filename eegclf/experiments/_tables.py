@@ -14,7 +14,7 @@ from eegclf.evaluation._class_metrics import compute_class_metrics, confusion_ta
 from eegclf.evaluation._metrics import Metrics, compute_metrics
 from eegclf.experiments._cross_validation import Cell, FoldResult
 from eegclf.results import Provenance, Results
-from eegclf.results._results import FORMAT_VERSION, TRANSFER
+from eegclf.results._results import FORMAT_VERSION, TRANSFER, cell_rows
 
 _GAP_COLUMNS = ["link", "position"]
 _WINDOW_COLUMNS = ["dataset", "patient", "session", "file", "start", "end", "label", *_GAP_COLUMNS]
@@ -188,7 +188,7 @@ def _leakage_rows(
     rows = []
     for outcome in (outcome for outcome in outcomes if outcome.cell.split.shuffled):
         model, cv = outcome.cell.model.name, outcome.cell.split.cv
-        honest = patients[(patients["model"] == model) & (patients["cv"] == cv)]
+        honest = cell_rows(patients, model, cv)
         shuffled = _metrics(outcome, outcome.predictions(windows), windows).patients
         both = honest.merge(shuffled, on="patient", suffixes=("", "_shuffled"))
         auc = both[["auc", "auc_shuffled"]].dropna()

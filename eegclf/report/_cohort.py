@@ -35,7 +35,7 @@ class CohortSummary:
     A transfer only trains on the patients who are not `tested`, and lists none of their seizures.
     `test_side` and the count of `excerpts` leave their recordings out.
     `spoiled_seizures` overlap an unusable window, and `lost_seizures` of them have no other.
-    Those are `unscored` in the results of earlier releases, which did not count them as misses.
+    Those are misses, but `unscored` in result formats 1 and 2.
     """
 
     patients: dict[str, Totals]
@@ -44,6 +44,7 @@ class CohortSummary:
     test_side: Totals
     recordings: list[Row]
     excerpts: int
+    has_excerpts: bool
     spoiled_seizures: int
     lost_seizures: int
     lost_are_unscored: bool
@@ -58,6 +59,9 @@ def describe_cohort(results: Results) -> CohortSummary:
     window_s = min(results.provenance.window, results.provenance.step)
     spoiled = _spoiled(distinct, results.predictions)
     scored = seizures.loc[seizures["peak_score"].notna(), _SEIZURE_KEY]
+    excerpts = int(is_excerpt(test_side).sum())
+    # Result format 1 sets `excerpts` for the training side of a transfer too.
+    flagged = results.provenance.excerpts and len(test_side) == len(recordings)
     return CohortSummary(
         patients={
             name: _totals(own, seizures_of[name], window_s)
@@ -67,7 +71,8 @@ def describe_cohort(results: Results) -> CohortSummary:
         total=_totals(recordings, distinct, window_s),
         test_side=_totals(rows(test_side), distinct, window_s),
         recordings=recordings,
-        excerpts=int(is_excerpt(test_side).sum()),
+        excerpts=excerpts,
+        has_excerpts=bool(excerpts or flagged),
         spoiled_seizures=len(spoiled),
         lost_seizures=len(spoiled - set(scored.itertuples(index=False, name=None))),
         lost_are_unscored=results.provenance.format_version < 3,

@@ -192,7 +192,7 @@ def _run_figures(results: Results, notify: Notify) -> Iterator[_Figure]:
             notify("Note: the figures traces-* show patients' EEG. Share them as you would that.")
         for example in examples:
             traces, *maps = _example_figures(example)
-            # Release 1.0.0 did not say which of its maps are noise.
+            # Result format 1 does not say which of its maps are noise.
             yield from [traces, *maps] if results.provenance.format_version > 1 else [traces]
     for example in results.examples:
         if (why := example.explanation) and why.warping:

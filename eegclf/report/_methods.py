@@ -27,6 +27,7 @@ from eegclf.results._results import TRANSFER, fold_notes, is_tested, partly_cali
 from eegclf.viz._ablation import SETTING_LABELS, setting_text, study_axes
 from eegclf.viz._selection import hardest_first, scheme_title
 from eegclf.windows._labels import PHASE_REACH
+from eegclf.windows._usability import UNUSABLE
 
 Runs = Sequence[Results]
 
@@ -169,7 +170,7 @@ def _data(results: Results) -> Iterator[str]:
         sides["test data"] = results.recordings[tested]
     seizures = describe_cohort(results).test_side.seizures
     for side, own in sides.items():
-        if "seizures" in own:  # Release 1.0.0 counted only those that were tested.
+        if "seizures" in own:  # Result format 1 has only the seizures that were tested.
             seizures = own["seizures"].sum()
         people = count(own["patient"].nunique(), "patient" if run.grouped else "group")
         events = (
@@ -231,7 +232,7 @@ def _windows(source: Results | Study, runs: Runs) -> Iterator[str]:
         yield "A window counted as seizure when at least half of it lay in one."
     yield f"There were {_by_arm(source, _window_counts)}."
     if any(run.recordings["unusable_windows"].any() for run in runs):
-        yield "Unusable windows (flat, clipped or without EEG) got no score."
+        yield f"Unusable windows ({UNUSABLE}) got no score."
     if first.classes:
         classes = _listed(name for run in runs for name in run.provenance.classes)
         how = "one-versus-one" if first.multiclass == "ovo" else "one-versus-all"
@@ -421,8 +422,7 @@ def _caveats(results: Results) -> Iterator[str]:
             "The data do not say which recordings come from one person, so a model may have been "
             "tested on someone whom it had seen. The figures are optimistic."
         )
-    # Version 1 sets `excerpts` for the training side of a transfer too.
-    if cohort.excerpts or (run.excerpts and is_tested(results).all()):
+    if cohort.has_excerpts:
         yield (
             "Tested recordings include clips or excerpts. Those can rank models, but cannot show "
             "false alarms a day or latency, and the figures are not comparable with published ones."
@@ -459,7 +459,7 @@ def _caveats(results: Results) -> Iterator[str]:
     if skipped := dict.fromkeys(entry.file for entry in run.skipped_files):
         files = count(len(skipped), "unusable file")
         yield f"We left out {files} ({some(skipped)}), seizures included."
-    if set(run.pairs) < set(PAIRS) and "pairs" not in run.arm:
+    if set(run.pairs) < set(PAIRS) and run.arm.get("pairs", "all") == "all":
         unused = _listed(pair for pair in PAIRS if pair not in run.pairs)
         yield f"Of the longitudinal bipolar montage, the analysis left out {unused}."
     if "pre-seizure" in run.classes:

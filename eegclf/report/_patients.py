@@ -212,7 +212,7 @@ class PatientPages:
         key, row = (page.patient, page.model, page.scheme.cv, event.kind), event.row
         own: list[Example] = self._examples.get((*key, row.dataset), [])
         for example in own:
-            # Before format 3, an example did not name its event.
+            # In result formats 1 and 2, an example does not name its event.
             overlaps = example.file == row.file and example.start < row.end
             if (example.event is None and overlaps and example.end > event.start) or (
                 example.event == (row.file, event.start)

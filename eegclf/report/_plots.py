@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Floats
 from eegclf._core.metrics import RATES
 from eegclf.alarms._explanation import Explanation, Warping
 from eegclf.recordings import PAIRS
@@ -17,8 +18,6 @@ from eegclf.viz._curves import Curve
 from eegclf.viz._explanation import ELECTRODES
 from eegclf.viz._timeline import ScoreTimeline
 from eegclf.windows._intervals import merge_intervals
-
-Floats = NDArray[np.float64]
 
 # The box of a timeline's scores.
 LEFT, RIGHT, TOP, BOTTOM = 76, 996, 32, 122

@@ -8,8 +8,8 @@ import numpy as np
 from eegclf._core.arrays import Floats
 from eegclf.alarms._timeline import Event, File, Timeline
 from eegclf.errors import InputError
-from eegclf.recordings import PAIRS, Recording
-from eegclf.viz._traces import for_display, row_spacing
+from eegclf.recordings import Recording
+from eegclf.viz._traces import for_display, row_spacing, sides_and_rows
 
 STRIP_S = 12
 ROW = 100  # A path's units from one channel to the next.
@@ -34,7 +34,7 @@ class SeizureEeg:
     """The onset, and the middle or what follows. `fault` says why there is no EEG."""
 
     strips: tuple[Strip, ...] = ()
-    channels: tuple[tuple[str, int, float], ...] = ()  # The name, chain and row of each.
+    channels: tuple[tuple[str, str, float], ...] = ()  # The name, side and row of each.
     microvolts: float = 0.0  # From one row to the next.
     fault: str = ""
 
@@ -50,14 +50,12 @@ def seizure_eeg(timeline: Timeline, event: Event) -> SeizureEeg:
         microvolts = row_spacing(np.hstack(signals))
     except InputError as error:
         return SeizureEeg(fault=str(error))
-    chains = [PAIRS.index(name) // 4 if name in PAIRS else -1 for name in home.pairs]
-    # A wider step sets each chain of four pairs apart.
-    rows = np.arange(len(chains)) + 0.4 * np.append(0, np.cumsum(np.diff(chains) != 0))
+    channels = tuple(zip(home.pairs, *sides_and_rows(home.pairs), strict=True))
     strips = (
         Strip(start, signal.shape[1], [_path(trace * ROW / microvolts) for trace in signal])
         for start, signal in zip(starts, signals, strict=True)
     )
-    return SeizureEeg(tuple(strips), tuple(zip(home.pairs, chains, rows, strict=True)), microvolts)
+    return SeizureEeg(tuple(strips), channels, microvolts)
 
 
 def _shown(timeline: Timeline, home: Recording, start: float) -> Floats:

@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -19,7 +20,9 @@ from eegclf._core.messages import Notify, ignore
 from eegclf._core.outputs import Outputs
 from eegclf._core.tables import csv_bytes, read_csv, write_csv
 from eegclf._core.versions import file_sha256
+from eegclf.datasets import CohortOptions
 from eegclf.errors import InputError
+from eegclf.recordings import ReadOptions
 from eegclf.results._results import FORMAT_VERSION, Example, Provenance, Results
 
 PROVENANCE = "provenance.json"
@@ -90,7 +93,7 @@ def written_by_a_run(path: Path) -> bool:
 
 
 def is_report(path: Path) -> bool:
-    """Whether this file starts as the reports of every release do."""
+    """Whether this file starts as a report does, of whichever version."""
     with path.open("rb") as file:
         return _IN_EVERY_REPORT in file.read(1024)
 
@@ -123,6 +126,16 @@ def stored_path(path: str, folder: Path, written_in: object) -> Path:
     starts = [folder.resolve(), *([Path(written_in)] if isinstance(written_in, str) else [])]
     places = [Path(os.path.normpath(start / Path(path).expanduser())) for start in starts]
     return next(filter(os.path.exists, places), places[0])
+
+
+def options_in(settings: Mapping[str, Any]) -> CohortOptions:
+    """How an experiment's `settings` say that its data are read. Other keys are passed over."""
+    reading, labelling = (
+        {one.name: settings[one.name] for one in fields(kind) if one.name in settings}
+        for kind in (ReadOptions, CohortOptions)
+    )
+    labelling["read"] = ReadOptions(**reading)
+    return CohortOptions(**labelling)
 
 
 def write_results(results: Results, folder: str | os.PathLike[str]) -> None:

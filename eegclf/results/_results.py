@@ -226,8 +226,8 @@ class Results:
 
         Parameters
         ----------
-        kind : {"tradeoff", "roc", "patients", "confusion"}, default=None
-            None takes the first of these that the data can give.
+        kind : {"tradeoff", "roc", "patients", "confusion", "timeline"}, default=None
+            None takes the first of these that the data can give, or with many classes "confusion".
         ax : matplotlib.axes.Axes, default=None
             None makes a new pyplot figure.
         **options
@@ -253,6 +253,11 @@ class Results:
         title = f"Results: {count(len(self.recordings), 'recording')}"
         table = headline(self.summary, ["model", "cv"])
         return summary_html(title, facts, table, remarks(self), simulated=about.simulated)
+
+
+def cell_rows(table: pd.DataFrame, model: str, cv: str) -> pd.DataFrame:
+    """The rows of a result table for one model under one scheme."""
+    return table[(table["model"] == model) & (table["cv"] == cv)]
 
 
 def headline(summary: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

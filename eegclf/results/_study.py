@@ -16,16 +16,12 @@ from eegclf.errors import InputError
 from eegclf.evaluation import compare_models
 from eegclf.evaluation._statistics import COMPARED, means, patients_in_mean
 from eegclf.results._io import SUBGROUPS, read_results
-from eegclf.results._results import Results, headline, remarks
+from eegclf.results._results import Results, cell_rows, headline, remarks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ARMS, _ABLATION, _COMPARISONS = (
-    "study.csv",
-    "ablation.csv",
-    "ablation_comparisons.csv",
-)
+_ARMS, _ABLATION, _COMPARISONS = "study.csv", "ablation.csv", "ablation_comparisons.csv"
 
 _SETTINGS = ("cohort", "pairs", "window", "step", "train_size")
 
@@ -44,8 +40,8 @@ class Study(dict[str, Results]):
     Attributes
     ----------
     arms : DataFrame
-        A row for each arm: `part`, which is its name, and its `cohort`, `pairs`, `window`, `step`
-        and `train_size`.
+        A row for each arm: its name, in the column `part` as in the study's CSV files, and its
+        `cohort`, `pairs`, `window`, `step` and `train_size`.
     axes : list of str
         Those five settings, if they vary. A step that just follows the window is none.
     summary : DataFrame
@@ -90,8 +86,8 @@ class Study(dict[str, Results]):
             for row in rows:
                 folds = self[str(row["part"])].folds
                 if "train_windows" in folds:
-                    own = (folds["model"] == row["model"]) & (folds["cv"] == row["cv"])
-                    row["train_windows"] = round(folds["train_windows"][own].median(), 0)
+                    own = cell_rows(folds, str(row["model"]), str(row["cv"]))
+                    row["train_windows"] = round(own["train_windows"].median(), 0)
         return pd.DataFrame(rows)
 
     @cached_property
@@ -168,7 +164,7 @@ def _totals(patients: pd.DataFrame) -> dict[str, float]:
 
 
 def _settings(name: str, arm: Results) -> dict[str, Any]:
-    """Release 1.0.0 recorded an arm's cohort only in its name, and varied no pairs or size."""
+    """An arm's settings. Result format 1 has no `arm`, so its cohort is read from the name."""
     cohort = re.sub(r"(_?(window|step)-[\d.]+)*$", "", name)
     run = arm.provenance
     return {"cohort": cohort, "pairs": "all", "window": run.window, "step": run.step, **run.arm}
@@ -179,15 +175,14 @@ def is_study(folder: str | os.PathLike[str]) -> bool:
     return Path(folder, _ARMS).is_file()
 
 
-def write_study(study: Study, folder: Path, scratch: Callable[[str], Path] | None = None) -> None:
-    """Write the tables that join the arms in `folder`, or where `scratch` says for each name."""
-    place = scratch or folder.joinpath
-    write_csv(study.summary, place(_ABLATION))
-    write_csv(study.comparisons, place(_COMPARISONS))
+def stage_study(study: Study, scratch: Callable[[str], Path]) -> None:
+    """Write each table that joins the arms at the path that `scratch` gives for its name."""
+    write_csv(study.summary, scratch(_ABLATION))
+    write_csv(study.comparisons, scratch(_COMPARISONS))
     if own := {name: arm.subgroups for name, arm in study.items() if len(arm.subgroups)}:
-        write_csv(pd.concat(own, names=["part"]).reset_index(level="part"), place(SUBGROUPS))
+        write_csv(pd.concat(own, names=["part"]).reset_index(level="part"), scratch(SUBGROUPS))
     summaries = pd.concat({name: arm.summary for name, arm in study.items()}, names=["part"])
-    write_csv(summaries.reset_index(level="part"), place(_ARMS))
+    write_csv(summaries.reset_index(level="part"), scratch(_ARMS))
 
 
 def read_study(folder: str | os.PathLike[str]) -> Study:

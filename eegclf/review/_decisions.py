@@ -84,7 +84,7 @@ class VerdictStore:
         Verdicts follow a recording's content, through a move, growth, a new name or new alarms. If
         another recording takes its name, they go to `Review.set_aside` until it comes back.
         """
-        with self.locked() as old:
+        with self._locked() as old:
             return self._save(old, self._registered(old, recordings))
 
     def edit(self, offsets: Offsets, edits: Sequence[Edit]) -> UndoStep:
@@ -130,14 +130,14 @@ class VerdictStore:
         return self._step(offsets, change)
 
     @contextmanager
-    def locked(self) -> Iterator[Review]:
+    def _locked(self) -> Iterator[Review]:
         """The verdicts, which nobody else changes until the block ends."""
         # A lock of its own for each call keeps threads apart too. Its Timeout is an OSError.
         with FileLock(self.folder / _LOCK_FILE, timeout=_LOCK_WAIT_S):
             yield self.read()
 
     def _step(self, offsets: Offsets, change: Callable[[StayReview], StayReview]) -> UndoStep:
-        with self.locked() as old:
+        with self._locked() as old:
             stored = change(stay_of(old, offsets)).stored()
             after = {name: own for name, own in stored.items() if own != old.recordings[name]}
             self._save(old, old.model_copy(update={"recordings": old.recordings | after}))

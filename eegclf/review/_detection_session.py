@@ -80,7 +80,7 @@ def open_detection(
         return explanation
 
     if any(own.rule is None for own in detections.values()):
-        notes.append("This folder is from eegclf 1.0.0, which did not record the threshold.")
+        notes.append("This folder has no record of the threshold, so the overview shows none.")
     return Session(
         folder,
         recordings,
@@ -104,7 +104,7 @@ def _recordings(
     progress: Progress,
     before: Session | None,
 ) -> tuple[list[ShownRecording], list[str]]:
-    """Only those that have moved, or are in an old folder, are opened to find them."""
+    """The folder's recordings. Only those that have moved or have no digest are opened."""
     reviews = reviews_of(store.folder, folder)
     checked = {shown.name: shown.source for shown in before.recordings} if before else {}
     sources, wanted = {}, {}

@@ -89,7 +89,7 @@ def export_review(
         raise InputError(f"{folder} has tables of its own. Export into another folder.")
     way_out = "Move what you want to keep, or have `eegclf export` rename it with `overwrite=True`."
     outputs = Outputs(target, "export", way_out, overwrite, notify)
-    # Release 1.1.0 kept no ledger, so nothing tells its files from those that were edited since.
+    # An export without a ledger may have been edited, so all its files are set aside.
     if earlier := target.name == EXPORTS and (target / LABELS).is_file() and outputs.is_new:
         outputs = replace(outputs, set_aside=True, notify=ignore)
 

@@ -24,7 +24,7 @@ from eegclf.review._session import ScoredFile
 class Wanted:
     """What a folder says of a recording: its `file` under DATA, and where it has lain.
 
-    An old folder has no digest. It may have the `start` that its labels gave, or a `reviewed`
+    A folder may hold no digest. It may then have the `start` that its labels gave, or a `reviewed`
     recording of that name and length, which does have one.
     """
 
@@ -95,7 +95,7 @@ def reviews_of(*folders: Path) -> list[tuple[Path, Review]]:
 
 
 def placed(entries: Mapping[str, Entry]) -> dict[str, tuple[str, int, float]]:
-    """Each recording's patient, stay and offset, for a folder that is older than stays."""
+    """Each recording's patient, stay and offset, for a folder that does not record them."""
     names = list(entries)
     return {
         names[member]: (stay.patient, number, offset)

@@ -16,19 +16,18 @@ from eegclf.alarms._explanation import Explanation
 from eegclf.alarms._rule import Alarm
 from eegclf.datasets import CohortOptions
 from eegclf.errors import InputError
-from eegclf.recordings import Interval, ReadOptions
+from eegclf.recordings import Interval
 from eegclf.recordings._identity import Identity
 from eegclf.recordings._stay import UNGROUPED
 from eegclf.results import Results, read_results
-from eegclf.results._io import EXPERIMENT, WRITTEN_IN, stored_path
+from eegclf.results._io import EXPERIMENT, WRITTEN_IN, options_in, stored_path
+from eegclf.results._results import cell_rows
 from eegclf.review._decisions import VerdictStore
 from eegclf.review._locate import Wanted, locate, placed, reviews_of, source_of
 from eegclf.review._queue import Kind, ScoreTrack
 from eegclf.review._session import Scoring, Session, ShownRecording
 from eegclf.windows._intervals import merge_intervals
 
-_READING = ("channels", "rename", "unit", "encoding")
-_LABELLING = ("patient_pattern", "patient_by", "unlabelled", "consensus", "seizure_pattern")
 _NO_ALARMS = (
     "This run told several classes apart, and raised no alarms. The score is the lead of the best "
     "seizure class over the best other one. Windows in a row where it leads are shown as an alarm."
@@ -105,11 +104,9 @@ def _run_settings(folder: Path, reading: Mapping[str, Any]) -> tuple[CohortOptio
     path = folder / EXPERIMENT
     try:
         settings = tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
-        read = {key: settings[key] for key in _READING if key in settings} | dict(reading)
-        labelling = {key: settings[key] for key in _LABELLING if key in settings}
         paths = [one for key in ("data", "test_data") for one in settings.get(key, ())]
         data = [stored_path(one, folder, settings.get(WRITTEN_IN)) for one in paths]
-        return CohortOptions(read=ReadOptions(**read), **labelling), data
+        return options_in(settings | dict(reading)), data
     except (tomllib.TOMLDecodeError, UnicodeError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Remove it, and give `data=`.") from error
 
@@ -129,19 +126,15 @@ def _by_recording(table: pd.DataFrame, keys: Sequence[tuple[str, str]]) -> list[
     return [table.iloc[np.asarray(rows.get(key, ()), np.intp)] for key in keys]
 
 
-def _of_model(table: pd.DataFrame, model: str, cv: str) -> pd.DataFrame:
-    return table[(table["model"] == model) & (table["cv"] == cv)]
-
-
 def _alarm_scores(
     results: Results, keys: Sequence[tuple[str, str]], model: str, cv: str
 ) -> list[ScoreTrack]:
-    folds = _of_model(results.folds, model, cv)
+    folds = cell_rows(results.folds, model, cv)
     thresholds = dict(zip(folds["fold"].astype(str), folds["threshold"], strict=True))
     tables = (results.predictions, results.alarms, results.seizures)
     everything = []
     for windows, alarms, seizures in zip(
-        *(_by_recording(_of_model(t, model, cv), keys) for t in tables), strict=True
+        *(_by_recording(cell_rows(t, model, cv), keys) for t in tables), strict=True
     ):
         windows = windows.sort_values("start")
         scores = ScoreTrack(
@@ -173,7 +166,7 @@ def _class_scores(
     calm = {"normal"} if results.provenance.task == "type" else set(classes) - {"seizure"}
     others = [f"score_{name}" for name in classes if name in calm]
     seizure = [f"score_{name}" for name in classes if name not in calm]
-    tables = _by_recording(_of_model(results.predictions, model, cv), keys)
+    tables = _by_recording(cell_rows(results.predictions, model, cv), keys)
     everything = []
     for table, listed in zip(tables, known, strict=True):
         windows = table.sort_values("start")

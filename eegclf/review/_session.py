@@ -97,8 +97,8 @@ class ShownRecording:
 class Scoring:
     """One model's view of the recordings.
 
-    `scores()` gives the `ScoreTrack` of each, in the session's order, with each item under the one in
-    which it starts. `explain(index, start)` explains one window, or raises an `InputError` that
+    `scores()` gives the `ScoreTrack` of each, in the session's order, with each item under the one
+    in which it starts. `explain(index, start)` explains one window, or raises an `InputError` that
     says why it cannot.
     """
 

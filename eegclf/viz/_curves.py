@@ -10,14 +10,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, PercentFormatter
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.metrics import LEAST_WINDOWS, RATES
 from eegclf.viz._protocols import ResultsLike
 from eegclf.viz._selection import Names, Selection, model_names, select
 from eegclf.viz._style import DOT, GREY, LIGHT, add_legend, axes, finish, literal, model_styles
-
-Floats = NDArray[np.float64]
 
 _MOST_POINTS = 200
 # Seizures are rare, so what matters of a ROC curve lies near 0.

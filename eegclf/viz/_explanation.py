@@ -140,6 +140,6 @@ def _check(explanation: object) -> ExplanationLike:
     if not isinstance(explanation, ExplanationLike):
         raise InputError(
             f"This plot needs an Explanation, not {type(explanation).__name__}. "
-            "`Detector.explain` gives one; a missed seizure's example has none."
+            "`Detector.explain` gives one, and so do most of `Results.examples`."
         )
     return explanation

@@ -82,8 +82,6 @@ def _prefix_ids(root: ElementTree.Element, name: str) -> None:
     for element in root.iter():
         if element.tag == "use":
             element.set("href", "#" + renamed(element.attrib["href"][1:]))
-        elif element.tag == "a":
-            element.attrib.pop("target", None)
         if clip := element.get("clip-path"):
             element.set("clip-path", _REFERENCE.sub(lambda old: renamed(old[0]), clip))
     for element in root.iter():

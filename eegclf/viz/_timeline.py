@@ -9,8 +9,9 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Floats
 from eegclf.errors import InputError
 from eegclf.viz._confusion import lacks_windows
 from eegclf.viz._protocols import DetectionLike, ResultsLike
@@ -28,8 +29,6 @@ from eegclf.viz._style import (
     finish,
 )
 from eegclf.windows._intervals import merge_intervals
-
-Floats = NDArray[np.float64]
 
 _COLUMNS = 500
 _MOST_BORDERS = 120
@@ -122,7 +121,7 @@ def plot_timeline(
         None makes a new pyplot figure.
     """
     if isinstance(source, ResultsLike):
-        return _draw(patient_timeline(source, patient, model, cv), ax)
+        return _draw(_patient_timeline(source, patient, model, cv), ax)
     if not isinstance(source, DetectionLike):
         raise InputError(f"A timeline needs one Detection or Results, not {type(source).__name__}.")
     if (patient, model, cv) != (None, None, None):
@@ -161,13 +160,10 @@ def lacks_timeline(selection: Selection) -> str:
     return lacks_windows(selection)
 
 
-def patient_timeline(
-    results: ResultsLike,
-    patient: str | None = None,
-    model: str | None = None,
-    cv: str | None = None,
+def _patient_timeline(
+    results: ResultsLike, patient: str | None, model: str | None, cv: str | None
 ) -> ScoreTimeline:
-    """What `plot_timeline` draws for a run. All of a patient's timelines share one axis."""
+    """All of a patient's timelines share one axis, whatever the model and the scheme."""
     selection = select(results, lacks_timeline, cv, model, patient)
     model, everyone = selection.models[0], results.predictions
     if patient is None:
@@ -221,7 +217,7 @@ class TimeAxis:
         spans = np.column_stack(_own_time(starts, ends, step))
         for (dataset, file), rows in _by_recording(windows).items():
             spans[rows] = self.place(dataset, file, spans[rows])
-        # A version 1 folder has no judged scores.
+        # Result format 1 has no judged scores.
         scores = windows["judged" if "judged" in windows else "score"].to_numpy(float)
         codes, folds = pd.factorize(windows["fold"])
         levels = np.array([thresholds.get(fold, np.nan) for fold in folds])[codes]

@@ -5,20 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from eegclf._core.arrays import Floats
 from eegclf._core.checks import check_number, check_real
 from eegclf.errors import InputError
 from eegclf.recordings import PAIRS
 from eegclf.viz._protocols import ExampleLike
 from eegclf.viz._style import BLACK, COLUMN, LIGHT, axes, finish, short
 
-Floats = NDArray[np.float64]
-
 _LOW_HZ, _HIGH_HZ = 0.5, 70.0
 _MAINS_HZ = (50.0, 60.0)
 _NOTCH_QUALITY = 25
-_LEFT_INK, _RIGHT_INK = "#17467F", "#7A3410"
+_INKS = {"left": "#14508C", "right": "#A3173F", "middle": BLACK}  # As on the review page.
 _LEAST_SPACING_UV = 100
 _REACH_IN_ROWS = 4
 _MOST_CHANNELS = 128
@@ -35,7 +34,7 @@ def plot_traces(
     filtered: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """The channels of one window, with negative up, the left side in blue and the right in brown.
+    """The channels of one window, with negative up, the left side in blue and the right in red.
 
     A swing of more than four rows is cut off.
 
@@ -82,14 +81,11 @@ def plot_traces(
 
     ax = axes(ax, 0.8 + 0.17 * max(len(names), 4), 2 * COLUMN)
     times = start + np.arange(signal.shape[1]) / sfreq
-    # A wider step sets each chain of four pairs apart.
-    chains = np.array([PAIRS.index(name) // 4 if name in PAIRS else -1 for name in names])
-    rows = np.arange(len(names)) + 0.4 * np.append(0, np.cumsum(np.diff(chains) != 0))
-    for row, chain, swing in zip(rows, chains, signal / spacing, strict=True):
-        ink = _LEFT_INK if chain in (0, 1) else _RIGHT_INK if chain in (2, 3) else BLACK
+    sides, rows = sides_and_rows(names)
+    for row, side, swing in zip(rows, sides, signal / spacing, strict=True):
         # The pen is lifted, since a flat top would look like a saturated amplifier.
         shown = np.where(np.abs(swing) <= _REACH_IN_ROWS, swing, np.nan)
-        ax.plot(times, row + shown, color=ink, linewidth=0.4)
+        ax.plot(times, row + shown, color=_INKS[side], linewidth=0.4)
     if scored:
         ax.axvspan(*scored, color="#FFF6DD", zorder=0)
     ax.set_yticks(rows, [short(name, 14) for name in names], fontsize="small")
@@ -121,6 +117,13 @@ def _names(ch_names: Sequence[str] | None, n_channels: int) -> list[str]:
     if len(ch_names) != n_channels:
         raise InputError(f"`ch_names=` has {len(ch_names)} names for {n_channels} channels.")
     return list(ch_names)
+
+
+def sides_and_rows(names: Sequence[str]) -> tuple[list[str], Floats]:
+    """Each channel's side, and its height in rows. A wider step sets each chain of pairs apart."""
+    chains = [PAIRS.index(name) // 4 if name in PAIRS else 4 for name in names]
+    sides = [("left", "left", "right", "right", "middle")[chain] for chain in chains]
+    return sides, np.arange(len(names)) + 0.4 * np.append(0, np.cumsum(np.diff(chains) != 0))
 
 
 def for_display(trace: Floats, sfreq: float, filtered: bool) -> Floats:

@@ -35,6 +35,7 @@ def test_every_preset_stage_and_classifier_has_words():
     [
         ("default", "standardised features 1 to 88 (weight 0.67)"),
         ("default", "on features 89 to 90 (weight 0.17; gamma = 4)"),
+        ("general", "over all channels, once steady lines were removed from each;"),
         ("default", "any of features 90 to 94 exceeded 1"),
         ("default", "width was multiplied by 1.4. The decision threshold was 0.35."),
         ("knn-dtw", "between 1, 4, 8, 13, 20 and 30 Hz"),

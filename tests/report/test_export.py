@@ -17,22 +17,22 @@ from eegclf.experiments import run_study
 from eegclf.recordings import PAIRS
 from eegclf.report import export_results
 from eegclf.report._markup import TextTable, latex, latex_table, markdown_table
-from eegclf.report._methods import methods_text
 from eegclf.results import Study, read_results, write_results
 from eegclf.results._results import Failure
-from eegclf.results._study import write_study
+from eegclf.results._study import stage_study
 from tests.report.synthetic import make_results, make_windows
-from tests.viz.runs import AWKWARD, run_of, scored
+from tests.viz.runs import AWKWARD, run_of, scored, undrawn
 
 CV = "cross-patient"
 RELEASED = Path(__file__).parents[1] / "releases/1.0.0/results"
 
 
 @pytest.fixture
-def undrawn(monkeypatch):
-    """Figures are left empty, for the tests of the text."""
-    monkeypatch.setattr("eegclf.report._export.to_svg", lambda *_, **__: "")
-    monkeypatch.setattr("eegclf.report._export.to_pdf", lambda *_, **__: b"")
+def brief(monkeypatch):
+    """Empty figures and one example, for the tests of the text."""
+    monkeypatch.setattr("eegclf.experiments._examples._MOST_EXAMPLES", 1)
+    with undrawn():
+        yield
 
 
 def cells(text):
@@ -69,7 +69,7 @@ def test_a_folder_of_release_1_0_0_gives_figures_of_column_width_and_its_numbers
         assert words in methods
 
 
-def test_the_methods_give_the_settings_of_the_run(undrawn, simulated_eeg, tmp_path):
+def test_the_methods_give_the_settings_of_the_run(brief, simulated_eeg, tmp_path):
     settings = {"window": 8, "step": 16, "train_size": 120, "seeds": 7, "smoothing": 2}
     settings |= {"merge_gap": 45, "background": 3, "pairs": "F7-T7,F8-T8", "cv": CV}
     out = tmp_path / "out"
@@ -99,7 +99,7 @@ def test_the_methods_give_the_settings_of_the_run(undrawn, simulated_eeg, tmp_pa
 
 
 def test_the_methods_name_each_cohort_and_describe_a_pipeline_in_words(
-    undrawn, simulated_eeg, tmp_path
+    brief, simulated_eeg, tmp_path
 ):
     other = simulate(tmp_path / "south", patients=2, hours=0.2, sfreq=128)
     steps = ["standard-scaler", {"type": "sklearn.linear_model.LogisticRegression", "C": 2}]
@@ -122,7 +122,7 @@ def test_the_methods_name_each_cohort_and_describe_a_pipeline_in_words(
     assert not re.search(r"Pipeline\(|`|\d, \d{3}", methods)
 
 
-def test_a_transfer_names_both_sides_and_cites_their_databases(undrawn, tmp_path):
+def test_a_transfer_names_both_sides_and_cites_their_databases(brief, tmp_path):
     tested = run_of({("m", "transfer"): scored(["PN00", "PN01"], windows=80)}, clip=True)
     trained = tested.recordings[:1].assign(dataset="boston", patient="a", file="a.edf")
     run = tested.provenance.model_copy(update={"layouts": {"boston": "CHB-MIT", "set": "clips"}})
@@ -137,7 +137,7 @@ def test_a_transfer_names_both_sides_and_cites_their_databases(undrawn, tmp_path
     assert "False alarms a day" not in table(tmp_path / "paper/events.md")
 
 
-def test_a_failed_model_is_named_under_the_tables_and_models_get_a_file_each(undrawn, tmp_path):
+def test_a_failed_model_is_named_under_the_tables_and_models_get_a_file_each(brief, tmp_path):
     names = ["a/b", "A b", "../患者"]
     cells = {(name, CV): scored("pq", windows=80) for name in names}
     failures = [Failure("broken", CV, "p", "no")]
@@ -152,7 +152,7 @@ def test_a_failed_model_is_named_under_the_tables_and_models_get_a_file_each(und
     assert "XeLaTeX" in notes[0]
 
 
-def test_a_run_with_many_classes_has_a_row_for_each_and_no_alarms(undrawn, tmp_path):
+def test_a_run_with_many_classes_has_a_row_for_each_and_no_alarms(brief, tmp_path):
     y = np.tile(list("abc"), 20)
     X = np.random.default_rng(0).normal(scale=20, size=(60, 2, 256))
     X[y == "c"] *= 4
@@ -167,7 +167,7 @@ def test_a_run_with_many_classes_has_a_row_for_each_and_no_alarms(undrawn, tmp_p
     assert not re.search("alarm|as seizure", methods.partition("## Caveats")[0])
 
 
-def test_a_caveat_that_two_schemes_share_is_given_once(undrawn, tmp_path):
+def test_a_caveat_that_two_schemes_share_is_given_once(brief, tmp_path):
     cells = {("m", CV): "ab", ("m", "within-patient"): "a"}
     run = run_of({cell: scored(who, windows=80) for cell, who in cells.items()}, clip=True)
     write_results(run, tmp_path / "run")
@@ -183,7 +183,7 @@ def test_a_study_gives_its_curve_and_a_row_for_each_arm(tmp_path):
         arm = {"cohort": "", "pairs": "all", "train_size": size}
         arms[f"size-{size}"] = run_of(cell, arm=arm, clip=True)
         write_results(arms[f"size-{size}"], tmp_path / f"size-{size}")
-    write_study(Study(arms), tmp_path)
+    stage_study(Study(arms), tmp_path.joinpath)
     methods = export_results(tmp_path, out := tmp_path / "paper")[0].read_text()
     assert "2 arms, which differed in training size" in methods
     assert "too few for any difference between arms" in methods
@@ -194,7 +194,7 @@ def test_a_study_gives_its_curve_and_a_row_for_each_arm(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["methods.md", f"roc-{CV}.pdf"])
-def test_no_file_is_replaced_unless_that_is_asked_for(undrawn, command, tmp_path, name):
+def test_no_file_is_replaced_unless_that_is_asked_for(brief, command, tmp_path, name):
     for own in (name, "paper.tex"):
         (tmp_path / own).write_text("mine")
     status, _, stderr = command("export", RELEASED, "--out", tmp_path)
@@ -230,12 +230,12 @@ def test_a_long_latex_table_is_cut_into_pages_and_keeps_every_row():
     assert re.findall(r"^p(\d+) ", text, re.M) == [str(n) for n in range(95)]
 
 
-def test_each_cohort_of_a_study_gets_its_own_curve(undrawn, tmp_path):
+def test_each_cohort_of_a_study_gets_its_own_curve(brief, tmp_path):
     cell, arms = {("m", CV): scored("ab", windows=80)}, {}
     for name in ("x5", "x10", "y5", "y10"):
         arms[name] = run_of(cell, arm={"cohort": name[0], "train_size": int(name[1:])})
         write_results(arms[name], tmp_path / name)
-    write_study(Study(arms), tmp_path)
+    stage_study(Study(arms), tmp_path.joinpath)
     names = {path.name for path in export_results(tmp_path, tmp_path / "paper")}
     assert {f"ablation-train-size-auc-{CV}-{cohort}.svg" for cohort in "xy"} < names
 
@@ -248,10 +248,12 @@ def test_the_terminal_does_not_say_that_cohorts_share_patients(cohorts, whose, c
     assert f"whom all {whose} share" in capsys.readouterr().out
 
 
-def test_caveats_are_written_for_print_and_the_notes_go_beside_them(undrawn, tmp_path):
+def test_caveats_are_written_for_print_and_the_notes_go_beside_them(brief, tmp_path):
     notes = ["A run goes without P7-O1: missing from a.edf."]
     pairs = tuple(pair for pair in PAIRS if pair != "P7-O1")
-    run = run_of({("m", CV): scored("ab", windows=80)}, notes=notes, pairs=pairs)
+    run = run_of(
+        {("m", CV): scored("ab", windows=80)}, notes=notes, pairs=pairs, arm={"pairs": "all"}
+    )
     folds = pd.DataFrame({"model": ["m"], "cv": CV, "fold": "a", "note": "Set `smoothing=`."})
     write_results(replace(run, folds=folds), tmp_path / "run")
     methods = export_results(tmp_path / "run", tmp_path / "paper")[0].read_text()
@@ -261,17 +263,18 @@ def test_caveats_are_written_for_print_and_the_notes_go_beside_them(undrawn, tmp
     assert re.search("goes without.*\n- Set --smoothing", (tmp_path / "paper/notes.md").read_text())
 
 
-def test_few_hours_are_one_caveat_for_all_models_and_schemes(undrawn, simulated_eeg, tmp_path):
+def test_few_hours_are_one_caveat_for_all_models_and_schemes(brief, simulated_eeg, tmp_path):
     models = ["svm-rbf", "svm-linear"]
     eegclf.run(eegclf.Experiment(data=simulated_eeg, models=models), out=tmp_path / "run", jobs=1)
     methods = export_results(tmp_path / "run", tmp_path / "paper")[0].read_text()
     assert methods.count("False alarms a day rest on") == 1
 
 
-def test_the_methods_need_as_many_patients_for_significance_as_the_report():
+def test_the_methods_need_as_many_patients_for_significance_as_the_report(brief, tmp_path):
     windows = make_windows(list("abcdef"))
     results = make_results({(model, CV): windows for model in ("one", "two", "three")})
-    methods = methods_text(results, None)
+    write_results(results, tmp_path)
+    methods = export_results(tmp_path, tmp_path / "paper")[0].read_text()
     # Six patients give p = 2 / 64 at best, which Holm triples.
     assert "no difference between models can be significant: that takes 7" in methods
     assert "We report the ROC AUC of windows, event sensitivity, false alarms" in methods

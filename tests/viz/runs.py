@@ -1,5 +1,6 @@
 """Small runs with known scores, and a look at what a plot drew."""
 
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
@@ -64,6 +65,11 @@ def run_of(cells, *, clip=False, **provenance):
         folds=folds.assign(threshold=0.0, false_alarms_target=np.nan, parameters="", note=""),
         provenance=Provenance(**facts | provenance),
     )
+
+
+def undrawn():
+    """A context in which reports and exports get empty figures, for the tests of their text."""
+    return patch("eegclf.viz._render._saved", lambda *_, **__: b"<svg/>")
 
 
 def blank():

@@ -12,9 +12,8 @@ import pytest
 
 from eegclf import InputError, viz
 from eegclf.results import read_results
-from eegclf.viz._kinds import available_plots, plot_results
+from eegclf.viz._kinds import available_plots
 from eegclf.viz._render import to_pdf, to_svg
-from eegclf.viz._timeline import patient_timeline
 from tests.viz.runs import AWKWARD, blank, drawn, run_of, scored, texts
 
 CV = "cross-patient"
@@ -72,12 +71,10 @@ def test_the_confusion_matrix_counts_scored_windows_with_the_truth_in_rows():
 def test_a_timeline_lays_recordings_end_to_end():
     windows = scored("ab", noise=0).assign(patient="a")
     windows.loc[(windows["file"] == "b.edf") & (windows["start"] == 2000), "score"] = 1
-    timeline = patient_timeline(run_of({("m", CV): windows}))
-    assert timeline.events[["kind", "left"]].to_numpy().tolist() == [
-        ["caught seizure", 600],
-        ["caught seizure", 4200],
-        ["false alarm", 5600],
-    ]
+    ax = viz.plot_timeline(run_of({("m", CV): windows}), ax=blank())
+    # Each is marked at its middle, in hours.
+    assert 3600 * drawn(ax, "caught seizure").get_xdata() == pytest.approx([650, 4250])
+    assert 3600 * drawn(ax, "false alarm").get_xdata() == pytest.approx([5605])
 
 
 def test_twelve_models_differ_by_marker_and_keep_their_colour_beside_a_failed_one():
@@ -97,7 +94,7 @@ def test_twelve_models_differ_by_marker_and_keep_their_colour_beside_a_failed_on
 
 def test_the_scheme_across_patients_is_drawn_unless_another_is_asked_for():
     both = run_of({("m", cv): scored("ab") for cv in ("within-patient", CV)}, simulated=True)
-    assert plot_results(both, ax=blank()).get_title() == "Across patients, 2 patients (simulated)"
+    assert both.plot(ax=blank()).get_title() == "Across patients, 2 patients (simulated)"
     assert viz.plot_roc(both, cv="within-patient", ax=blank()).get_title().startswith("Within")
 
 
@@ -108,7 +105,7 @@ def test_excerpts_are_refused_a_tradeoff_and_get_a_roc_curve_by_default():
     with pytest.raises(InputError, match="No patient has a value for latency_s"):
         viz.plot_patients(clips, "latency_s")
     assert available_plots(clips) == KINDS[1:]
-    assert plot_results(clips, ax=blank()).get_ylabel() == "Window sensitivity"
+    assert clips.plot(ax=blank()).get_ylabel() == "Window sensitivity"
 
 
 @pytest.mark.parametrize(
@@ -125,13 +122,13 @@ def test_excerpts_are_refused_a_tradeoff_and_get_a_roc_curve_by_default():
 )
 def test_a_wrong_choice_is_refused_with_the_right_ones(results, options, message):
     with pytest.raises(InputError, match=message):
-        plot_results(results, **options)
+        results.plot(**options)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_folder_of_release_1_0_0_is_drawn_and_no_setting_changes(kind):
     before = dict(matplotlib.rcParams.copy())
-    svg = to_svg(partial(plot_results, read_results(RELEASED), kind), "a")
+    svg = to_svg(partial(read_results(RELEASED).plot, kind), "a")
     assert any("simulated" in text for text in texts(svg))
     assert dict(matplotlib.rcParams.copy()) == before
 

@@ -4,7 +4,7 @@ import { byId, element } from "./dom.js";
 import { KIND_COLOURS } from "./overview.js";
 import { kindName } from "./sidebar.js";
 import { labelOf, placeOf, WORDS } from "./stay.js";
-import { duration, overlap } from "./times.js";
+import { duration, overlap, withoutYear } from "./times.js";
 import { TraceViewer } from "./viewer.js";
 
 /** The EEG before and after a stretch that its card shows too. */
@@ -99,7 +99,7 @@ export class Card {
   caption(status, isOut) {
     const { row } = this;
     const { start, end } = placeOf(row);
-    this.#title.textContent = this.#station.datedText(start).replace(/ \d{4}-/, " ");
+    this.#title.textContent = withoutYear(this.#station.datedText(start));
     const facts = [this.about, duration(end - start)].filter(Boolean).join(" · ");
     Object.assign(this.#facts, { textContent: facts, title: facts });
     this.#place.textContent = this.parts > 1 ? `part ${this.#part + 1} of ${this.parts}` : "";

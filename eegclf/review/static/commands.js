@@ -278,10 +278,10 @@ export function buildCommands(station, save, alike) {
     const mouse =
       "On the EEG, click to place the cursor, drag an edge to move it, and scroll to move in " +
       "time. A drag elsewhere measures the wave under it; from a second on it also marks a " +
-      "stretch, unless Shift is held. The browser's Back undoes a jump. On the overview, click or drag to go there, and " +
-      "scroll to zoom. There, dashes are the threshold, black ticks the file's annotations, " +
-      "dark grey is unusable and light grey a gap. Labels is what is exported and learned: red " +
-      "is seizure, green normal, and the rest unlabelled.";
+      "stretch, unless Shift is held. The browser's Back undoes a jump. On the overview, click " +
+      "or drag to go there, and scroll to zoom. There, dashes are the threshold, black ticks the " +
+      "file's annotations, dark grey is unusable and light grey a gap. Labels is what is " +
+      "exported and learned: red is seizure, green normal, and the rest unlabelled.";
     return showDialog("Keys", [
       element("div", { className: "keys" }, ...rows),
       ...paragraphs([mouse]),

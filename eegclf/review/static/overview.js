@@ -2,7 +2,7 @@
 
 import { bytes, json } from "./server.js";
 import { RAMP, Spectrogram } from "./spectrogram.js";
-import { clamp, DAY, dateText, duration, onClock } from "./times.js";
+import { clamp, DAY, dateText, duration, onClock, withoutYear } from "./times.js";
 import { blankCanvas, COLOURS, FONT } from "./viewer.js";
 
 export const KIND_COLOURS = {
@@ -340,7 +340,7 @@ export class Overview {
     const least = ((end - start) * 80) / this.#width();
     const step = TICKS_S.find((seconds) => seconds >= least) ?? Math.ceil(least / DAY) * DAY;
     const clock = showsClock ? onClock(clocks, start) : null;
-    const dayAt = (time) => dateText(clocks, time).replace(/ \d{4}-/, " ");
+    const dayAt = (time) => withoutYear(dateText(clocks, time));
     this.#name(context, clock === null ? "Elapsed" : dayAt(start) || "Clock", bottom + 9);
     context.textAlign = "center";
     // Ticks fall on round times of whichever clock is shown, and midnight has its date.

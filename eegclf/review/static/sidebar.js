@@ -2,7 +2,7 @@
 
 import { byId, counted, element, fill } from "./dom.js";
 import { awaitsVerdict, labelOf, placeOf, WORDS } from "./stay.js";
-import { duration } from "./times.js";
+import { duration, withoutYear } from "./times.js";
 import { elapsed } from "./viewer.js";
 
 const KINDS = {
@@ -40,7 +40,7 @@ export function drawQueue(rows, { state, selected, place, when }) {
     const about = [row.kind !== "alarm" && kindName(row), ...faults];
     const leading = row.beganOn?.length ? row.beganOn : row.channels;
     const cells = [
-      `${when(start).replace(/ \d{4}-/, " ")} · ${duration(end - start)}`,
+      `${withoutYear(when(start))} · ${duration(end - start)}`,
       WORDS[labelOf(row)] ?? "",
       [...about, own?.type, own?.note || leading?.join(", ")].filter(Boolean),
       Number.isFinite(row.strength) ? row.strength.toFixed(2) : "",

@@ -37,6 +37,9 @@ export function dateText(clocks, time) {
   return `${WEEKDAYS[date.getUTCDay()]} ${date.toISOString().slice(0, 10)}`;
 }
 
+/** Such as "Fri 03-01 23:58:00", from a text that has the whole date. */
+export const withoutYear = (text) => text.replace(/ \d{4}-/, " ");
+
 /**
  * The time from 0 to `end` that a text names, or NaN. That is "hh:mm:ss.s" on the axis as it is
  * shown, nearest to `near`; the same after a date; or a plain number of elapsed seconds.

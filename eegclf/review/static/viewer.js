@@ -43,7 +43,7 @@ const BAR = 14;
 const NOTCH_Q = 12;
 
 /** "left" or "right" if all numbered electrodes in a channel's name are there, else "middle". */
-export function sideOf(name) {
+function sideOf(name) {
   const numbers = [...name.matchAll(/\b(?:fp|af|f[tc]?|cp?|tp?|po?|o)(\d+)\b/gi)];
   const sides = new Set(numbers.map((match) => (match[1] % 2 ? "left" : "right")));
   return sides.size === 1 ? [...sides][0] : "middle";
@@ -170,7 +170,7 @@ export function filterSamples(samples, sfreq, filters, restarts = []) {
  * `perPixel` of them share a pixel: its lowest and highest in their order, so no spike is lost.
  * A missing sample is always visited.
  */
-export function decimate(samples, first, stop, perPixel, visit) {
+function decimate(samples, first, stop, perPixel, visit) {
   const size = perPixel < 3 ? 1 : Math.floor(perPixel);
   for (let begin = first; begin < stop; begin += size) {
     let low = -1;
