@@ -11,6 +11,7 @@ from eegclf.datasets import simulate
 from eegclf.experiments import run_study
 from eegclf.models import read_detections
 from eegclf.windows import PHASES
+from tests.viz.runs import undrawn
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,9 +23,11 @@ def small_eeg(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def one_example(monkeypatch):
-    """Each example costs an explanation."""
+def brief_reports(monkeypatch):
+    """Figures and explanations take most of a small run's time. tests/report checks them."""
     monkeypatch.setattr("eegclf.experiments._examples._MOST_EXAMPLES", 1)
+    with undrawn():
+        yield
 
 
 @pytest.fixture
@@ -67,7 +70,7 @@ def test_the_transfer_tests_only_the_other_cohort(pipeline, small_eeg, tmp_path)
 def test_the_grid_study(small_eeg, tmp_path, command):
     study = eegclf.Experiment.load(ROOT / "configs/grid-and-tuning.toml")
     results = run_study(study.replace(data=small_eeg), out=tmp_path, jobs=1)
-    assert [len(part.predictions) for part in results.values()] == [4 * 288, 4 * 144]
+    assert [len(arm.predictions) for arm in results.values()] == [4 * 288, 4 * 144]
     tuned = results["window-5"].folds.query("model == 'svm-tuned'")
     assert tuned["parameters"].str.contains("C=").all()
     assert list(pd.read_csv(tmp_path / "study.csv")["part"].unique()) == ["window-5", "window-10"]
@@ -86,28 +89,27 @@ def test_the_study_of_own_methods_ends_in_a_detection(pipeline, small_eeg, tmp_p
 
 
 def run_config(name, data, out=None):
-    """Without `out` there is no report, which takes most of the time."""
     experiment = eegclf.Experiment.load(ROOT / "configs" / name)
     return run_study(experiment.replace(data=data, out=out), jobs=1)
 
 
 def test_the_electrode_ablation(small_eeg):
     study = run_config("electrode-ablation.toml", small_eeg)
-    assert [len(part.provenance.pairs) for part in study.values()] == [18, 8, 8, 4]
+    assert [len(arm.provenance.pairs) for arm in study.values()] == [18, 8, 8, 4]
     assert (study.axes, len(study.summary)) == (["pairs"], 4 * 2 * 2)
     assert study.summary["auc"].notna().all()
 
 
 def test_the_learning_curve(small_eeg):
     study = run_config("learning-curve.toml", small_eeg)
-    sizes = [set(part.folds["train_windows"]) for part in study.values()]
+    sizes = [set(arm.folds["train_windows"]) for arm in study.values()]
     assert sizes == [{50}, {72}, {72}, {72}]  # The other patient has 72 windows.
     assert study.summary["train_windows"].unique().tolist() == [50, 72]
     assert study.summary["auc"].notna().all()
 
 
 def test_the_four_phases(tmp_path):
-    data = simulate(tmp_path / "eeg", patients=2, hours=0.5, sfreq=128)
+    data = simulate(tmp_path / "eeg", patients=2, hours=0.5, sfreq=64)
     [results] = run_config("four-phases.toml", data, tmp_path / "out").values()
     assert set(results.predictions["label"]) == set(PHASES)
     assert len(results.summary) == 3 * 2

@@ -39,8 +39,13 @@ def test_arrays_give_the_scores_of_their_files_and_a_report(held, simulated_eeg,
     assert "sim03" in (tmp_path / "report.html").read_text()
 
 
-def test_epochs_are_read_as_volts(held):
-    X, columns = held
+@pytest.fixture
+def some(held):
+    return held[0][:150], {name: column[:150] for name, column in held[1].items()}
+
+
+def test_epochs_are_read_as_volts(some):
+    X, columns = some
     epochs = mne.EpochsArray(X * 1e-6, mne.create_info(list(PAIRS), 256, "eeg"), verbose="error")
     scores = [
         eegclf.evaluate(data, sfreq=256, **columns, **SETTINGS).predictions["score"]
@@ -49,8 +54,8 @@ def test_epochs_are_read_as_volts(held):
     np.testing.assert_allclose(*scores, atol=1e-2)
 
 
-def test_without_sessions_or_times_no_patient_is_split_and_no_rate_is_given(held):
-    X, columns = held
+def test_without_sessions_or_times_no_patient_is_split_and_no_rate_is_given(some):
+    X, columns = some
     results = eegclf.evaluate(
         X, columns["y"], sfreq=256, patients=columns["patients"], models="svm-rbf", jobs=1
     )
@@ -58,8 +63,8 @@ def test_without_sessions_or_times_no_patient_is_split_and_no_rate_is_given(held
     assert results.patients["false_alarms_per_day"].isna().all()
 
 
-def test_a_foreign_classifier_gets_flat_rows_and_a_seed(held):
-    X, columns = held
+def test_a_foreign_classifier_gets_flat_rows_and_a_seed(some):
+    X, columns = some
     model = Model("forest", BandTrajectories(), RandomForestClassifier(n_estimators=5))
     first, second = (
         eegclf.evaluate(X, sfreq=256, **columns, **SETTINGS | {"models": model}).predictions
@@ -88,14 +93,14 @@ def test_a_foreign_classifier_gets_flat_rows_and_a_seed(held):
         (lambda X: {"model": "svm-rbf"}, "Did you mean 'models'"),
     ],
 )
-def test_doubtful_arrays_are_refused(held, change, message):
-    X, columns = held
+def test_doubtful_arrays_are_refused(some, change, message):
+    X, columns = some
     with pytest.raises(eegclf.InputError, match=message):
         eegclf.evaluate(**{"X": X, "sfreq": 256, **columns, **SETTINGS, **change(X)})
 
 
-def test_starts_in_samples_are_doubted_and_flat_windows_may_repeat(held):
-    X, columns = held
+def test_starts_in_samples_are_doubted_and_flat_windows_may_repeat(some):
+    X, columns = some
     X = X * (np.arange(len(X)) >= 20)[:, None, None]
     with pytest.warns(UserWarning, match="samples or milliseconds"):
         results = eegclf.evaluate(

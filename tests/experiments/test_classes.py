@@ -22,7 +22,7 @@ HERTZ = {"delta": 2, "theta": 6, "beta": 18}
 
 @pytest.fixture(scope="module")
 def eeg(tmp_path_factory):
-    return simulate(tmp_path_factory.mktemp("classes") / "eeg", patients=3, hours=0.8, sfreq=128)
+    return simulate(tmp_path_factory.mktemp("classes") / "eeg", patients=3, hours=0.8, sfreq=64)
 
 
 def rhythms(amplitude=40.0, seconds=2):
@@ -42,7 +42,7 @@ def evaluate(X, y, patients, **settings):
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
 @pytest.mark.parametrize("model", PRESETS)
 def test_every_preset_tells_three_rhythms_apart(model, multiclass):
-    X, y, patients = rhythms(seconds=6)
+    X, y, patients = (one[:60] for one in rhythms(seconds=6))
     if model.endswith("waveform"):
         X = X[:, :4]
     results = evaluate(X, y, patients, models=model, multiclass=multiclass)
@@ -171,6 +171,27 @@ def test_the_type_task_without_types_says_how_to_give_them(eeg):
         eegclf.run(eegclf.Experiment(data=eeg, task="type"), jobs=1)
 
 
+@pytest.fixture(scope="module")
+def typed_eeg(eeg):
+    return relabelled(eeg, eeg.with_name("typed"), typed)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[("cross-patient", "patient", "sim02"), ("within-patient", "session", "sim02_02")],
+    ids=lambda scheme: scheme[0],
+)
+def moved(request, typed_eeg):
+    """A scheme, the `column` and `value` of what one fold holds out, and other labels for that."""
+    cv, column, value = request.param
+
+    def change(labels):
+        labels.loc[labels[column] == value, ["onset", "duration", "type"]] = [20, 100, "absence"]
+        return labels
+
+    return cv, column, value, relabelled(typed_eeg, typed_eeg.with_name(cv), change)
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -181,23 +202,15 @@ def test_the_type_task_without_types_says_how_to_give_them(eeg):
     ],
     ids=str,
 )
-@pytest.mark.parametrize(
-    ("cv", "column", "value"),
-    [("cross-patient", "patient", "sim02"), ("within-patient", "session", "sim02_02")],
-)
-def test_held_out_labels_do_not_change_held_out_scores(eeg, tmp_path, settings, cv, column, value):
-    def moved(labels):
-        labels = typed(labels)
-        labels.loc[labels[column] == value, ["onset", "duration", "type"]] = [20, 100, "absence"]
-        return labels
-
-    cohorts = relabelled(eeg, tmp_path / "a", typed), relabelled(eeg, tmp_path / "b", moved)
+def test_held_out_labels_do_not_change_held_out_scores(typed_eeg, moved, settings):
+    cv, column, value, changed = moved
+    settings = settings | {"patients": [] if cv == "cross-patient" else ["sim02"]}
     model = {"preset": "svm-rbf", "tune": {"C": [0.1, 10]}}
     before, after = (
         eegclf.run(
             eegclf.Experiment(data=data, cv=cv, models=model, train_size=80, **settings), jobs=1
         ).predictions
-        for data in cohorts
+        for data in (typed_eeg, changed)
     )
     held_out = before[column] == value
     assert (before["label"].astype(str) != after["label"].astype(str))[held_out].any()

@@ -42,8 +42,9 @@ def moved(column, value):
 )
 def test_held_out_labels_do_not_change_held_out_scores(eeg, tmp_path, cv, column, value):
     changed = relabelled(eeg, tmp_path / "eeg", moved(column, value))
+    patients = [] if cv == "cross-patient" else ["sim02"]
     results = [
-        eegclf.run(eegclf.Experiment(data=data, cv=cv, **SETTINGS), jobs=1)
+        eegclf.run(eegclf.Experiment(data=data, cv=cv, patients=patients, **SETTINGS), jobs=1)
         for data in (eeg, changed)
     ]
     before, after = (result.predictions for result in results)

@@ -30,6 +30,12 @@ def experiment(data, *models, **settings):
     return eegclf.Experiment(data=data, models=models, cv="cross-patient", **settings)
 
 
+@pytest.fixture(scope="module")
+def sines(tmp_path_factory):
+    """Two patients with 10 windows each. A user's stage reads them afresh in every run."""
+    return sine_cohort(tmp_path_factory.mktemp("sines"), 128, 128)
+
+
 def test_a_grid_from_python_takes_short_names_and_arrays(simulated_eeg):
     model = replace(preset("svm-rbf"), grid={"C": np.array([0.5, 2.0])})
     folds = eegclf.run(experiment(simulated_eeg, model), jobs=1).folds
@@ -47,28 +53,28 @@ def test_a_grid_from_python_takes_short_names_and_arrays(simulated_eeg):
         (lambda X: log_sd(X).mean(axis=1), "a row of features for each window"),
     ],
 )
-def test_a_stage_that_mixes_windows_is_refused(simulated_eeg, function, message):
+def test_a_stage_that_mixes_windows_is_refused(sines, function, message):
     with pytest.raises(eegclf.InputError, match=message):
-        eegclf.run(experiment(simulated_eeg, own(function)), jobs=1)
+        eegclf.run(experiment(sines, own(function)), jobs=1)
 
 
 def fails_on_whole_files(X):
     """A stage is first tried on only a few windows, and this one passes it."""
-    if X.shape[2] == 2560 and len(X) == 60:
+    if X.shape[2] == 1280 and len(X) == 10:
         raise RuntimeError("too many")
     return log_sd(X)
 
 
-def test_a_stage_that_fails_on_a_file_costs_no_other_model(simulated_eeg):
-    results = eegclf.run(experiment(simulated_eeg, own(fails_on_whole_files), "svm-rbf"), jobs=1)
+def test_a_stage_that_fails_on_a_file_costs_no_other_model(sines):
+    results = eegclf.run(experiment(sines, own(fails_on_whole_files), "svm-rbf"), jobs=1)
     assert list(results.summary["model"]) == ["svm-rbf"]
     assert {failure.message for failure in results.provenance.failures} == {
         "RuntimeError: too many"
     }
 
 
-def test_a_part_in_which_every_model_fails_costs_no_other_part(simulated_eeg, tmp_path):
-    study = experiment(simulated_eeg, own(fails_on_whole_files), window=[10, 20])
+def test_an_arm_in_which_every_model_fails_costs_no_other_arm(sines, tmp_path):
+    study = experiment(sines, own(fails_on_whole_files), window=[10, 20])
     with pytest.raises(ModelError, match=r"(?s)window-10: .*too many.*Finished: window-20"):
         run_study(study, out=tmp_path, jobs=1)
     assert "window-20" in (tmp_path / "study.csv").read_text()
@@ -98,12 +104,12 @@ CHANNELS = 18
 
 
 @pytest.mark.parametrize("edit", [("= 18", "= 2"), (".std(", ".max("), ("log1p", "sqrt")])
-def test_an_edited_stage_is_never_served_old_results(simulated_eeg, tmp_path, monkeypatch, edit):
+def test_an_edited_stage_is_never_served_old_results(sines, tmp_path, monkeypatch, edit):
     def scores(source, out):
         names = {"__name__": "__main__"}
         exec(source, names)
         model = Model("mine", names["Mine"](), preset("svm-rbf").classifier)
-        return eegclf.run(experiment(simulated_eeg, model), out=out, jobs=1).predictions["score"]
+        return eegclf.run(experiment(sines, model), out=out, jobs=1).predictions["score"]
 
     before = scores(NOTEBOOK_CELL, tmp_path / "out")
     after = scores(NOTEBOOK_CELL.replace(*edit), tmp_path / "out")
@@ -112,30 +118,30 @@ def test_an_edited_stage_is_never_served_old_results(simulated_eeg, tmp_path, mo
     assert not np.allclose(before, after)
 
 
-def test_two_stages_of_one_name_in_one_run_get_their_own_features(simulated_eeg):
+def test_two_stages_of_one_name_in_one_run_get_their_own_features(sines):
     def on_channel(channel):
         return replace(own(lambda X: log_sd(X[:, [channel]])), name=f"channel {channel}")
 
-    results = eegclf.run(experiment(simulated_eeg, on_channel(0), on_channel(9)), jobs=1)
+    results = eegclf.run(experiment(sines, on_channel(0), on_channel(9)), jobs=1)
     first, second = results.predictions["score"].to_numpy().reshape(2, -1)
     assert not np.allclose(first, second)
 
 
-def test_a_stage_that_works_in_place_spoils_no_other_model(simulated_eeg, tmp_path, monkeypatch):
+def test_a_stage_that_works_in_place_spoils_no_other_model(sines, tmp_path, monkeypatch):
     def wiping(X):
         features, X[:] = log_sd(X), 0
         return features
 
-    alone = eegclf.run(experiment(simulated_eeg, "svm-rbf"), jobs=1).predictions
+    alone = eegclf.run(experiment(sines, "svm-rbf"), jobs=1).predictions
     monkeypatch.setenv("EEGCLF_CACHE", str(tmp_path))
-    both = eegclf.run(experiment(simulated_eeg, own(wiping), "svm-rbf"), jobs=1).predictions
+    both = eegclf.run(experiment(sines, own(wiping), "svm-rbf"), jobs=1).predictions
     np.testing.assert_array_equal(both.query("model == 'svm-rbf'")["score"], alone["score"])
 
 
-def test_other_code_under_the_same_name_does_not_replace_results(simulated_eeg, tmp_path):
-    eegclf.run(experiment(simulated_eeg, own(log_sd)), out=tmp_path, jobs=1)
+def test_other_code_under_the_same_name_does_not_replace_results(sines, tmp_path):
+    eegclf.run(experiment(sines, own(log_sd)), out=tmp_path, jobs=1)
     with pytest.raises(eegclf.InputError, match="other parameters or code"):
-        eegclf.run(experiment(simulated_eeg, own(lambda X: X.std(-1))), out=tmp_path, jobs=1)
+        eegclf.run(experiment(sines, own(lambda X: X.std(-1))), out=tmp_path, jobs=1)
 
 
 def write_sines(path, sfreq, seed):

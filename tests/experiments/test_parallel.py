@@ -13,6 +13,7 @@ from joblib import Parallel, delayed
 
 import eegclf
 from eegclf._core.parallel import run_tasks, workers
+from eegclf.datasets import simulate
 from eegclf.experiments._model_specs import expand_models
 from tests.experiments.runs import Tally, assert_same_predictions
 
@@ -32,9 +33,10 @@ eegclf.run(sys.argv[1], out=sys.argv[2], jobs=2, progress=progress)
 
 
 @pytest.fixture(scope="module")
-def reference(simulated_eeg, tmp_path_factory):
+def reference(tmp_path_factory):
+    eeg = simulate(tmp_path_factory.mktemp("parallel") / "eeg", patients=3, hours=0.2, sfreq=64)
     folder = tmp_path_factory.mktemp("reference")
-    experiment = eegclf.Experiment(data=simulated_eeg, models=["svm-rbf", "knn-dtw"])
+    experiment = eegclf.Experiment(data=eeg, models=["svm-rbf", "knn-dtw"])
     assert len(eegclf.run(experiment, out=folder, jobs=1).folds) == N_FOLDS
     return folder
 

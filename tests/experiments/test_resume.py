@@ -221,7 +221,7 @@ def test_an_unfinished_addition_leaves_no_files_that_disagree(experiment, finish
         assert "perceptron" in (finished / name).read_text()
 
 
-def test_a_study_drops_a_part_only_when_told(experiment, simulated_eeg, tmp_path):
+def test_a_study_drops_an_arm_only_when_told(experiment, simulated_eeg, tmp_path):
     def study(*names):
         return experiment.replace(data=[], cohorts={n: {"data": simulated_eeg} for n in names})
 

@@ -9,7 +9,9 @@ import eegclf
 from eegclf.datasets import simulate
 from eegclf.report import export_results
 from eegclf.results import read_results
+from eegclf.viz import plot_subgroups
 from tests.experiments.runs import Tally
+from tests.viz.runs import blank
 
 PEOPLE = (
     "participant_id\tage\tsite\nsub-sim01\t17.5\tA\nsub-sim02\t1.8E+01\tB\nsub-sim03\t89+\tNA\n"
@@ -65,6 +67,19 @@ def test_a_group_of_one_patient_says_that_it_has_no_interval(results):
     assert man["auc"] == results.patients["auc"][2]
     assert man[["auc_low", "event_sensitivity_low", "false_alarms_per_day_high"]].isna().all()
     assert man["note"].startswith("Too small for an interval: 1 patient.")
+
+
+def test_the_forest_plot_has_each_groups_mean_and_is_hollow_without_an_interval(results):
+    ax = plot_subgroups(results, "auc", by="sex", ax=blank())
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    assert names == ["F (n = 2)", "M (n = 1)", "missing (n = 1)", "All (n = 4)"]
+    filled, hollow = ax.lines[:2]
+    women, *lone = groups(results, "sex")["auc"]
+    assert filled.get_xdata() == pytest.approx([women, results.summary["auc"].item()])
+    assert (hollow.get_xdata().tolist(), hollow.get_markerfacecolor()) == (lone, "white")
+    for metric in ("event_sensitivity", "false_alarms_per_day"):
+        ax = plot_subgroups(results, metric, by="sex", ax=blank())
+        assert ax.lines[0].get_xdata()[0] == pytest.approx(groups(results, "sex")[metric]["F"])
 
 
 @pytest.mark.parametrize(

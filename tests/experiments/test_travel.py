@@ -1,9 +1,9 @@
 """A result folder that is moved, with or without its data."""
 
-import os
+import runpy
 import shutil
-import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -34,15 +34,17 @@ models = [{ name = "own", preset = "svm-rbf", features = "travel_stage.Spread" }
 """
 
 
-def python(folder, *arguments, **variables):
-    """In a process of its own, which has not imported the stage. It marks `folder` if it does."""
-    environment = os.environ | {"MARK": str(folder / "mark"), **variables}
-    words = [sys.executable, *map(str, arguments)]
-    return subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
-
-
-def run(folder, *arguments):
-    return python(folder, "-m", "eegclf", *arguments, "--jobs", 1)
+@contextmanager
+def as_a_new_process(folder, **variables):
+    """It has not imported the stage, marks `folder` if it does, and forgets the stage again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sys.path", list(sys.path))
+        patch.setattr("eegclf._core.modules._folders", {})
+        for name, value in {"MARK": folder / "mark", **variables}.items():
+            patch.setenv(name, str(value))
+        yield
+    for name in ("travel_stage", "travel_maths"):
+        sys.modules.pop(name, None)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +56,8 @@ def moved(tmp_path_factory):
     files = {"travel_stage.py": STAGE, "travel_maths.py": MATHS, "unused.py": "", "run.toml": FILE}
     for name, text in files.items():
         (old / "code" / name).write_text(text)
-    assert run(old, "run", old / "code/run.toml").returncode == 0
+    with as_a_new_process(old):
+        eegclf.run(old / "code/run.toml", jobs=1)
     for name in ("eeg", "out"):
         shutil.move(old / name, new / name)
     shutil.rmtree(old)
@@ -78,20 +81,31 @@ def test_nothing_in_it_runs_without_trust(moved, tmp_path, monkeypatch, command,
     assert not (tmp_path / "mark").exists()
 
 
-def test_once_trusted_it_reruns_gains_subgroups_and_trains_for_szcore(moved, tmp_path):
-    file, trust = moved / "out/experiment.toml", ("--trust", "travel_stage.Spread")
-    again = run(tmp_path, "run", file, *trust, "--out", tmp_path / "again")
-    assert again.returncode == 0, again.stderr
-    assert_same_predictions(moved / "out", tmp_path / "again")
-    regrouped = run(tmp_path, "run", tmp_path / "again/experiment.toml", "--by", "length")
-    assert "Only their subgroups change" in regrouped.stderr
+def test_once_trusted_it_reruns_gains_subgroups_and_trains_for_szcore(
+    moved, tmp_path, command, capsys
+):
+    def run(*arguments):
+        with as_a_new_process(tmp_path):
+            status, _, error = command(*arguments, "--jobs", 1)
+        assert status == 0, error
+        return error
 
-    assert run(tmp_path, "train", file, *trust, "--out", tmp_path / "own.eegclf").returncode == 0
-    names = {"INPUT": next(moved.glob("eeg/*/*.edf")), "OUTPUT": tmp_path / "events.tsv"}
-    names = {key: str(path) for key, path in (names | {"MODEL": tmp_path / "own.eegclf"}).items()}
-    script = ROOT / "pipelines/szcore.py"
-    assert "say so with TRUST=travel_stage.Spread" in python(tmp_path, script, **names).stderr
-    assert python(tmp_path, script, **names, TRUST=trust[1]).returncode == 0
+    def szcore(**variables):
+        files = {"INPUT": next(moved.glob("eeg/*/*.edf")), "OUTPUT": tmp_path / "events.tsv"}
+        with as_a_new_process(tmp_path, **files, MODEL=tmp_path / "own.eegclf", **variables):
+            return runpy.run_path(str(ROOT / "pipelines/szcore.py"))["main"]()
+
+    file, trust = moved / "out/experiment.toml", ("--trust", "travel_stage.Spread")
+    run("run", file, *trust, "--out", tmp_path / "again")
+    assert (tmp_path / "mark").exists()
+    assert_same_predictions(moved / "out", tmp_path / "again")
+    regrouped = run("run", tmp_path / "again/experiment.toml", "--by", "length")
+    assert "Only their subgroups change" in regrouped
+
+    run("train", file, *trust, "--out", tmp_path / "own.eegclf")
+    assert szcore() == 2
+    assert "say so with TRUST=travel_stage.Spread" in capsys.readouterr().err
+    assert szcore(TRUST=trust[1]) == 0
     assert (tmp_path / "events.tsv").read_text().startswith("onset")
 
 

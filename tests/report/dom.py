@@ -1,9 +1,11 @@
 """The report as a tree that tests can query. Building it also checks that every tag is closed."""
 
+from contextlib import nullcontext
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
 from eegclf.report import write_report
+from tests.viz.runs import undrawn
 
 _VOID = {"meta", "br"}
 
@@ -27,8 +29,10 @@ class _Parser(HTMLParser):
         self.builder.data(data)
 
 
-def render(results, folder):
-    write_report(results, folder / "report.html")
+def render(results, folder, *, drawn=False):
+    """Matplotlib's figures take most of the time, so they are empty unless `drawn`."""
+    with nullcontext() if drawn else undrawn():
+        write_report(results, folder / "report.html")
     return parse(folder / "report.html")
 
 

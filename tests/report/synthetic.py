@@ -61,7 +61,11 @@ def make_results(cells, *, windows=None, clip=False, examples=(), target=None, *
         recordings=recordings,
         comparisons=compare_models(tables["patients"]),
         folds=folds.assign(
-            train_windows=100, threshold=0.0, false_alarms_target=target, parameters="", note=""
+            train_windows=100,
+            threshold=0.0,
+            false_alarms_target=target or np.nan,
+            parameters="",
+            note="",
         ),
         examples=tuple(examples),
         provenance=Provenance(pairs=PAIRS, **provenance),

@@ -44,7 +44,7 @@ def results():
 
 @pytest.fixture(scope="module")
 def page(results, tmp_path_factory):
-    return render(results, tmp_path_factory.mktemp("report"))
+    return render(results, tmp_path_factory.mktemp("report"), drawn=True)
 
 
 def test_the_page_needs_nothing_outside_itself(page):
@@ -161,7 +161,7 @@ def test_what_qualifies_the_figures_stands_above_them(provenance, warning, tmp_p
 
 
 def test_on_clips_event_rates_and_their_plots_are_left_out_with_the_reason(tmp_path):
-    page = render(make_results({("m", "forward"): make_windows()}, clip=True), tmp_path)
+    page = render(make_results({("m", "forward"): make_windows()}, clip=True), tmp_path, drawn=True)
     assert not {"False alarms a day", "Latency"} & set(headline(page)[0])
     assert "excerpts do not count): False alarms a day, Latency." in text(*select(page, "models"))
     assert "False-positive rate" in text(*select(page, "answers"))
@@ -175,7 +175,7 @@ def test_a_patient_without_seizures_or_predictions_has_no_zero_for_a_figure(tmp_
     windows = make_windows("abc")
     windows.loc[windows["patient"] == "b", ["label", "score"]] = 0, -2.0
     tested = windows[windows["patient"] != "c"]
-    page = render(make_results({("m", "forward"): tested}, windows=windows), tmp_path)
+    page = render(make_results({("m", "forward"): tested}, windows=windows), tmp_path, drawn=True)
     assert table(select(page, "matrix")[0])[3:] == [
         ["b", "0.0 false/day"],
         ["c", "not evaluated"],
@@ -308,7 +308,7 @@ def test_a_name_stays_text_wherever_it_appears(name, tmp_path):
         **{"skipped_files": [(name, name)], "failures": [(name, name, name, name)]},
     )
     write_results(results, tmp_path)
-    page = render(read_results(tmp_path), tmp_path)
+    page = render(read_results(tmp_path), tmp_path, drawn=True)
     assert len(select(page, "script")) == 3  # The excerpts, the menu and the viewer.
     assert json.loads(select(page, "excerpts")[0].text)[0]["channels"][0] == name
     assert parse_qs(select(page, "article")[0].get("id")) == {

@@ -20,7 +20,6 @@ from eegclf.evaluation import Fold, Plan
 from eegclf.experiments import _examples
 from eegclf.features import ChannelFeatures
 from eegclf.models import Model
-from eegclf.report import write_report
 from eegclf.results import Study
 from tests.report.dom import parse, render, select, table, text
 from tests.report.synthetic import make_results, make_windows
@@ -63,7 +62,7 @@ def test_a_rare_class_says_why_it_has_no_figures_and_is_called_missing_once(tmp_
     y[[0, 1, 20]] = "x", "y", "z"
     X = np.random.default_rng(0).normal(0, 20, size=(60, 2, 256))
     results = eegclf.evaluate(X, y, patients=patients, sfreq=128, models="svm-rbf", cv=CV, jobs=1)
-    page = render(results, tmp_path)
+    page = render(results, tmp_path, drawn=True)
     assert table(select(page, "classes")[0])[-1] == [
         "z",
         "Needs 5 scored windows of the class in a patient",
@@ -82,8 +81,7 @@ def test_a_study_shows_the_training_windows_that_folds_had(tmp_path):
         )
         name = f"{pairs}{size}"
         arms[name] = replace(run, folds=run.folds.assign(train_windows=min(size, 90)))
-    write_report(Study(arms), tmp_path / "report.html")
-    page = parse(tmp_path / "report.html")
+    page = render(Study(arms), tmp_path, drawn=True)
     means = table(select(select(page, "means")[0], "table")[0])
     assert [row[2:4] for row in means[1:3]] == [["50", "50"], ["4,000", "90"]]
     assert "4,000" not in text(*select(page, "ablations"))
@@ -207,8 +205,7 @@ def test_a_study_says_which_arm_is_better(patients, ending, tmp_path):
     for pairs, f1 in (("left", 0.2), ("right", 0.7)):
         run = run_of({("m", CV): scored(patients, windows=80)}, arm={"cohort": "", "pairs": pairs})
         arms[pairs] = replace(run, patients=run.patients.assign(event_f1=f1))
-    write_report(Study(arms), tmp_path / "report.html")
-    verdict = text(*select(parse(tmp_path / "report.html"), "verdict"))
+    verdict = text(*select(render(Study(arms), tmp_path), "verdict"))
     assert "right is first by mean event F1, with 0.700 against 0.200 for left" in verdict
     assert ending in verdict
 

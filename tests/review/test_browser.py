@@ -16,7 +16,7 @@ from eegclf.datasets import load_cohort, simulate
 from eegclf.models import read_detections
 from tests.recordings.files import make_eeg, stamp, write_edf, write_edf_with_gap
 from tests.review.page import LEFT, RIGHT, choose, drag, on_disk, press, settled, shows, type_in
-from tests.review.station import reviewing, saved
+from tests.review.station import reviewing, reviewing_in_a_process, saved, theta
 
 RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -103,7 +103,7 @@ def test_a_review_survives_a_kill_and_teaches_the_detector(night, model, visit, 
     true = next(alarm for alarm in alarms if overlaps(alarm, seizures))
     other = next(seizure for seizure in seizures if not overlaps(seizure, [true]))
 
-    with reviewing(found) as server:
+    with reviewing_in_a_process(found) as server:
         page = visit(server.address)
         choose(page, alarms.index(false))
         press(page, "n")
@@ -263,8 +263,8 @@ def test_the_overview_leads_to_its_times_and_the_queue_below_the_threshold(stati
 def test_an_alarm_that_the_model_cannot_explain_still_names_its_largest_pairs(
     model, visit, tmp_path
 ):
-    eeg, times = make_eeg(20), np.arange(20 * 128) / 128
-    eeg["T8"] = eeg["T8"] + 60 * np.sin(2 * np.pi * 6 * times)
+    eeg = make_eeg(20)
+    eeg["T8"] = eeg["T8"] + theta(20)
     path = write_edf(tmp_path / NIGHT, eeg, records=20, date="01.01.85", time="00.00.00")
     gone = shutil.copy(model, tmp_path)
     found = eegclf.detect(path, gone, out=tmp_path / "found", threshold=-99, jobs=1)
@@ -336,6 +336,7 @@ def test_a_bare_recording_without_alarms_says_what_to_do_and_leads_to_its_annota
         assert "Verdicts: " in capfd.readouterr().err
         page = visit(server.address)
         expect(page.locator("#queue-empty")).to_contain_text("look below the threshold")
+        page.wait_for_load_state("networkidle")  # The annotations arrive after the EEG.
         # Noise of 20 µV gives pairs of 28 µV, 96% of which lie in a band of 116 µV.
         press(page, "]", "ArrowUp", "ArrowUp", "0", "q", "m")
         shows(page, 33)

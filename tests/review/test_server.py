@@ -32,7 +32,7 @@ from tests.recordings.files import (
     write_edf,
     write_edf_with_gap,
 )
-from tests.review.station import Server, reviewing, saved
+from tests.review.station import Server, reviewing, reviewing_in_a_process, saved, theta
 from tests.stays.ward import write
 
 RELEASE = Path(__file__).parents[1] / "releases" / "1.0.0"
@@ -62,7 +62,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    with reviewing(folder) as running:
+    with reviewing_in_a_process(folder) as running:
         yield running
 
 
@@ -87,7 +87,7 @@ def test_nothing_is_served_without_the_token(server, path):
     root = f"http://{urlsplit(server.address).netloc}/"
     assert server.call("GET", path).ok
     for address in (root, f"{root}wrong/", f"{root}é/", server.address[:-2] + "/"):
-        assert Server(server.process, address).call("GET", path).status_code == 403
+        assert Server(address).call("GET", path).status_code == 403
 
 
 @pytest.mark.parametrize(
@@ -299,8 +299,7 @@ def test_a_folder_of_release_1_0_0_opens_with_its_data_and_explains_with_its_mod
 
 @pytest.mark.parametrize("localised", [True, False])
 def test_shares_that_are_noise_give_way_to_the_pairs_that_stand_out(tmp_path, localised):
-    rhythm = 60 * np.sin(2 * np.pi * 6 * np.arange(len(EEG["T8"])) / 128)
-    path = write_edf(tmp_path / "night.edf", EEG | {"T8": EEG["T8"] + rhythm})
+    path = write_edf(tmp_path / "night.edf", EEG | {"T8": EEG["T8"] + theta(30)})
     eegclf.detect(path, MODEL, out=tmp_path / "found", jobs=1)
     opened = open_review(tmp_path / "found")
     session = opened.session

@@ -1,5 +1,6 @@
 """The trace viewer by itself, embedded in one HTML file without a server."""
 
+import json
 from importlib.resources import files
 
 import numpy as np
@@ -15,7 +16,8 @@ PAGE = f"""<!doctype html><meta charset="utf-8">
 Object.assign(window, {{ TraceViewer, deriveMontage, filterSamples }});
 </script>"""
 # One left channel's highest and lowest pixel, away from the filters' start, in µV by the scale bar.
-EXTREMES = """([row, view]) => {
+EXTREMES = """(json) => {
+  const [row, view] = JSON.parse(json);
   const canvas = document.querySelector("canvas");
   const viewer = new TraceViewer(canvas);
   const draw = (samples) => viewer.draw({
@@ -36,10 +38,11 @@ EXTREMES = """([row, view]) => {
 }"""
 
 
-@pytest.fixture
-def page(open_tab, tmp_path):
-    (tmp_path / "page.html").write_text(PAGE, "utf-8")
-    return open_tab(tmp_path / "page.html")
+@pytest.fixture(scope="module")
+def page(browser_window):
+    [tab] = browser_window.pages
+    tab.set_content(PAGE)
+    return tab
 
 
 @pytest.mark.parametrize("sfreq", [128, 500])
@@ -84,7 +87,9 @@ def test_a_negative_spike_of_one_sample_points_up_at_full_height(page):
     for sample in (15_001, 15_017, 15_040):
         row = [0] * 30_000
         row[sample] = -50
-        assert page.evaluate(EXTREMES, [row, {"gain": 100}]) == pytest.approx([-50, 0], abs=1)
+        assert page.evaluate(EXTREMES, json.dumps([row, {"gain": 100}])) == pytest.approx(
+            [-50, 0], abs=1
+        )
 
 
 def test_gain_and_filters_change_what_is_drawn_and_the_scale_bar_measures_it(page):
@@ -96,5 +101,5 @@ def test_gain_and_filters_change_what_is_drawn_and_the_scale_bar_measures_it(pag
         (100, {"highPass": 50}, 40 / 2**0.5),
         (100, {"notch": 50}, 0),
     ]:
-        drawn = page.evaluate(EXTREMES, [mains, {"gain": gain, "filters": filters}])
+        drawn = page.evaluate(EXTREMES, json.dumps([mains, {"gain": gain, "filters": filters}]))
         assert drawn == pytest.approx([-microvolts, microvolts], abs=1.5), filters
