@@ -13,6 +13,7 @@ from typing import Any
 from eegclf._core.messages import Progress, with_flags
 
 _WIDTH_IN_A_PIPE = 200
+_LONGEST_UNFOLDED = 24
 _SECONDS_WORTH_A_LINE = 3.0
 
 
@@ -76,6 +77,9 @@ def make_table(
         table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(with_flags(str(cell))) for cell in row))
+    # In a narrow terminal, the other columns fold before a row's name does.
+    names = table.columns[0]
+    names.no_wrap = all(len(str(cell)) <= _LONGEST_UNFOLDED for cell in names.cells)
     return table
 
 

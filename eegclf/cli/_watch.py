@@ -25,20 +25,24 @@ def follow(job: DetectionJob) -> None:
     note("Watching. Ctrl-C stops, and the same command goes on from there.")
     watch = Watch(job, _say_alarm)
     with suppress(KeyboardInterrupt):
-        if not sys.stdout.isatty():
+        if sys.stdout.isatty():
+            _run_with_live_table(watch)
+        else:
             watch.run(_Log().show)
-        with Live(auto_refresh=False, vertical_overflow="ellipsis") as live:
-            redraw = _Pace(2.0)
-            shown: list[tuple[object, ...]] = []
 
-            def show(statuses: list[Status]) -> None:
-                # Those in trouble come first, in case the terminal is too low for all.
-                rows = _rows(sorted(statuses, key=lambda status: not status.trouble))
-                if rows != shown and redraw.is_due():
-                    shown[:] = rows
-                    live.update(make_table(_HEADER, rows, text_columns=4), refresh=True)
 
-            watch.run(show)
+def _run_with_live_table(watch: Watch) -> None:
+    redraw, shown = _Pace(2.0), list[tuple[object, ...]]()
+
+    def show(statuses: list[Status]) -> None:
+        # Those in trouble come first, in case the terminal is too low for all.
+        rows = _rows(sorted(statuses, key=lambda status: not status.trouble))
+        if rows != shown and redraw.is_due():
+            shown[:] = rows
+            live.update(make_table(_HEADER, rows, text_columns=4), refresh=True)
+
+    with Live(auto_refresh=False, vertical_overflow="ellipsis") as live:
+        watch.run(show)
 
 
 class _Pace:

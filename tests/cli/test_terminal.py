@@ -33,6 +33,15 @@ def test_a_log_hears_only_of_tasks_that_take_seconds(monkeypatch, capsys, step_s
     assert capsys.readouterr().err.splitlines() == [f"Folds: {done}/8" for done in said]
 
 
+def test_a_narrow_terminal_folds_other_columns_before_the_file_s_name(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    row = ["sim03/sim03_03.edf", "F7-T7, T7-P7, Fp1-F7", "2021-03-03 23:10:02"]
+    _console.print_table(["file", "channels", "clock"], [row])
+    shown = capsys.readouterr().out
+    assert all(word in shown for word in " ".join(row).split())
+
+
 def test_a_failed_write_names_its_file_and_leaves_nothing(command, tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
