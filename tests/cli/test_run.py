@@ -84,7 +84,7 @@ def test_all_bad_files_are_listed_at_once_and_can_be_skipped(command, simulated_
     (data / "sim01/sim01_01.edf").unlink()
     (data / "sim02/sim02_03.edf").write_text("<html>Not found</html>")
     assert_refused(command("run", data, *QUICK, "--out", out), "sim01_01.edf", "sim02_03.edf")
-    assert command("run", data, *QUICK, "--out", out, "--skip-bad")[0] == 0
+    assert command("run", data, *QUICK, "--cv", "cross-patient", "--out", out, "--skip-bad")[0] == 0
     assert "sim02_03.edf" in (out / "report.html").read_text()
     assert pd.read_csv(out / "predictions.csv")["file"].nunique() == 7
 
@@ -101,7 +101,7 @@ def test_one_patient_s_own_folder_names_that_patient(command, simulated_eeg, tmp
 
 
 def test_one_long_session_is_cut_into_blocks(command, tmp_path):
-    data = simulate(tmp_path / "eeg", patients=1, hours=1.5, session_hours=1.5, sfreq=128)
+    data = simulate(tmp_path / "eeg", patients=1, hours=1.5, session_hours=1.5, sfreq=64)
     assert command("run", data, *QUICK, "--out", tmp_path / "out")[0] == 0
     predictions = pd.read_csv(tmp_path / "out/predictions.csv")
     assert len(predictions) == 540
@@ -114,6 +114,7 @@ def test_a_failed_cell_sets_the_exit_status(command, simulated_eeg, tmp_path):
     (tmp_path / "study.toml").write_text(f"""
         data = "{simulated_eeg.as_posix()}"
         out = "out"
+        cv = "cross-patient"
         models = [
             "svm-rbf",
             {{ name = "bad", preset = "svm-rbf", classifier = "tests.experiments.runs.Broken" }},
@@ -174,7 +175,7 @@ def test_train_refuses_times_that_are_too_short(command, simulated_eeg, tmp_path
 def test_the_demo_twice_into_one_folder_is_one_experiment_and_one_stay(
     command, tmp_path, monkeypatch
 ):
-    small = {"PATIENTS": 2, "HOURS": 0.1, "MODELS": ["svm-rbf"]}
+    small = {"PATIENTS": 2, "HOURS": 0.05, "MODELS": ["svm-rbf"]}
     for name, value in small.items():
         monkeypatch.setattr(f"eegclf.cli._demo._{name}", value)
     first, second = (command("demo", "--out", tmp_path, "--jobs", "1") for _ in range(2))
