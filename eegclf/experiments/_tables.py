@@ -88,7 +88,7 @@ def tabulate(
         recordings=windows.recordings,
         comparisons=compare_models(tables["patients"]),
         folds=pd.DataFrame([row for outcome in honest for row in _fold_rows(outcome)]),
-        leakage=pd.DataFrame(_leakage_rows(outcomes, tables["patients"], windows)),
+        leakage=_leakage(outcomes, tables["patients"], windows),
         examples=(),
         provenance=provenance.model_copy(update={"format_version": FORMAT_VERSION}),
     )
@@ -181,9 +181,9 @@ def _fold_rows(outcome: Outcome) -> list[dict[str, Any]]:
     return rows
 
 
-def _leakage_rows(
+def _leakage(
     outcomes: Sequence[Outcome], patients: pd.DataFrame, windows: CohortWindows
-) -> list[dict[str, Any]]:
+) -> pd.DataFrame:
     """The honest and the shuffled mean AUC, over the patients who have both."""
     rows = []
     for outcome in (outcome for outcome in outcomes if outcome.cell.split.shuffled):
@@ -192,9 +192,8 @@ def _leakage_rows(
         shuffled = _metrics(outcome, outcome.predictions(windows), windows).patients
         both = honest.merge(shuffled, on="patient", suffixes=("", "_shuffled"))
         auc = both[["auc", "auc_shuffled"]].dropna()
-        means = {"auc": auc["auc"].mean(), "shuffled_auc": auc["auc_shuffled"].mean()}
-        rows.append({"model": model, "cv": cv, "patients": len(auc), **means})
-    return rows
+        rows.append((model, cv, len(auc), *auc.mean()))
+    return pd.DataFrame(rows, columns=["model", "cv", "patients", "auc", "shuffled_auc"])
 
 
 def _joined(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
