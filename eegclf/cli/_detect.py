@@ -19,10 +19,7 @@ if TYPE_CHECKING:
     from eegclf.detector._job import DetectionJob
 
 _MOST_ALARMS_SHOWN, _MOST_GROUPS_SHOWN = 40, 20
-_DILUTED = (
-    "Over a tenth of the time is gaps or was not scored, so take a rate of alarms over the hours "
-    "scored. `eegclf score` counts all time."
-)
+_DILUTED = "Over a tenth of the time is gaps or was not scored, so alarms there are unknown."
 
 
 def detect(
@@ -86,7 +83,8 @@ def detect(
     if not records:
         return
     if any(record.simulated for record in records):
-        say("SIMULATED: the model was trained on simulated EEG, or a recording is simulated.")
+        made_up = any(record.entry.recording.simulated for record in records)
+        say(f"SIMULATED: {'this holds' if made_up else 'the model learned from'} simulated EEG.")
     say(f"Tables: {out}")
     review = shlex.join([str(out), *(["--trust", ",".join(trust)] if trust else [])])
     what = "the EEG behind the alarms" if any(one.alarms for one in records) else "the EEG"
@@ -95,7 +93,7 @@ def detect(
 
 def _show_model(job: "DetectionJob", model_file: Path | None) -> None:
     settings = job.settings
-    model = f"{model_file} ({settings.model})" if model_file else f"{settings.model} (bundled)"
+    model = f"{model_file} ({settings.model})" if model_file else "the bundled one"
     note(f"Model: {model}, which alarms above {settings.rule.threshold:.3g}.")
     for text in settings.model_notes:
         note(text)
@@ -165,7 +163,9 @@ def show_alarms(records: "list[Record]") -> None:
         say(f"The tables have {len(alarms) - len(shown):,} weaker ones too.")
     if len(groups) < len(alarms):
         several = len({group.patient for group in groups}) > 1
-        say(f"\n{count(len(groups), 'group')} of alarms that look alike:")
-        lines = [f"{f'{g.patient}, ' * several}group {g.number}: {g.description}" for g in groups]
+        alike = [group for group in groups if len(group.members) > 1]
+        alone = f", and {len(groups) - len(alike)} alone" * (len(alike) < len(groups))
+        say(f"\n{count(len(alike), 'group')} of alarms that look alike{alone}:")
+        lines = [f"{f'{g.patient}, ' * several}group {g.number}: {g.description}" for g in alike]
         for line in first_few(lines, most=_MOST_GROUPS_SHOWN):
             say(f"  {one_line(line)}")

@@ -214,7 +214,7 @@ def _why_too_few(hours: float, requested: float | None) -> str:
     # The default needs the time in which it allows one false alarm; a requested rate, an hour.
     needed = 24 / _DEFAULT_FALSE_ALARMS_PER_DAY if requested is None else 1.0
     if hours < needed - 1e-9:
-        less = "; a rate named by `false_alarms_per_day=` needs 1 h" if requested is None else ""
+        less = ", or 1 h if you set `false_alarms_per_day=`" if requested is None else ""
         return f"a false-alarm target needs {needed:g} h of training data{less}"
     return ""
 

@@ -3,7 +3,7 @@
 import { byId, element } from "./dom.js";
 import { KIND_COLOURS } from "./overview.js";
 import { kindName } from "./sidebar.js";
-import { labelOf, placeOf, WORDS } from "./stay.js";
+import { labelOf, leadingOf, placeOf, WORDS } from "./stay.js";
 import { duration, overlap, withoutYear } from "./times.js";
 import { TraceViewer } from "./viewer.js";
 
@@ -141,7 +141,7 @@ export class Card {
       if (drawn !== this.#drawn) return;
       this.#viewer.draw({
         ...{ signal, start, seconds, montage, gain, filters, spans },
-        leading: row.channels ?? [],
+        leading: leadingOf(row),
         leadingSpan: { start, end: start },
         timeLabel: (time) => this.#station.timeText(time),
       });

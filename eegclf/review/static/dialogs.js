@@ -51,7 +51,7 @@ export async function askToFinish(station) {
     "scored as normal EEG.";
   const isDone = patients.find(({ name }) => name === patient).finished;
   const buttons = [!isDone && "Finish", finished.length && "Reopen"].filter(Boolean);
-  const title = `${isDone ? "Reopen" : "Finish"} which time of ${patient}?`;
+  const title = `How much of ${patient} ${isDone ? "is to be reopened" : "have you reviewed"}?`;
   const answer = await showDialog(title, [fields, ...paragraphs([text]), waiting], buttons);
   return answer ? { [answer.toLowerCase()]: [chosen().start, chosen().end] } : null;
 }

@@ -1,7 +1,7 @@
 // The queue, the selected stretch, and why the model fired there.
 
 import { byId, counted, element, fill } from "./dom.js";
-import { awaitsVerdict, labelOf, placeOf, WORDS } from "./stay.js";
+import { awaitsVerdict, labelOf, leadingOf, placeOf, WORDS } from "./stay.js";
 import { duration, withoutYear } from "./times.js";
 import { elapsed } from "./viewer.js";
 
@@ -38,11 +38,10 @@ export function drawQueue(rows, { state, selected, place, when }) {
     const own = row.repeat ? null : row.verdict;
     const faults = [row.saturated && "amplifier saturated", row.disconnected && "electrodes off"];
     const about = [row.kind !== "alarm" && kindName(row), ...faults];
-    const leading = row.beganOn?.length ? row.beganOn : row.channels;
     const cells = [
       `${withoutYear(when(start))} · ${duration(end - start)}`,
       WORDS[labelOf(row)] ?? "",
-      [...about, own?.type, own?.note || leading?.join(", ")].filter(Boolean),
+      [...about, own?.type, own?.note || leadingOf(row).join(", ")].filter(Boolean),
       Number.isFinite(row.strength) ? row.strength.toFixed(2) : "",
     ];
     const title = byId("order").value === "group" ? groupTitle(row, rows[position - 1]) : "";
@@ -106,7 +105,7 @@ export function drawStretch(row, extent, precise) {
   const name = row?.draft ? "New stretch" : row && kindName(row);
   byId("stretch-title").textContent = name ?? "Nothing selected";
   const facts = row ? [duration(extent.end - extent.start)] : [];
-  if (Number.isFinite(row?.strength)) facts.push(`score ${row.strength.toFixed(2)}`);
+  if (Number.isFinite(row?.strength)) facts.push(`strength ${row.strength.toFixed(2)}`);
   if (row?.draft) facts.push("not saved");
   byId("stretch-facts").textContent = facts.join(" · ");
   for (const button of document.querySelectorAll("#stretch .verdicts button")) {

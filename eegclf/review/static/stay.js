@@ -12,6 +12,8 @@ export const extentOf = (verdict) => ({ start: verdict.onset, end: verdict.end }
 /** Where a row is listed: with the reader's corrections, unless its verdict is another row's. */
 export const placeOf = (row) => (row.verdict && !row.repeat ? extentOf(row.verdict) : row);
 export const labelOf = (row) => row?.verdict?.verdict ?? null;
+/** The channels to show first: those of the onset or, failing that, of the peak. */
+export const leadingOf = (row) => (row.beganOn?.length ? row.beganOn : (row.channels ?? []));
 /** A note of the reader's own asks for none. */
 export const awaitsVerdict = (row) => !labelOf(row) && row.kind !== "own";
 
