@@ -14,7 +14,6 @@ from eegclf.similarity._look import COMMON_SHARE, Look, as_rows
 # Distances are in decades of power. These say how much of that a unit of score is worth, and a
 # factor e in length: a brief, weak alarm is no seizure's like merely for being on the same pairs.
 _PER_SCORE, _PER_LENGTH = 0.35, 0.4
-_SURE = 2.0  # Past this strength, more says nothing of an alarm's kind.
 # A group's radius falls from the first to the second over these strengths. What the classifier
 # itself takes for calm EEG is grouped coarsely, and what may be a seizure finely.
 _STRENGTHS, _RADII = (-0.5, 0.5), (0.65, 0.34)
@@ -37,7 +36,7 @@ def find_groups(alarms: Sequence[Sketch]) -> list[tuple[list[int], int]]:
     """Each group's members and its typical one, as positions among alarms in order of time."""
     pairs = list(dict.fromkeys(pair for alarm in alarms for pair, _ in alarm.look))
     levels = _levels(alarms, pairs)
-    strengths = np.minimum(np.nan_to_num([alarm.strength for alarm in alarms]), _SURE)
+    strengths = np.nan_to_num([alarm.strength for alarm in alarms])
     points = _points(strengths, np.array([alarm.seconds for alarm in alarms]), levels)
     kinds, leanings = np.array([alarm.kind for alarm in alarms]), _leanings(levels, pairs)
     radii, known = np.interp(strengths, _STRENGTHS, _RADII), np.isfinite(points)

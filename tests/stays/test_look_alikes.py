@@ -146,12 +146,6 @@ def test_mirror_images_share_no_group_even_through_an_alarm_between_them(strengt
     assert [own for own in groups if own] == [{1, 3}, {2, 4}]
 
 
-def test_strength_parts_weak_alarms_from_strong_ones_but_not_strong_ones_from_each_other():
-    look = (("F7-T7", (2.0, 2.0, 1.0, 1.0, 1.0)),)
-    alarms = [Sketch("seizure", strength, 40, look) for strength in (2.5, 0.5, 5.5, 4.0)]
-    assert [members for members, _ in find_groups(alarms)] == [[0, 2, 3], [1]]
-
-
 def two_kinds():
     """Seizures at 20, 320 and 620 s, and their mirror images at 170 and 470 s."""
     signal = eeg(700, [(at, at + 30) for at in (20, 320, 620)], sfreq=128, seed=1)
