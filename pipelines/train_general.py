@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from sklearn.base import clone
 
+from eegclf._core.arrays import Flags, Indices
 from eegclf.alarms._rule import judge_scores
 from eegclf.classifiers import KernelPart
 from eegclf.classifiers._checked_svm import CheckedSVM
@@ -35,10 +36,7 @@ from eegclf.training._compact import anonymous_profile, disjoint_groups
 from eegclf.windows import read_windows
 from eegclf.windows._cutting import cut_segments
 from eegclf.windows._table import stay_rows
-from eegclf.windows._usability import assess_windows
-
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+from eegclf.windows._usability import usable_windows, window_spectra
 
 # Lines are left to the features, so that a seizure beneath one still counts.
 _CLASSIFIER = CheckedSVM(
@@ -93,7 +91,7 @@ _VERSION_SHARES = np.array([0.39, 0.31, 0.2, 0.08, 0.02])  # of the training wei
 
 @dataclass(frozen=True)
 class Corpus:
-    """A window table, its windows as `augmentation` takes them, and their `assess_windows` spectra.
+    """A window table, its windows as `augmentation` takes them, and their `window_spectra`.
 
     Besides the usual columns, `cover` is the share of a window that is seizure, `calm` marks those
     that are neither seizure nor its aftermath, and `scored` those that the bundled step gives.
@@ -130,7 +128,8 @@ def read_corpus(data: Path) -> Corpus:
             # The rule runs on every other row, which these columns would call a break.
             table = table.drop(columns=["link", "position"])
             windows = read_windows(recording, table["start"])
-            usable, spectrum = assess_windows(windows, recording.sfreq)
+            usable = usable_windows(windows, recording.sfreq)
+            spectrum = window_spectra(windows, recording.sfreq)
             cover = np.zeros(len(table))
             for onset, end in entry.seizures or ():
                 cover += table["end"].clip(onset, end) - table["start"].clip(onset, end)
@@ -231,7 +230,7 @@ def window_weights(table: pd.DataFrame) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def fit(corpus: Corpus, examples: Examples, chosen: Mask, seed: int) -> CheckedSVM:
+def fit(corpus: Corpus, examples: Examples, chosen: Flags, seed: int) -> CheckedSVM:
     """The classifier, fitted on the versions of the chosen windows alone."""
     table = corpus.table
     weights = np.zeros(len(table))
@@ -270,7 +269,7 @@ def hours(table: pd.DataFrame) -> float:
     return float((segments["end"].max() - segments["start"].min()).sum() / 3600)
 
 
-def shipped_rule(corpus: Corpus, classifiers: list[CheckedSVM], chosen: Mask) -> AlarmRule:
+def shipped_rule(corpus: Corpus, classifiers: list[CheckedSVM], chosen: Flags) -> AlarmRule:
     """`RULE`, calibrated on the chosen windows with classifiers that have not met them."""
     table = corpus.table
     rows = chosen & table["calm"] & table["scored"]

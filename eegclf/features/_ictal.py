@@ -348,9 +348,7 @@ def _coupling(frames: Frames, even: Singles, band: slice) -> Singles:
     cross = rows @ rows.conj().swapaxes(1, 2)
     cross.reshape(n_windows, -1)[:, :: n_channels + 1] = 0
     scale = (even > 0) / (n_frames * np.einsum("nck->nc", frames.density[..., band]))
-    scales, count = (
-        (scale[:, :, None] * scale[:, None]).reshape(n_windows, -1),
-        1 / even.max(axis=1),
-    )
+    scales = (scale[:, :, None] * scale[:, None]).reshape(n_windows, -1)
+    count = 1 / even.max(axis=1)
     squares = np.vecmat(scales, np.square(cross.view(np.float32)).reshape(n_windows, -1, 2))
     return np.asarray(squares / np.maximum(count * (count - 1), 1)[:, None], np.float32)

@@ -94,11 +94,6 @@ def window_spectra(windows: Windows, sfreq: float) -> Spectra:
     return np.ascontiguousarray(middle.T)
 
 
-def assess_windows(windows: Windows, sfreq: float) -> tuple[NDArray[np.bool_], Spectra]:
-    """Both `usable_windows` and `window_spectra`."""
-    return usable_windows(windows, sfreq), window_spectra(windows, sfreq)
-
-
 def saturated_windows(
     windows: Windows, sfreq: float, usable: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ from eegclf.evaluation import AlarmRule
 from eegclf.features._base import apply_stage
 from eegclf.models import Detector, preset
 from eegclf.recordings import PAIRS
-from eegclf.windows._usability import assess_windows
+from eegclf.windows._usability import window_spectra
 
 SFREQ = 128
 FOCUS = ("F7-T7", "T7-P7", "P7-O1")
@@ -68,7 +68,7 @@ def training_data():
 
 def profile_of(blocks):
     """The signal profile of blocks of windows, each with its rate."""
-    return SignalProfile.from_spectra([assess_windows(*block)[1] for block in blocks])
+    return SignalProfile.from_spectra([window_spectra(*block) for block in blocks])
 
 
 def fitted(model):

@@ -5,7 +5,7 @@ from scipy.signal import welch
 from eegclf.errors import InputError
 from eegclf.recordings import find_recordings, open_recording
 from eegclf.windows import read_windows, usable_windows
-from eegclf.windows._usability import assess_windows
+from eegclf.windows._usability import window_spectra
 
 RNG = np.random.default_rng(0)
 SHAPE = (18, 2560)
@@ -73,16 +73,16 @@ def test_every_real_window_is_usable(real_data, cohort, count):
 def test_the_spectrum_is_the_median_channel_s_welch_estimate(n_channels, offset):
     windows = (RNG.normal(0, 20, (3, n_channels, 1024)) + offset).astype(np.float32)
     _, density = welch(windows.astype(float), 256, nperseg=256, noverlap=0)
-    usable, spectrum = assess_windows(windows, 256)
+    usable, spectrum = usable_windows(windows, 256), window_spectra(windows, 256)
     assert usable.all()
     np.testing.assert_allclose(spectrum, np.median(density, axis=1)[:, 1:46], rtol=0.03)
 
 
 def test_faint_noise_on_a_large_offset_is_silent_and_a_nan_stays_in_its_window():
     windows = np.array([EEG / 20 + 2e5, EEG, damaged("nan", np.s_[:]), EEG], np.float32)
-    usable, spectrum = assess_windows(windows, 256)
+    usable, spectrum = usable_windows(windows, 256), window_spectra(windows, 256)
     assert usable.tolist() == [False, True, False, True]
-    np.testing.assert_allclose(spectrum[[1, 3]], assess_windows(EEG[None], 256)[1][[0, 0]], 1e-4)
+    np.testing.assert_allclose(spectrum[[1, 3]], window_spectra(EEG[None], 256)[[0, 0]], 1e-4)
 
 
 @pytest.mark.parametrize("n_channels", [1, 2, 5, 18])
