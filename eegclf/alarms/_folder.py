@@ -22,10 +22,11 @@ from eegclf.alarms._detection import Detection
 from eegclf.alarms._earlier_folders import read_recordings
 from eegclf.alarms._groups import AlarmGroup, alarm_groups
 from eegclf.alarms._record import Record
+from eegclf.alarms._reviewed_stays import review_in, reviewed_stays, stay_files
 from eegclf.alarms._rule import Alarm
 from eegclf.alarms._store import FORMAT_VERSION, STORE, DetectionSettings, Store
 from eegclf.alarms._tables import MANIFEST
-from eegclf.alarms._timeline import review_in, reviewed_stays, stay_files, timelines
+from eegclf.alarms._timeline import timelines
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 

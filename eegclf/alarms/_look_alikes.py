@@ -13,7 +13,7 @@ from eegclf import __version__
 from eegclf._core.arrays import Floats
 from eegclf._core.fingerprint import fingerprint
 from eegclf._core.messages import Progress, some
-from eegclf.alarms._timeline import File
+from eegclf.alarms._reviewed_stays import File
 from eegclf.errors import InputError
 from eegclf.features._cache import FeatureCache
 from eegclf.recordings import Recording

@@ -9,7 +9,8 @@ import numpy as np
 
 from eegclf._core.messages import elapsed, time_of_day
 from eegclf.alarms._burden import DAY_S, HOUR_S, bin_edges, seconds_until
-from eegclf.alarms._timeline import VERDICTS, Event, File, Timeline
+from eegclf.alarms._reviewed_stays import Event, File
+from eegclf.alarms._timeline import VERDICTS, Timeline
 from eegclf.recordings import Interval
 from eegclf.windows._intervals import merge_intervals, subtract_intervals
 

@@ -23,7 +23,8 @@ from eegclf._core.outputs import Outputs
 from eegclf.alarms._burden import busiest_hour, seconds_in, span_seconds
 from eegclf.alarms._folder import Detections
 from eegclf.alarms._groups import describe
-from eegclf.alarms._timeline import VERDICTS, Event, Timeline, reviewed_stays, timelines
+from eegclf.alarms._reviewed_stays import Event, reviewed_stays
+from eegclf.alarms._timeline import VERDICTS, Timeline, timelines
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
 from eegclf.report._page import environment

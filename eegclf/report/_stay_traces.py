@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from eegclf._core.arrays import Floats
-from eegclf.alarms._timeline import Event, File, Timeline
+from eegclf.alarms._reviewed_stays import Event, File
+from eegclf.alarms._timeline import Timeline
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 from eegclf.viz._traces import for_display, row_spacing, sides_and_rows

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from eegclf._core.messages import Progress
 from eegclf.alarms._groups import describe
-from eegclf.alarms._timeline import File
+from eegclf.alarms._reviewed_stays import File
 from eegclf.errors import InputError
 from eegclf.review._session import Session
 

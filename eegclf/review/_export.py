@@ -16,7 +16,7 @@ from eegclf._core.messages import Notify, ignore, one_line, printable, some
 from eegclf._core.outputs import Outputs
 from eegclf._core.tables import CONTROL_PICTURES, csv_bytes
 from eegclf.alarms._folder import is_detection, read_detections
-from eegclf.alarms._timeline import Event, File, ReviewedStay, as_reviewed, reviewed_stays
+from eegclf.alarms._reviewed_stays import Event, File, ReviewedStay, as_reviewed, reviewed_stays
 from eegclf.datasets._layouts._reviewed import reviewed_patient
 from eegclf.datasets._review import EXPORTS, ReviewedRecording, read_review
 from eegclf.datasets._szcore import events_path, write_events
