@@ -305,10 +305,9 @@ def _read_fif(path: Path) -> BaseRaw:
 
     try:
         return mne.io.read_raw_fif(path, on_split_missing="raise")
-    except ValueError as error:
-        if "Split raw file" in str(error):  # MNE has no type for it.
-            raise InputError("a later part of this split FIF file is missing. Copy all.") from None
-        raise
+    except ValueError:
+        mne.io.read_raw_fif(path, on_split_missing="ignore")  # This raises any other fault again.
+        raise InputError("a later part of this split FIF file is missing. Copy all.") from None
 
 
 def _open_bytes(path: Path) -> io.BufferedIOBase:
