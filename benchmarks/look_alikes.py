@@ -137,11 +137,13 @@ def grouping(cases: Iterable[tuple[Detections, list[Seizure]]]) -> str:
         typical = alarms["group"].map(groups.set_index("group")["true"]).astype(bool)
         totals.update(alarms=len(alarms), groups=len(groups), true=alarms["true"].sum())
         totals.update(
-            lost=(alarms["true"] & ~typical).sum(), kept=(~alarms["true"] & typical).sum()
+            holding=alarms["group"][alarms["true"]].nunique(),
+            lost=(alarms["true"] & ~typical).sum(),
+            kept=(~alarms["true"] & typical).sum(),
         )
     return (
-        "{alarms} alarms in {groups} groups. Of {true} on seizures, {lost} lie in a group whose "
-        "typical member is false; {kept} false ones lie in a group whose typical member is true."
+        "{alarms} alarms in {groups} groups. The {true} on seizures lie in {holding}, and {lost} "
+        "of them under a false typical member; {kept} false ones lie under a true one."
     ).format_map(totals)
 
 

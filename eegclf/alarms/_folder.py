@@ -96,7 +96,7 @@ class Detections(Mapping[str, Detection]):
         """Each patient's alarms that look alike. A later alarm moves no earlier one.
 
         The columns are `group`, as "PATIENT:1"; `patient`; the number of `alarms`; their
-        `description`; and the `file`, `start` and `end` of the typical one.
+        `description`; and the `file`, `start` and `end` of the typical one, which is the strongest.
         """
         rows = [
             (g.name, g.patient, len(g.members), g.description, g.typical[0], *g.typical[1][:2])

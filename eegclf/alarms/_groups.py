@@ -37,11 +37,14 @@ def alarm_groups(files: Iterable[tuple[str, Sequence[Alarm], Sequence[Look]]]) -
         for alarm, look in zip_longest(alarms, looks):
             sketch = Sketch(alarm.kind, alarm.strength, alarm.end - alarm.start, look or ())
             patients[alarm.patient].append(((name, alarm), sketch))
-    return [
-        AlarmGroup(patient, number, [own[n][0] for n in members], own[typical][0])
-        for patient, own in patients.items()
-        for number, (members, typical) in enumerate(find_groups([one for _, one in own]), 1)
-    ]
+    groups = []
+    for patient, own in patients.items():
+        for number, places in enumerate(find_groups([one for _, one in own]), 1):
+            members = [own[place][0] for place in places]
+            # A reader who rejects a group by its strongest member has seen its likeliest seizure.
+            typical = min(members, key=lambda member: member[1].rank)
+            groups.append(AlarmGroup(patient, number, members, typical))
+    return groups
 
 
 def describe(alarms: Sequence[Alarm]) -> str:

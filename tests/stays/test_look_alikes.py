@@ -7,6 +7,8 @@ import pytest
 
 import eegclf
 from eegclf.alarms import _look_alikes
+from eegclf.alarms._groups import alarm_groups
+from eegclf.alarms._rule import Alarm
 from eegclf.models import read_detections
 from eegclf.recordings import PAIRS
 from eegclf.similarity._groups import Sketch, find_groups
@@ -134,16 +136,53 @@ def test_any_five_seconds_of_usable_eeg_can_be_searched_for(detect):
         assert len(found.similar(file, start, round(start + 5, 1)))
 
 
+def sketch(strength, seconds, loud=LEFT, decades=1.0, pairs=PAIRS, kind="seizure"):
+    look = tuple((pair, (2, 1 + decades * (pair in loud), 1, 1, 0)) for pair in pairs)
+    return Sketch(kind, strength, seconds, look)
+
+
 @pytest.mark.parametrize("strength", [-0.8, 0.0, 1.5])
 @pytest.mark.parametrize("decades", [0.5, 1.0, 2.0])
 def test_mirror_images_share_no_group_even_through_an_alarm_between_them(strength, decades):
-    def alarm(*loud):
-        look = tuple((pair, (2, 1 + decades * (pair in loud), 1, 1, 0)) for pair in PAIRS)
-        return Sketch("alarm", strength, 15, look)
-
-    alarms = [alarm(), alarm(*LEFT), alarm(*RIGHT), alarm(*LEFT), alarm(*RIGHT)]
-    groups = [{*members} - {0} for members, _ in find_groups(alarms)]
+    alarms = [sketch(strength, 15, loud, decades) for loud in ((), LEFT, RIGHT, LEFT, RIGHT)]
+    groups = [{*members} - {0} for members in find_groups(alarms)]
     assert [own for own in groups if own] == [{1, 3}, {2, 4}]
+
+
+def test_alike_seizures_of_any_length_are_one_group_without_the_weak_or_brief_alarms():
+    seizures = [sketch(3.5, 35), sketch(5.5, 60), sketch(4.0, 200), sketch(3.2, 90)]
+    assert find_groups([*seizures, sketch(1.0, 60), sketch(3.5, 10)]) == [[0, 1, 2, 3], [4], [5]]
+
+
+def test_alarms_are_compared_on_the_pairs_that_they_share_and_within_their_kind():
+    alarms = [
+        sketch(2, 30, pairs=PAIRS[:8]),
+        sketch(2, 30, pairs=PAIRS[8:]),
+        sketch(2, 30, pairs=PAIRS[1:8]),
+        sketch(2, 30, pairs=()),
+        sketch(2, 30, pairs=PAIRS[:8], kind="saturation"),
+    ]
+    assert find_groups(alarms) == [[0, 2], [1], [3], [4]]
+
+
+def test_later_alarms_move_no_earlier_one_even_if_they_bring_other_pairs():
+    rng = np.random.default_rng(0)
+    alarms = [
+        sketch(*rng.uniform((-1, 10), (5, 60)), rng.choice(PAIRS, 3), pairs=PAIRS[: 8 + n // 4])
+        for n in range(40)
+    ]
+    groups = find_groups(alarms)
+    assert 3 < len(groups) < 30
+    for n in range(1, 40):
+        assert find_groups(alarms[:n]) == [
+            [m for m in own if m < n] for own in groups if own[0] < n
+        ]
+
+
+def test_a_groups_typical_member_is_its_strongest():
+    alarms = [Alarm(at, at + 10, at, own) for at, own in [(0, 0.8), (200, 1.2), (400, 0.9)]]
+    [group] = alarm_groups([("a.edf", alarms, [sketch(0, 10).look] * 3)])
+    assert group.typical == ("a.edf", alarms[1])
 
 
 def two_kinds():
