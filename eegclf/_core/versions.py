@@ -6,6 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from xxhash import xxh3_128
+
 from eegclf.errors import InputError
 
 _SETTLED_AFTER_NS = 2 * 10**9
@@ -55,8 +57,12 @@ def file_sha256(path: Path) -> str:
 
 
 def content_digest(path: Path, stamp: Stamp) -> str:
-    """The SHA-256 of the file that has this stamp before and after it is read."""
-    digest = file_sha256(path)
+    """32 hex digits for the file that has this stamp before and after it is read.
+
+    They are XXH3's, since SHA-256 would take longer than decoding the EEG.
+    """
+    with path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, xxh3_128).hexdigest()
     if not stamp.holds_for(path):
         raise FileChangedError.of(path)
     return digest
@@ -66,6 +72,6 @@ _remembered_digest = lru_cache(maxsize=2**16)(content_digest)
 
 
 def current_digest(path: Path) -> str:
-    """A file's SHA-256, which this process computes again only after the file changes."""
+    """A file's `content_digest`, which this process computes again only after the file changes."""
     stamp = Stamp.of(path)
     return (_remembered_digest if stamp.is_settled() else content_digest)(path, stamp)

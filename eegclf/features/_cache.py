@@ -4,7 +4,6 @@ An entry is a `.npy` file followed by a checksum. Entries appear atomically and 
 so any number of runs can share the cache without locks.
 """
 
-import hashlib
 import io
 import os
 import time
@@ -104,16 +103,15 @@ class FeatureCache:
             entry.finish()
 
     def file_digest(self, path: Path) -> str:
-        """The SHA-256 of a file's content, which is read again only after the file changes."""
+        """A file's `content_digest`, for which it is read again only after the file changes."""
         stamp = Stamp.of(path)
         if not stamp.is_settled():
             return content_digest(path, stamp)
 
-        def digest() -> list[NDArray[np.uint8]]:
-            return [np.frombuffer(bytes.fromhex(content_digest(path, stamp)), np.uint8)]
+        def digest() -> list[NDArray[np.str_]]:
+            return [np.array([content_digest(path, stamp)])]
 
-        key = fingerprint(path.resolve(), stamp)
-        return self.get(key, hashlib.sha256().digest_size, digest).tobytes().hex()
+        return str(self.get(fingerprint("xxh3", path.resolve(), stamp), 1, digest)[0])
 
     def usage(self) -> tuple[int, int]:
         """The number of entries and their bytes."""

@@ -11,6 +11,7 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from xxhash import xxh3_128_hexdigest
 
 from eegclf import InputError
 from eegclf._core.fingerprint import fingerprint, own_code
@@ -115,10 +116,10 @@ def test_a_digest_follows_content_even_if_size_and_time_are_kept(cache, tmp_path
     path = tmp_path / "file"
     path.write_bytes(b"abc")
     stamp = path.stat().st_mtime_ns
-    assert cache.file_digest(path).startswith("ba7816bf")  # FIPS 180-2's first example
+    assert cache.file_digest(path) == xxh3_128_hexdigest(b"abc")
     path.write_bytes(b"abd")
     os.utime(path, ns=(stamp, stamp))
-    assert not cache.file_digest(path).startswith("ba7816bf")
+    assert cache.file_digest(path) == xxh3_128_hexdigest(b"abd")
 
 
 def test_a_cap_that_is_not_a_size_is_refused(monkeypatch):
