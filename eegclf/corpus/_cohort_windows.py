@@ -40,7 +40,8 @@ from eegclf.features._cache import FeatureCache
 from eegclf.features._table import STAGES
 from eegclf.recordings import Interval, Recording
 from eegclf.recordings._stay import find_stays
-from eegclf.windows import Windows, iter_windows
+from eegclf.windows import Windows
+from eegclf.windows._cutting import window_views
 from eegclf.windows._resampling import resampled
 from eegclf.windows._usability import usable_windows
 
@@ -102,8 +103,7 @@ class FileWindows:
 
     def blocks(self, positions: Indices | slice = slice(None)) -> Iterator[Windows]:
         """The windows at sorted `positions`, a few at a time: (n, n_channels, n_times) µV."""
-        starts = self.starts[positions]
-        return iter_windows(self.recording, starts, window=self.window, pairs=self.pairs)
+        return window_views(self.recording, self.starts[positions], self.window, self.pairs)
 
     def picked(self, places: Sequence[int]) -> Self:
         """With only the channels at these places."""
@@ -454,8 +454,7 @@ def _window_features(
     if type(stage) in STAGES.values():
         return apply(X)
     middle = len(X) // 2
-    # It gets copies, since it may work in place.
-    alone, features = apply(X[middle : middle + 1].copy()), apply(X.copy())
+    alone, features = apply(X[middle : middle + 1]), apply(X)
     if features.ndim < 2 or len(features) != len(X) or alone.shape != features[:1].shape:
         raise InputError(
             f"The stage gives shape {features.shape} for {len(X)} windows and {alone.shape} for "

@@ -29,8 +29,8 @@ from eegclf.recordings._recording import clock_time
 from eegclf.recordings._stay import MARGIN_S, Stay
 from eegclf.similarity._levels import look_of
 from eegclf.similarity._look import Look
-from eegclf.windows import Windows, iter_windows, read_windows, usable_windows
-from eegclf.windows._cutting import file_windows
+from eegclf.windows import Windows, read_windows, usable_windows
+from eegclf.windows._cutting import file_windows, window_views
 from eegclf.windows._table import ROUNDING_S, added_seconds
 from eegclf.windows._usability import (
     SPECTRUM_HERTZ,
@@ -44,8 +44,8 @@ Result = TypeVar("Result")
 Changes = list[tuple[Record, FileScores | None]]
 """The records that have changed, each with its windows unless those have not."""
 
-# A file is compared with the training data on its first windows, and then on one in so many.
-_PROFILED_FIRST, _PROFILED_EVERY = 120, 12
+# A file is compared with the training data on one in so many of its first windows, and of the rest.
+_PROFILED_FIRST, _PROFILED_EVERY = 120, (2, 24)
 _LOOK_MARGIN_S = 10.0  # On each side of an alarm's strongest window.
 _NO_SPECTRA = np.empty((0, len(SPECTRUM_HERTZ)), np.float32)
 
@@ -351,7 +351,7 @@ class Update:
 def profiled(scores: Floats, first: int = 0) -> Flags:
     """Which of a file's windows, from number `first` on, have their spectra kept."""
     numbers = first + np.arange(len(scores))
-    sampled: Flags = (numbers < _PROFILED_FIRST) | (numbers % _PROFILED_EVERY == 0)
+    sampled: Flags = numbers % np.where(numbers < _PROFILED_FIRST, *_PROFILED_EVERY) == 0
     return sampled & ~np.isnan(scores)
 
 
@@ -379,7 +379,7 @@ def score_windows(
     """Score a file's windows from number `first` on, which have these `starts`."""
     pairs, scores, done = trained._pairs_of(recording), np.empty(len(starts)), 0
     spectra, saturated = [_NO_SPECTRA], np.zeros(len(starts), bool)
-    for block in iter_windows(recording, starts, window=trained.window, pairs=pairs):
+    for block in window_views(recording, starts, trained.window, pairs):
         try:
             own = trained._score_block(block, recording.sfreq, pairs)
         except InputError as error:

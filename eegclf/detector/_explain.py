@@ -13,12 +13,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from eegclf._core.arrays import Floats, Indices
+from eegclf._core.arrays import Floats, Indices, Singles
 from eegclf.alarms._explanation import Explanation, SourceWindow, Warping
 from eegclf.classifiers._machine import CompactMachine
 from eegclf.detector._model import Model, split_steps, window_scores
 from eegclf.features._base import Batch, Extractor, apply_stage, mixed_features
+from eegclf.features._frames import ComplexSpectra
 from eegclf.features._ictal import IctalExtractor
+from eegclf.features._spectrum import voltages
 
 if TYPE_CHECKING:
     from eegclf.classifiers._influence import Influence
@@ -43,7 +45,7 @@ class _Decision:
 
     model: Model
     classifier: Any
-    window: NDArray[np.float32]
+    window: Singles
     sfreq: float
     pairs: tuple[str, ...]
 
@@ -88,7 +90,7 @@ class _Decision:
         names = stage._names(self.pairs)
         return list(names) if len(names) == self.query.shape[1] else []
 
-    def features(self, windows: NDArray[np.float32], pairs: Sequence[str]) -> Matrix:
+    def features(self, windows: Singles, pairs: Sequence[str]) -> Matrix:
         """The model's features of windows with these channels."""
         return apply_stage(self.model.features, windows, sfreq=self.sfreq, ch_names=pairs)
 
@@ -96,7 +98,7 @@ class _Decision:
 def explain(
     model: Model,
     classifier: Any,
-    window: NDArray[np.float32],
+    window: Singles,
     *,
     sfreq: float,
     pairs: Sequence[str],
@@ -123,7 +125,7 @@ def explain(
 
 
 def alarm_channels(
-    model: Model, classifier: Any, window: NDArray[np.float32], sfreq: float, pairs: tuple[str, ...]
+    model: Model, classifier: Any, window: Singles, sfreq: float, pairs: tuple[str, ...]
 ) -> tuple[str, ...] | None:
     """The `leading_channels` of what `explain` gives; None if that is not localised."""
     shares, localised = _channel_contributions(_Decision(model, classifier, window, sfreq, pairs))
@@ -200,9 +202,7 @@ def leading_channels(channels: Sequence[str], shares: Sequence[float] | Floats) 
     return tuple(channels[c] for c in order if shares[c] >= max(shares) / 2 > 0)
 
 
-def louder_pairs(
-    window: NDArray[np.float32], sfreq: float, pairs: Sequence[str]
-) -> tuple[str, ...]:
+def louder_pairs(window: Singles, sfreq: float, pairs: Sequence[str]) -> tuple[str, ...]:
     """The few of `pairs` that are furthest above the median one in 4-13 Hz, in one window.
 
     A channel that is on a loose electrode or is no bipolar pair is never among them. Delta is left
@@ -218,16 +218,16 @@ def louder_pairs(
     return leading_channels(pairs, np.where(excess > _STANDS_OUT, excess, 0.0))
 
 
-def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float32], Floats]:
+def _excess(window: Singles, sfreq: float) -> tuple[Singles, Floats]:
     """What each channel has beyond the quieter ones, and the part of its power that this is.
 
     Second by second and hertz by hertz, a channel is damped by the factor by which it exceeds four
     times the lower quartile of the channels' mean power at that frequency.
     """
-    finite = np.isfinite(window)
-    level = np.where(finite, window, 0).sum(axis=1, dtype=float) / finite.sum(axis=1).clip(min=1)
-    centred = np.where(finite, window - level[:, None], 0)
-    live = centred.std(axis=1) > _FLAT_UV
+    centred = voltages(window)
+    centred = centred - centred.mean(axis=1, keepdims=True)
+    variance = centred.var(axis=1, dtype=float)
+    live = variance > _FLAT_UV**2
     if not live.any():
         return np.zeros_like(window), np.zeros(len(window))
     frame = min(max(round(sfreq), 2), window.shape[1])
@@ -236,12 +236,12 @@ def _excess(window: NDArray[np.float32], sfreq: float) -> tuple[NDArray[np.float
     power = ((power[:, :-2] + power[:, 1:-1] + power[:, 2:]) / 3).clip(min=1e-30)
     ceiling = _CEILING * np.quantile(power[live].mean(axis=1, keepdims=True), 0.25, axis=0)
     # Merely capped, a rhythm would still be one to the features that ignore its size.
-    kept = np.minimum(ceiling / power, 1)
+    kept = np.minimum(ceiling, power) / power
     excess = _istft(spectra * (1 - kept), frame)[:, : window.shape[1]]
-    return excess.astype(np.float32), excess.var(axis=1) / centred.var(axis=1).clip(min=1e-30)
+    return excess, excess.var(axis=1) / variance.clip(min=1e-30)
 
 
-def _stft(traces: Floats, frame: int) -> NDArray[np.complex128]:
+def _stft(traces: Singles, frame: int) -> ComplexSpectra:
     """Half-overlapping Hann frames: (n_traces, n_frames, n_bins).
 
     SciPy has this and its inverse, but importing them takes longer than scoring ten minutes.
@@ -250,19 +250,23 @@ def _stft(traces: Floats, frame: int) -> NDArray[np.complex128]:
     mirrored = np.pad(traces, [(0, 0), (edge, edge)], mode="reflect")
     padded = np.pad(mirrored, [(0, 0), (0, hop - 1)])
     frames = sliding_window_view(padded, frame, axis=1)[:, ::hop]
-    return np.asarray(fft.rfft(frames * np.hanning(frame + 1)[:-1]))
+    return np.asarray(fft.rfft(frames * _taper(frame)))
 
 
-def _istft(spectra: NDArray[np.complex128], frame: int) -> Floats:
+def _istft(spectra: ComplexSpectra, frame: int) -> Singles:
     """The traces that come nearest to having this `_stft`, with its padding at their end."""
-    hop, edge, taper = frame - frame // 2, frame // 2, np.hanning(frame + 1)[:-1]
+    hop, edge, taper = frame - frame // 2, frame // 2, _taper(frame)
     length = (spectra.shape[1] - 1) * hop + frame
-    traces, weights = np.zeros((len(spectra), length)), np.zeros(length)
+    traces, weights = np.zeros((len(spectra), length), np.float32), np.zeros(length, np.float32)
     for number, piece in enumerate(fft.irfft(spectra, frame).swapaxes(0, 1)):
         span = slice(number * hop, number * hop + frame)
         traces[:, span] += piece * taper
         weights[span] += taper**2
-    return traces[:, edge:] / weights[edge:]
+    return np.asarray(traces[:, edge:] / weights[edge:])
+
+
+def _taper(frame: int) -> Singles:
+    return np.hanning(frame + 1)[:-1].astype(np.float32)
 
 
 def _on_score(decision: _Decision, calm: _Decision) -> Floats:

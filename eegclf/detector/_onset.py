@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegclf._core.arrays import Floats
+from eegclf._core.arrays import Floats, Singles
 from eegclf.detector._explain import leading_channels
+from eegclf.features._spectrum import voltages
 from eegclf.windows import Windows, usable_windows
 from eegclf.windows._table import ROUNDING_S
 
@@ -89,17 +90,18 @@ def _log_power(window: Windows, sfreq: float) -> Floats:
     """Of each whole second of (n_channels, n_times) µV: (n_seconds, n_channels, n_bands)."""
     length = round(sfreq)
     seconds = max(window.shape[1] // length, 1)
-    frames = np.where(np.isfinite(window), window, np.float64(0))[:, : seconds * length]
-    frames = frames.reshape(len(window) * seconds, -1)
-    power = np.abs((frames @ _waves(frames.shape[1], length)).view(complex)) ** 2
+    frames = voltages(window)[:, : seconds * length].reshape(len(window) * seconds, -1)
+    power = np.abs((frames @ _waves(frames.shape[1], length)).view(np.complex64)) ** 2
     bands = np.add.reduceat(power, _BAND_EDGES_HZ[:-1], axis=1)
-    return np.asarray(np.log(bands + 0.01).reshape(len(window), seconds, -1).swapaxes(0, 1))
+    return np.asarray(
+        np.log(bands + 0.01, dtype=float).reshape(len(window), seconds, -1).swapaxes(0, 1)
+    )
 
 
 @lru_cache
-def _waves(n_times: int, length: int) -> Floats:
+def _waves(n_times: int, length: int) -> Singles:
     """Removes a frame's mean, tapers it, and gives both parts of each hertz: (n_times, 2 * 25)."""
     turns = np.outer(np.arange(n_times), np.arange(_BAND_EDGES_HZ[-1])) / length
     waves = np.exp(-2j * np.pi * turns) * np.hanning(n_times)[:, None] / length
     waves[:, length // 2 + 1 :] = 0
-    return np.asarray((waves - waves.mean(axis=0)).view(float))
+    return np.asarray((waves - waves.mean(axis=0)).view(float), np.float32)

@@ -185,7 +185,7 @@ def apply_stage(stage: Any, X: Singles, *, sfreq: float, ch_names: Sequence[str]
     if isinstance(stage, Extractor):
         return stage._transform_batch(_from_array(X, sfreq, ch_names))
     told = with_channels(stage, sfreq=sfreq, ch_names=ch_names)
-    return np.asarray(told.transform(X), dtype=np.float32)
+    return np.asarray(told.transform(X.copy()), dtype=np.float32)  # It may work in place.
 
 
 def mixed_features(stage: Any, versions: Batch, choices: NDArray[np.intp]) -> Singles:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eegclf._core.arrays import Indices, Singles
-from eegclf.features._spectrum import PASSBAND, POWER_FLOOR, Signal, voltages
+from eegclf.features._spectrum import PASSBAND, POWER_FLOOR, Signal, are_voltages, voltages
+from eegclf.windows._overlap import distinct_pieces
 
 ComplexSpectra = NDArray[np.complex64]
 Number = TypeVar("Number", np.float32, np.complex64)
@@ -79,13 +80,16 @@ def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
     total, count = _summed(power, index), np.float32(n_frames)
     live = np.einsum("nck->nc", total) > 2 * POWER_FLOOR * n_frames * len(HERTZ)
     lines = np.zeros((len(live), len(HERTZ)), np.float32)
-    unison = _unison(spectra, power)[index].max(axis=0)
+    sizes = np.einsum("fck->fc", power)
+    unison = _unison(spectra, sizes)[index].max(axis=0)
     if n_frames < 3:
         none = np.zeros(live.shape, np.float32)
         return Frames(spectra, power, index, total / count, live, none, none[:, 0], unison, lines)
 
     shares = live / np.maximum(live.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-    advance, sameness = _steps(spectra, power, index, total, shares)
+    early, late = _steps(spectra, index)
+    sameness = _sameness(early, late, sizes[index], shares)
+    advance = _advance(early + late, power, index, total)
     locked = np.abs(advance)
     # Even steps are a cheap first test, which few windows pass.
     if len(rows := np.flatnonzero(_has_line(locked, shares, n_frames))):
@@ -93,7 +97,9 @@ def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
         own, own_index = _apart(own - _lines(own, advance[rows], before, shares[rows]))
         own_power = _power(own)
         total[rows] = after = _summed(own_power, own_index)
-        locked[rows] = np.abs(_steps(own, own_power, own_index, after, shares[rows])[0])
+        locked[rows] = np.abs(
+            _advance(np.add(*_steps(own, own_index)), own_power, own_index, after)
+        )
         lines[rows] = np.vecmat(shares[rows], (before - after) / before.sum(axis=-1, keepdims=True))
         # A line is fitted to a window, so these no longer share their frames.
         index[:, rows] = len(spectra) + own_index
@@ -107,38 +113,24 @@ def _distinct_frames(
     windows: Singles, sfreq: float, seconds: int
 ) -> tuple[ComplexSpectra, Indices]:
     """`Frames.spectra`, with lines, and `Frames.index`. A window under 2 s is one frame."""
-    n_windows, n_channels, n_times = windows.shape
+    _, n_channels, n_times = windows.shape
     seconds = max(seconds, 2)
     hop = min(int(sfreq), n_times // seconds)
-    windows, (reduce, first, second) = voltages(windows), _basis(sfreq, hop)
-    lag, rank = _lag(windows[..., : seconds * hop], hop, seconds), reduce.shape[1]
-    # Each window gives the seconds before the next begins, and the last all of its own.
-    cut = windows.reshape(-1, n_times)[:, : seconds * hop].reshape(-1, seconds, hop).swapaxes(0, 1)
-    leading = (cut[:lag, :-n_channels] @ reduce).reshape(lag, n_windows - 1, n_channels, rank)
-    reduced = np.concatenate([*leading.swapaxes(0, 1), cut[:, -n_channels:] @ reduce])
-    reduced = reduced.reshape(-1, rank)
-    parts = reduced[:-n_channels] @ first
-    parts += reduced[n_channels:] @ second
-    index = np.arange(seconds - 1)[:, None] + lag * np.arange(n_windows)
-    return parts.view(np.complex64).reshape(-1, n_channels, len(HERTZ)), index
+    reduce, first, second = _basis(sfreq, hop)
+    pieces, index = distinct_pieces(windows, seconds, hop)
+    if not are_voltages(pieces):  # A window mends them with its own mean, so it shares no more.
+        pieces, index = distinct_pieces(voltages(windows), seconds, hop)
+    reduced = (pieces.reshape(-1, hop) @ reduce).reshape(*pieces.shape[:-1], -1)
+    rows = reduced.swapaxes(1, 2).reshape(-1, reduce.shape[1])
+    parts = rows[:-n_channels] @ first
+    parts += rows[n_channels:] @ second
+    return parts.view(np.complex64).reshape(-1, n_channels, len(HERTZ)), index[:-1]
 
 
 def _apart(spectra: ComplexSpectra) -> tuple[ComplexSpectra, Indices]:
     """The same for windows that share no frame, from (n_windows, n_frames, n_channels, n_bins)."""
     distinct = spectra.reshape(-1, *spectra.shape[2:])
     return distinct, np.arange(len(distinct)).reshape(spectra.shape[:2]).T
-
-
-def _lag(windows: Singles, hop: int, seconds: int) -> int:
-    """The hops after which every window holds the very samples that begin the next, or all."""
-
-    def overlap(some: Singles, shift: int) -> bool:
-        return np.array_equal(some[:-1, :, shift:], some[1:, :, :-shift])
-
-    # One channel of two windows rules out nearly every wrong lag.
-    likely = (lag for lag in range(1, seconds) if overlap(windows[:2, :1], lag * hop))
-    lag = next(likely, seconds) if len(windows) > 1 else seconds
-    return lag if lag < seconds and overlap(windows, lag * hop) else seconds
 
 
 @lru_cache(maxsize=8)
@@ -174,30 +166,38 @@ def _summed(values: NDArray[Number], index: Indices) -> NDArray[Number]:
     return total
 
 
-def _unison(spectra: ComplexSpectra, power: Singles) -> Singles:
-    """`Frames.unison` of each distinct frame. Flat channels do not count."""
-    sizes = np.einsum("fck->fc", power)
+def _unison(spectra: ComplexSpectra, sizes: Singles) -> Singles:
+    """`Frames.unison` of each distinct frame, whose power sums to `sizes`. Flat is left out."""
     both = sizes[:, 1:] * sizes[:, :-1]
     live = np.minimum(sizes[:, 1:], sizes[:, :-1]) > 2 * POWER_FLOOR * len(HERTZ)
     shared = np.square(np.abs(np.vecdot(spectra[:, 1:], spectra[:, :-1]))) / both
     return np.asarray((shared * live).sum(axis=1) / live.sum(axis=1).clip(min=1), np.float32)
 
 
-def _steps(
-    spectra: ComplexSpectra, power: Singles, index: Indices, total: Singles, shares: Singles
-) -> tuple[ComplexSpectra, Singles]:
-    """Each bin's mean step from frame to frame, of size 1 if all are alike; and the `sameness`."""
+def _steps(spectra: ComplexSpectra, index: Indices) -> tuple[ComplexSpectra, ComplexSpectra]:
+    """Each bin times its conjugate in the frame before, summed over each half of a window."""
     steps, middle = spectra[:-1].conj(), len(index) // 2
     steps *= spectra[1:]
-    sizes = np.einsum("fck->fc", power)[index]
-    early, late = _summed(steps, index[:middle]), _summed(steps, index[middle:-1])
-    sizes = (sizes[1:] + sizes[:-1]) / 2
-    foretold = np.maximum(
-        np.vecdot(np.einsum("nck->nc", np.abs(early)) / sizes[:middle].sum(axis=0), shares),
-        np.vecdot(np.einsum("nck->nc", np.abs(late)) / sizes[middle:].sum(axis=0), shares),
-    )
-    advance = (early + late) * (1 / (total - (power[index[0]] + power[index[-1]]) / 2))
-    return advance, -10 * np.log10(np.maximum(1 - foretold, 1e-4))
+    return _summed(steps, index[:middle]), _summed(steps, index[middle:-1])
+
+
+def _sameness(
+    early: ComplexSpectra, late: ComplexSpectra, sizes: Singles, shares: Singles
+) -> Singles:
+    """`Frames.sameness`, from the `_steps` and each frame's power: (n_frames, n, n_channels)."""
+    halves = np.split((sizes[1:] + sizes[:-1]) / 2, [len(sizes) // 2])
+    foretold = [
+        np.vecdot(np.einsum("nck->nc", np.abs(steps)) / half.sum(axis=0), shares)
+        for steps, half in zip((early, late), halves, strict=True)
+    ]
+    return np.asarray(-10 * np.log10(np.maximum(1 - np.maximum(*foretold), 1e-4)))
+
+
+def _advance(
+    steps: ComplexSpectra, power: Singles, index: Indices, total: Singles
+) -> ComplexSpectra:
+    """Each bin's mean step from frame to frame, of size 1 if all are alike."""
+    return np.asarray(steps * (1 / (total - (power[index[0]] + power[index[-1]]) / 2)))
 
 
 def _has_line(explained: Singles, shares: Singles, n_frames: int) -> NDArray[np.bool_]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from eegclf._core.arrays import Flags, Indices, Singles
 from eegclf.features._base import Batch, Extractor
@@ -22,6 +21,8 @@ from eegclf.features._scalp import (
 )
 from eegclf.features._spectrum import POWER_FLOOR, Signal, detrending
 from eegclf.recordings import PAIRS
+from eegclf.windows._cutting import BLOCK_SAMPLES
+from eegclf.windows._overlap import windows_at
 
 _OF_CHANNELS = (
     *(f"{band}_level" for band in SUSTAINED_BANDS),
@@ -91,7 +92,7 @@ _LEAD_BY_RHYTHM, _LEAD_BY_LEVEL = 25, 3
 class IctalExtractor(Extractor):
     """The arithmetic of `IctalFeatures`, which describes the columns."""
 
-    _block_samples = 2_500_000  # It makes many calls, on few numbers of each sample.
+    _block_samples = BLOCK_SAMPLES  # It makes many calls, on few numbers of each sample.
 
     def _compute(self, signal: Signal) -> Singles:
         signal = as_bipolar(signal)
@@ -343,9 +344,11 @@ def _coupling(frames: Frames, even: Singles, band: slice) -> Singles:
     n_windows, n_channels = even.shape
     n_frames, n_bins = len(frames.index), band.stop - band.start
     in_a_row = frames.spectra[..., band].swapaxes(0, 1).reshape(n_channels, -1)
-    views = sliding_window_view(in_a_row, n_frames * n_bins, axis=1).swapaxes(0, 1)
-    rows = views[frames.index[0] * n_bins]
-    cross = rows @ rows.conj().swapaxes(1, 2)
+    rows, conjugates = (
+        windows_at(each, frames.index[0] * n_bins, n_frames * n_bins)
+        for each in (in_a_row, in_a_row.conj())
+    )
+    cross = rows @ conjugates.swapaxes(1, 2)
     cross.reshape(n_windows, -1)[:, :: n_channels + 1] = 0
     scale = (even > 0) / (n_frames * np.einsum("nck->nc", frames.density[..., band]))
     scales = (scale[:, :, None] * scale[:, None]).reshape(n_windows, -1)

@@ -200,13 +200,18 @@ def _ramp(position: NDArray[np.float64]) -> Singles:
     return gain
 
 
+def are_voltages(samples: Singles) -> bool:
+    """Whether all are finite, and under a volt."""
+    with np.errstate(invalid="ignore", over="ignore"):  # One pass, which mostly settles it.
+        small = np.vecdot(samples, samples).max() < _LARGEST_UV**2
+    return bool(small or -_LARGEST_UV < samples.min() <= samples.max() < _LARGEST_UV)
+
+
 def voltages(windows: Singles) -> Singles:
     """The windows, with its channel's mean in place of each sample that is no voltage."""
-    with np.errstate(invalid="ignore", over="ignore"):  # One pass, which mostly settles it.
-        small = np.vecdot(windows, windows).max() < _LARGEST_UV**2
-    if not (small or -_LARGEST_UV < windows.min() <= windows.max() < _LARGEST_UV):
-        valid = np.abs(windows) < _LARGEST_UV
-        windows = np.where(valid, windows, np.float32(0))
-        count = valid.sum(axis=-1, keepdims=True, dtype=np.float32).clip(min=1)
-        windows = np.where(valid, windows, windows.sum(axis=-1, keepdims=True) / count)
-    return windows
+    if are_voltages(windows):
+        return windows
+    valid = np.abs(windows) < _LARGEST_UV
+    windows = np.where(valid, windows, np.float32(0))
+    count = valid.sum(axis=-1, keepdims=True, dtype=np.float32).clip(min=1)
+    return np.where(valid, windows, windows.sum(axis=-1, keepdims=True) / count)

@@ -10,7 +10,8 @@ from eegclf.features._spectrum import CLINICAL_EDGES as EDGES
 from eegclf.features._spectrum import POWER_FLOOR, Signal
 from eegclf.recordings import Recording
 from eegclf.similarity._look import Look
-from eegclf.windows import iter_windows, usable_windows, window_starts
+from eegclf.windows import usable_windows, window_starts
+from eegclf.windows._cutting import window_views
 
 Levels = NDArray[np.float32]
 
@@ -22,7 +23,7 @@ def epoch_levels(recording: Recording, starts: Floats) -> Iterator[Levels]:
 
     A flat pair takes the mean of the others, so that it makes nothing alike or unlike.
     """
-    for epochs in iter_windows(recording, starts, window=EPOCH_S):
+    for epochs in window_views(recording, starts, EPOCH_S):
         signal = Signal(epochs, recording.sfreq, tuple(recording.pairs))
         power = signal.band_trajectories(EDGES)
         alive = power.sum(axis=2).mean(axis=-1) > 2 * POWER_FLOOR * (EDGES[-1] - EDGES[0])

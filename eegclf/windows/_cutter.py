@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from eegclf._core.arrays import Floats
 from eegclf.recordings._samples import nearest_sample
 from eegclf.windows._cutting import BLOCK_SAMPLES, Windows, n_windows
+from eegclf.windows._overlap import windows_at
 
 
 @dataclass
@@ -66,7 +67,7 @@ class Cutter:
         for first in range(0, ready, size):
             block = slice(first, min(first + size, ready))
             starts = (self.onset + seconds[block]).round(9)
-            yield starts, np.stack([samples[:, at : at + n_times] for at in places[block]])
+            yield starts, windows_at(samples, places[block], n_times)
         needed = firsts[ready] - round(self.lookback * self.sfreq) - 2
         kept = samples[:, max(needed - behind, 0) :]
         self.held = [kept.copy() if 2 * kept.size < samples.size else kept]  # A view holds it all.

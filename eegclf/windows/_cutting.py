@@ -8,14 +8,15 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
+from eegclf._core.arrays import Indices
 from eegclf._core.checks import check_number
 from eegclf.errors import InputError
 from eegclf.recordings import Interval, Recording
 from eegclf.recordings._header import TOLERANCE_S
 from eegclf.recordings._stay import Stay
+from eegclf.windows._overlap import windows_at
 from eegclf.windows._table import Link
 
 Windows: TypeAlias = NDArray[np.float32]
@@ -23,8 +24,6 @@ Windows: TypeAlias = NDArray[np.float32]
 
 # Samples of all channels together in one block: 16 MB, or 15 minutes of 18 pairs at 256 Hz.
 BLOCK_SAMPLES = 2**22
-# One read, which the decoder serves in one call, and which need not be as large as the block.
-_READ_SAMPLES = 3 * 2**19
 # Reading through a shorter pause between two windows costs less than starting another read.
 _LONGEST_PAUSE_SAMPLES = 2**14
 
@@ -55,7 +54,10 @@ def window_starts(
     >>> window_starts([(0, 25), (100, 110)]).tolist()
     [0.0, 10.0, 100.0]
     """
-    return cut_segments(segments, window=window, step=step)["start"].to_numpy(copy=True)
+    check_number("window", window)
+    check_number("step", step)
+    parts = (a + step * np.arange(n_windows(b - a, window, step)) for a, b in segments)
+    return np.concatenate([np.empty(0), *parts], dtype=np.float64).round(9)
 
 
 def cut_segments(
@@ -69,14 +71,10 @@ def cut_segments(
 
     `segments` may be just some parts of the `recorded` ones.
     """
-    check_number("window", window)
-    check_number("step", step)
     pieces = list(segments)
-    parts = [
-        start + step * np.arange(n_windows(end - start, window, step)) for start, end in pieces
-    ]
-    starts = np.concatenate([np.empty(0), *parts], dtype=np.float64).round(9)
-    segment = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
+    starts = window_starts(pieces, window=window, step=step)
+    counts = [n_windows(end - start, window, step) for start, end in pieces]
+    segment = np.repeat(np.arange(len(pieces), dtype=np.int32), counts)
     return window_rows(starts, segment, window, pieces, recorded or pieces)
 
 
@@ -172,22 +170,32 @@ def iter_windows(
     ndarray of shape (n, n_pairs, n_times)
         The next windows, in float32 µV.
     """
+    for block in window_views(recording, starts, window, pairs, chunk):
+        yield np.require(block, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+
+
+def window_views(
+    recording: Recording,
+    starts: ArrayLike,
+    window: float,
+    pairs: Sequence[str] | None = None,
+    chunk: int | None = None,
+) -> Iterator[Windows]:
+    """As `iter_windows`, for those who only read the blocks: these may be views."""
     n_pairs, n_times = _window_shape(recording, window, pairs)
     if chunk is None:
         chunk = max(BLOCK_SAMPLES // (n_pairs * n_times), 1)
     if chunk < 1:
         raise InputError(f"A chunk must hold at least one window, not {chunk}.")
-    firsts = recording._signal.locate(starts, n_times)
+    firsts, read = recording._signal.locate(starts, n_times), recording._signal.read
     for offset in range(0, len(firsts), chunk):
         wanted = firsts[offset : offset + chunk]
-        block = np.empty((len(wanted), n_pairs, n_times), dtype=np.float32)
-        for group in _neighbours(wanted, n_times, _READ_SAMPLES // n_pairs):
-            first, last = int(wanted[group.start]), int(wanted[group.stop - 1])
-            samples = recording._signal.read(first, last + n_times, pairs)
-            views = sliding_window_view(samples, n_times, axis=1)
-            for index in group:
-                block[index] = views[:, wanted[index] - first]
-        yield block
+        runs = list(_neighbours(wanted, n_times, BLOCK_SAMPLES // n_pairs))
+        parts = (
+            windows_at(read(int(run[0]), int(run[-1]) + n_times, pairs), run - run[0], n_times)
+            for run in runs
+        )
+        yield next(parts) if len(runs) == 1 else _gathered(parts, (len(wanted), n_pairs, n_times))
 
 
 def read_windows(
@@ -214,9 +222,13 @@ def read_windows(
     if starts is None:
         starts = window_starts(recording.segments, window=window, step=window)
     shape = (np.size(starts), *_window_shape(recording, window, pairs))
-    windows = np.empty(shape, dtype=np.float32)
-    filled = 0
-    for block in iter_windows(recording, starts, window=window, pairs=pairs):
+    return _gathered(window_views(recording, starts, window, pairs), shape)
+
+
+def _gathered(blocks: Iterable[Windows], shape: tuple[int, ...]) -> Windows:
+    """As `np.concatenate`, without holding all blocks at once."""
+    windows, filled = np.empty(shape, dtype=np.float32), 0
+    for block in blocks:
         windows[filled : filled + len(block)] = block
         filled += len(block)
     return windows
@@ -235,13 +247,13 @@ def _window_shape(
     return len(recording._signal.select(pairs)), n_times
 
 
-def _neighbours(firsts: NDArray[np.int64], n_times: int, longest: int) -> Iterator[range]:
-    """Runs of windows that one read of at most `longest` samples (or one window) serves."""
-    begin = 0
-    for index in range(1, len(firsts)):
-        advance = firsts[index] - firsts[index - 1]
-        span = firsts[index] + n_times - firsts[begin]
+def _neighbours(firsts: Indices, n_times: int, longest: int) -> Iterator[Indices]:
+    """Runs of starts that one read of at most `longest` samples (or one window) serves."""
+    begin, starts = 0, firsts.tolist()
+    for index in range(1, len(starts)):
+        advance = starts[index] - starts[index - 1]
+        span = starts[index] + n_times - starts[begin]
         if not 0 <= advance <= n_times + _LONGEST_PAUSE_SAMPLES or span > longest:
-            yield range(begin, index)
+            yield firsts[begin:index]
             begin = index
-    yield range(begin, len(firsts))
+    yield firsts[begin:]

@@ -10,6 +10,7 @@ from eegclf._core.checks import check_number
 from eegclf.errors import InputError
 from eegclf.recordings._quality import find_faults
 from eegclf.windows._cutting import Windows
+from eegclf.windows._overlap import distinct_pieces
 
 Spectra = NDArray[np.float32]
 """Each window's µV² a hertz: (n_windows, len(SPECTRUM_HERTZ))."""
@@ -105,7 +106,7 @@ def saturated_windows(
         loud = np.ptp(windows[..., ::_GLANCE], axis=-1) > _LARGEST_CALIBRATION_UV
     saturated = ~usable | (loud.mean(axis=1) > _SATURATED_SHARE)
     for at in np.flatnonzero(saturated):
-        frames = _fault_frames(windows[at])
+        [frames], _ = distinct_pieces(windows[at, None], *_fault_frames(windows.shape[-1]))
         faults = find_faults(frames)
         railed = faults.railed | find_faults(frames, _LARGEST_CALIBRATION_UV, _CLIPPED_SHARE).railed
         traces = windows[at, railed.any(axis=1) & ~faults.non_finite.any(axis=1)]
@@ -131,8 +132,9 @@ def _holds_eeg(
     windows: Windows, n_channels: int, sfreq: float | None, hertz: range
 ) -> NDArray[np.bool_]:
     """Whether these channels, at these frequencies, hold the EEG that `n_channels` must."""
-    alive = ~find_faults(_fault_frames(windows)).dead
-    usable: NDArray[np.bool_] = 2 * alive.sum(axis=(1, 2)) > n_channels * alive.shape[2]
+    frames, index = distinct_pieces(windows, *_fault_frames(windows.shape[-1]))
+    alive = (~find_faults(frames).dead).sum(axis=1).ravel()[index].sum(axis=0)
+    usable: NDArray[np.bool_] = 2 * alive > n_channels * len(index)
     if sfreq is not None:
         spectra = _frame_spectra(windows, sfreq, (*hertz, *_MAINS_HERTZ))
         eeg, mains = spectra[: len(hertz)], spectra[len(hertz) :]
@@ -142,12 +144,10 @@ def _holds_eeg(
     return usable
 
 
-def _fault_frames(traces: Windows) -> Windows:
-    """(..., n_times) becomes (..., n_frames, length)."""
-    *shape, n_times = traces.shape
+def _fault_frames(n_times: int) -> tuple[int, int]:
+    """The number of frames in which a window is searched for faults, and their length."""
     n_frames = min(max(n_times // _FEWEST_FRAME_SAMPLES, 1), _MOST_FAULT_FRAMES)
-    length = n_times // n_frames
-    return traces[..., : n_frames * length].reshape(*shape, n_frames, length)
+    return n_frames, n_times // n_frames
 
 
 def _floating(eeg: NDArray[np.float32], mains_uv2: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -201,4 +201,4 @@ def test_damping_frames_gives_what_scipy_gives(frame, n_times):
     gains = rng.random(spectra.shape)
     damped = _istft(_stft(traces, frame) * gains.swapaxes(1, 2), frame)
     expected = signal.istft(spectra * gains, nperseg=frame)[1]
-    np.testing.assert_allclose(damped[:, :n_times], expected[:, :n_times], atol=1e-9)
+    np.testing.assert_allclose(damped[:, :n_times], expected[:, :n_times], atol=1e-4)

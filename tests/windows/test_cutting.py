@@ -83,3 +83,10 @@ def test_memory_is_that_of_a_block_not_of_the_recording(tmp_path, monkeypatch):
         tracemalloc.stop()
     assert count == 120
     assert peak < 1200 * 128 * 18 * 4 / 2
+
+
+def test_a_block_of_overlapping_windows_can_be_changed_window_by_window(recording):
+    [block] = iter_windows(recording, [0, 1, 2], window=2)
+    expected = block[1:].copy()
+    block[0] = 0
+    np.testing.assert_array_equal(block[1:], expected)

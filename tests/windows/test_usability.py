@@ -5,6 +5,7 @@ from scipy.signal import welch
 from eegclf.errors import InputError
 from eegclf.recordings import find_recordings, open_recording
 from eegclf.windows import read_windows, usable_windows
+from eegclf.windows._overlap import windows_at
 from eegclf.windows._usability import window_spectra
 
 RNG = np.random.default_rng(0)
@@ -100,3 +101,14 @@ def test_the_number_of_faulty_channels_decides_and_not_their_place(fault, n_chan
 
 def test_eeg_that_has_only_fast_waves_is_usable():
     assert usable_windows([np.tile(20 * np.sin(40 * np.pi * TIMES), (18, 1))], 256).all()
+
+
+@pytest.mark.parametrize("step", [128, 640, 1280, 1300, 2560])
+def test_windows_that_share_samples_are_judged_as_each_alone(step):
+    signal = np.tile(EEG, 6)
+    signal[:, 3000:6000] = 0
+    signal[:12, 9000:11000] = np.nan
+    windows = windows_at(signal, np.arange(0, 5 * 2560, step), 2560)
+    alone = [usable_windows(window[None].copy(), 256)[0] for window in windows]
+    assert usable_windows(windows, 256).tolist() == alone
+    assert set(alone) == {False, True}

@@ -335,15 +335,20 @@ class EdfDecoder:
         16 bits become float32, which has 8 to spare and takes half the time.
         """
         header, count, width = self.header, signals[0].samples, self.header.sample_bytes
-        records = _records(self.path, header, 0, -(-stop // count))
+        records = _records(self.path, header, first // count, -(-stop // count))
+        first, stop = first % count, stop - first // count * count
         out = np.empty((len(signals), stop - first), np.float32 if width == 2 else np.float64)
+        # The rest of the first record, the whole ones, and the start of the last.
+        cuts = np.unique(np.clip([first, count, stop - stop % count, stop], first, stop)).tolist()
         for row, signal in zip(out, signals, strict=True):
-            stored = records[first // count :, signal.offset : signal.offset + count * width]
-            skipped = first % count * width
-            numbers = _whole_numbers(stored.ravel()[skipped : skipped + len(row) * width], width)
+            stored = records[:, signal.offset : signal.offset + count * width]
+            for begin, end in pairwise(cuts):
+                part = stored[begin // count : -(-end // count), begin % count * width :]
+                numbers = _whole_numbers(part[:, : (end - begin) * width], width)
+                row[begin - first : end - first].reshape(numbers.shape)[:] = numbers
             low, high, digital_low, digital_high = signal.calibration
             gain = (high - low) / (digital_high - digital_low)
-            np.multiply(numbers, gain, out=row, dtype=row.dtype)
+            row *= gain
             row += low - digital_low * gain
         return out
 
@@ -363,10 +368,10 @@ def _edge(
 
 
 def _whole_numbers(data: NDArray[np.uint8], width: int) -> NDArray[np.integer]:
-    """Signed little-endian numbers of 2 or 3 bytes."""
+    """Signed little-endian numbers of 2 or 3 bytes, from (n_records, n_bytes)."""
     if width == 2:
         return data.view("<i2")
-    words = np.zeros((len(data) // 3, 4), np.uint8)
-    words[:, 1:] = data.reshape(-1, 3)
-    numbers: NDArray[np.integer] = words.view("<i4").ravel() >> 8
+    words = np.zeros((len(data), data.shape[1] // 3, 4), np.uint8)
+    words[..., 1:] = data.reshape(*words.shape[:2], 3)
+    numbers: NDArray[np.integer] = words.view("<i4")[..., 0] >> 8
     return numbers
