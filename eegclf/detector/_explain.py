@@ -15,7 +15,6 @@ from scipy import fft
 
 from eegclf._core.arrays import Floats, Indices, Singles
 from eegclf.alarms._explanation import Explanation, SourceWindow, Warping
-from eegclf.classifiers._machine import CompactMachine
 from eegclf.detector._model import Model, split_steps, window_scores
 from eegclf.features._base import Batch, Extractor, apply_stage, mixed_features
 from eegclf.features._frames import ComplexSpectra
@@ -73,7 +72,7 @@ class _Decision:
         return self.rows_behind(both_classes=False)
 
     def rows_behind(self, *, both_classes: bool) -> Influence | None:
-        if isinstance(self.last, CompactMachine):
+        if hasattr(self.last, "centres_"):  # A compact model keeps no rows.
             return None
         from eegclf.classifiers._influence import influence
 

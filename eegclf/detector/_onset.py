@@ -7,7 +7,7 @@ the moment at which the EEG left its earlier course, and needs no model.
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +54,12 @@ def find_onset(past: Sequence[Past]) -> tuple[float, tuple[str, ...]]:
     It is NaN, with no channels, if too little EEG comes before the alarm or none of it differs.
     """
     first, *earlier = past
-    usable = takewhile(
-        lambda one: one.pairs == first.pairs and usable_windows(one.samples[None], one.sfreq)[0],
-        earlier,
-    )
-    windows = [first, *usable][::-1]
+    alike = takewhile(lambda one: one.pairs == first.pairs, earlier)
+    usable = [
+        usable_windows([one.samples for one in own], sfreq)
+        for sfreq, own in groupby(alike, lambda one: one.sfreq)
+    ]
+    windows = past[np.concatenate([*usable, [False]]).argmin() :: -1]
     powers = [_log_power(one.samples, one.sfreq) for one in windows]
     power, n_alarm = np.concatenate(powers), len(powers[-1])
     n_baseline = min(max(len(power) - _LAST_S, _FIRST_S), len(power) - n_alarm)

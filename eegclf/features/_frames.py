@@ -118,7 +118,8 @@ def _distinct_frames(
     hop = min(int(sfreq), n_times // seconds)
     reduce, first, second = _basis(sfreq, hop)
     pieces, index = distinct_pieces(windows, seconds, hop)
-    if not are_voltages(pieces):  # A window mends them with its own mean, so it shares no more.
+    if not are_voltages(pieces.reshape(*pieces.shape[:2], -1)):
+        # Each window mends them with its own mean, and so shares none.
         pieces, index = distinct_pieces(voltages(windows), seconds, hop)
     reduced = (pieces.reshape(-1, hop) @ reduce).reshape(*pieces.shape[:-1], -1)
     rows = reduced.swapaxes(1, 2).reshape(-1, reduce.shape[1])
@@ -159,10 +160,12 @@ def _power(spectra: ComplexSpectra) -> Singles:
 
 
 def _summed(values: NDArray[Number], index: Indices) -> NDArray[Number]:
-    """The sum over each window's frames, of which there must be one."""
-    total: NDArray[Number] = values[index[0]]
-    for frames in index[1:]:
-        total += values[frames]
+    """The sum over each window's frames, of which there must be one. Windows are evenly spaced."""
+    lag, stop = index[0, :2][-1] - index[0, 0] or 1, index[0, -1] - index[0, 0] + 1
+    first, *others = (values[frame : frame + stop : lag] for frame in index[:, 0].tolist())
+    total: NDArray[Number] = first.copy()
+    for frames in others:
+        total += frames
     return total
 
 

@@ -103,8 +103,8 @@ def saturated_windows(
     An electrode that is off lies flat, on a rail or not, or else swings with drift, mains or noise.
     """
     with np.errstate(invalid="ignore", over="ignore"):  # A few samples rule out nearly all EEG.
-        loud = np.ptp(windows[..., ::_GLANCE], axis=-1) > _LARGEST_CALIBRATION_UV
-    saturated = ~usable | (loud.mean(axis=1) > _SATURATED_SHARE)
+        loud = np.ptp(windows[..., ::_GLANCE].T.copy(), axis=0) > _LARGEST_CALIBRATION_UV
+    saturated = ~usable | (loud.mean(axis=0) > _SATURATED_SHARE)
     for at in np.flatnonzero(saturated):
         [frames], _ = distinct_pieces(windows[at, None], *_fault_frames(windows.shape[-1]))
         faults = find_faults(frames)
