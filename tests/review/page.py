@@ -16,6 +16,12 @@ def settled(page):
     return page
 
 
+def idle(page):
+    """Waits until every key that was pressed has had its effect."""
+    expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
+    return settled(page)
+
+
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import eegclf
 from eegclf.evaluation import AlarmRule
 from tests.models.synthetic import eeg, trained
-from tests.review.page import drag, on_disk, press, settled, shows
+from tests.review.page import drag, idle, on_disk, press, settled, shows
 from tests.review.station import reviewing, saved
 from tests.stays.ward import write
 
@@ -37,7 +37,7 @@ def page(ward, folder, open_tab):
     """At the first alarm."""
     page = settled(open_tab(ward[0].address))
     press(page, "Home", "]")
-    shows(page, 57)
+    shows(idle(page), 57)
     return page
 
 
@@ -180,3 +180,18 @@ def test_a_hit_that_is_no_alarm_gets_a_verdict_of_its_own(page, folder):
     assert judged(page, folder, 0) == []
     press(page, "Enter")
     shows(page, 17)
+
+
+def test_a_loud_card_is_drawn_smaller_says_so_and_follows_the_gain_keys(page):
+    press(page, "Enter")
+    looked(page, 6)
+    scale = page.locator("figure .scale").first
+    expect(scale).to_have_text("Reduced 500 µV")  # The seizures span 300 µV, and noise adds to it.
+    press(page, "ArrowUp")
+    expect(scale).to_have_text("Reduced 300 µV")
+    press(page, "Escape")
+    page.select_option("#gain", "500")
+    page.locator("#traces").focus()
+    press(page, "Enter")
+    looked(page, 6)
+    expect(page.locator("figure", has_text="Reduced")).to_have_count(0)

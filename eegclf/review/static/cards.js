@@ -5,12 +5,14 @@ import { KIND_COLOURS } from "./overview.js";
 import { kindName } from "./sidebar.js";
 import { labelOf, leadingOf, placeOf, WORDS } from "./stay.js";
 import { duration, overlap, withoutYear } from "./times.js";
-import { TraceViewer } from "./viewer.js";
+import { STEPS, TraceViewer } from "./viewer.js";
 
 /** The EEG before and after a stretch that its card shows too. */
 export const CONTEXT_S = 2;
 // EEG that was drawn later than this before a key was not what the key was meant for.
 const SEEN_AFTER_MS = 400;
+// The share of the traces that keep to their rows. A loose electrode's two pairs shrink no others.
+const FITTED = 0.85;
 
 /** The known seizures without a verdict that reach into a stretch. */
 export function knownIn(stay, stretch) {
@@ -38,6 +40,7 @@ export class Card {
   #file;
   #reach;
   #seconds;
+  #firstGain;
   #seen = new Set();
   #part = 0;
   #drawn = null;
@@ -47,6 +50,7 @@ export class Card {
   #title = element("strong", {});
   #facts = element("span", { className: "muted" });
   #place = element("span", { className: "part" });
+  #scale = element("span", { className: "scale" });
   #status = element("span", { className: "status" });
   #cover = element("p", {});
 
@@ -58,6 +62,7 @@ export class Card {
     this.#file = station.stay.fileAt(row.start);
     this.#reach = reachOf(station.stay, row);
     this.#seconds = seconds;
+    this.#firstGain = station.display.gain;
     this.about = about;
     this.key = row.key;
     this.parts = Math.ceil((this.#reach.end - this.#reach.start + CONTEXT_S) / seconds);
@@ -67,7 +72,7 @@ export class Card {
       "figure",
       {},
       caption,
-      element("div", {}, this.#canvas, this.#cover, this.#place),
+      element("div", {}, this.#canvas, this.#scale, this.#cover, this.#place),
     );
   }
 
@@ -139,7 +144,7 @@ export class Card {
       }
       const signal = await this.#source.page(kind, files, start, seconds);
       if (drawn !== this.#drawn) return;
-      this.#viewer.draw({
+      this.#drawReadably({
         ...{ signal, start, seconds, montage, gain, filters, spans },
         leading: leadingOf(row),
         leadingSpan: { start, end: start },
@@ -159,6 +164,19 @@ export class Card {
   leave() {
     clearTimeout(this.#timer);
     this.#drawn = null;
+  }
+
+  /**
+   * EEG that is too large for the gain at which the card was made is drawn as many steps smaller as
+   * it needs. So the gain keys move all cards alike.
+   */
+  #drawReadably(view) {
+    this.#viewer.draw(view);
+    const step = (gain) => STEPS.gain.indexOf(gain);
+    const excess = Math.max(step(this.#viewer.fittingGain(FITTED)) - step(this.#firstGain), 0);
+    const gain = STEPS.gain[step(view.gain) + excess] ?? STEPS.gain.at(-1);
+    if (gain !== view.gain) this.#viewer.draw({ ...view, gain });
+    this.#scale.textContent = gain === view.gain ? "" : `Reduced\n${gain} µV`;
   }
 
   #covered(text) {

@@ -294,14 +294,14 @@ export class TraceViewer {
     this.#drawRuler(context, box, rows, spacing);
   }
 
-  /** The gain, of `STEPS`, at which most traces of the page last drawn keep to their own row. */
-  fittingGain() {
+  /** The gain, of `STEPS`, at which this share of the traces last drawn keep to their rows. */
+  fittingGain(share = 0.75) {
     const [first, stop] = this.#range();
     const heights = Float32Array.from(this.#traces(), ({ samples }) => {
       const shown = samples.subarray(first, stop);
       return quantile(shown, 0.98) - quantile(shown, 0.02);
     });
-    const height = quantile(heights, 0.75);
+    const height = quantile(heights, share);
     return STEPS.gain.find((gain) => gain >= height) ?? STEPS.gain.at(-1);
   }
 
