@@ -119,12 +119,6 @@ class Api:
         own = self._session.scores(query.patient, query.scoring)
         return np.array([own.starts, own.judged, own.thresholds], np.float32).tobytes()
 
-    def marks(self, query: Query) -> object:
-        """The times of a patient's annotations, as far as the files' labels have been read."""
-        session = self._session
-        axis = session.patients[query.patient].items()
-        return [at + time for name, at in axis for time in session.shown(name).source.marks]
-
     def file(self, query: Query) -> object:
         session = self._session
         notes = [*map(self._note, session.shown(query.file).notes)]

@@ -108,7 +108,6 @@ def _build_app(opened: OpenReview, token: str, reword: Callable[[str], str]) -> 
     readers = (
         api.state,
         api.scores,
-        api.marks,
         api.file,
         api.samples,
         api.spectrogram,

@@ -62,6 +62,7 @@ def describe_patient(
         ],
         "clocks": [piece for at, shown in files for piece in _clocks(shown, at)],
         "segments": merge_intervals(segments, gap=1e-6),
+        "marks": [at + time for at, shown in files for time in shown.source.marks],
         "window": scores.window,
         "rows": described,
         "hasMore": has_more,

@@ -26,7 +26,7 @@ from eegclf.recordings import PAIRS
 from eegclf.review import export_review
 from eegclf.review._decisions import VerdictStore, stay_of
 from tests.models.synthetic import eeg, trained
-from tests.review.page import LEFT, choose, drag, page_start, press, settled, shows, type_in
+from tests.review.page import LEFT, choose, drag, idle, page_start, press, settled, shows, type_in
 from tests.review.station import reviewing, running
 from tests.stays.ward import write
 
@@ -71,12 +71,6 @@ def tab(ward, folder, open_tab):
         return page
 
     return open_one
-
-
-def idle(page):
-    """Waits until every key that was pressed has had its effect."""
-    expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
-    return settled(page)
 
 
 def stored(page, folder):
@@ -498,3 +492,21 @@ def test_an_alarm_shows_its_estimated_onset_and_the_channels_there(tab):
         r"((F7-T7|T7-P7|P7-O1)(, )?){3}"
     )
     expect(tab(58).locator("#why")).to_contain_text(shown)
+
+
+def test_the_first_step_in_time_skips_no_annotation_of_a_long_stay(open_tab, tmp_path):
+    for number in range(9):  # So many that the page opens before their labels are read.
+        marks = [(4, 0, "eyes open")] * (number in (2, 6))
+        write(
+            tmp_path / f"eeg/{number}.edf",
+            eeg(20, sfreq=128, seed=number),
+            20 * number,
+            marks=marks,
+        )
+    eegclf.detect(tmp_path / "eeg", trained("svm-rbf"), out=tmp_path / "found", jobs=1)
+    with reviewing(tmp_path / "found") as server:
+        page = settled(open_tab(server.address))
+        press(page, "]")
+        shows(page, 37)
+        press(page, "]")
+        shows(page, 117)

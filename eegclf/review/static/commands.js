@@ -65,6 +65,8 @@ export function buildCommands(station, save, alike) {
   }
 
   async function stepInTime(by) {
+    // A long stay opens before its annotations and known seizures are read. This waits for them.
+    if (await stay.refresh(() => true)) station.draw();
     const beyond = station.events.filter(({ start }) => by * (start - station.cursor) > 0);
     if (beyond.length) await beyond.at(by > 0 ? 0 : -1).go();
     else hint(`There is no ${by > 0 ? "later" : "earlier"} event.`);

@@ -1,6 +1,6 @@
 // A whole stay at a glance: events, the score, and a spectrogram of each hemisphere.
 
-import { bytes, json } from "./server.js";
+import { bytes } from "./server.js";
 import { RAMP, Spectrogram } from "./spectrogram.js";
 import { clamp, DAY, dateText, duration, onClock, withoutYear } from "./times.js";
 import { blankCanvas, COLOURS, FONT } from "./viewer.js";
@@ -31,8 +31,6 @@ const GAP = "#eceff3";
 const NORMAL = "#a9d3bc";
 
 export class Overview {
-  /** The times of the stay's annotations. */
-  marks = [];
   #canvas;
   #marker;
   #stay;
@@ -130,10 +128,8 @@ export class Overview {
     const key = JSON.stringify([patient, scoring, this.#stay.state.generation]);
     if (key === this.#scores.key) return;
     const kept = patient === this.#scores.patient ? this.#scores.rows : [[], [], []];
-    if (patient !== this.#scores.patient) this.marks = [];
     Object.assign(this.#scores, { key, patient, rows: kept });
-    const asked = [bytes("scores", { patient, scoring }), json("marks", { patient })];
-    const [buffer, marks] = await Promise.all(asked).catch(() => []);
+    const buffer = await bytes("scores", { patient, scoring }).catch(() => null);
     if (key !== this.#scores.key) return;
     if (!buffer) {
       this.#scores.key = ""; // The next page asks again.
@@ -150,7 +146,6 @@ export class Overview {
     const [low = 0, high = 1] = [values[Math.floor(0.005 * values.length)], values.at(-1)];
     const range = [low - 0.1 * (high - low), high + 0.05 * (high - low) + 1e-6];
     Object.assign(this.#scores, { rows, range });
-    this.marks = marks;
     this.#paint();
   }
 
@@ -196,7 +191,7 @@ export class Overview {
         .map(({ start, end }) => ({ start, end, colour: KIND_COLOURS.alarm })),
       Known: [
         ...spans(known, KIND_COLOURS.known),
-        ...this.marks.map((time) => ({ start: time, end: time, colour: COLOURS.ink })),
+        ...this.#stay.state.marks.map((time) => ({ start: time, end: time, colour: COLOURS.ink })),
       ],
       Verdicts: verdicts
         .toSorted((a, b) => (a.verdict === "seizure") - (b.verdict === "seizure"))

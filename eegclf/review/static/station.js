@@ -83,10 +83,11 @@ export class Station {
 
   /** The rows and the annotations in order of time, each { start, end, go() }. */
   get events() {
-    const rows = this.stay.state.rows.filter((row) => row.queued || row.kind !== "dropped");
+    const { rows, marks } = this.stay.state;
+    const listed = rows.filter((row) => row.queued || row.kind !== "dropped");
     return [
-      ...rows.map((row) => ({ ...placeOf(row), go: () => this.visit(row, { enter: false }) })),
-      ...this.overview.marks.map((time) => ({ start: time, end: time, go: () => this.jump(time) })),
+      ...listed.map((row) => ({ ...placeOf(row), go: () => this.visit(row, { enter: false }) })),
+      ...marks.map((time) => ({ start: time, end: time, go: () => this.jump(time) })),
     ].sort((a, b) => a.start - b.start);
   }
 
