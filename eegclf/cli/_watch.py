@@ -16,14 +16,14 @@ from eegclf.detector._watch import Watch
 
 _HEADER = ("patient", "state", "last EEG", "last alarm", "alarms")
 _LOG_EVERY_S = 600.0
+_WATCHING = "Watching. Ctrl-C stops, and the same command goes on from there."
 
 
 def follow(job: DetectionJob) -> None:
     """Watch until Ctrl-C, or a service manager's SIGTERM."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # A script's background job starts deaf to SIGINT.
         signal.signal(stop, signal.default_int_handler)
-    note("Watching. Ctrl-C stops, and the same command goes on from there.")
-    watch = Watch(job, _say_alarm)
+    watch = Watch(job, _say_alarm, accepted=lambda: note(_WATCHING))
     with suppress(KeyboardInterrupt):
         if sys.stdout.isatty():
             _run_with_live_table(watch)

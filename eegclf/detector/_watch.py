@@ -51,6 +51,7 @@ class Watch:
     """A claimed job, kept up to date. Each `step` takes in what has come since the last.
 
     `found` is called with each new alarm and its file. Trouble goes to the job's `notify`, once.
+    `accepted` is called in the first step, once the data can no longer be refused.
     """
 
     def __init__(
@@ -58,8 +59,9 @@ class Watch:
         job: DetectionJob,
         found: Callable[[str, Alarm], None],
         clock: Callable[[], float] = time.monotonic,
+        accepted: Callable[[], None] = lambda: None,
     ) -> None:
-        self._job, self._found, self._clock = job, found, clock
+        self._job, self._found, self._clock, self._accepted = job, found, clock, accepted
         self._follower, self._store = job.follower, job.store
         self._board = StatusBoard(job, clock)
         # By path.
@@ -177,6 +179,7 @@ class Watch:
         self._look(None)
         self._job.settle_absent()
         self._started = True
+        self._accepted()
 
     def _look(self, paths: set[str] | None) -> None:
         follower, job = self._follower, self._job
