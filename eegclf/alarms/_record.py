@@ -15,6 +15,7 @@ from eegclf._core.messages import Note, kind_of
 from eegclf.alarms._detection import Detection, alarm_table, alarms_inside
 from eegclf.alarms._rule import Alarm, AlarmRule, AlarmState
 from eegclf.datasets import Entry
+from eegclf.datasets._cohort import as_options
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Person
 from eegclf.recordings._reopening import describe, unopened
@@ -93,7 +94,7 @@ class Record:
         return Detection(
             windows=window_frame(windows, rule),
             events=tuple(alarm[:2] for alarm in self.alarms),
-            notes=self.notes,
+            notes=tuple(as_options(note, cohort=False) for note in self.notes),
             duration=recording.duration,
             scored_s=self.scored_s,
             start=self.entry.start,

@@ -372,3 +372,20 @@ def test_windows_that_a_spreadsheet_has_sorted_keep_their_judged_scores(detect):
     for name, found in read_detections("out").items():
         pd.testing.assert_frame_equal(found.windows, written[name].windows)
         np.testing.assert_array_equal(found.judged, written[name].judged)
+
+
+def test_a_watch_that_is_refused_does_not_say_that_it_watches(detect, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    record("a/one.edf", "b/two.edf")
+    assert detect("a")[0] == 0
+    for data, cause in (("absent", "does not exist"), ("b", "another model or data")):
+        status, _, notes = detect(data, "--watch")
+        assert (status, cause in notes, "Watching" in notes) == (2, True, False)
+
+
+def test_a_note_names_a_setting_as_its_reader_gives_it(detect, model_file):
+    record("a.edf")
+    Path("a.edf").write_bytes(Path("a.edf").read_bytes().replace(b"uV      ", b"V       "))
+    assert "--unit overrides this" in detect("a.edf")[2]
+    for own in (read_detections("out")["a.edf"], Detector.load(model_file).detect("a.edf")):
+        assert "`options=ReadOptions(unit=...)` overrides this" in own.notes[0]
