@@ -10,7 +10,8 @@ import pytest
 
 import eegclf
 from eegclf.datasets import simulate
-from eegclf.models import PRESETS
+from eegclf.models import PRESETS, read_detections
+from eegclf.results import read_results
 from tests.experiments.runs import relabelled
 
 QUICK = ["--model", "svm-rbf", "--jobs", "1"]
@@ -172,7 +173,7 @@ def test_train_refuses_times_that_are_too_short(command, simulated_eeg, tmp_path
     assert_refused(answer, f"{flag[2:]}: should be greater", "1e-09")
 
 
-def test_the_demo_twice_into_one_folder_is_one_experiment_and_one_stay(
+def test_the_demo_goes_on_in_its_folder_and_replaces_another_only_if_told_to(
     command, tmp_path, monkeypatch
 ):
     small = {"PATIENTS": 2, "HOURS": 0.05, "MODELS": ["svm-rbf"]}
@@ -187,6 +188,12 @@ def test_the_demo_twice_into_one_folder_is_one_experiment_and_one_stay(
     assert first[1].endswith(f"eegclf review {tmp_path / 'stay'}\n")
     [eeg] = eegclf.Experiment.load(tmp_path / "experiment.toml").data
     assert (eeg / "sim01/sim01_01.edf").is_file()
+
+    monkeypatch.setattr("eegclf.cli._demo._HOURS", 0.06)  # As another release might simulate.
+    assert_refused(command("demo", "--out", tmp_path, "--jobs", "1"), "--overwrite")
+    assert command("demo", "--out", tmp_path, "--jobs", "1", "--overwrite")[0] == 0
+    assert read_results(tmp_path).recordings["duration"].sum() == 2 * 216
+    assert sum(own.duration for own in read_detections(tmp_path / "stay").values()) == 216
 
 
 def test_models_lists_each_preset_once_and_the_textbook_ones_apart(command):
