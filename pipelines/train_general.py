@@ -48,6 +48,7 @@ _CLASSIFIER = CheckedSVM(
 )
 MODEL = replace(
     preset("general"),
+    name="bundled",
     classifier=_CLASSIFIER,
     description="Strength, evolution and spread of a rhythm, RBF SVM and network; for new patients",
 )

@@ -93,7 +93,7 @@ def detect(
 
 def _show_model(job: "DetectionJob", model_file: Path | None) -> None:
     settings = job.settings
-    model = f"{model_file} ({settings.model})" if model_file else "the bundled one"
+    model = f"{model_file} (from {settings.model})" if model_file else "the bundled one"
     note(f"Model: {model}, which alarms above {settings.rule.threshold:.3g}.")
     for text in settings.model_notes:
         note(text)

@@ -33,6 +33,7 @@ from eegclf.alarms._tables import publish, tables_of
 from eegclf.datasets._load import Data, normal_path
 from eegclf.detector import BUNDLED_FILE
 from eegclf.detector._announcer import Announcer, command_words
+from eegclf.detector._bundled import is_bundled
 from eegclf.detector._engine import Changes
 from eegclf.detector._follower import Follower, is_gone
 from eegclf.detector._foreign import Trust
@@ -97,7 +98,7 @@ class DetectionJob:
             window=detector.window,
             rule=detector.rule,
             options=read,
-            command=_digest(_is_bundled(file) or which, threshold, asdict(read)),
+            command=_digest(is_bundled(file) or which, threshold, asdict(read)),
             scoring=_digest(which, __version__, detector._warnings()),
         )
 
@@ -271,12 +272,7 @@ class DetectionJob:
         if manifest["model_digest"] and manifest["model_digest"] == settings.model_digest:
             return bool(float(manifest["rule"]["threshold"]) == settings.rule.threshold)
         stored = manifest["model_file"] and Path(manifest["model_file"])
-        return _is_bundled(stored) and _is_bundled(settings.model_file)
-
-
-def _is_bundled(file: Path | None) -> bool:
-    """Each release has its own bundled model, and the command that names none stays the same."""
-    return file is not None and file.parts[-2:] == BUNDLED_FILE.parts[-2:]
+        return is_bundled(stored) and is_bundled(settings.model_file)
 
 
 def _digest(*facts: object) -> str:

@@ -25,6 +25,7 @@ from eegclf.alarms._folder import Detections
 from eegclf.alarms._groups import describe
 from eegclf.alarms._reviewed_stays import Event, reviewed_stays
 from eegclf.alarms._timeline import VERDICTS, Timeline, timelines
+from eegclf.detector._bundled import shown_name
 from eegclf.errors import InputError
 from eegclf.recordings import Interval
 from eegclf.report._page import environment
@@ -176,6 +177,7 @@ def write_summary(
 
     contents = {
         "found": found,
+        "model": shown_name(found.model, found.model_file),
         "pages": pages,
         "version": __version__,
         "written": f"{datetime.now():%Y-%m-%d %H:%M}",
@@ -188,6 +190,9 @@ def write_summary(
         "chart": draw_chart,
         "eeg": eeg,
         "groups": lambda page: _groups(found, page),
+        "group_of": {
+            (f, a.start): group.number for group in found._groups for f, a in group.members
+        },
         "facts": _facts,
     }
     with (
@@ -241,11 +246,15 @@ def _groups(found: Detections, page: PatientPage) -> list[str]:
         file, period = files[name]
         return period.start <= file.place(time) < period.end
 
-    groups = [
-        [alarm for name, alarm in group.members if name in files and in_period(name, alarm.start)]
+    groups = (
+        (
+            group.number,
+            [a for name, a in group.members if name in files and in_period(name, a.start)],
+        )
         for group in found._groups
-    ]
-    return [describe(own) for own in sorted(groups, key=len, reverse=True) if len(own) > 1]
+    )
+    largest = sorted(groups, key=lambda group: len(group[1]), reverse=True)
+    return [f"Group {number}: {describe(own)}" for number, own in largest if len(own) > 1]
 
 
 def _limit(name: str, text: str | None) -> datetime | float | None:

@@ -19,6 +19,7 @@ from eegclf.datasets import CohortOptions, Entry
 from eegclf.datasets._layouts._reviewed import patient_at
 from eegclf.datasets._review import files_of
 from eegclf.detector import BUNDLED_FILE
+from eegclf.detector._bundled import shown_name
 from eegclf.errors import InputError
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._identity import Identity
@@ -84,7 +85,7 @@ def open_detection(
     return Session(
         folder,
         recordings,
-        [Scoring(_model_name(detections), lambda: scores, explain)],
+        [Scoring(shown_name(detections.model, detections.model_file), lambda: scores, explain)],
         store,
         [*notes, *detections.model_notes, *(f"Skipped {text}" for text in detections.skipped)],
         any(own.simulated for own in detections.values()),
@@ -161,13 +162,6 @@ def _under_its_folder(name: str, entry: Entry, own: Detection, source: ScoredFil
     # Another patient's file that starts at the same time has made its date look false.
     start = entry.start if patient == UNGROUPED else entry.start or own.start
     return replace(entry, file=name, patient=patient, start=start)
-
-
-def _model_name(detections: Detections) -> str:
-    """An adapted model keeps the name of the one that it came from, so its file's is added."""
-    file = detections.model_file
-    is_bundled = file is None or file.parts[-3:] == BUNDLED_FILE.parts[-3:]
-    return f"{file.name}, from {detections.model}" if file and not is_bundled else detections.model
 
 
 def _unchanged_models(detections: Detections) -> list[Path]:

@@ -147,7 +147,7 @@ def test_the_next_command_works_and_says_in_one_line_that_the_model_is_adapted(
     said = command("adapt", ".", "--pairs", ",".join(PAIRS[:4]), "--out", "my one", "--jobs", 1)[1]
     status, _, notes = command(*shlex.split(said.splitlines()[-1].partition(": eegclf ")[2]))
     assert status == 0
-    assert "Model: my one (general), which alarms above 0." in notes
+    assert "Model: my one (from bundled), which alarms above 0." in notes
     assert "Adapted on 59 windows" in notes
     assert "Before and after" not in notes
     assert "The threshold is" not in notes
@@ -171,7 +171,7 @@ def test_no_model_is_written_over_its_own_data(tmp_path, command, verb, name):
 def test_without_a_model_the_bundled_one_is_adapted_and_becomes_private(marked, tmp_path, command):
     assert command("adapt", marked, "--out", tmp_path / "m", "--jobs", 1)[0] == 0
     adapted = Detector.load(tmp_path / "m")
-    assert adapted.model.name == "general"
+    assert adapted.model.name == "bundled"
     assert adapted.detect(marked / "first.edf").alarms["start"].between(50, 60).tolist() == [True]
     assert os.name == "nt" or (tmp_path / "m").stat().st_mode & 0o077 == 0
 

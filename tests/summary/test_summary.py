@@ -100,9 +100,22 @@ def test_a_drawn_seizure_is_the_readers_alone_only_if_no_alarm_lies_in_it(tmp_pa
     assert words(sheet).count("added by the reader") == 1
 
 
+def test_the_table_names_the_group_of_each_alarm(tmp_path):
+    kinds = {100: "seizure", 500: "saturation", 900: "saturation"}
+    alarms = alarm_table([Alarm(at, at + 20, at, 1.5, kind=kind) for at, kind in kinds.items()])
+    looks = [(("F7-T7", (1.0, 1.0)),)] * 3
+    own = replace(hour(0, [(at, at + 20) for at in kinds]), alarms=alarms, _looks=looks)
+    drawn = {"stretch": (2000, 2030), "id": "drawn", "verdict": "seizure"}
+    [sheet] = sheets(write_summary(detections(tmp_path, {"a.edf": own}, drawn)))
+    assert "Group 2: 2 saturations" in words(sheet)
+    # The cells have no end tags, so each holds the later ones.
+    cells = [cell.find(string=True, recursive=False) or "" for cell in sheet.select(".events td")]
+    assert [cell.strip() for cell in cells[3::6]] == ["1", "2", "2", ""]
+
+
 @pytest.mark.parametrize("gone", [[], ["3.edf"]])
 def test_two_weeks_with_hostile_texts_print_on_one_page(tmp_path, open_tab, monkeypatch, gone):
-    widest = ["1,000 saturations, 1000-3000 s, FT10-T8, FT9-FT10 and Fp2-F8"] * 120
+    widest = ["Group 120: 1,000 saturations, 1000-3000 s, FT10-T8, FT9-FT10 and Fp2-F8"] * 120
     monkeypatch.setattr("eegclf.report._stay_page._groups", lambda *_: widest)
     hostile = '</td><script>throw 1</script><img src="x.png">\u202e' + "W" * 300
     found = fortnight(tmp_path, hostile, hostile + "\n" * 99, seizures=20)
@@ -157,6 +170,7 @@ def test_a_seizure_across_a_join_is_one_event_everywhere(cut, command, tmp_path)
         (m["onset"], m["duration"]) for own in marks for m in own if m["description"] == "seizure"
     ]
     assert seizures == [(95, 5), (0, 25)]
+    assert "Model bundled, threshold" in words(*sheets(folder / "summary.html"))
     assert cut.burden()[["seizures", "seizure_s"]].sum().tolist() == [1, 30]
     [sheet] = sheets(folder / "summary.html", "seizure")
     traces = [trace["d"] for trace in sheet.select(".trace")]
