@@ -13,13 +13,12 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy import fft, signal
 
+from eegclf._core.arrays import Flags, Reals
 from eegclf.datasets._simulator._patient import ELECTRODES, POSITIONS
 from eegclf.recordings import PAIRS
 
-Array = NDArray[np.floating]
 Range = tuple[float, float]
 
 RATE = 64
@@ -48,33 +47,33 @@ _PLACE_IN_CHAIN = np.array([0, 1, 2, 3] * 4 + [0.5, 2])[:, None]
 _EYES = (-0.31, 1.15), (0.31, 1.15)
 
 
-def _draw(limits: Range, n: int, rng: Generator) -> Array:
+def _draw(limits: Range, n: int, rng: Generator) -> Reals:
     """Evenly on a log scale: (n, 1, 1)."""
     low, high = map(math.log, limits)
     return np.exp(rng.uniform(low, high, (n, 1, 1))).astype(np.float32)
 
 
-def _noise(response: Array, rows: int, rng: Generator) -> Array:
+def _noise(response: Reals, rows: int, rng: Generator) -> Reals:
     """Noise with these amplitude spectra, (n, 1, n_hertz), and rms 1: (n, rows, n_times)."""
     white = rng.standard_normal((len(response), rows, 2 * len(_HERTZ)), np.float32)
-    noise: Array = fft.irfft(white.view(np.complex64) * response.astype(np.float32))
+    noise: Reals = fft.irfft(white.view(np.complex64) * response.astype(np.float32))
     noise /= noise.std(axis=-1, keepdims=True)
     return noise
 
 
-def _band(centre: Array, width: Array) -> Array:
+def _band(centre: Reals, width: Reals) -> Reals:
     return np.asarray(1 / (1 + ((_HERTZ - centre) / width) ** 4))
 
 
-def _waxing(depth: float, n: int, rng: Generator) -> Array:
+def _waxing(depth: float, n: int, rng: Generator) -> Reals:
     """A factor around 1 that changes over seconds: (n, 1, n_times)."""
     slow = _band(np.zeros((n, 1, 1)), _draw((0.15, 0.5), n, rng)) * (_HERTZ > 0)
     return np.exp(depth * rng.random((n, 1, 1), np.float32) * _noise(slow, 1, rng))
 
 
 def _project(
-    sources: Array, centres: list[str | tuple[float, float]], widths: Range, rng: Generator
-) -> Array:
+    sources: Reals, centres: list[str | tuple[float, float]], widths: Range, rng: Generator
+) -> Reals:
     """Sources, (n, 1 or len(centres), n_times), as the pairs see them; the loudest at gain 1."""
     n = len(sources)
     points = np.array([ELECTRODES[each] if isinstance(each, str) else each for each in centres])
@@ -87,16 +86,16 @@ def _project(
     return np.asarray(gains.astype(np.float32) @ sources.astype(np.float32))
 
 
-def _pulses(per_second: Range, jitter: Range, width: Range, n: int, rng: Generator) -> Array:
+def _pulses(per_second: Range, jitter: Range, width: Range, n: int, rng: Generator) -> Reals:
     """A train of bumps of height 1, with a width in seconds: (n, 1, n_times)."""
     gaps = rng.lognormal(0, _draw(jitter, n, rng), (n, 1, 56)) / _draw(per_second, n, rng)
     onsets = (gaps.cumsum(axis=-1) - rng.uniform(0, 2, (n, 1, 1)) * gaps[..., :1]).astype("f4")
     lags = (TIMES - onsets.swapaxes(1, 2)) / _draw(width, n, rng)
-    train: Array = (np.clip(1 - lags**2 / 6, 0, None) ** 3).sum(axis=1, keepdims=True)
+    train: Reals = (np.clip(1 - lags**2 / 6, 0, None) ** 3).sum(axis=1, keepdims=True)
     return train
 
 
-def alpha(n: int, rng: Generator) -> Array:
+def alpha(n: int, rng: Generator) -> Reals:
     """The waxing and waning posterior rhythm of closed eyes, with its harmonic."""
     band = _band(_draw((7.8, 12.0), n, rng), _draw((0.2, 0.9), n, rng))
     waves = _noise(band, 7, rng) + _draw((0.1, 1.5), n, rng) * _noise(band, 1, rng)
@@ -107,7 +106,7 @@ def alpha(n: int, rng: Generator) -> Array:
     return _draw((5, 40), n, rng) * _waxing(0.4, n, rng) * seen
 
 
-def mu(n: int, rng: Generator) -> Array:
+def mu(n: int, rng: Generator) -> Reals:
     """The arch-shaped central rhythm of rest."""
     waves = _noise(_band(_draw((8.5, 12.0), n, rng), _draw((0.3, 1.0), n, rng)), 2, rng)
     waves += _draw((0.1, 0.3), n, rng) * (waves**2 - 1)
@@ -115,14 +114,14 @@ def mu(n: int, rng: Generator) -> Array:
     return _draw((4, 18), n, rng) * _waxing(0.6, n, rng) * seen
 
 
-def beta(n: int, rng: Generator) -> Array:
+def beta(n: int, rng: Generator) -> Reals:
     """The fast activity that sedatives bring."""
     waves = _noise(_band(_draw((14, 24), n, rng), _draw((1, 4), n, rng)), 5, rng)
     seen = _project(waves, ["F3", "F4", "C3", "C4", "Pz"], (0.4, 0.7), rng)
     return _draw((3, 14), n, rng) * _waxing(0.5, n, rng) * seen
 
 
-def drowsiness(n: int, rng: Generator) -> Array:
+def drowsiness(n: int, rng: Generator) -> Reals:
     """Irregular theta that comes and goes, and slow rolling eyes."""
     waves = _noise(_band(_draw((4.5, 7.5), n, rng), _draw((1.2, 2.5), n, rng)), 7, rng)
     theta = _project(waves, ["Fz", "C3", "C4", "T7", "T8", "O1", "O2"], (0.4, 0.7), rng)
@@ -131,7 +130,7 @@ def drowsiness(n: int, rng: Generator) -> Array:
     return _draw((4, 16), n, rng) * _waxing(0.5, n, rng) * theta + _draw((3, 30), n, rng) * eyes
 
 
-def burst(n: int, rng: Generator) -> Array:
+def burst(n: int, rng: Generator) -> Reals:
     """A few seconds of rhythmic delta or theta, as on falling asleep or overbreathing."""
     phase = 2 * np.pi * _draw((2, 7), n, rng) * TIMES + rng.normal(0, 0.6, (n, 3, 1))
     away = (TIMES - rng.uniform(1, 9, (n, 1, 1))) / _draw((1, 3.5), n, rng)
@@ -142,7 +141,7 @@ def burst(n: int, rng: Generator) -> Array:
     return _draw((20, 100), n, rng) * _project(sources, ["Fz", "T7", "T8"], (0.4, 0.8), rng)
 
 
-def sleep(n: int, rng: Generator) -> Array:
+def sleep(n: int, rng: Generator) -> Reals:
     """Slow waves, from light to deep sleep, with spindles and K-complexes."""
     fall = (1 + (_HERTZ / _draw((0.8, 2.2), n, rng)) ** 2) ** -_draw((0.7, 1.2), n, rng)
     waves = _noise(fall * (_HERTZ > 0.3), 9, rng)
@@ -156,7 +155,7 @@ def sleep(n: int, rng: Generator) -> Array:
     return slow + spindles + _draw((20, 150), n, rng) * _project(biphasic, ["Fz"], (0.5, 0.8), rng)
 
 
-def blinks(n: int, rng: Generator) -> Array:
+def blinks(n: int, rng: Generator) -> Reals:
     """From a few blinks to a run of three a second. The lids close faster than they open."""
     train = _pulses((0.4, 3.0), (0.1, 0.6), (0.025, 0.1), n, rng) * _waxing(0.3, n, rng)
     train = fft.irfft(fft.rfft(train) / (1j * _HERTZ + _draw((1, 8), n, rng)))
@@ -164,7 +163,7 @@ def blinks(n: int, rng: Generator) -> Array:
     return _draw((50, 400), n, rng) * _project(train, list(_EYES), (0.3, 0.9), rng)
 
 
-def glances(n: int, rng: Generator) -> Array:
+def glances(n: int, rng: Generator) -> Reals:
     """Sideways steps of the eyes, as in reading, which decay through the amplifier."""
     jumps = rng.normal(size=(n, 1, len(TIMES)))
     jumps *= rng.random(jumps.shape) < _draw((0.5, 3), n, rng) / RATE
@@ -173,33 +172,33 @@ def glances(n: int, rng: Generator) -> Array:
     return _draw((15, 80), n, rng) * eyes
 
 
-def focal_slowing(n: int, rng: Generator) -> Array:
+def focal_slowing(n: int, rng: Generator) -> Reals:
     """Irregular delta and theta over one side, as many patients have between seizures."""
     waves = _noise((_HERTZ > 0.5) / (1 + (_HERTZ / _draw((2, 7), n, rng)) ** 2), 3, rng)
     seen = _project(waves, ["F7", "T7", "P7"], (0.3, 0.6), rng)
     return _draw((5, 25), n, rng) * _waxing(0.6, n, rng) * seen
 
 
-def flutter(n: int, rng: Generator) -> Array:
+def flutter(n: int, rng: Generator) -> Reals:
     """Trembling eyelids: a rhythm at the frontal poles alone."""
     waves = _noise(_band(_draw((2.5, 8), n, rng), _draw((0.4, 1.5), n, rng)), 1, rng)
     seen = _project(waves, list(_EYES), (0.25, 0.4), rng)
     return _draw((8, 40), n, rng) * _waxing(0.7, n, rng) * seen
 
 
-def _tension(n: int, rng: Generator) -> Array:
+def _tension(n: int, rng: Generator) -> Reals:
     """Muscle noise, whose power rises with frequency, over the temples and the forehead."""
     rise = 1 / (1 + (_draw((12, 30), n, rng) / (_HERTZ + 0.1)) ** 2)
     fibres = _noise(rise, 8, rng) * rng.lognormal(0, 0.5, (n, 8, 1))
     return _project(fibres, ["T7", "T8", "F7", "F8", "Fp1", "Fp2", "P7", "P8"], (0.2, 0.55), rng)
 
 
-def muscle(n: int, rng: Generator) -> Array:
+def muscle(n: int, rng: Generator) -> Reals:
     """Tense muscles, steady or in bursts."""
     return _draw((4, 30), n, rng) * _waxing(0.9, n, rng) * _tension(n, rng)
 
 
-def chewing(n: int, rng: Generator) -> Array:
+def chewing(n: int, rng: Generator) -> Reals:
     """Bursts of muscle, with slow waves of the tongue, and of electrodes that the jaw moves."""
     bites = _pulses((0.9, 2.2), (0.05, 0.3), (0.04, 0.13), n, rng)
     bites *= np.abs(TIMES - rng.uniform(2, 8, (n, 1, 1))) < _draw((3, 15), n, rng)
@@ -213,7 +212,7 @@ def chewing(n: int, rng: Generator) -> Array:
     return np.asarray(_draw((20, 300), n, rng) * (bites * fibres + tongue + jaw))
 
 
-def movement(n: int, rng: Generator) -> Array:
+def movement(n: int, rng: Generator) -> Reals:
     """Leads that sway, each its own way, and tense muscles."""
     sway = _noise(1 / (1 + (_HERTZ / _draw((0.5, 2.5), n, rng)) ** 2), len(ELECTRODES), rng)
     seen = (_TO_PAIRS * rng.lognormal(-0.7, 0.8, (n, 1, len(ELECTRODES)))).astype("f4") @ sway
@@ -221,7 +220,7 @@ def movement(n: int, rng: Generator) -> Array:
     return np.asarray(_draw((10, 70), n, rng) * _waxing(1.1, n, rng) * total)
 
 
-def jolts(n: int, rng: Generator) -> Array:
+def jolts(n: int, rng: Generator) -> Reals:
     """A second or two of large swings on a few electrodes, as when a lead is touched."""
     swings = _noise(1 / (1 + (_HERTZ / _draw((1.5, 12), n, rng)) ** 2), len(ELECTRODES), rng)
     swings *= _pulses((0.15, 0.5), (0.4, 1.0), (0.08, 0.6), n, rng)
@@ -230,7 +229,7 @@ def jolts(n: int, rng: Generator) -> Array:
     return np.asarray(_draw((60, 800), n, rng) * (touched @ swings))
 
 
-def heartbeat(n: int, rng: Generator) -> Array:
+def heartbeat(n: int, rng: Generator) -> Reals:
     """The ECG in the temporal chains, and a pulse wave under one electrode."""
     beats = _pulses((0.9, 1.8), (0.01, 0.05), (0.012, 0.025), n, rng)
     ecg = _project(beats * np.array([[1], [-1]]), ["P7", "T8"], (0.5, 1.0), rng)
@@ -239,26 +238,26 @@ def heartbeat(n: int, rng: Generator) -> Array:
     return np.asarray(_draw((8, 50), n, rng) * ecg + _draw((1, 20), n, rng) * pulse)
 
 
-def _one_electrode(n: int, rng: Generator) -> Array:
+def _one_electrode(n: int, rng: Generator) -> Reals:
     """How the pairs see one electrode: (n, 18, 1)."""
     return np.asarray(_TO_PAIRS.T[rng.integers(len(ELECTRODES), size=n), :, None], np.float32)
 
 
-def loose_electrode(n: int, rng: Generator) -> Array:
+def loose_electrode(n: int, rng: Generator) -> Reals:
     """Loud, irregular noise on one electrode."""
     fall = (1 + (_HERTZ / _draw((0.3, 8), n, rng)) ** 2) ** -_draw((0.25, 1.5), n, rng)
     noise = _noise(fall * (_HERTZ > 0), 1, rng) * _waxing(0.8, n, rng)
     return _draw((30, 300), n, rng) * _one_electrode(n, rng) * noise
 
 
-def swinging(n: int, rng: Generator) -> Array:
+def swinging(n: int, rng: Generator) -> Reals:
     """A slow, nearly even wave on one electrode, as when its lead swings."""
     wave = _noise(_band(_draw((0.8, 2.8), n, rng), _draw((0.08, 0.4), n, rng)), 1, rng)
     wave += _draw((0.01, 0.2), n, rng) * (wave**2 - 1)
     return _draw((20, 200), n, rng) * _one_electrode(n, rng) * wave
 
 
-def pops(n: int, rng: Generator) -> Array:
+def pops(n: int, rng: Generator) -> Reals:
     """Jumps on one electrode that decay, from a single one to a quick run."""
     few = _pulses((0.15, 3), (0.1, 0.8), (0.012, 0.02), n, rng)
     run = _pulses((1.8, 5), (0.04, 0.2), (0.012, 0.02), n, rng)
@@ -269,7 +268,7 @@ def pops(n: int, rng: Generator) -> Array:
     return np.asarray(_draw((80, 1000), n, rng) * _one_electrode(n, rng) * jumps)
 
 
-def _machine_wave(hertz: Range, sweep: float, n: int, rng: Generator) -> Array:
+def _machine_wave(hertz: Range, sweep: float, n: int, rng: Generator) -> Reals:
     """A sine, square, triangle, sawtooth or pulse wave of rms 1: (n, 1, n_times)."""
     base, multiples = _draw(hertz, n, rng), np.arange(1, 33, dtype=np.float32)[:, None]
     clock = TIMES + sweep * rng.normal(size=(n, 1, 1)) * (TIMES - 5) ** 2
@@ -280,32 +279,32 @@ def _machine_wave(hertz: Range, sweep: float, n: int, rng: Generator) -> Array:
     return np.asarray(wave / wave.std(axis=-1, keepdims=True))
 
 
-def _switched(n: int, rng: Generator) -> Array:
+def _switched(n: int, rng: Generator) -> Reals:
     """1 where equipment is on: throughout, or up to or from some moment: (n, 1, n_times)."""
     side = rng.choice([-1, 0, 1], (n, 1, 1))
     return np.asarray(side * (TIMES - rng.uniform(1, 9, (n, 1, 1))) >= 0, np.float32)
 
 
-def interference(n: int, rng: Generator) -> Array:
+def interference(n: int, rng: Generator) -> Reals:
     """A steady line from equipment, or from mains that sampling has folded down, in any pairs."""
     reached = rng.random((n, len(PAIRS), 1)) < _draw((0.15, 2), n, rng)
     gains = reached * rng.normal(size=reached.shape) * _draw((1, 40), n, rng)
     return np.asarray(gains * _waxing(0.15, n, rng) * _machine_wave((2, 28), 0, n, rng))
 
 
-def drifting_line(n: int, rng: Generator) -> Array:
+def drifting_line(n: int, rng: Generator) -> Reals:
     """A line in all pairs whose frequency drifts a little, as that of folded mains does."""
     gains = rng.choice([-1, 1], (n, len(PAIRS), 1)) * rng.lognormal(0, 0.4, (n, len(PAIRS), 1))
     return np.asarray(_draw((5, 40), n, rng) * gains * _machine_wave((3.5, 12), 0.0015, n, rng))
 
 
-def pickup(n: int, rng: Generator) -> Array:
+def pickup(n: int, rng: Generator) -> Reals:
     """A steady line on one or two badly attached electrodes."""
     seen = _one_electrode(n, rng) + (rng.random((n, 1, 1)) < 0.4) * _one_electrode(n, rng)
     return np.asarray(_draw((2, 100), n, rng) * seen * _machine_wave((1.5, 20), 0, n, rng))
 
 
-def add_test_signal(windows: Array, rng: Generator) -> Array:
+def add_test_signal(windows: Reals, rng: Generator) -> Reals:
     """A calibration wave, impedance tone, sweep or hiss, over the EEG or in its place."""
     n, on = len(windows), _switched(len(windows), rng)
     kind = rng.random((n, 1, 1))
@@ -322,7 +321,7 @@ def add_test_signal(windows: Array, rng: Generator) -> Array:
 
 # Each pattern's chance in a seizure-free window, and in a seizure. Seizures get some too, or a
 # blink would count as evidence against one.
-PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
+PATTERNS: dict[Callable[[int, Generator], Reals], tuple[float, float]] = {
     alpha: (0.35, 0.0),
     mu: (0.06, 0.0),
     beta: (0.06, 0.03),
@@ -347,18 +346,18 @@ PATTERNS: dict[Callable[[int, Generator], Array], tuple[float, float]] = {
 }
 
 
-def add_patterns(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Array:
+def add_patterns(windows: Reals, seizure: Flags, rng: Generator) -> Reals:
     """A copy of the windows, with patterns drawn for each. Flat pairs stay flat."""
     total = windows.copy()
     for pattern, (if_calm, if_seizure) in PATTERNS.items():
         rows = np.flatnonzero(rng.random(len(windows)) < np.where(seizure, if_seizure, if_calm))
         if len(rows):
             total[rows] += pattern(len(rows), rng)
-    present: Array = total * windows.any(axis=-1, keepdims=True)
+    present: Reals = total * windows.any(axis=-1, keepdims=True)
     return present
 
 
-def add_discharge(windows: Array, rng: Generator) -> Array:
+def add_discharge(windows: Reals, rng: Generator) -> Reals:
     """Calm windows made seizures, by a sharp rhythm that mostly slows down.
 
     It lies over one side, over both frontal lobes, or, if large and too quick for a swinging lead,
@@ -401,7 +400,7 @@ def add_discharge(windows: Array, rng: Generator) -> Array:
     return np.asarray(windows + np.where(rng.random((n, 1, 1)) < 0.15, absence, seen), np.float32)
 
 
-def _spike_wave(n: int, rng: Generator) -> Array:
+def _spike_wave(n: int, rng: Generator) -> Reals:
     """The regular spikes and waves of an absence, everywhere but most in front."""
     wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.5, 2), n, rng)) * (_HERTZ > 0), 1, rng)
     change = _draw((0.012, 0.07), n, rng) * wobble - _draw((0.02, 0.2), n, rng) * (TIMES / 10 - 0.5)
@@ -413,14 +412,14 @@ def _spike_wave(n: int, rng: Generator) -> Array:
     return np.asarray(_draw((70, 250), n, rng) * _waxing(0.2, n, rng) * field * waves)
 
 
-def _level(windows: Array) -> Array:
+def _level(windows: Reals) -> Reals:
     """The rms of the median pair that is present: (n, 1, 1)."""
     sizes = windows.std(axis=-1, keepdims=True)
-    level: Array = np.nanmedian(np.where(sizes > 0, sizes, np.nan), axis=1, keepdims=True)
+    level: Reals = np.nanmedian(np.where(sizes > 0, sizes, np.nan), axis=1, keepdims=True)
     return level
 
 
-def mix(windows: Array, calm: Array, rng: Generator) -> Array:
+def mix(windows: Reals, calm: Reals, rng: Generator) -> Reals:
     """The windows over other people's calm EEG, on the pairs that both have.
 
     All real seizures are from two hospitals, and this keeps their background from telling them.
@@ -430,7 +429,7 @@ def mix(windows: Array, calm: Array, rng: Generator) -> Array:
     return np.asarray(0.85 * total * shared, np.float32)
 
 
-def other_pace(windows: Array, rng: Generator) -> Array:
+def other_pace(windows: Reals, rng: Generator) -> Reals:
     """The windows played up to a fifth faster or slower, mirrored where they run out."""
     n_times = len(TIMES)
     spectra, played = fft.dct(windows, norm="forward"), np.empty_like(windows)
@@ -442,16 +441,16 @@ def other_pace(windows: Array, rng: Generator) -> Array:
     return played
 
 
-def more_theta(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Array:
+def more_theta(windows: Reals, seizure: Flags, rng: Generator) -> Reals:
     """A quarter of the seizure-free windows with their own theta raised, as in the young."""
     shape = (len(windows), 1, 1)
     rise = rng.uniform(0.3, 1.3, shape) * (rng.random(shape) < 0.25) * ~seizure.reshape(shape)
     away = (_COSINE_HERTZ - rng.uniform(3.5, 8, shape)) / rng.uniform(1, 2, shape)
-    raised: Array = fft.idct(fft.dct(windows) * (1 + rise * np.exp(-(away**2) / 2)).astype("f4"))
+    raised: Reals = fft.idct(fft.dct(windows) * (1 + rise * np.exp(-(away**2) / 2)).astype("f4"))
     return raised
 
 
-def paroxysms(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Array:
+def paroxysms(windows: Reals, seizure: Flags, rng: Generator) -> Reals:
     """A fifth of the seizure-free windows with a surge of their slow waves, as in drowsiness."""
     n = len(windows)
     away = (_COSINE_HERTZ - _draw((2.5, 7), n, rng)) / _draw((0.7, 2), n, rng)
@@ -462,7 +461,7 @@ def paroxysms(windows: Array, seizure: NDArray[np.bool_], rng: Generator) -> Arr
     return np.asarray(windows + rise * field * np.clip(1 - lags**4, 0, None) * band, np.float32)
 
 
-def other_amplifier(windows: Array, rng: Generator) -> Array:
+def other_amplifier(windows: Reals, rng: Generator) -> Reals:
     """The windows at another gain, through other filters, and with another spectral slope."""
     n, hertz = len(windows), _COSINE_HERTZ
     high_pass = 1 / np.hypot(
@@ -472,11 +471,11 @@ def other_amplifier(windows: Array, rng: Generator) -> Array:
     slope = (hertz.clip(min=1) / 6) ** rng.normal(0, 0.12, (n, 1, 1))
     response = (_draw((1 / GAIN, GAIN), n, rng) * high_pass * low_pass * slope).astype(np.float32)
     pairs = rng.lognormal(0, 0.1, (n, len(PAIRS), 1)).astype(np.float32)
-    filtered: Array = fft.idct(fft.dct(windows) * response) * pairs
+    filtered: Reals = fft.idct(fft.dct(windows) * response) * pairs
     return filtered
 
 
-def drop_pairs(windows: Array, rng: Generator) -> Array:
+def drop_pairs(windows: Reals, rng: Generator) -> Reals:
     """The windows: some without occipital pairs, as Siena's are, and some with chains or few."""
     n, present = len(windows), windows.any(axis=-1)
     kept = present & ~(_OCCIPITAL & (rng.random((n, 1)) < 0.25))

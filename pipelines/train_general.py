@@ -16,12 +16,11 @@ from pathlib import Path
 import augmentation
 import numpy as np
 import pandas as pd
-from augmentation import RATE, Array
-from numpy.typing import NDArray
+from augmentation import RATE
 from scipy import fft
 from sklearn.base import clone
 
-from eegclf._core.arrays import Flags, Indices
+from eegclf._core.arrays import Flags, Indices, Reals, Singles
 from eegclf.alarms._rule import judge_scores
 from eegclf.classifiers import KernelPart
 from eegclf.classifiers._checked_svm import CheckedSVM
@@ -99,8 +98,8 @@ class Corpus:
     """
 
     table: pd.DataFrame
-    windows: Array
-    spectra: NDArray[np.float32]
+    windows: Reals
+    spectra: Singles
     simulated: bool
 
 
@@ -111,7 +110,7 @@ class Examples:
     `partners` are the rows that they were mixed with, or else their own.
     """
 
-    features: Array
+    features: Reals
     labels: Indices
     rows: Indices
     partners: Indices
@@ -151,24 +150,24 @@ def read_corpus(data: Path) -> Corpus:
     return Corpus(table, np.concatenate(blocks), np.concatenate(spectra), simulated)
 
 
-def _resampled(windows: Array, pairs: tuple[str, ...]) -> Array:
+def _resampled(windows: Reals, pairs: tuple[str, ...]) -> Reals:
     """By cropping a cosine transform, which leaves the features' band as it is."""
     n_times = round(WINDOW * RATE)
     spectra = np.zeros((len(windows), len(PAIRS), n_times), np.float32)
     places = [PAIRS.index(pair) for pair in pairs]
     spectra[:, places, 1:] = fft.dct(windows, norm="forward")[..., 1:n_times]
-    resampled: Array = fft.idct(spectra, norm="forward")
+    resampled: Reals = fft.idct(spectra, norm="forward")
     return resampled
 
 
-def features_of(windows: Array) -> Array:
+def features_of(windows: Reals) -> Reals:
     """The model's features of windows at `RATE`."""
     return apply_stage(MODEL.features, windows.astype(np.float32), sfreq=RATE, ch_names=PAIRS)
 
 
 def varied(
     corpus: Corpus, rows: Indices, partners: Indices, version: Version, rng: np.random.Generator
-) -> Array:
+) -> Reals:
     """The features of that version of each of these windows."""
     labels, parts = corpus.table["label"].to_numpy(), []
     for block in np.array_split(np.arange(len(rows)), 1 + len(rows) // _BLOCK):
@@ -221,7 +220,7 @@ def make_examples(corpus: Corpus, seed: int) -> Examples:
     return Examples(np.concatenate(features), labels, rows, mixed_with, versions)
 
 
-def window_weights(table: pd.DataFrame) -> Array:
+def window_weights(table: pd.DataFrame) -> Reals:
     """`SHARES`, spread over patients by the square root of their windows. They sum to 1."""
     counts = table.groupby(["cohort", "label", "patient"])["label"].transform("size")
     weights = table["cover"].isin([0, 1]) / np.sqrt(counts)
@@ -256,7 +255,7 @@ def fit_folds(corpus: Corpus, examples: Examples, seed: int) -> list[CheckedSVM]
     return [fit(corpus, examples, folds != fold, seed) for fold in range(folds.max() + 1)]
 
 
-def held_out_scores(table: pd.DataFrame, features: Array, classifiers: list[CheckedSVM]) -> Array:
+def held_out_scores(table: pd.DataFrame, features: Reals, classifiers: list[CheckedSVM]) -> Reals:
     """Each window's score from the classifier that has not met its patient."""
     folds, scores = patient_folds(table), np.zeros(len(table))
     for fold, classifier in enumerate(classifiers):
@@ -283,7 +282,7 @@ def shipped_rule(corpus: Corpus, classifiers: list[CheckedSVM], chosen: Flags) -
     return calibrate(calm, np.concatenate(scores), FALSE_ALARMS_PER_DAY * hours(calm) / 24)
 
 
-def calibrate(table: pd.DataFrame, scores: Array, most: float, rule: AlarmRule = RULE) -> AlarmRule:
+def calibrate(table: pd.DataFrame, scores: Reals, most: float, rule: AlarmRule = RULE) -> AlarmRule:
     """`rule` with the lowest threshold at which held-out scores give `most` false alarms."""
     calm = (table["calm"] & table["scored"]).to_numpy()
     table, scores = table[calm].reset_index(drop=True), scores[calm]
@@ -295,7 +294,7 @@ def calibrate(table: pd.DataFrame, scores: Array, most: float, rule: AlarmRule =
     return replace(rule, threshold=levels[-1])
 
 
-def false_alarms(rule: AlarmRule, calm: pd.DataFrame, scores: Array) -> list[str]:
+def false_alarms(rule: AlarmRule, calm: pd.DataFrame, scores: Reals) -> list[str]:
     """The file of each alarm that these scores of calm windows raise."""
     files, columns = [], [calm[name].to_numpy() for name in ("start", "end", "segment", "file")]
     for rows in (stay.rows for stay in stay_rows(calm)):

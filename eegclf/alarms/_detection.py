@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.files import PathLike
 from eegclf._core.messages import count, elapsed
 from eegclf._core.notebook import summary_html
@@ -88,7 +88,7 @@ class Detection:
     start: datetime | None
     simulated: bool
     alarms: pd.DataFrame = field(default_factory=lambda: alarm_table([]), repr=False)
-    judged: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
+    judged: Floats = field(default_factory=lambda: np.empty(0), repr=False)
     rule: AlarmRule | None = field(default=None, repr=False)
     window: float = field(default=10.0, repr=False)
     path: Path | None = None

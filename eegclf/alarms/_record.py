@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from eegclf._core.arrays import Flags, Floats
+from eegclf._core.arrays import Flags, Floats, Singles
 from eegclf._core.messages import Note, kind_of
 from eegclf.alarms._detection import Detection, alarm_table, alarms_inside
 from eegclf.alarms._rule import Alarm, AlarmRule, AlarmState
@@ -32,7 +31,7 @@ class FileScores(NamedTuple):
     scores: Floats
     judged: Floats
     saturated: Flags
-    spectra: NDArray[np.float32]
+    spectra: Singles
     state: AlarmState
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from eegclf._core.arrays import Floats
+from eegclf._core.arrays import Floats, Singles
 from eegclf._core.messages import Progress, silent
 from eegclf._core.parallel import run_tasks
 from eegclf.errors import InputError
@@ -139,13 +139,13 @@ def _slope_weights(lags: Floats) -> Floats:
     return lags * np.exp(-0.5 * (lags / _WIDTH_S) ** 2)
 
 
-def _read(recording: Recording, first: int, stop: int, pairs: Sequence[str]) -> NDArray[np.float32]:
+def _read(recording: Recording, first: int, stop: int, pairs: Sequence[str]) -> Singles:
     signal = recording._signal.read(first, stop, pairs)
     signal[~(np.abs(signal) < 1e12)] = 0
     return signal - signal[:, :1]
 
 
-def _peaks(values: NDArray[np.float32], least: float) -> tuple[Floats, NDArray[np.float32]]:
+def _peaks(values: Singles, least: float) -> tuple[Floats, Singles]:
     """The position and the height of each local maximum, by a parabola through its neighbours."""
     middle = values[1:-1]
     at = np.flatnonzero((middle > values[:-2]) & (middle >= values[2:]) & (middle > least)) + 1

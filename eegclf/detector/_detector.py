@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.messages import Notify, Progress, ignore, silent, some
 from eegclf._core.notebook import summary_html
 from eegclf.alarms._detection import Detection
@@ -206,7 +206,7 @@ class Detector(Trained):
 
     def score(
         self, X: Any, *, sfreq: float | None = None, ch_names: Sequence[str] | None = None
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """Each window's score, as `detect` gives it: above 0 for "seizure", NaN if it is unusable.
 
         Alarms need continuous EEG, so they come from `detect` alone. Its warnings about the model

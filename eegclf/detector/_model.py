@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf.features._base import with_channels
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class Model:
         return Pipeline([("features", features), *steps_of(classifier)])
 
 
-def window_scores(classifier: Any, features: NDArray[Any]) -> NDArray[np.float64]:
+def window_scores(classifier: Any, features: NDArray[Any]) -> Floats:
     """Scores that are above 0 for "seizure": (n_windows,)."""
     if hasattr(classifier, "decision_function"):
         return np.asarray(classifier.decision_function(features), dtype=np.float64)

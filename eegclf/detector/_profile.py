@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Singles
 from eegclf._core.messages import Note, NoteKind
 from eegclf.windows._usability import SPECTRUM_HERTZ
 
@@ -35,7 +35,7 @@ class SignalProfile:
     spectrum_db: tuple[float, ...] = ()
 
     @classmethod
-    def from_spectra(cls, spectra: list[NDArray[np.float32]]) -> Self:
+    def from_spectra(cls, spectra: list[Singles]) -> Self:
         """The profile of the spectra that `window_spectra` gave, in blocks."""
         if not any(len(block) for block in spectra):
             return cls()

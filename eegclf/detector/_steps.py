@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
+from eegclf._core.arrays import Floats
 from eegclf.classifiers import CompactSVM
 from eegclf.classifiers._checked_svm import CheckedSVM
 from eegclf.classifiers._table import CLASSIFIERS
@@ -20,7 +21,7 @@ CLASSIFIER_STEPS: dict[str, type] = {**CLASSIFIERS, "standard-scaler": StandardS
 class StoredScaler(TransformerMixin, BaseEstimator):
     """What a model file keeps of a fitted `StandardScaler`: (x - mean) / scale, for each column."""
 
-    def __init__(self, mean: NDArray[np.float64], scale: NDArray[np.float64]) -> None:
+    def __init__(self, mean: Floats, scale: Floats) -> None:
         self.mean = mean
         self.scale = scale
 

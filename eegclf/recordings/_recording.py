@@ -12,9 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
+from eegclf._core.arrays import Singles
 from eegclf._core.checks import unknown_name
 from eegclf._core.files import check_encoding
 from eegclf._core.messages import Note, dated_clock, time_of_day
@@ -189,9 +187,7 @@ class Recording:
         lengths = [pause.length for pause in self.pauses if pause.at <= elapsed]
         return None if None in lengths else elapsed + sum(filter(None, lengths))
 
-    def read(
-        self, start: float, stop: float, *, pairs: Sequence[str] | None = None
-    ) -> NDArray[np.float32]:
+    def read(self, start: float, stop: float, *, pairs: Sequence[str] | None = None) -> Singles:
         """Read unfiltered samples from one segment.
 
         Parameters

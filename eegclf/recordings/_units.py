@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.checks import unknown_name
 from eegclf.errors import InputError
 from eegclf.recordings._header import Channel, Header
@@ -122,7 +122,7 @@ def _span_and_step(channel: Channel, unit: str) -> tuple[float, float]:
     return (high - low) * MICROVOLTS[unit], (channel.step or 0.0) * MICROVOLTS[unit]
 
 
-def probe_signal(header: Header, used: Sequence[int], sfreq: float) -> NDArray[np.float64]:
+def probe_signal(header: Header, used: Sequence[int], sfreq: float) -> Floats:
     """Pieces spread over the recording, without offset or drift: (n_used, n_pieces, n_times)."""
     total = round(sum(segment.length for segment in header.segments) * sfreq)
     length = min(round(_PROBE_SECONDS * sfreq), total)
@@ -137,9 +137,7 @@ def probe_signal(header: Header, used: Sequence[int], sfreq: float) -> NDArray[n
     return np.asarray(pieces - (pieces @ ramp / (ramp @ ramp))[..., np.newaxis] * ramp)
 
 
-def _amplitudes(
-    probe: Callable[[], Mapping[int, NDArray[np.float64]]], group: Sequence[int]
-) -> list[float]:
+def _amplitudes(probe: Callable[[], Mapping[int, Floats]], group: Sequence[int]) -> list[float]:
     """The typical channel's standard deviation in each piece that is not flat."""
     pieces = np.stack([probe()[index] for index in group])
     alive = pieces.std(axis=-1) > 0

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf.results import Example
 
 ExcerptKey = tuple[str, str, float, float]
@@ -71,6 +71,6 @@ def _pack(example: Example) -> dict[str, Any]:
     }
 
 
-def _centred(trace: NDArray[np.float64]) -> NDArray[np.float64]:
+def _centred(trace: Floats) -> Floats:
     known = np.count_nonzero(~np.isnan(trace), axis=1, keepdims=True)
     return np.asarray(trace - np.nansum(trace, axis=1, keepdims=True) / np.maximum(known, 1))

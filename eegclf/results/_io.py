@@ -12,9 +12,9 @@ from typing import Any, get_type_hints
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 
+from eegclf._core.arrays import Singles
 from eegclf._core.files import write_text
 from eegclf._core.messages import Notify, ignore
 from eegclf._core.outputs import Outputs
@@ -316,13 +316,13 @@ def _write_examples(examples: Sequence[Example], path: Path, traces: Path) -> No
         np.savez(file, *(np.asarray(example.trace, dtype=np.float32) for example in examples))
 
 
-def _read_traces(path: Path) -> list[NDArray[np.float32]]:
+def _read_traces(path: Path) -> list[Singles]:
     """What `_write_examples` wrote: float32 µV, each (n_channels, n_times)."""
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         return [archive[f"arr_{number}"] for number in range(len(archive))]
 
 
-def _read_examples(path: Path, traces: Sequence[NDArray[np.float32]]) -> tuple[Example, ...]:
+def _read_examples(path: Path, traces: Sequence[Singles]) -> tuple[Example, ...]:
     """What `_write_examples` wrote, joined to its `traces`. Raises ValueError if they differ."""
     facts: list[Any] = _FACTS.validate_json(path.read_bytes())
     if [(len(fact.channels),) for fact in facts] != [trace.shape[:-1] for trace in traces]:

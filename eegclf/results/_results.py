@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from eegclf._core.arrays import Flags, Singles
 from eegclf._core.messages import count, some
 from eegclf._core.notebook import summary_html
 from eegclf.alarms._explanation import Explanation
@@ -165,7 +165,7 @@ class Example:
     trace_start: float
     sfreq: float
     channels: tuple[str, ...]
-    trace: NDArray[np.float32] = field(repr=False)
+    trace: Singles = field(repr=False)
     explanation: Explanation | None = field(default=None, repr=False)
     event: tuple[str, float] | None = None
 
@@ -293,7 +293,7 @@ def partly_calibrated(results: Results) -> list[tuple[str, str, int, int]]:
     return list(counts.query("0 < count < size").itertuples(index=False, name=None))
 
 
-def is_tested(results: Results) -> NDArray[np.bool_]:
+def is_tested(results: Results) -> Flags:
     """Whether each recording is on the test side, as all are unless the run is a transfer."""
     recordings = results.recordings
     if set(results.summary["cv"]) != {TRANSFER}:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Flags, Floats
 from eegclf.alarms._rule import Alarm
 from eegclf.recordings import Interval
 
@@ -26,10 +26,10 @@ class ScoreTrack:
     scored window. With more than two classes, `predicted` has each window's, by its start.
     """
 
-    starts: NDArray[np.float64]
+    starts: Floats
     window: float
-    judged: NDArray[np.float64]
-    thresholds: NDArray[np.float64]
+    judged: Floats
+    thresholds: Floats
     items: Mapping[Kind, Sequence[Alarm]] = field(default_factory=dict)
     predicted: Mapping[float, str] = field(default_factory=dict)
 
@@ -93,10 +93,10 @@ class ScoreTrack:
             yield Alarm(start, end, float(self.starts[peak]), float(self.judged[peak]))
             free &= ~self._overlapping(start - _REACH_S, end + _REACH_S)
 
-    def _overlapping(self, start: float, end: float) -> NDArray[np.bool_]:
+    def _overlapping(self, start: float, end: float) -> Flags:
         return (self.starts < end) & (self.starts + self.window > start)
 
-    def _last_in_a_row(self, wanted: NDArray[np.bool_], row: int, step: int) -> int:
+    def _last_in_a_row(self, wanted: Flags, row: int, step: int) -> int:
         """The furthest row from `row`, going by `step`, that touching `wanted` windows lead to."""
         while (
             0 <= row + step < len(wanted)

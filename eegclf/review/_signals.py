@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from eegclf._core.arrays import Singles
 from eegclf.recordings import Recording
 from eegclf.recordings._montage import stored_channels
 from eegclf.recordings._units import MICROVOLTS, unit_name
@@ -33,7 +34,7 @@ def shown_sfreq(recording: Recording) -> float:
     return recording.sfreq / _thinning(recording)
 
 
-def read_shown(recording: Recording, first: int, count: int) -> NDArray[np.float32]:
+def read_shown(recording: Recording, first: int, count: int) -> Singles:
     """Samples in µV, counted at `shown_sfreq` from time 0: (n_channels, count). NaN in a gap."""
     factor = _thinning(recording)
     out = np.empty((len(recording.pairs), count), np.float32)
@@ -121,7 +122,7 @@ def _thinning(recording: Recording) -> int:
     return math.ceil(recording.sfreq / _HIGHEST_SFREQ)
 
 
-def _read_with_gaps(recording: Recording, first: int, count: int) -> NDArray[np.float32]:
+def _read_with_gaps(recording: Recording, first: int, count: int) -> Singles:
     sfreq = recording.sfreq
     out = np.full((len(recording.pairs), count), np.nan, np.float32)
     for start, end in recording.segments:

@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.messages import printable
 from eegclf.errors import InputError
 
@@ -83,7 +83,7 @@ def model_styles(models: Iterable[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def spread(n_models: int) -> NDArray[np.float64]:
+def spread(n_models: int) -> Floats:
     """Offsets within a row of height 1, so that models with equal values do not hide each other."""
     return (np.arange(n_models) - (n_models - 1) / 2) / n_models
 

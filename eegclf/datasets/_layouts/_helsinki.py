@@ -7,8 +7,8 @@ from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Flags
 from eegclf._core.delimited import split_rows
 from eegclf._core.messages import seconds
 from eegclf.datasets._cohort import Consensus
@@ -16,7 +16,6 @@ from eegclf.datasets._listing import DataSource, Labels, Listing, Span, read_tex
 from eegclf.errors import InputError
 from eegclf.recordings import Recording
 
-Marks = NDArray[np.bool_]
 """One expert's answer for each second of a recording: (n_seconds,)."""
 
 _RECORD = re.compile(r"eeg(\d+)", re.IGNORECASE)
@@ -37,7 +36,7 @@ def list_recordings(source: DataSource) -> Iterator[Listing]:
             source.notes.append(f"Seizures follow the consensus rule {rule!r} over {names}.")
 
 
-def read_expert(path: Path, encoding: str | None = None) -> dict[int, Marks]:
+def read_expert(path: Path, encoding: str | None = None) -> dict[int, Flags]:
     """One expert's marks, by the infant's number."""
     text = read_text(path, encoding)
     rows = split_rows(text, ";" if ";" in text.partition("\n")[0] else ",")
@@ -52,7 +51,7 @@ def read_expert(path: Path, encoding: str | None = None) -> dict[int, Marks]:
     }
 
 
-def consensus_seizures(experts: Sequence[Marks], rule: Consensus) -> list[tuple[float, float]]:
+def consensus_seizures(experts: Sequence[Flags], rule: Consensus) -> list[tuple[float, float]]:
     """(onset, end) in seconds of the runs that enough of the experts mark."""
     needed = {"all": len(experts), "majority": len(experts) // 2 + 1, "any": 1}[rule]
     votes = np.zeros(max(map(len, experts)), int)
@@ -67,7 +66,7 @@ def _tables(folder: Path) -> list[Path]:
     return [path for paths in versions if (path := next(filter(Path.is_file, paths), None))]
 
 
-def _marks(cells: Sequence[str], lines: list[int], path: Path) -> Marks:
+def _marks(cells: Sequence[str], lines: list[int], path: Path) -> Flags:
     values = np.array([_VALUES.get(cell, 2) for cell in cells])
     length = int(np.flatnonzero(values >= 0).max(initial=-1)) + 1
     odd = np.flatnonzero((values[:length] < 0) | (values[:length] > 1))
@@ -81,7 +80,7 @@ def _marks(cells: Sequence[str], lines: list[int], path: Path) -> Marks:
 
 def _labels(
     tables: list[Path],
-    read: Callable[[Path], dict[int, Marks]],
+    read: Callable[[Path], dict[int, Flags]],
     infant: int,
     rule: Consensus,
     recording: Recording,

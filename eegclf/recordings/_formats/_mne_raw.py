@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eegclf._core.arrays import Floats
 from eegclf._core.messages import Note, kind_of
 from eegclf.errors import InputError
 from eegclf.recordings._formats._edf import describe_edf
@@ -120,9 +120,7 @@ class RawDecoder:
     gains: tuple[float, ...]
     breaks: tuple[int, ...] = ()
 
-    def decode(
-        self, channels: Sequence[int], sfreq: float, first: int, stop: int
-    ) -> NDArray[np.float64]:
+    def decode(self, channels: Sequence[int], sfreq: float, first: int, stop: int) -> Floats:
         """Samples in each channel's own unit: (len(channels), stop - first)."""
         edges = sorted({first, stop, *(edge for edge in self.breaks if first < edge < stop)})
         with calling_mne(self.kind):
