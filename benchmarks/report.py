@@ -2,7 +2,7 @@
 
     python benchmarks/report.py RESULT_DIR [--patients 24] [--hours 40] [--models 4] [--schemes 2]
 
-RESULT_DIR is any run's folder. It lends its EEG to the 120 excerpts, since EEG packs unlike noise.
+RESULT_DIR is any run's folder. It lends its EEG to the 120 excerpts: noise would compress less.
 """
 
 import argparse
@@ -33,12 +33,15 @@ def one_patient(hours: float) -> dict[str, pd.DataFrame]:
         **{"dataset": "set", "patient": "p", "session": "1", "duration": duration},
         **{"recorded_s": duration, "stretches": 1, "sfreq": 256.0, "clip": False, "notes": ""},
         **{"origin": np.nan, "windows": len(start), "seizure_windows": 6, "unusable_windows": 0},
+        **{"stay": range(FILES), "offset": 0.0},
     )
     windows = recordings[["dataset", "patient", "session", "file"]].merge(
         pd.DataFrame({"start": start, "end": start + 10, "label": label}), how="cross"
     )
     score = np.random.default_rng(0).normal(1.5 * windows["label"] - 2.77)
-    windows = windows.assign(fold="1", score=score, predicted=score > 0, alarm=score > 0)
+    windows = windows.assign(
+        fold="1", score=score, judged=score, predicted=score > 0, alarm=score > 0
+    )
     seizures = recordings.assign(onset=ONSET, end=END)
     metrics = compute_metrics(windows, recordings, seizures, model="m", cv="cv")
     return {"recordings": recordings, "predictions": windows, **vars(metrics)}
@@ -61,6 +64,7 @@ def large_run(lender: Results, patients: int, hours: float, models: int, schemes
             table = table.astype(dict.fromkeys(["session", "file", "fold"], "category"))
         table = keys.merge(table, how="cross")
         tables[kind] = table.assign(dataset=table["patient"]) if "dataset" in table else table
+    tables["recordings"]["stay"] = range(len(tables["recordings"]))
     places = product(tables["recordings"]["file"].unique(), names["patient"])
     examples = [
         replace(
@@ -78,7 +82,7 @@ def large_run(lender: Results, patients: int, hours: float, models: int, schemes
     )
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lender", type=read_results, metavar="RESULT_DIR")
     for option, usual in {"patients": 24, "hours": 40.0, "models": 4, "schemes": 2}.items():
@@ -89,3 +93,7 @@ if __name__ == "__main__":
         write_report(results, report)
         spent, excerpts = time.process_time() - began, report.read_text("utf-8").count('"samples":')
         print(f"{report.stat().st_size / 1e6:.1f} MB, {excerpts} excerpts, {spent:.1f} s of CPU")
+
+
+if __name__ == "__main__":
+    main()
