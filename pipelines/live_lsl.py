@@ -124,9 +124,8 @@ def follow(name: str, detector: Detector, scale: float | None) -> None:
             # By the stamps, since a count of samples drifts from the clock by seconds a day.
             ago = pylsl.local_clock() - stamps[-1] + elapsed - alarm.start
             clock = f"{datetime.now() - timedelta(seconds=ago):%Y-%m-%d %H:%M:%S}"
-            facts = {
-                key: getattr(alarm, key) for key in ("patient", "start", "strength", "channels")
-            }
+            fields = alarm.to_json()  # JSON has no NaN, which is a saturation's strength.
+            facts = {key: fields[key] for key in ("patient", "start", "strength", "channels")}
             print(json.dumps(facts | {"clock": clock}), flush=True)
 
 
