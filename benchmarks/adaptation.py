@@ -20,13 +20,14 @@ from eegclf import Detector
 from eegclf.alarms._rule import judge_scores
 from eegclf.datasets import Entry, load_cohort
 
-# The settings of `adapt` were chosen on these, but for its caution with seizures alone.
+# The settings of `adapt` were chosen on these patients. Only how warily it learns a seizure that
+# comes without other EEG was chosen on all.
 SEARCHED = ("chb01", "chb04", "chb05", "chb06", "chb09", "chb12", "chb17", "chb22", "PN06", "PN12")
 FILES_A_PATIENT = 3
 
 
 def adapted(detector: Detector, entry: Entry, *, alone: bool) -> Detector:
-    """On the whole file, or on its seizure `alone`."""
+    """The detector, adapted on the whole file or on its seizure `alone`."""
     assert entry.seizures
     [(onset, end)] = entry.seizures
     rows = [(onset, end, "seizure")]
@@ -43,7 +44,7 @@ def adapted(detector: Detector, entry: Entry, *, alone: bool) -> Detector:
 def measure(
     detector: Detector, table: pd.DataFrame, features: np.ndarray, patient: str
 ) -> dict[str, float]:
-    """On these windows of people whom the detector's base has not met."""
+    """The patient's AUC and share of seizures caught, and the false alarms of all in the table."""
     scores, rule = detector.classifier.decision_function(features), detector.rule
     table = table.assign(score=scores, alarm=judge_scores(rule, table, scores) > rule.threshold)
     own = table["patient"] == patient
@@ -107,7 +108,7 @@ def main() -> None:
     table, examples = corpus.table, recipe.make_examples(corpus, arguments.seed)
     features = examples.features[: len(table)]
     classifiers = recipe.fit_folds(corpus, examples, arguments.seed)
-    rule = recipe.shipped_rule(corpus, classifiers, np.ones(len(table), bool))
+    rule = recipe.shipped_rule(corpus, classifiers)
     detectors = [recipe.as_detector(corpus, one, rule) for one in classifiers]
     show(pd.DataFrame(trials(arguments.data, table, features, detectors)))
 

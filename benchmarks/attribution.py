@@ -8,18 +8,26 @@ count, since those are the ones that get explained.
 """
 
 import argparse
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 import eegclf
 from eegclf.detector._explain import explain
 from eegclf.recordings import PAIRS, find_recordings, open_recording
 from eegclf.windows import read_windows, usable_windows, window_starts
 
+# "focal" or "everywhere", the channels that have the burst, the window and its rate.
+Trial = tuple[str, np.ndarray, np.ndarray, float]
 
-def calm_windows(folder, number, random):
-    """Yields windows of 10 s, each with its rate."""
+
+def calm_windows(
+    folder: Path, number: int, random: Generator
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Usable windows of 10 s, each with its rate."""
     paths = find_recordings(folder)
     while number:
         recording = open_recording(paths[random.integers(len(paths))])
@@ -29,7 +37,9 @@ def calm_windows(folder, number, random):
             yield windows[0], recording.sfreq
 
 
-def with_burst(window, sfreq, channels, random):
+def with_burst(
+    window: np.ndarray, sfreq: float, channels: np.ndarray, random: Generator
+) -> np.ndarray:
     """A sharp rhythm of 2.5-12 Hz for 4-10 s, 2-6 times as large as the median channel."""
     times = np.arange(window.shape[1]) / sfreq
     hertz, seconds = np.exp(random.uniform(np.log(2.5), np.log(12))), random.uniform(4, 10)
@@ -42,7 +52,7 @@ def with_burst(window, sfreq, channels, random):
     return window + burst
 
 
-def trials(folder, number, seed):
+def trials(folder: Path, number: int, seed: int) -> Iterator[Trial]:
     random = np.random.default_rng(seed)
     for window, sfreq in calm_windows(folder, number, random):
         width = random.integers(1, 5)
@@ -51,7 +61,7 @@ def trials(folder, number, seed):
             yield kind, channels, with_burst(window, sfreq, channels, random), sfreq
 
 
-def measure(detector, cases):
+def measure(detector: eegclf.Detector, cases: list[Trial]) -> dict[str, int]:
     rows, threshold = [], detector.rule.threshold
     for kind, channels, window, sfreq in cases:
         known = {"sfreq": sfreq, "pairs": PAIRS, "training": detector.training}
@@ -70,10 +80,10 @@ def measure(detector, cases):
     }
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("training")
-    parser.add_argument("calm")
+    parser.add_argument("training", type=Path)
+    parser.add_argument("calm", type=Path)
     parser.add_argument("--model", action="append", help="A preset, or bundled.")
     parser.add_argument("--windows", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)

@@ -26,7 +26,7 @@ from eegclf.models import preset
 from eegclf.recordings import PAIRS
 from eegclf.training._compact import disjoint_groups
 
-# A quarter of each cohort, drawn at random before the recipe was searched for on the others.
+# A random quarter of each cohort, which had no part in the choice of the recipe.
 KEPT_ASIDE = (
     "PN01", "PN11", "adhd-v179", "adhd-v213", "adhd-v254", "adhd-v263", "adhd-v288", "adhd-v8p",
     "alzheimer-009", "alzheimer-011", "alzheimer-019", "alzheimer-021", "alzheimer-025",
@@ -60,7 +60,7 @@ class Scored:
     scores: np.ndarray
     rule: AlarmRule
 
-    def where(self, chosen: pd.Series) -> "Scored":
+    def where(self, chosen: pd.Series | np.ndarray) -> "Scored":
         return Scored(self.table[chosen].reset_index(drop=True), self.scores[chosen], self.rule)
 
     def alarms(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class Scored:
 
 
 def whole_seizures(table: pd.DataFrame) -> pd.Series:
-    """The windows of seizures that fill one. A file holds one seizure."""
+    """The windows of those seizures that fill at least one. A file holds one seizure."""
     return (table["label"] == 1) & (table.groupby("file")["cover"].transform("max") == 1)
 
 
@@ -137,7 +137,7 @@ def rescored(held_out: Scored, windows: np.ndarray, classifiers: list[CheckedSVM
 
 
 def after_own_calm(held_out: Scored) -> dict[str, str]:
-    """Each seizure after its patient's calm windows, repeated, which gives no daily rate."""
+    """Each seizure after its patient's calm windows. They are repeated, so give no daily rate."""
     table = held_out.table.assign(score=held_out.scores, whole=whole_seizures(held_out.table))
     caught, calm_alarms, n_lead_in = [], [], round(LEAD_IN_S / recipe.STEP)
     for _, own in table[table["scored"]].groupby("patient"):
@@ -149,7 +149,7 @@ def after_own_calm(held_out: Scored) -> dict[str, str]:
             starts = recipe.STEP * np.arange(len(scores))
             alarms = held_out.rule.alarms(starts, starts + recipe.WINDOW, scores)
             caught.append(alarms[n_lead_in:].any())
-        calm_alarms.append(alarms[:n_lead_in])
+        calm_alarms.append(alarms[:n_lead_in])  # The same before each of the patient's seizures.
     return {
         "caught": f"{sum(caught)} of {len(caught)}",
         "calm windows in alarm": f"{np.mean(calm_alarms):.1%}",
@@ -171,9 +171,7 @@ def main() -> None:
     table, examples = corpus.table, recipe.make_examples(corpus, seed)
     classifiers = recipe.fit_folds(corpus, examples, seed)
     scores = recipe.held_out_scores(table, examples.features[: len(table)], classifiers)
-    held_out = Scored(
-        table, scores, recipe.shipped_rule(corpus, classifiers, np.ones(len(table), bool))
-    )
+    held_out = Scored(table, scores, recipe.shipped_rule(corpus, classifiers))
     print(held_out.rule)
 
     at_three = replace(held_out, rule=recipe.calibrate(table, scores, FALSE_ALARMS))

@@ -29,11 +29,12 @@ def splices(data: Path) -> Iterator[tuple[Entry, np.ndarray]]:
         yield entry, spliced(entry, entry)
 
 
-def spliced(calm: Entry, ill: Entry) -> np.ndarray:
-    assert ill.seizures
-    pairs, rate = ill.recording.pairs, round(ill.recording.sfreq)
+def spliced(calm: Entry, ictal: Entry) -> np.ndarray:
+    """The start of `calm`, faded at an even power into the seizure of `ictal`."""
+    assert ictal.seizures
+    pairs, rate = ictal.recording.pairs, round(ictal.recording.sfreq)
     before = calm.recording.read(0, CALM_S + FADE_S, pairs=pairs)
-    after = ill.recording.read(*ill.seizures[0])
+    after = ictal.recording.read(*ictal.seizures[0])
     angle, fade = np.linspace(0, np.pi / 2, FADE_S * rate), FADE_S * rate
     after[:, :fade] = before[:, -fade:] * np.cos(angle) + after[:, :fade] * np.sin(angle)
     return np.hstack([before[:, :-fade], after])

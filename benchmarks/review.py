@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -48,7 +49,8 @@ def stay_of(scratch: Path, hours: int) -> Path:
     for hour in range(hours):
         if not (path := folder / f"{hour:03}.edf").exists():
             start = datetime(2024, 3, 1, 9) + timedelta(hours=hour)
-            with shutil.copy(sources[hour % len(sources)], path).open("r+b") as file:
+            shutil.copy(sources[hour % len(sources)], path)
+            with path.open("r+b") as file:
                 file.seek(98)  # Behind "Startdate ".
                 file.write(f"{start:%d-%b-%Y}".upper().encode())
                 file.seek(168)
@@ -61,7 +63,7 @@ def cpu_seconds() -> float:
     return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
 
 
-def time_turns(page: Page, name: str, act) -> None:
+def time_turns(page: Page, name: str, act: Callable[[int], object]) -> None:
     before = cpu_seconds()
     for turn in range(TURNS):
         act(turn)

@@ -18,6 +18,7 @@ from sklearn.base import clone
 
 from eegclf.datasets import load_cohort
 from eegclf.evaluation import CrossPatient
+from eegclf.features._base import apply_stage
 from eegclf.models import PRESETS, Model, preset
 from eegclf.recordings import open_recording
 from eegclf.windows import label_windows, read_windows, window_starts
@@ -36,8 +37,7 @@ class Sample:
     pairs: tuple[str, ...]
 
     def features(self, model: Model) -> np.ndarray:
-        stage = clone(model.features).set_params(sfreq=self.sfreq, ch_names=self.pairs)
-        return stage.transform(self.windows)
+        return apply_stage(model.features, self.windows, sfreq=self.sfreq, ch_names=self.pairs)
 
 
 def mains(sample: Sample, hertz: float, rng: np.random.Generator) -> np.ndarray:
@@ -128,8 +128,9 @@ def print_adults(model: Model, children: list[Sample], siena: Sample, healthy: P
     labels = np.concatenate([sample.labels for sample in children])
     fitted = clone(model.classifier).fit(features, labels)
     recording = open_recording(healthy)
-    stage = clone(model.features).set_params(sfreq=recording.sfreq, ch_names=recording.pairs)
-    counts = {"healthy adult": fitted.predict(stage.transform(read_windows(recording)))}
+    windows = read_windows(recording)
+    features = apply_stage(model.features, windows, sfreq=recording.sfreq, ch_names=recording.pairs)
+    counts = {"healthy adult": fitted.predict(features)}
     if model.any_pairs:
         flags = fitted.predict(siena.features(model))
         counts["Siena, no seizure"] = flags[siena.labels == 0]

@@ -36,7 +36,7 @@ _TO_PAIRS = np.equal(_ENDS[:, :1], list(ELECTRODES)) * 1.0 - np.equal(
     _ENDS[:, 1:], list(ELECTRODES)
 )
 _OCCIPITAL = np.array(["O" in pair for pair in PAIRS])
-# Chains that users choose, or that a reduced set of electrodes gives.
+# Chains that users choose, or that a reduced set of electrodes gives. The last is twice as likely.
 _SUBSETS = np.array(
     [
         [re.search(kept, pair) is not None for pair in PAIRS]
@@ -65,9 +65,19 @@ def _band(centre: Reals, width: Reals) -> Reals:
     return np.asarray(1 / (1 + ((_HERTZ - centre) / width) ** 4))
 
 
+def _below(limits: Range, n: int, rng: Generator) -> Reals:
+    """A low band without a constant, up to a frequency drawn from `limits`: (n, 1, n_hertz)."""
+    return np.asarray(_band(np.zeros((n, 1, 1)), _draw(limits, n, rng)) * (_HERTZ > 0))
+
+
+def _present(windows: Reals) -> Flags:
+    """The pairs that are not flat: (n, 18, 1)."""
+    return np.asarray(windows.any(axis=-1, keepdims=True))
+
+
 def _waxing(depth: float, n: int, rng: Generator) -> Reals:
     """A factor around 1 that changes over seconds: (n, 1, n_times)."""
-    slow = _band(np.zeros((n, 1, 1)), _draw((0.15, 0.5), n, rng)) * (_HERTZ > 0)
+    slow = _below((0.15, 0.5), n, rng)
     return np.exp(depth * rng.random((n, 1, 1), np.float32) * _noise(slow, 1, rng))
 
 
@@ -316,7 +326,7 @@ def add_test_signal(windows: Reals, rng: Generator) -> Reals:
     test = _draw((10, 300), n, rng) * np.where(kind < 0.1, hiss, gains * wave)
     replaced = on * ((kind > 0.45) | (kind < 0.1))
     total = (1 - replaced) * windows + on * test + replaced * _draw((0.1, 5), n, rng) * hiss
-    return np.asarray(total * windows.any(axis=-1, keepdims=True), np.float32)
+    return np.asarray(total * _present(windows), np.float32)
 
 
 # Each pattern's chance in a seizure-free window, and in a seizure. Seizures get some too, or a
@@ -353,20 +363,19 @@ def add_patterns(windows: Reals, seizure: Flags, rng: Generator) -> Reals:
         rows = np.flatnonzero(rng.random(len(windows)) < np.where(seizure, if_seizure, if_calm))
         if len(rows):
             total[rows] += pattern(len(rows), rng)
-    present: Reals = total * windows.any(axis=-1, keepdims=True)
-    return present
+    return np.asarray(total * _present(windows))
 
 
 def add_discharge(windows: Reals, rng: Generator) -> Reals:
     """Calm windows made seizures, by a sharp rhythm that mostly slows down.
 
-    It lies over one side, over both frontal lobes, or, if large and too quick for a swinging lead,
-    under a single electrode. A fast one differs from alpha by slowing much as it grows. The real
-    seizures are of 22 people, and these keep the model from expecting only their kinds.
-    Some get an absence instead.
+    The real seizures are of 22 people, and these keep the model from expecting only their kinds.
+    The rhythm lies over one side, over both frontal lobes or under a single electrode, where it is
+    larger, and quicker than a swinging lead. A fast rhythm slows markedly as it grows, which alpha
+    does not. Some windows get an absence seizure instead.
     """
     n = len(windows)
-    wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.3, 1.5), n, rng)) * (_HERTZ > 0), 1, rng)
+    wobble = _noise(_below((0.3, 1.5), n, rng), 1, rng)
     fast, elapsed = rng.random((n, 1, 1)) < 0.4, TIMES / 10 - 0.5
     drift = rng.choice([-1, -1, -1, 1], (n, 1, 1)) * _draw((0.03, 0.4), n, rng)
     drift = np.where(fast, -_draw((0.2, 0.8), n, rng), drift)
@@ -374,7 +383,7 @@ def add_discharge(windows: Reals, rng: Generator) -> Reals:
     hertz = middle * np.exp(drift * elapsed + _draw((0.001, 0.1), n, rng) * wobble)
     phase = 2 * np.pi * hertz.cumsum(axis=-1) / RATE + rng.normal(0, 0.5, (n, 3, 1))
     place = rng.choice(4, (n, 1, 1), p=[0.4, 0.2, 0.1, 0.3])
-    # Sharp waves under one electrode are pops.
+    # Under one electrode, sharp waves would look like pops.
     sharpness = rng.uniform(-0.15, np.where(place == 3, 0.3, 0.7)).clip(0)
     waves = np.cos(phase)
     for multiple in (2, 3, 4):
@@ -390,19 +399,19 @@ def add_discharge(windows: Reals, rng: Generator) -> Reals:
         _project(waves, ["F3", "Fz", "F4"], (0.5, 1.0), rng),
         _one_electrode(n, rng) * waves[:, :1],
     ]
-    places = [windows.any(axis=-1, keepdims=True) * each for each in places]
+    places = [_present(windows) * each for each in places]
     peaks = [each.std(axis=-1, keepdims=True).max(axis=1, keepdims=True) for each in places]
     place[(place == 3) & ((middle < 3.3) | (peaks[3] == 0))] = 0
     # It has its size in the pairs that are present, or the label would be untrue.
     size = _draw((0.7, 3.5), n, rng) * np.where(place == 3, _draw((2, 10), n, rng), 1)
     seen = size * _level(windows) * np.choose(place, places) / (np.choose(place, peaks) + 1e-12)
-    absence = _spike_wave(n, rng) * windows.any(axis=-1, keepdims=True)
+    absence = _spike_wave(n, rng) * _present(windows)
     return np.asarray(windows + np.where(rng.random((n, 1, 1)) < 0.15, absence, seen), np.float32)
 
 
 def _spike_wave(n: int, rng: Generator) -> Reals:
     """The regular spikes and waves of an absence, everywhere but most in front."""
-    wobble = _noise(_band(np.zeros((n, 1, 1)), _draw((0.5, 2), n, rng)) * (_HERTZ > 0), 1, rng)
+    wobble = _noise(_below((0.5, 2), n, rng), 1, rng)
     change = _draw((0.012, 0.07), n, rng) * wobble - _draw((0.02, 0.2), n, rng) * (TIMES / 10 - 0.5)
     cycles = (_draw((2.5, 4), n, rng) * np.exp(change)).cumsum(axis=-1) / RATE
     cycles = cycles + rng.normal(size=(n, len(PAIRS), 1)) * _draw((0.003, 0.06), n, rng)
@@ -422,10 +431,10 @@ def _level(windows: Reals) -> Reals:
 def mix(windows: Reals, calm: Reals, rng: Generator) -> Reals:
     """The windows over other people's calm EEG, on the pairs that both have.
 
-    All real seizures are from two hospitals, and this keeps their background from telling them.
+    All real seizures are from two hospitals, whose background would otherwise give them away.
     """
     total = windows + calm * _level(windows) / _level(calm) * _draw((0.25, 1), len(calm), rng)
-    shared = windows.any(axis=-1, keepdims=True) & calm.any(axis=-1, keepdims=True)
+    shared = _present(windows) & _present(calm)
     return np.asarray(0.85 * total * shared, np.float32)
 
 
@@ -476,7 +485,7 @@ def other_amplifier(windows: Reals, rng: Generator) -> Reals:
 
 
 def drop_pairs(windows: Reals, rng: Generator) -> Reals:
-    """The windows: some without occipital pairs, as Siena's are, and some with chains or few."""
+    """The windows: some without occipital pairs, as Siena's are, some with few pairs at all."""
     n, present = len(windows), windows.any(axis=-1)
     kept = present & ~(_OCCIPITAL & (rng.random((n, 1)) < 0.25))
     kind = rng.random((n, 1))

@@ -1,4 +1,4 @@
-"""Train the bundled model: `general` with a second view, on real windows and varied copies.
+"""Train the bundled model: `general` with a neural network, on real windows and varied copies.
 
     python pipelines/train_general.py DATA eegclf/detector/bundled/general.eegclf [--seed N]
 
@@ -37,7 +37,8 @@ from eegclf.windows._cutting import cut_segments
 from eegclf.windows._table import stay_rows
 from eegclf.windows._usability import usable_windows, window_spectra
 
-# Lines are left to the features, so that a seizure beneath one still counts.
+# Unlike in `general`, a steady line does not cap the score. The features remove the line, so a
+# seizure beneath it still counts.
 _CLASSIFIER = CheckedSVM(
     KernelPart("rbf", columns=SUMMARY, standardize=True),
     n_centres=250,
@@ -58,7 +59,7 @@ RULE = AlarmRule(smoothing=2, background=MODEL.background, background_share=0.75
 FALSE_ALARMS_PER_DAY = 4.0
 """The threshold is the lowest that keeps to this, in the calm EEG of people left out."""
 GAINS = (0.5, 1.0, 2.0)
-"""Other amplifiers give other sizes, so that EEG counts at each of these."""
+"""Amplifiers differ in gain, so the threshold is set on that EEG at each of these."""
 NOTE = "It ranks stretches of EEG for a person to review, and finding nothing rules nothing out."
 
 # The share of the training weight that each cohort's seizures get, and its other windows.
@@ -76,7 +77,8 @@ _OWN_PAIRS = {"bissau-headset": ("F7-T7", "T7-P7", "P7-O1", "F8-T8", "T8-P8", "P
 _POST_ICTAL_COHORT = "chbmit-excerpts"
 _TRAINING_STEP = STEP / 2
 _PATIENTS = ("chbmit-excerpts", "chbmit-background", "siena-excerpts")
-_COPIES = 4  # of their windows, varied and also mixed; the others have one, varied
+# A window of those cohorts gets this many varied and this many mixed copies; any other, one varied.
+_COPIES = 4
 _BLOCK = 128
 
 
@@ -125,7 +127,7 @@ def read_corpus(data: Path) -> Corpus:
         for entry in load_cohort(data / cohort, options).entries:
             recording = entry.recording
             table = cut_segments(recording.segments, window=WINDOW, step=_TRAINING_STEP)
-            # The rule runs on every other row, which these columns would call a break.
+            # The rule runs on every other row, and would take each skipped one for a break.
             table = table.drop(columns=["link", "position"])
             windows = read_windows(recording, table["start"])
             usable = usable_windows(windows, recording.sfreq)
@@ -151,7 +153,7 @@ def read_corpus(data: Path) -> Corpus:
 
 
 def _resampled(windows: Reals, pairs: tuple[str, ...]) -> Reals:
-    """By cropping a cosine transform, which leaves the features' band as it is."""
+    """At `RATE`, on all pairs. Cropping a cosine transform leaves the features' band as it is."""
     n_times = round(WINDOW * RATE)
     spectra = np.zeros((len(windows), len(PAIRS), n_times), np.float32)
     places = [PAIRS.index(pair) for pair in pairs]
@@ -269,8 +271,10 @@ def hours(table: pd.DataFrame) -> float:
     return float((segments["end"].max() - segments["start"].min()).sum() / 3600)
 
 
-def shipped_rule(corpus: Corpus, classifiers: list[CheckedSVM], chosen: Flags) -> AlarmRule:
-    """`RULE`, calibrated on the chosen windows with classifiers that have not met them."""
+def shipped_rule(
+    corpus: Corpus, classifiers: list[CheckedSVM], chosen: Flags | bool = True
+) -> AlarmRule:
+    """`RULE`, calibrated on the chosen windows, or all, with classifiers that have not met them."""
     table = corpus.table
     rows = chosen & table["calm"] & table["scored"]
     features, tables, scores = np.zeros((len(table), classifiers[0].n_features_in_)), [], []
@@ -332,9 +336,8 @@ def main() -> None:
     arguments = parser.parse_args()
     corpus = read_corpus(arguments.data)
     table, examples = corpus.table, make_examples(corpus, arguments.seed)
-    everyone = np.ones(len(table), bool)
-    rule = shipped_rule(corpus, fit_folds(corpus, examples, arguments.seed), everyone)
-    classifier = fit(corpus, examples, everyone, arguments.seed)
+    rule = shipped_rule(corpus, fit_folds(corpus, examples, arguments.seed))
+    classifier = fit(corpus, examples, np.ones(len(table), bool), arguments.seed)
     as_detector(corpus, classifier, rule).save(arguments.out)
     print(
         f"{arguments.out}: {len(table):,} windows of {table['patient'].nunique()} people, "
