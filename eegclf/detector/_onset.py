@@ -59,7 +59,7 @@ def find_onset(past: Sequence[Past]) -> tuple[float, tuple[str, ...]]:
         usable_windows([one.samples for one in own], sfreq)
         for sfreq, own in groupby(alike, lambda one: one.sfreq)
     ]
-    windows = past[np.concatenate([*usable, [False]]).argmin() :: -1]
+    windows = past[int(np.concatenate([*usable, [False]]).argmin()) :: -1]
     powers = [_log_power(one.samples, one.sfreq) for one in windows]
     power, n_alarm = np.concatenate(powers), len(powers[-1])
     n_baseline = min(max(len(power) - _LAST_S, _FIRST_S), len(power) - n_alarm)
