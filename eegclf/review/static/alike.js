@@ -98,7 +98,7 @@ export class Alike {
     const rank = (row) => (labelOf(row) ? 2 : row.group.typical ? 0 : 1);
     const rows = this.#members(group.number).sort((a, b) => rank(a) - rank(b) || a.start - b.start);
     const seconds = this.#secondsFor(rows);
-    const about = (row) => (row.group.typical && rows.length > 1 ? "Typical" : "");
+    const about = (row) => (row.group.typical && rows.length > 1 ? "Strongest" : "");
     this.#show({
       title: `Group ${group.number}: ${group.description}`,
       group: group.number,
