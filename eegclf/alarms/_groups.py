@@ -35,7 +35,7 @@ def alarm_groups(files: Iterable[tuple[str, Sequence[Alarm], Sequence[Look]]]) -
     patients: dict[str, list[tuple[Member, Sketch]]] = defaultdict(list)
     for name, alarms, looks in files:
         for alarm, look in zip_longest(alarms, looks):
-            sketch = Sketch(alarm.kind, alarm.strength, alarm.end - alarm.start, look or ())
+            sketch = Sketch(alarm.kind, alarm.strength, alarm.end - alarm.start, look or Look())
             patients[alarm.patient].append(((name, alarm), sketch))
     groups = []
     for patient, own in patients.items():

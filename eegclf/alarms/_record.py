@@ -17,7 +17,7 @@ from eegclf.datasets import Entry
 from eegclf.datasets._cohort import as_options
 from eegclf.recordings import ReadOptions
 from eegclf.recordings._header import Person
-from eegclf.recordings._reopening import describe, unopened
+from eegclf.recordings._reopening import describe, shared_names, unopened
 from eegclf.similarity._look import Look
 
 
@@ -139,7 +139,7 @@ class Record:
             "entry": replace(entry, patient_folder=folder and Path(folder)),
             "stamps": tuple(map(tuple, facts["stamps"])),
             "alarms": tuple(map(read_alarm, facts["alarms"])),
-            "looks": tuple(tuple((p, (*v,)) for p, v in look) for look in facts["looks"]),
+            "looks": tuple(Look(shared_names(*pairs), levels) for pairs, levels in facts["looks"]),
             "carried": tuple(map(read_alarm, facts["carried"])),
             "notes": tuple(Note(*note) for note in facts["notes"]),
         }

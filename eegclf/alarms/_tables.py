@@ -30,7 +30,7 @@ def publish(store: Store, *, everything: bool = True, windows: bool = True) -> l
     """
     assert store.path is not None
     records = store.ordered()
-    contents: dict[str, Content] = {MANIFEST: partial(_manifest, store, records)}
+    contents: dict[str, Content] = {MANIFEST: list(_manifest(store, records)).copy}
     for record in records:
         if everything or record.name in store.unpublished:
             contents[record.table] = partial(_events, record)

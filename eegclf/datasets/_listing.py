@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +35,15 @@ class DataSource:
     def relative(self, path: Path) -> str:
         """A path as seen from the root, with forward slashes."""
         return Path(os.path.relpath(path, self.root)).as_posix()
+
+    def folders_of(self, path: Path) -> tuple[Path, ...]:
+        """The folders that hold a file, from its own up to the root; none if it lies elsewhere."""
+        return _up_to(path.parent, self.root)
+
+
+@lru_cache(maxsize=1024)
+def _up_to(folder: Path, root: Path) -> tuple[Path, ...]:
+    return tuple(one for one in (folder, *folder.parents) if one.is_relative_to(root))
 
 
 @dataclass(frozen=True)

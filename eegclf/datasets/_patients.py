@@ -155,5 +155,5 @@ def naming_folder(
     named = listing.patient or source.options.patient_pattern
     if named or patient in neighbours.get(source.root, ()):
         return None
-    inside = (one for one in listing.path.parents[::-1] if one.parent.is_relative_to(source.root))
+    inside = source.folders_of(listing.path)[::-1][1:]
     return next((folder for folder in inside if printable(folder.name) == patient), None)

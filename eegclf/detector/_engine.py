@@ -338,7 +338,7 @@ class Update:
             at = stay.offsets[index := int(stay.locate(start))]
             with suppress(InputError):
                 known[alarm[:4]] = look_of(stay.continued(index, end - start), start - at, end - at)
-        return tuple(known.get(alarm[:4], ()) for alarm in alarms)
+        return tuple(known.get(alarm[:4], Look()) for alarm in alarms)
 
     def _placed(self, home: int, alarm: Alarm) -> Alarm:
         stay = self.stay

@@ -66,7 +66,7 @@ def unopened(facts: dict[str, Any], options: ReadOptions, person: Person) -> Rec
         path=path,
         name=facts["path"],
         files=tuple(path if file == facts["path"] else Path(file) for file in facts["files"]),
-        pairs=_shared(*facts["pairs"]),
+        pairs=shared_names(*facts["pairs"]),
         segments=segments,
         pauses=tuple(Pause(**pause) for pause in facts["pauses"]),
         start=start,
@@ -81,7 +81,7 @@ def unopened(facts: dict[str, Any], options: ReadOptions, person: Person) -> Rec
 
 
 @cache
-def _shared(*names: str) -> tuple[str, ...]:
+def shared_names(*names: str) -> tuple[str, ...]:
     """One tuple for the thousands of files that have the same channels."""
     return names
 

@@ -38,8 +38,7 @@ class Sketch(NamedTuple):
 @np.errstate(invalid="ignore")  # What shares no pair is NaN apart, and so never near.
 def find_groups(alarms: Sequence[Sketch]) -> list[list[int]]:
     """Each group's members, as positions among alarms in order of time."""
-    pairs = list(dict.fromkeys(pair for alarm in alarms for pair, _ in alarm.look))
-    levels = _levels(alarms, pairs)
+    pairs, levels = _levels([alarm.look for alarm in alarms])
     strengths = np.nan_to_num([alarm.strength for alarm in alarms])
     points = _points(strengths, np.array([alarm.seconds for alarm in alarms]), levels)
     radii, leanings = np.interp(strengths, _STRENGTHS, _RADII), _leanings(levels, pairs)
@@ -68,12 +67,17 @@ def find_groups(alarms: Sequence[Sketch]) -> list[list[int]]:
     return groups
 
 
-def _levels(alarms: Sequence[Sketch], pairs: list[str]) -> Floats:
-    """(n_alarms, n_pairs, n_bands), with NaN for a pair that an alarm lacks."""
-    lacking = [np.nan] * max((len(alarm.look[0][1]) for alarm in alarms if alarm.look), default=1)
-    looks = (dict(alarm.look) for alarm in alarms)
-    levels = chain.from_iterable(look.get(pair, lacking) for look in looks for pair in pairs)
-    return np.fromiter(levels, float).reshape(len(alarms), len(pairs), len(lacking))
+def _levels(looks: Sequence[Look]) -> tuple[list[str], Floats]:
+    """All pairs, and their levels: (n_alarms, n_pairs, n_bands), NaN where an alarm lacks one."""
+    seen = {number: look.levels() for number, look in enumerate(looks) if look.pairs}
+    montages = dict.fromkeys(look.pairs for look in looks)
+    pairs = list(dict.fromkeys(chain.from_iterable(montages)))
+    places = {own: np.array([*map(pairs.index, own)]) for own in montages}
+    n_bands = max((own.shape[1] for own in seen.values()), default=1)
+    levels = np.full((len(looks), len(pairs), n_bands), np.nan)
+    for number, own in seen.items():
+        levels[number, places[looks[number].pairs]] = own
+    return pairs, levels
 
 
 def _leanings(levels: Floats, pairs: list[str]) -> Floats:

@@ -38,7 +38,4 @@ def look_of(recording: Recording, start: float, end: float) -> Look:
     """The mean levels of a gapless stretch's usable epochs."""
     blocks = epoch_levels(recording, window_starts([(start, end)], window=EPOCH_S, step=EPOCH_S))
     usable = [epoch for block in blocks for epoch in block if not np.isnan(epoch).any()]
-    if not usable:
-        return ()
-    levels = np.mean(usable, axis=0, dtype=float).round(2).tolist()
-    return tuple(zip(recording.pairs, map(tuple, levels), strict=True))
+    return Look.of(recording.pairs, np.mean(usable, axis=0, dtype=float)) if usable else Look()

@@ -12,6 +12,7 @@ from eegclf.alarms._rule import Alarm
 from eegclf.models import read_detections
 from eegclf.recordings import PAIRS
 from eegclf.similarity._groups import Sketch, find_groups
+from eegclf.similarity._look import Look
 from tests.models.synthetic import eeg
 from tests.stays.ward import Recorder, detector, write, write_cut
 
@@ -137,7 +138,7 @@ def test_any_five_seconds_of_usable_eeg_can_be_searched_for(detect):
 
 
 def sketch(strength, seconds, loud=LEFT, decades=1.0, pairs=PAIRS, kind="seizure"):
-    look = tuple((pair, (2, 1 + decades * (pair in loud), 1, 1, 0)) for pair in pairs)
+    look = Look.of(pairs, [(2, 1 + decades * (pair in loud), 1, 1, 0) for pair in pairs])
     return Sketch(kind, strength, seconds, look)
 
 

@@ -18,6 +18,7 @@ from eegclf.recordings import open_recording
 from eegclf.report._stay_page import write_summary
 from eegclf.review._editing import Edit
 from eegclf.review._opening import open_review
+from eegclf.similarity._look import Look
 from tests.summary.stays import (
     EVENING,
     counts,
@@ -103,7 +104,7 @@ def test_a_drawn_seizure_is_the_readers_alone_only_if_no_alarm_lies_in_it(tmp_pa
 def test_the_table_names_the_group_of_each_alarm(tmp_path):
     kinds = {100: "seizure", 500: "saturation", 900: "saturation"}
     alarms = alarm_table([Alarm(at, at + 20, at, 1.5, kind=kind) for at, kind in kinds.items()])
-    looks = [(("F7-T7", (1.0, 1.0)),)] * 3
+    looks = [Look.of(["F7-T7"], [[1.0, 1.0]])] * 3
     own = replace(hour(0, [(at, at + 20) for at in kinds]), alarms=alarms, _looks=looks)
     drawn = {"stretch": (2000, 2030), "id": "drawn", "verdict": "seizure"}
     [sheet] = sheets(write_summary(detections(tmp_path, {"a.edf": own}, drawn)))

@@ -77,8 +77,7 @@ def _is_derived(path: Path, source: DataSource) -> bool:
     """Whether a file lies where a BIDS dataset keeps other versions of its recordings."""
     return any(
         folder.name in _NOT_RAW and any(folder.parent.glob("sub-*/"))
-        for folder in path.parents
-        if folder.parent.is_relative_to(source.root)
+        for folder in source.folders_of(path)[:-1]
     )
 
 

@@ -38,7 +38,7 @@ def list_recordings(source: DataSource) -> list[Listing]:
 
 
 def _class_of(path: Path, source: DataSource) -> Path | None:
-    inside = (folder for folder in path.parents if folder.is_relative_to(source.root))
+    inside = source.folders_of(path)
     return next((folder for folder in inside if folder.name.lower() in CLASS_FOLDERS), None)
 
 

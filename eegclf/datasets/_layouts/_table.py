@@ -28,8 +28,8 @@ def list_recordings(source: DataSource) -> list[Listing]:
     if source.kind == "table":
         return _listings([source.path], source)
     found: dict[Path, Listing] = {}
-    inside = {folder for path in source.recordings for folder in path.parents} | {source.root}
-    for folder in sorted(folder for folder in inside if folder.is_relative_to(source.root)):
+    inside = {folder for path in source.recordings for folder in source.folders_of(path)}
+    for folder in sorted(inside | {source.root}):
         if source.kind == "folder" and (paths := _tables_in(folder)):
             for listing in _listings(paths, source):
                 if (first := found.setdefault(listing.path, listing)) is not listing:
