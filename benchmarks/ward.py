@@ -22,10 +22,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from eegclf.alarms._folder import read_detections  # `eegclf.models` would add scikit-learn.
 from eegclf.datasets import simulate
 from eegclf.detector._job import DetectionJob
 from eegclf.detector._watch import Watch
-from eegclf.models import read_detections
 
 ADMITTED = datetime(2024, 3, 1)
 HOUR = 3600
@@ -54,7 +54,7 @@ class Source:
     def add(self, path: Path, first: int, stop: int) -> None:
         with path.open("ab") as file:
             file.write(
-                self.bytes[self.header + first * self.record :][: (stop - first) * self.record]
+                memoryview(self.bytes)[self.header :][first * self.record : stop * self.record]
             )
 
     def write(self, folder: Path, hour: int, seconds: int = HOUR) -> None:
@@ -147,6 +147,7 @@ def week(source: Source, scratch: Path) -> None:
                 source.add(path, first, first + 300)
                 now[0] += 300
                 watch.step()
+                watch._wait_for_backlog()  # Real time would leave it the minutes to do so.
             if hour % 24 == 23:
                 gc.collect()
                 memory.append(f"{psutil.Process().memory_info().rss / 1e6:.0f}")
