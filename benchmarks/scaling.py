@@ -2,6 +2,7 @@
 
     python benchmarks/scaling.py SCRATCH {growth,day,cohort,patients}... [--patients N] [--hours H]
 
+With `--against TREE`, `cohort` also runs the release in that source tree, for their ratio.
 SCRATCH keeps the simulated EEG between calls: 35 MB an hour. Every run starts with an empty cache.
 """
 
@@ -20,6 +21,7 @@ from eegclf.datasets import simulate
 
 # As in CHB-MIT: 198 seizures in 980 hours.
 SEIZURES_PER_HOUR = 0.2
+OWN_TREE = Path(__file__).resolve().parents[1]
 START_UP = ["-c", "import eegclf.experiments, eegclf.cli._closing, eegclf.datasets"]
 
 
@@ -34,11 +36,11 @@ class Usage:
         return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
 
 
-def measure(arguments: list[object], cache: Path) -> Usage:
-    environment = os.environ | {"EEGCLF_CACHE": str(cache)}
+def measure(arguments: list[object], cache: Path, tree: Path = OWN_TREE) -> Usage:
+    environment = os.environ | {"EEGCLF_CACHE": str(cache), "PYTHONPATH": str(tree)}
     began, peak = time.perf_counter(), 0
     process = psutil.Popen(
-        [sys.executable, *map(str, arguments)], env=environment, stdout=sys.stderr
+        [sys.executable, "-P", *map(str, arguments)], env=environment, stdout=sys.stderr
     )
     while process.poll() is None:
         try:
@@ -52,8 +54,8 @@ def measure(arguments: list[object], cache: Path) -> Usage:
     return Usage(time.perf_counter() - began, peak / 1e6)
 
 
-def eegclf(work: Path, *arguments: object) -> Usage:
-    return measure(["-m", "eegclf", *arguments], work / "cache")
+def eegclf(work: Path, *arguments: object, tree: Path = OWN_TREE) -> Usage:
+    return measure(["-m", "eegclf", *arguments], work / "cache", tree)
 
 
 def cohort_of(scratch: Path, patients: int, hours: float, session_hours: float = 1.0) -> Path:
@@ -112,15 +114,13 @@ def day(options: argparse.Namespace, work: Path) -> None:
 
 def cohort(options: argparse.Namespace, work: Path) -> None:
     """`default` under both schemes, on a cohort of CHB-MIT's size unless told otherwise."""
-    usage = eegclf(
-        work,
-        "run",
-        cohort_of(options.scratch, options.patients, options.hours),
-        "--out",
-        work / "o",
-    )
+    run = "run", cohort_of(options.scratch, options.patients, options.hours), "--out"
+    usage = eegclf(work, *run, work / "o")
     report = (work / "o" / "report.html").stat().st_size / 1e6
     print(f"default, {options.patients} x {options.hours:g} h: {usage}; report {report:.1f} MB")
+    if options.against:
+        other = eegclf(work / "other", *run, work / "other/o", tree=options.against)
+        print(f"The release in {options.against}: {other}; {other.seconds / usage.seconds:.2f}x")
 
 
 def patients(options: argparse.Namespace, work: Path) -> None:
@@ -142,6 +142,7 @@ def main() -> None:
     parser.add_argument("names", nargs="+", choices=BENCHMARKS)
     parser.add_argument("--patients", type=int, default=23)
     parser.add_argument("--hours", type=float, default=43, help="for each patient")
+    parser.add_argument("--against", type=Path, metavar="TREE")
     options = parser.parse_args()
     options.scratch.mkdir(parents=True, exist_ok=True)
     for name in options.names:

@@ -17,12 +17,7 @@ from speed.inputs import cohort
 from speed.timing import Row, race
 
 _OWN_TREE = Path(eegclf.__file__).parents[1]
-_FLOORS = {
-    "Reading and decoding alone": "import sys, speed.floor; speed.floor.decode(*sys.argv[1:])",
-    "Importing pandas and SciPy's FFT": (
-        "import gc; gc.disable(); import pandas, scipy.fft; gc.freeze()"  # As `detect` does.
-    ),
-}
+_FLOOR = "import sys, speed.floor; speed.floor.decode(*sys.argv[1:])"
 
 
 def _python(tree: Path, scratch: Path, *words: str | Path) -> None:
@@ -43,10 +38,8 @@ def _children_time() -> float:
 
 def _rows(command: str, work: str, data: Path, other: Path | None, rounds: int) -> Iterator[Row]:
     """`other` is the source tree of another release, which runs with its own models."""
-    rivals = {
-        name: partial(_python, _OWN_TREE, data.parent, "-c", code, *find_recordings(data))
-        for name, code in _FLOORS.items()
-    }
+    floor = partial(_python, _OWN_TREE, data.parent, "-c", _FLOOR, *find_recordings(data))
+    rivals = {"The floor, start-up included": floor}
     if other:
         rivals[f"The release in {other}"] = partial(_command, command, other, data)
     ours = partial(_command, command, _OWN_TREE, data)
@@ -91,8 +84,8 @@ def streaming(scratch: Path) -> Iterator[Row]:
     assert live.events == whole.events
     yield Row(
         "`stream.push` of one second, on average",
-        "`Detector.detect`, a second",
+        "That second in `Detector.detect`, decoding included",
         batch / HOUR,
         own / HOUR,
-        f"alarms: {len(live.events)}",
+        f"{own / batch:.1f} times as long; alarms: {len(live.events)}",
     )

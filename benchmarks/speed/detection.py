@@ -64,11 +64,12 @@ def detection(scratch: Path) -> Iterator[Row]:
     _peer(short)
     programs = partial(_own, model), _peer, decode
     runners = [partial(program, path) for program in programs for path in (short, long)]
-    times, (_, out, _, n_windows, *_) = race(*runners, rounds=3)
-    [found] = read_detections(out).values()
+    times, (*outs, _, n_windows, _, _) = race(*runners, rounds=5)
+    [[few], [found]] = (read_detections(out).values() for out in outs)
     assert len(found.windows) == n_windows
-    assert len(found.alarms), "Each alarm costs time, so the EEG must raise some."
+    alarms = (len(found.alarms) - len(few.alarms)) / (LONG_HOURS - SHORT_HOURS)
+    assert alarms >= 1, "Each alarm costs time, so the further hours must raise some."
     own, peer, floor = np.diff(times)[::2] / (LONG_HOURS - SHORT_HOURS)
-    work, remark = "`detect` with `svm-rbf`, each further hour", f"alarms: {len(found.alarms)}"
+    work, remark = "`detect` with `svm-rbf`, each further hour", f"alarms an hour: {alarms:g}"
     yield Row(work, "MNE + mne-features", peer, own, remark)
-    yield Row(work, "Reading and decoding alone", floor, own, remark)
+    yield Row(work, "The floor", floor, own, remark)

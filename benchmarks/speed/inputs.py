@@ -49,8 +49,8 @@ def cohort(scratch: Path) -> Path:
 
 @cache
 def recording(scratch: Path, hours: float) -> Path:
-    """One EDF file of `cohort`'s first patient, with a seizure an hour, to raise alarms."""
+    """One EDF file of `cohort`'s first patient, with two seizures an hour, to raise alarms."""
     folder = scratch / f"{hours:.2f}h"
-    simulate(folder, patients=1, hours=hours, session_hours=hours, seizures_per_hour=1)
+    simulate(folder, patients=1, hours=hours, session_hours=hours, seizures_per_hour=2)
     (path,) = find_recordings(folder)
     return path

@@ -12,5 +12,6 @@ if ! cat "$requirements" "$root/pyproject.toml" | cmp -s - "$peers/.ready"; then
     cat "$requirements" "$root/pyproject.toml" > "$peers/.ready"
 fi
 
+unset PYTHONDONTWRITEBYTECODE  # An installed package has its bytecode.
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1
 PYTHONPATH=$root/benchmarks exec "$peers/bin/python" -m speed "$@"

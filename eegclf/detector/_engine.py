@@ -44,8 +44,8 @@ Result = TypeVar("Result")
 Changes = list[tuple[Record, FileScores | None]]
 """The records that have changed, each with its windows unless those have not."""
 
-# A file is compared with the training data on one in so many of its first windows, and of the rest.
-_PROFILED_FIRST, _PROFILED_EVERY = 120, (2, 24)
+# A file is compared with the training data on its first windows, and then on one in so many.
+_PROFILED_FIRST, _PROFILED_EVERY = 120, 12
 _LOOK_MARGIN_S = 10.0  # On each side of an alarm's strongest window.
 _NO_SPECTRA = np.empty((0, len(SPECTRUM_HERTZ)), np.float32)
 
@@ -351,7 +351,7 @@ class Update:
 def profiled(scores: Floats, first: int = 0) -> Flags:
     """Which of a file's windows, from number `first` on, have their spectra kept."""
     numbers = first + np.arange(len(scores))
-    sampled: Flags = numbers % np.where(numbers < _PROFILED_FIRST, *_PROFILED_EVERY) == 0
+    sampled: Flags = (numbers < _PROFILED_FIRST) | (numbers % _PROFILED_EVERY == 0)
     return sampled & ~np.isnan(scores)
 
 

@@ -210,7 +210,8 @@ def _level_course(course: Singles, density: Singles) -> list[Singles]:
         np.log10(shares / shares.sum(axis=-1, keepdims=True)),
         np.sort(overall, axis=0)[len(course) // 5],
         _times(_over_frames(np.abs(course[1:] - course[:-1])), over_bands),
-        _times(np.log10(_times(density, _LEVELS)) - levels, over_bands),
+        # One frame has no bursts but for rounding, which scaling would blow up.
+        _times(np.log10(_times(density, _LEVELS)) - levels, over_bands) * (len(course) > 1),
         np.abs(_over_frames(slope[:, None, None, None] * (overall - _over_frames(overall)))),
     ]
 

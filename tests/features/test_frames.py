@@ -56,3 +56,11 @@ def test_windows_mixed_from_versions_have_the_features_of_those_windows(names):
     stage = IctalFeatures(sfreq=128, ch_names=names)
     mixed = mixed_features(stage, Batch(versions, 128.0, names), choices)
     np.testing.assert_allclose(mixed, stage.transform(np.array(windows)), atol=2e-3)
+
+
+@pytest.mark.parametrize("seconds", [1, 2, 3, 4, 10])
+@pytest.mark.parametrize("names", [PAIRS, PAIRS[:1], PAIRS[:4], ("F7-T7", "F8-T8")])
+def test_no_column_holds_only_rounding_which_a_scaler_would_learn_from(seconds, names):
+    X = cut(128, range(0, 50, 2))[:, : len(names), : 128 * seconds]
+    spread = np.ptp(IctalFeatures(sfreq=128, ch_names=names).transform(X), axis=0)
+    assert not ((spread > 0) & (spread < 1e-5)).any()
