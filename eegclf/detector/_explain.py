@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -163,7 +163,7 @@ def _warping(decision: _Decision, behind: Influence, source: int, channel: int) 
         names = [name.rpartition(" ")[0] for name in names[fitted.part.span][:: query.shape[1]]]
     if len(names) != len(query) or not all(names):
         names = [f"series {number + 1}" for number in range(len(query))]
-    own = _channel_of(names, decision.pairs) == channel
+    own = _channel_of(tuple(names), decision.pairs) == channel
     series = int(np.where(own if own.any() else True, query.std(axis=1), -1).argmax())
     aligned = slice(None) if fitted.part.channels == "dependent" else series
     path = warping_path(query[aligned], reference[aligned], radius=fitted.part.radius)
@@ -295,7 +295,7 @@ def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
     behind = decision.influence
     if behind is None or behind.space is None:
         return None
-    owners = _channel_of(decision.names, decision.pairs)
+    owners = _channel_of(tuple(decision.names), decision.pairs)
     if not len(owners) or (owners < 0).any():
         return None
     if len(set(behind.signs)) < 2:
@@ -309,7 +309,8 @@ def _on_distances(decision: _Decision, calm: _Decision) -> Floats | None:
     return np.asarray((contrasts[0] - contrasts[1]) / (np.abs(contrasts).sum() or 1.0))
 
 
-def _channel_of(names: Sequence[str], pairs: Sequence[str]) -> Indices:
+@lru_cache(maxsize=8)
+def _channel_of(names: tuple[str, ...], pairs: tuple[str, ...]) -> Indices:
     """For each feature name, the position of the channel that it starts with, or -1."""
     # Longest first, since channels taken as they are may be called "EEG 1" and "EEG 1 ref".
     order = sorted(range(len(pairs)), key=lambda channel: -len(pairs[channel]))

@@ -45,7 +45,7 @@ _FILTER_REACH = 10
 
 _NUMBER = rb"(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][+-]?\d\d?)?"
 _TIMING = re.compile(rb" *([+-]?%b)(?:\x15\+?(%b)?)? *" % (_NUMBER, _NUMBER))
-_STAMP_ALONE = re.compile(rb"(\+\d{1,20}(?:\.\d{1,30})?)\x14\x14\0*")
+_STAMP_ALONE = re.compile(rb"(\+\d{1,20}(?:\.\d{1,30})?)\x14\x14")
 
 
 def describe_edf(path: Path, encoding: str | None) -> Header:
@@ -244,12 +244,11 @@ def _read_annotations(
 def _pieces(
     path: Path, edf: EdfHeader, signal: EdfSignal, first: int, stop: int
 ) -> Iterator[bytes]:
-    """A signal's bytes in each of these records. Few are mapped at a time, to bound memory."""
+    """A signal's bytes in each record, less closing NULs. Few are mapped at a time, for memory."""
     size = signal.samples * edf.sample_bytes
     for begin in range(first, stop, length := max(_MAPPED_BYTES // edf.record_bytes, 1)):
         records = _records(path, edf, begin, min(begin + length, stop))
-        joined = records[:, signal.offset : signal.offset + size].tobytes()
-        yield from (joined[at : at + size] for at in range(0, len(joined), size))
+        yield from records[:, signal.offset : signal.offset + size].view(f"S{size}")[:, 0].tolist()
 
 
 def _records(path: Path, edf: EdfHeader, first: int, stop: int) -> NDArray[np.uint8]:
@@ -339,7 +338,7 @@ class EdfDecoder:
         first, stop = first % count, stop - first // count * count
         out = np.empty((len(signals), stop - first), np.float32 if width == 2 else np.float64)
         # The rest of the first record, the whole ones, and the start of the last.
-        cuts = np.unique(np.clip([first, count, stop - stop % count, stop], first, stop)).tolist()
+        cuts = sorted({min(max(cut, first), stop) for cut in (0, count, stop - stop % count, stop)})
         for row, signal in zip(out, signals, strict=True):
             stored = records[:, signal.offset : signal.offset + count * width]
             for begin, end in pairwise(cuts):
