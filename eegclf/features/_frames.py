@@ -29,7 +29,8 @@ _FULL_FRAMES = 9
 # Beside a line, bins go where it explains this many frames' worth: its skirts and harmonics.
 _SKIRT_FRAMES = 2.7
 _FROM_2_HZ = slice(3, None)
-_RANK = 64  # So many numbers of a second give its bins, but for float32's rounding.
+# So many numbers of a second, or of each quarter of it, give its bins but for float32's rounding.
+_RANKS = {1: 64, 4: 24}
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,8 @@ def _distinct_frames(
     if not are_voltages(pieces.reshape(*pieces.shape[:2], -1)):
         # Each window mends them with its own mean, and so shares none.
         pieces, index = distinct_pieces(voltages(windows), seconds, hop)
-    reduced = (pieces.reshape(-1, hop) @ reduce).reshape(*pieces.shape[:-1], -1)
-    rows = reduced.swapaxes(1, 2).reshape(-1, reduce.shape[1])
+    reduced = (pieces.reshape(-1, len(reduce)) @ reduce).reshape(*pieces.shape[:-1], -1)
+    rows = reduced.swapaxes(1, 2).reshape(-1, len(first))
     parts = rows[:-n_channels] @ first
     parts += rows[n_channels:] @ second
     return parts.view(np.complex64).reshape(-1, n_channels, len(HERTZ)), index[:-1]
@@ -138,17 +139,18 @@ def _apart(spectra: ComplexSpectra) -> tuple[ComplexSpectra, Indices]:
 def _basis(sfreq: float, hop: int) -> tuple[Singles, Singles, Singles]:
     """Removes a frame's trend, tapers it, and gives each bin's two parts.
 
-    It is three matrices: from a second to `_RANK` numbers, and from those of a frame's first and
-    of its last second to the parts.
+    It is three matrices: from a second, or its quarter, to a few numbers; and from those of a
+    frame's first and of its last second to the parts.
     """
     times = np.arange(2 * hop) + 0.5
     taper = np.sin(np.pi * times / len(times)) ** 2
     waves = np.exp(-2j * np.pi * np.outer(times / sfreq, HERTZ))
     waves *= taper[:, None] * np.sqrt(2 / sfreq / (taper @ taper))
     trend = np.linalg.qr(np.vander(times, 2))[0]
-    halves = np.hstack(np.split((waves - trend @ (trend.T @ waves)).view(np.float64), 2))
-    reduce = np.linalg.svd(halves, full_matrices=False)[0][:, :_RANK]
-    first, second = np.split(reduce.T @ halves, 2, axis=1)
+    cuts = 1 if hop % 4 else 4
+    pieces = np.split((waves - trend @ (trend.T @ waves)).view(np.float64), 2 * cuts)
+    reduce = np.linalg.svd(np.hstack(pieces), full_matrices=False)[0][:, : _RANKS[cuts]]
+    first, second = np.split(np.vstack(reduce.T @ pieces), 2)
     return reduce.astype(np.float32), first.astype(np.float32), second.astype(np.float32)
 
 
