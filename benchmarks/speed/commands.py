@@ -62,7 +62,7 @@ def day(scratch: Path, other: Path | None) -> Iterator[Row]:
     source = Source(scratch)
     for hour in range(24):
         source.write(scratch / "day/bed", hour)
-    return _rows("detect", "a day in 24 files", scratch / "day", other, rounds=3)
+    return _rows("detect", "a day in 24 files", scratch / "day", other, rounds=5)
 
 
 def cross_validation(scratch: Path, other: Path | None) -> Iterator[Row]:

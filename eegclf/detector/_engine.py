@@ -358,7 +358,11 @@ def profiled(scores: Floats, first: int = 0) -> Flags:
 def profiled_spectra(windows: Windows, scores: Floats, sfreq: float, first: int) -> Spectra:
     """The spectra of the `profiled` among these windows."""
     kept = profiled(scores, first)
-    return window_spectra(windows[kept], sfreq) if kept.any() else _NO_SPECTRA
+    return (
+        window_spectra(windows if kept.all() else windows[kept], sfreq)
+        if kept.any()
+        else _NO_SPECTRA
+    )
 
 
 def _joined(file: _File) -> Scored:

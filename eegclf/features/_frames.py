@@ -94,8 +94,10 @@ def frames_of(signal: Signal, choices: Indices | None = None) -> Frames:
     locked = np.abs(advance)
     # Even steps are a cheap first test, which few windows pass.
     if len(rows := np.flatnonzero(_has_line(locked, shares, n_frames))):
-        before, own = total[rows], spectra[index.T[rows]]
-        own, own_index = _apart(own - _lines(own, advance[rows], before, shares[rows]))
+        steady = _lines(spectra[index.T[rows]], advance[rows], total[rows], shares[rows])
+        rows, steady = rows[found := steady[:, 0].any(axis=(1, 2))], steady[found]
+    if len(rows):
+        before, (own, own_index) = total[rows], _apart(spectra[index.T[rows]] - steady)
         own_power = _power(own)
         total[rows] = after = _summed(own_power, own_index)
         locked[rows] = np.abs(

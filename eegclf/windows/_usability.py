@@ -164,13 +164,15 @@ def _frame_spectra(windows: Windows, sfreq: float, hertz: Sequence[int]) -> NDAr
     """
     length = min(round(sfreq), windows.shape[-1])
     room, last = windows.shape[-1] - length, _SPECTRUM_FRAMES - 1
-    frames = np.stack([windows[..., room * n // last :][..., :length] for n in range(last + 1)])
+    basis, (n_windows, n_channels, _) = _fourier_basis(float(sfreq), length, *hertz), windows.shape
+    parts = np.empty((len(basis), last + 1, n_channels, n_windows), np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
-        parts = _fourier_basis(float(sfreq), length, *hertz) @ frames.reshape(-1, length).T
+        for n, own in enumerate(parts.transpose(1, 2, 0, 3)):
+            np.matmul(basis, windows[..., room * n // last :][..., :length].transpose(1, 2, 0), own)
         parts *= parts
         power: NDArray[np.float32] = parts[: len(hertz)] + parts[len(hertz) :]
     power[~np.isfinite(power)] = 0
-    return power.reshape(len(hertz), *frames.shape[:-1])
+    return power.swapaxes(2, 3)
 
 
 @lru_cache
