@@ -134,16 +134,16 @@ def grouping(cases: Iterable[tuple[Detections, list[Seizure]]]) -> str:
                 any(one.start < end and start < one.end for one in seizures)
                 for start, end in zip(table["start"], table["end"], strict=True)
             ]
-        typical = alarms["group"].map(groups.set_index("group")["true"]).astype(bool)
+        led_by_seizure = alarms["group"].map(groups.set_index("group")["true"]).astype(bool)
         totals.update(alarms=len(alarms), groups=len(groups), true=alarms["true"].sum())
         totals.update(
             holding=alarms["group"][alarms["true"]].nunique(),
-            lost=(alarms["true"] & ~typical).sum(),
-            kept=(~alarms["true"] & typical).sum(),
+            lost=(alarms["true"] & ~led_by_seizure).sum(),
+            kept=(~alarms["true"] & led_by_seizure).sum(),
         )
     return (
         "{alarms} alarms in {groups} groups. The {true} on seizures lie in {holding}, and {lost} "
-        "of them under a false typical member; {kept} false ones lie under a true one."
+        "of them in a group led by a false alarm; {kept} false alarms are led by a seizure."
     ).format_map(totals)
 
 

@@ -96,10 +96,10 @@ class Detections(Mapping[str, Detection]):
         """Each patient's alarms that look alike. A later alarm moves no earlier one.
 
         The columns are `group`, as "PATIENT:1"; `patient`; the number of `alarms`; their
-        `description`; and the `file`, `start` and `end` of the typical one, which is the strongest.
+        `description`; and the `file`, `start` and `end` of the strongest one.
         """
         rows = [
-            (g.name, g.patient, len(g.members), g.description, g.typical[0], *g.typical[1][:2])
+            (g.name, g.patient, len(g.members), g.description, g.strongest[0], *g.strongest[1][:2])
             for g in self._groups
         ]
         columns = ["group", "patient", "alarms", "description", "file", "start", "end"]

@@ -19,7 +19,7 @@ class AlarmGroup(NamedTuple):
     patient: str
     number: int
     members: list[Member]
-    typical: Member
+    strongest: Member
 
     @property
     def name(self) -> str:
@@ -42,8 +42,8 @@ def alarm_groups(files: Iterable[tuple[str, Sequence[Alarm], Sequence[Look]]]) -
         for number, places in enumerate(find_groups([one for _, one in own]), 1):
             members = [own[place][0] for place in places]
             # A reader who rejects a group by its strongest member has seen its likeliest seizure.
-            typical = min(members, key=lambda member: member[1].rank)
-            groups.append(AlarmGroup(patient, number, members, typical))
+            strongest = min(members, key=lambda member: member[1].rank)
+            groups.append(AlarmGroup(patient, number, members, strongest))
     return groups
 
 

@@ -71,7 +71,7 @@ for command in (
     download,
     cache,
 ):
-    app.command(cls=_Command)(command)
+    app.command(cls=_Command, short_help=str(command.__doc__).partition("\n")[0])(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -15,6 +15,7 @@ from eegclf.classifiers import (
     Perceptron,
 )
 from eegclf.detector._model import Model
+from eegclf.errors import InputError
 from eegclf.features import (
     BandEnergies,
     BandTrajectories,
@@ -123,5 +124,10 @@ def preset(name: str) -> Model:
     >>> preset("knn-dtw").description
     'Band trajectories, DTW KNN'
     """
+    if name == "bundled":
+        raise InputError(
+            "The bundled model is trained already, and detection uses it unless given another. "
+            "The nearest one to train is 'general'."
+        )
     check_choice("model", name, PRESETS)
     return _presets()[name]

@@ -191,7 +191,10 @@ def write_summary(
         "eeg": eeg,
         "groups": lambda page: _groups(found, page),
         "group_of": {
-            (f, a.start): group.number for group in found._groups for f, a in group.members
+            (f, a.start): group.number
+            for group in found._groups
+            if len(group.members) > 1
+            for f, a in group.members
         },
         "facts": _facts,
     }

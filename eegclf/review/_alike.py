@@ -45,6 +45,6 @@ def groups_of(session: Session, patient: str) -> dict[float, dict[str, object]]:
         if own := [member for member in group.members if member[0] in offsets]:
             facts = {"number": group.number, "description": describe([one for _, one in own])}
             for name, alarm in own:
-                is_typical = (name, alarm.start) == (group.typical[0], group.typical[1].start)
-                found[alarm.moved(offsets[name]).start] = facts | {"typical": is_typical}
+                is_strongest = (name, alarm.start) == (group.strongest[0], group.strongest[1].start)
+                found[alarm.moved(offsets[name]).start] = facts | {"strongest": is_strongest}
     return found

@@ -20,6 +20,7 @@ from eegclf import Detector
 from eegclf._core.messages import Note
 from eegclf.datasets._szcore import write_events
 from eegclf.detector import BUNDLED_FILE, _batch
+from eegclf.detector._bundled import shown_name
 from eegclf.models import read_detections
 from eegclf.recordings import PAIRS, ReadOptions
 from tests.models.synthetic import FOCUS, SFREQ, eeg, trained, write_edf
@@ -389,3 +390,15 @@ def test_a_note_names_a_setting_as_its_reader_gives_it(detect, model_file):
     assert "--unit overrides this" in detect("a.edf")[2]
     for own in (read_detections("out")["a.edf"], Detector.load(model_file).detect("a.edf")):
         assert "`options=ReadOptions(unit=...)` overrides this" in own.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "shown"),
+    [
+        ("bundled", BUNDLED_FILE, "bundled"),
+        ("general", "/env/eegclf/models/bundled/general.eegclf", "general"),
+        ("default", "/mine/bundled/general.eegclf", "general.eegclf (from default)"),
+    ],
+)
+def test_only_the_model_that_calls_itself_bundled_is_shown_so(name, file, shown):
+    assert shown_name(name, Path(file)) == shown

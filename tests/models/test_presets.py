@@ -40,6 +40,8 @@ def test_changing_a_preset_leaves_the_next_copy_alone():
 def test_an_unknown_preset_is_answered_with_the_nearest():
     with pytest.raises(InputError, match="Did you mean 'svm-rbf'"):
         preset("svm_rbf")
+    with pytest.raises(InputError, match=r"trained already.*'general'"):
+        preset("bundled")
 
 
 def test_the_default_separates_real_seizures_within_and_across_patients(real_data):

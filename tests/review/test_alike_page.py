@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import eegclf
 from eegclf.evaluation import AlarmRule
-from tests.models.synthetic import eeg, trained
+from tests.models.synthetic import SFREQ, eeg, trained
 from tests.review.page import drag, idle, on_disk, press, settled, shows
 from tests.review.station import reviewing, saved
 from tests.stays.ward import write
@@ -23,7 +23,9 @@ NAME = "<b>&amp;.edf"
 def ward(browser, tmp_path_factory):
     """The recording has moved since it was scored."""
     root = tmp_path_factory.mktemp("ward")
-    write(root / "eeg" / NAME, eeg(800, [*ALARMS, LONG]), None)
+    samples = eeg(800, [*ALARMS, LONG])
+    samples[:, 735 * SFREQ : 739 * SFREQ] *= 3  # The long seizure grows.
+    write(root / "eeg" / NAME, samples, None)
     replace(trained("svm-rbf"), rule=AlarmRule(merge_gap=0)).save(root / "model.eegclf")
     found = eegclf.detect(root / "eeg", root / "model.eegclf", out=root / "found", jobs=1)
     assert [*found[NAME].events] == [*ALARMS, LONG]
@@ -122,6 +124,17 @@ def test_a_long_alarm_is_judged_only_once_all_its_parts_were_seen(page, folder):
     expect(card(page, 700)).to_contain_text("Included")
     press(page, "s")
     assert judged(page, folder, 3)[2] == (*LONG, "seizure", True)
+
+
+def test_all_parts_of_a_card_have_the_gain_that_its_loudest_needs(page):
+    press(page, "Enter", "ArrowRight")
+    looked(page, 3)
+    expect(card(page, 700)).to_contain_text("part 1 of 2")
+    first = card(page, 700).locator(".scale").inner_text()
+    assert first != card(page, 550).locator(".scale").inner_text()
+    press(page, "ArrowRight")
+    expect(card(page, 700)).to_contain_text("Included")
+    assert card(page, 700).locator(".scale").inner_text() == first
 
 
 def test_alarms_that_grow_or_arrive_behind_the_cards_get_no_verdict(ward, page, folder):

@@ -180,10 +180,10 @@ def test_later_alarms_move_no_earlier_one_even_if_they_bring_other_pairs():
         ]
 
 
-def test_a_groups_typical_member_is_its_strongest():
+def test_a_group_is_led_by_its_strongest():
     alarms = [Alarm(at, at + 10, at, own) for at, own in [(0, 0.8), (200, 1.2), (400, 0.9)]]
     [group] = alarm_groups([("a.edf", alarms, [sketch(0, 10).look] * 3)])
-    assert group.typical == ("a.edf", alarms[1])
+    assert group.strongest == ("a.edf", alarms[1])
 
 
 def two_kinds():

@@ -101,7 +101,7 @@ def test_a_drawn_seizure_is_the_readers_alone_only_if_no_alarm_lies_in_it(tmp_pa
     assert words(sheet).count("added by the reader") == 1
 
 
-def test_the_table_names_the_group_of_each_alarm(tmp_path):
+def test_the_table_names_the_group_of_each_alarm_that_is_not_alone(tmp_path):
     kinds = {100: "seizure", 500: "saturation", 900: "saturation"}
     alarms = alarm_table([Alarm(at, at + 20, at, 1.5, kind=kind) for at, kind in kinds.items()])
     looks = [Look.of(["F7-T7"], [[1.0, 1.0]])] * 3
@@ -111,7 +111,7 @@ def test_the_table_names_the_group_of_each_alarm(tmp_path):
     assert "Group 2: 2 saturations" in words(sheet)
     # The cells have no end tags, so each holds the later ones.
     cells = [cell.find(string=True, recursive=False) or "" for cell in sheet.select(".events td")]
-    assert [cell.strip() for cell in cells[3::6]] == ["1", "2", "2", ""]
+    assert [cell.strip() for cell in cells[3::6]] == ["", "2", "2", ""]
 
 
 @pytest.mark.parametrize("gone", [[], ["3.edf"]])

@@ -93,12 +93,12 @@ export class Alike {
     });
   }
 
-  /** Shows a row's group as it is now: the typical alarm first, and those with a verdict last. */
+  /** Shows a row's group as it is now: the strongest alarm first, and those with a verdict last. */
   showGroup({ group }) {
-    const rank = (row) => (labelOf(row) ? 2 : row.group.typical ? 0 : 1);
+    const rank = (row) => (labelOf(row) ? 2 : row.group.strongest ? 0 : 1);
     const rows = this.#members(group.number).sort((a, b) => rank(a) - rank(b) || a.start - b.start);
     const seconds = this.#secondsFor(rows);
-    const about = (row) => (row.group.typical && rows.length > 1 ? "Strongest" : "");
+    const about = (row) => (row.group.strongest && rows.length > 1 ? "Strongest" : "");
     this.#show({
       title: `Group ${group.number}: ${group.description}`,
       group: group.number,

@@ -13,6 +13,8 @@ export const CONTEXT_S = 2;
 const SEEN_AFTER_MS = 400;
 // The share of the traces that keep to their rows. A loose electrode's two pairs shrink no others.
 const FITTED = 0.85;
+// A card's gain is fitted to its parts at these shares of its length.
+const FITTED_AT = [0.1, 0.3, 0.5, 0.7, 0.9];
 
 /** The known seizures without a verdict that reach into a stretch. */
 export function knownIn(stay, stretch) {
@@ -41,6 +43,7 @@ export class Card {
   #reach;
   #seconds;
   #firstGain;
+  #fitted = { key: "", steps: 0 };
   #seen = new Set();
   #part = 0;
   #drawn = null;
@@ -118,7 +121,7 @@ export class Card {
     const { row } = this;
     this.#part = Math.min(part, this.parts - 1);
     const seconds = this.#seconds;
-    const start = this.#moved(this.#reach).start - CONTEXT_S + this.#part * seconds;
+    const start = this.#startOf(this.#part);
     const { clientWidth, clientHeight } = this.#canvas;
     const { start: onset, end } = placeOf(row);
     const colour = KIND_COLOURS[labelOf(row) ?? row.kind] ?? KIND_COLOURS.open;
@@ -136,20 +139,24 @@ export class Card {
     this.#drawn = drawn;
     this.problem = "";
     try {
-      const [kind] = display.kinds;
       const { montage, gain, filters } = display;
-      const files = await this.#source.files(start, seconds);
-      if (files.some(({ channels }) => !channels[kind].length)) {
-        throw new Error("Its file lacks the electrodes of this montage. M changes that.");
-      }
-      const signal = await this.#source.page(kind, files, start, seconds);
-      if (drawn !== this.#drawn) return;
-      this.#drawReadably({
-        ...{ signal, start, seconds, montage, gain, filters, spans },
+      const view = {
+        ...{ seconds, montage, gain, filters, spans },
         leading: leadingOf(row),
         leadingSpan: { start, end: start },
         timeLabel: (time) => this.#station.timeText(time),
-      });
+      };
+      const key = JSON.stringify([montage, filters]);
+      const [eeg, others] = await Promise.all([
+        this.#eegOf(this.#part),
+        key === this.#fitted.key ? null : this.#sampledParts(),
+      ]);
+      if (drawn !== this.#drawn) return;
+      if (others) this.#fitted = { key, steps: this.#stepsToFit(view, [eeg, ...others]) };
+      const reduced =
+        STEPS.gain[STEPS.gain.indexOf(gain) + this.#fitted.steps] ?? STEPS.gain.at(-1);
+      this.#viewer.draw({ ...view, ...eeg, gain: reduced });
+      this.#scale.textContent = reduced === gain ? "" : `Reduced\n${reduced} µV`;
       this.#covered("");
       this.#watch(changed);
     } catch (error) {
@@ -166,17 +173,38 @@ export class Card {
     this.#drawn = null;
   }
 
+  #startOf(part) {
+    return this.#moved(this.#reach).start - CONTEXT_S + part * this.#seconds;
+  }
+
+  async #eegOf(part) {
+    const start = this.#startOf(part);
+    const [kind] = this.#station.display.kinds;
+    const files = await this.#source.files(start, this.#seconds);
+    if (files.some(({ channels }) => !channels[kind].length)) {
+      throw new Error("Its file lacks the electrodes of this montage. M changes that.");
+    }
+    return { start, signal: await this.#source.page(kind, files, start, this.#seconds) };
+  }
+
+  /** The EEG of the other parts at `FITTED_AT`. One that fails says so once it is shown. */
+  async #sampledParts() {
+    const parts = new Set(FITTED_AT.map((share) => Math.floor(share * this.parts)));
+    parts.delete(this.#part);
+    const outcomes = await Promise.allSettled([...parts].map((part) => this.#eegOf(part)));
+    return outcomes.flatMap(({ value }) => value ?? []);
+  }
+
   /**
-   * EEG that is too large for the gain at which the card was made is drawn as many steps smaller as
-   * it needs. So the gain keys move all cards alike.
+   * How many steps smaller than the card's first gain its loudest part must be drawn. All parts are,
+   * so a seizure that grows is seen to, and the gain keys move all cards alike.
    */
-  #drawReadably(view) {
-    this.#viewer.draw(view);
-    const step = (gain) => STEPS.gain.indexOf(gain);
-    const excess = Math.max(step(this.#viewer.fittingGain(FITTED)) - step(this.#firstGain), 0);
-    const gain = STEPS.gain[step(view.gain) + excess] ?? STEPS.gain.at(-1);
-    if (gain !== view.gain) this.#viewer.draw({ ...view, gain });
-    this.#scale.textContent = gain === view.gain ? "" : `Reduced\n${gain} µV`;
+  #stepsToFit(view, parts) {
+    const steps = parts.map((eeg) => {
+      this.#viewer.draw({ ...view, ...eeg });
+      return STEPS.gain.indexOf(this.#viewer.fittingGain(FITTED));
+    });
+    return Math.max(Math.max(...steps) - STEPS.gain.indexOf(this.#firstGain), 0);
   }
 
   #covered(text) {

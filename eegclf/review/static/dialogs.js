@@ -18,7 +18,7 @@ export async function askToFinish(station) {
   const typed = (input, near) =>
     input.value === input.defaultValue ? near : station.parseTime(input.value, near);
   const choices = [
-    [() => whole, `The whole stay: ${duration(whole.end)} in ${counted(files.length, "file")}`],
+    [() => whole, `The whole stay: ${counted(files.length, "file")} over ${duration(whole.end)}`],
     [
       () => ({ start: 0, end: Math.min(page.end, whole.end) }),
       `From the start to the end of this page, ${station.datedText(Math.min(page.end, whole.end))}`,

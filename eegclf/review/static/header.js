@@ -23,7 +23,7 @@ export function drawHeader(stay, date, file, opened) {
   byId("scoring").hidden = !isRun;
   byId("simulated").hidden = !simulated;
   byId("date").textContent = date;
-  const facts = [file.name, `${duration(stay.duration)} in ${counted(files.length, "file")}`];
+  const facts = [file.name, `${counted(files.length, "file")} over ${duration(stay.duration)}`];
   if (!isRun) facts.push(`model ${scorings[0]}`);
   if (opened?.scoredPairs.length < opened?.channels.pairs.length) {
     facts.push(`scored on ${opened.scoredPairs.join(", ")}`);
